@@ -1,1 +1,3 @@
-//! AdCP.
+//! Support that the test targets share.
+
+pub mod programs;

@@ -1,0 +1,69 @@
+//! The HTTP client that every outbound call starts from.
+
+use std::sync::{Arc, LazyLock};
+
+use bytes::{Bytes, BytesMut};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+/// The TLS settings of every outbound connection: rustls with the platform's trust roots.
+///
+/// A machine with no roots gets settings that trust no server, so plain HTTP still works there.
+pub(crate) fn tls() -> rustls::ClientConfig {
+    static CONFIG: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
+        let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
+            rustls::crypto::ring::default_provider(),
+        ))
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default TLS versions");
+        let verified = builder.clone().with_platform_verifier().unwrap_or_else(|error| {
+            tracing::warn!(%error, "no trust roots were found, so HTTPS calls will fail");
+            builder.with_root_certificates(rustls::RootCertStore::empty())
+        });
+        verified.with_no_client_auth()
+    });
+    CONFIG.clone()
+}
+
+/// A client builder with the SDK's TLS settings, which follows no redirect.
+pub fn client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls())
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("adcp-rust/", env!("CARGO_PKG_VERSION")))
+}
+
+/// Why a response's body could not be read.
+#[derive(Debug)]
+pub enum BodyError {
+    /// It is longer than this many bytes.
+    TooLarge(usize),
+    /// The connection failed or timed out.
+    Transport(reqwest::Error),
+}
+
+impl std::fmt::Display for BodyError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::TooLarge(max) => write!(f, "the answer is longer than the limit of {max} bytes"),
+            Self::Transport(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for BodyError {}
+
+/// Reads a response's body, and stops as soon as it passes `max` bytes.
+pub async fn read_capped(mut response: reqwest::Response, max: usize) -> Result<Bytes, BodyError> {
+    let announced = usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
+    if announced > max {
+        return Err(BodyError::TooLarge(max));
+    }
+    let mut body = BytesMut::with_capacity(announced);
+    while let Some(chunk) = response.chunk().await.map_err(BodyError::Transport)? {
+        if body.len() + chunk.len() > max {
+            return Err(BodyError::TooLarge(max));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body.freeze())
+}

@@ -1,0 +1,101 @@
+//! Builds and runs this workspace's programs.
+
+use std::collections::BTreeSet;
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+/// The workspace's folder.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace")
+}
+
+/// The path of a freshly built binary of the workspace.
+pub fn binary(name: &str) -> PathBuf {
+    build("--bin", name).join(name)
+}
+
+/// The path of a freshly built example.
+pub fn example(name: &str) -> PathBuf {
+    build("--example", name).join("examples").join(name)
+}
+
+/// Builds a target once per process, in the running program's profile, and returns that profile's folder.
+fn build(kind: &str, name: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+    let mut built = BUILT.lock();
+    if !built.contains(name) {
+        let output = cargo()
+            .args(["build", "--workspace", "--profile", profile, kind, name])
+            .output()
+            .expect("cargo runs");
+        assert!(
+            output.status.success(),
+            "building {name} failed:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        built.insert(name.to_owned());
+    }
+    let program = std::env::current_exe().expect("the running program has a path");
+    let folder =
+        program.ancestors().find(|folder| folder.ends_with("debug") || folder.ends_with("release"));
+    folder.expect("the running program is in a target folder").to_owned()
+}
+
+/// Cargo, in the workspace's folder, without the variables that describe the running test's package.
+/// Build scripts watch some of those, so leaving them set would rebuild dependencies.
+pub fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            command.env_remove(name);
+        }
+    }
+    command.current_dir(root());
+    command
+}
+
+/// A loopback port that was free a moment ago.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0")
+        .and_then(|listener| listener.local_addr())
+        .expect("a free port")
+        .port()
+}
+
+/// A child process that is killed when this is dropped.
+#[derive(Debug)]
+pub struct Process(pub Child);
+
+impl Process {
+    /// Starts `command` and waits until it accepts connections on the loopback `port`.
+    pub fn listening(command: &mut Command, port: u16) -> Process {
+        let child = command
+            .stdin(Stdio::null())
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut process = Process(child);
+        let deadline = Instant::now() + Duration::from_secs(180);
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            if let Ok(Some(status)) = process.0.try_wait() {
+                panic!("{command:?} ended before it listened: {status}");
+            }
+            assert!(Instant::now() < deadline, "{command:?} did not listen on port {port}");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        process
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
