@@ -1,1 +1,3 @@
-//! AdCP.
+//! Wire types, the tool table and schema validation for the Ad Context Protocol.
+
+pub mod json;
