@@ -2,6 +2,8 @@
 
 pub mod guide;
 pub mod mode;
+#[cfg(feature = "server")]
+pub mod store;
 pub mod wire;
 
 pub use adcp_types as types;

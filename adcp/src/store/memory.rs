@@ -1,0 +1,198 @@
+//! The store that lives in the process. It is made of B-trees, which never pause to rehash.
+
+use std::collections::BTreeMap;
+use std::future::ready;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use super::{Backend, Commit, Key, Pending, Record, Write};
+
+#[derive(Default)]
+pub(super) struct Memory(Mutex<BTreeMap<&'static str, Table>>);
+
+/// The records of one kind.
+#[derive(Default)]
+struct Table {
+    scopes: BTreeMap<Arc<str>, Scope>,
+    due: Timeline,
+    expiring: Timeline,
+    puts: u64,
+}
+
+struct Scope {
+    name: Arc<str>,
+    entries: BTreeMap<Id, Box<Entry>>,
+}
+
+/// The scope and id of records, by a time and then by the number of the put that set it.
+type Timeline = BTreeMap<(i64, u64), (Arc<str>, Id)>;
+
+/// An id that orders as its bytes do. Its first bytes are held inline, so that most comparisons
+/// on the way down a large tree follow no pointer.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Id {
+    head: u64,
+    text: Arc<str>,
+}
+
+impl Id {
+    fn new(text: &str) -> Id {
+        let mut head = [0; 8];
+        head.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
+        Id { head: u64::from_be_bytes(head), text: text.into() }
+    }
+}
+
+struct Entry {
+    put: u64,
+    version: u64,
+    value: Bytes,
+    due: Option<i64>,
+    expires: Option<i64>,
+}
+
+impl Entry {
+    fn is_live(&self, now: i64) -> bool {
+        self.expires.is_none_or(|at| at > now)
+    }
+
+    fn record(&self, key: Key) -> Record {
+        let Entry { version, due, expires, .. } = *self;
+        Record { key, version, value: self.value.clone(), due, expires }
+    }
+}
+
+impl Table {
+    fn live(&self, scope: &str, id: &Id, now: i64) -> Option<&Entry> {
+        self.scopes.get(scope)?.entries.get(id).map(Box::as_ref).filter(|entry| entry.is_live(now))
+    }
+
+    fn put(&mut self, write: &Write, value: &[u8], id: Id, version: u64) {
+        self.puts += 1;
+        let scope = match self.scopes.get_mut(write.key.scope.as_str()) {
+            Some(scope) => scope,
+            None => {
+                let name: Arc<str> = write.key.scope.as_str().into();
+                self.scopes.entry(name.clone()).or_insert(Scope { name, entries: BTreeMap::new() })
+            }
+        };
+        let slot = scope.entries.entry(id);
+        for (timeline, at) in [(&mut self.due, write.due), (&mut self.expiring, write.expires)] {
+            if let Some(at) = at {
+                timeline.insert((at, self.puts), (scope.name.clone(), slot.key().clone()));
+            }
+        }
+        // The value is copied so that the record does not keep a larger buffer alive.
+        let value = Bytes::copy_from_slice(value);
+        let entry =
+            Entry { put: self.puts, version, value, due: write.due, expires: write.expires };
+        match slot {
+            std::collections::btree_map::Entry::Vacant(slot) => _ = slot.insert(Box::new(entry)),
+            std::collections::btree_map::Entry::Occupied(mut slot) => {
+                let old = std::mem::replace(slot.get_mut().as_mut(), entry);
+                self.unschedule(&old);
+            }
+        }
+    }
+
+    fn delete(&mut self, scope: &str, id: &Id) {
+        let Some(Scope { entries, .. }) = self.scopes.get_mut(scope) else { return };
+        let Some(old) = entries.remove(id) else { return };
+        if entries.is_empty() {
+            self.scopes.remove(scope);
+        }
+        self.unschedule(&old);
+    }
+
+    fn unschedule(&mut self, old: &Entry) {
+        for (timeline, at) in [(&mut self.due, old.due), (&mut self.expiring, old.expires)] {
+            if let Some(at) = at {
+                timeline.remove(&(at, old.put));
+            }
+        }
+    }
+}
+
+fn answer<'a, T: Send + 'a>(value: T) -> Pending<'a, T> {
+    Box::pin(ready(Ok(value)))
+}
+
+impl Backend for Memory {
+    fn get<'a>(&'a self, keys: &'a [Key], now: i64) -> Pending<'a, Vec<Option<Record>>> {
+        let tables = self.0.lock();
+        let find = |key: &Key| {
+            let entry = tables.get(key.kind)?.live(&key.scope, &Id::new(&key.id), now)?;
+            Some(entry.record(key.clone()))
+        };
+        answer(keys.iter().map(find).collect())
+    }
+
+    fn list<'a>(&'a self, from: &'a Key, limit: usize, now: i64) -> Pending<'a, Vec<Record>> {
+        let tables = self.0.lock();
+        let scope = tables.get(from.kind).and_then(|table| table.scopes.get(from.scope.as_str()));
+        let records = scope
+            .into_iter()
+            .flat_map(|scope| scope.entries.range(Id::new(&from.id)..))
+            .filter(|(_, entry)| entry.is_live(now))
+            .map(|(id, entry)| entry.record(Key::new(from.kind, &from.scope, &*id.text)));
+        answer(records.take(limit).collect())
+    }
+
+    fn commit(&self, writes: Vec<Write>, now: i64) -> Pending<'_, Commit> {
+        let mut planned = Vec::with_capacity(writes.len());
+        let mut tables = self.0.lock();
+        for Write { key, condition, .. } in &writes {
+            let id = Id::new(&key.id);
+            let entry = tables.get(key.kind).and_then(|table| table.live(&key.scope, &id, now));
+            let current = entry.map(|entry| entry.version);
+            if !condition.holds(current) {
+                return answer(Commit::Conflict);
+            }
+            planned.push((id, current.unwrap_or(0) + 1));
+        }
+        for (write, (id, version)) in writes.iter().zip(planned) {
+            let table = tables.entry(write.key.kind).or_default();
+            match &write.value {
+                Some(value) => table.put(write, value, id, version),
+                None => table.delete(&write.key.scope, &id),
+            }
+        }
+        answer(Commit::Done)
+    }
+
+    fn due(
+        &self,
+        kind: &'static str,
+        until: i64,
+        limit: usize,
+        now: i64,
+    ) -> Pending<'_, Vec<Record>> {
+        let tables = self.0.lock();
+        let Some(table) = tables.get(kind) else { return answer(Vec::new()) };
+        let records = table.due.range(..=(until, u64::MAX)).filter_map(|(_, (scope, id))| {
+            Some(table.live(scope, id, now)?.record(Key::new(kind, &**scope, &*id.text)))
+        });
+        answer(records.take(limit).collect())
+    }
+
+    fn sweep(&self, limit: usize, now: i64) -> Pending<'_, usize> {
+        let mut removed = 0;
+        for table in self.0.lock().values_mut() {
+            while removed < limit
+                && let Some(first) = table.expiring.first_entry()
+                && first.key().0 <= now
+            {
+                let (scope, id) = first.remove();
+                table.delete(&scope, &id);
+                removed += 1;
+            }
+        }
+        answer(removed)
+    }
+
+    fn is_durable(&self) -> bool {
+        false
+    }
+}
