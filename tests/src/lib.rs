@@ -1,3 +1,4 @@
 //! Support that the test targets share.
 
+pub mod peers;
 pub mod programs;

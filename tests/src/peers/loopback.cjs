@@ -1,0 +1,50 @@
+// Preloaded into every Node peer. Left alone, they listen on every interface, and look up and dial the hosts that storyboards name.
+const dns = require('node:dns');
+const net = require('node:net');
+
+const HERE = '127.0.0.1';
+
+/** @param {string} host */
+const isLoopback = host => host === 'localhost' || host === '::1' || (net.isIPv4(host) && host.startsWith('127.'));
+
+/** @param {string} host */
+const refusal = host => Object.assign(new Error(`tests reach only loopback, not ${host}`), { code: 'ENOTFOUND' });
+
+/**
+ * Replaces a method with one that gets the original, already bound, and the arguments.
+ * @param {any} owner
+ * @param {string} name
+ * @param {(original: (...args: any[]) => any, args: any[], self: any) => any} replacement
+ */
+function wrap(owner, name, replacement) {
+  const original = owner[name];
+  owner[name] = /** @this {unknown} @param {any[]} args */ function (...args) {
+    return replacement(original.bind(this), args, this);
+  };
+}
+
+wrap(net.Server.prototype, 'listen', (listen, args) => {
+  const [first, ...rest] = args;
+  if (typeof first === 'object' && first !== null) {
+    return listen('port' in first ? { ...first, host: HERE } : first, ...rest);
+  }
+  if (typeof first === 'string' && Number.isNaN(Number(first))) return listen(...args);
+  const port = typeof first === 'function' ? 0 : (first ?? 0);
+  return listen(port, HERE, ...args.filter(arg => typeof arg === 'function'));
+});
+
+wrap(net.Socket.prototype, 'connect', (connect, args, socket) => {
+  const [first, second] = args.flat();
+  const host = typeof first === 'object' ? first.host : second;
+  if (typeof host !== 'string' || isLoopback(host)) return connect(...args);
+  socket.connecting = true;
+  setImmediate(() => socket.destroy(refusal(host)));
+  return socket;
+});
+
+/** @param {string} host */
+const needsNoQuery = host => isLoopback(host) || net.isIP(host) !== 0;
+
+wrap(dns, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : setImmediate(args.at(-1), refusal(args[0]))));
+wrap(dns.promises, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : Promise.reject(refusal(args[0]))));
+require('node:module').syncBuiltinESMExports();
