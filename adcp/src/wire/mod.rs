@@ -1,3 +1,6 @@
 //! What sellers and buyers share on the wire: errors, versions, signatures and outbound HTTP.
 
+pub mod canonical_url;
+pub mod destination;
 pub mod http;
+pub mod signing;
