@@ -3,6 +3,8 @@
 pub mod guide;
 pub mod mode;
 #[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "server")]
 pub mod store;
 pub mod wire;
 

@@ -6,7 +6,11 @@
 mod backend;
 mod error;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
+mod sql;
+mod sqlite;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -43,10 +47,21 @@ impl Store {
     }
 
     /// Opens `sqlite:PATH`, `postgres://…` or `memory:`, and creates or migrates its tables.
+    ///
+    /// It needs a Tokio runtime with I/O and time enabled.
     pub async fn open(url: &str) -> Result<Store, StoreError> {
         // The rest of the URL is never repeated in an error, since it may hold a password.
         match url.split_once(':') {
             Some(("memory", "")) => Ok(Store::memory()),
+            Some(("sqlite", path)) => sqlite::Sqlite::open(path).await.map(Store::new),
+            #[cfg(feature = "postgres")]
+            Some(("postgres" | "postgresql", _)) => {
+                postgres::Postgres::open(url).await.map(Store::new)
+            }
+            #[cfg(not(feature = "postgres"))]
+            Some(("postgres" | "postgresql", _)) => Err(StoreError::new(
+                "the Postgres store needs the `postgres` feature of the `adcp` crate",
+            )),
             _ => {
                 Err(StoreError::new("a store's URL is `sqlite:PATH`, `postgres://…` or `memory:`"))
             }

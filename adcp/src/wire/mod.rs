@@ -3,4 +3,5 @@
 pub mod canonical_url;
 pub mod destination;
 pub mod http;
+pub mod jcs;
 pub mod signing;

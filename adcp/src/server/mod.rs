@@ -1,0 +1,3 @@
+//! Being an agent.
+
+pub mod listen;

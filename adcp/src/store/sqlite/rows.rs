@@ -1,0 +1,101 @@
+//! The statements that read and write records.
+
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+
+use crate::store::{Key, Record, Write, sql};
+
+fn record(key: Key, row: &Row<'_>) -> Result<Record> {
+    let (version, value): (i64, Vec<u8>) = (row.get(0)?, row.get(1)?);
+    let (version, value) = (version.cast_unsigned(), value.into());
+    Ok(Record { key, version, value, due: row.get(2)?, expires: row.get(3)? })
+}
+
+fn keyed(kind: &'static str, row: &Row<'_>) -> Result<Record> {
+    record(sql::key(kind, row.get_ref(4)?.as_blob()?, row.get_ref(5)?.as_blob()?), row)
+}
+
+pub(super) fn get(db: &Connection, keys: Vec<Key>, now: i64) -> Result<Vec<Option<Record>>> {
+    let _snapshot = (keys.len() > 1).then(|| db.unchecked_transaction()).transpose()?;
+    let mut select = db.prepare_cached(
+        "SELECT version, value, due, expires FROM records
+         WHERE space = ? AND id = ? AND (expires IS NULL OR expires > ?)",
+    )?;
+    let find = |key: Key| {
+        let mut rows = select.query(params![sql::space(&key), key.id.as_bytes(), now])?;
+        rows.next()?.map(|row| record(key, row)).transpose()
+    };
+    keys.into_iter().map(find).collect()
+}
+
+pub(super) fn list(db: &Connection, from: &Key, limit: usize, now: i64) -> Result<Vec<Record>> {
+    let bounds = params![sql::space(from), from.id.as_bytes(), now];
+    db.prepare_cached(
+        "SELECT version, value, due, expires, scope, id FROM records
+         WHERE space = ? AND id >= ? AND (expires IS NULL OR expires > ?) ORDER BY id",
+    )?
+    .query_map(bounds, |row| keyed(from.kind, row))?
+    .take(limit)
+    .collect()
+}
+
+pub(super) fn due(
+    db: &Connection,
+    kind: &'static str,
+    until: i64,
+    limit: usize,
+    now: i64,
+) -> Result<Vec<Record>> {
+    db.prepare_cached(
+        "SELECT version, value, due, expires, scope, id FROM records
+         WHERE kind = ? AND due <= ? AND (expires IS NULL OR expires > ?) ORDER BY due",
+    )?
+    .query_map(params![kind.as_bytes(), until, now], |row| keyed(kind, row))?
+    .take(limit)
+    .collect()
+}
+
+/// Applies `writes` if every condition holds, and says whether it did. Needs the write lock.
+pub(super) fn commit(db: &Connection, writes: &[Write], now: i64) -> Result<bool> {
+    let mut select = db.prepare_cached(
+        "SELECT row, iif(expires <= ?, NULL, version) FROM records WHERE space = ? AND id = ?",
+    )?;
+    let mut planned = Vec::with_capacity(writes.len());
+    for write in writes {
+        let space = sql::space(&write.key);
+        let found: Option<(i64, Option<i64>)> = select
+            .query_row(params![now, space, write.key.id.as_bytes()], |row| row.try_into())
+            .optional()?;
+        let current = found.and_then(|(_, version)| version);
+        if !write.condition.holds(current.map(i64::cast_unsigned)) {
+            return Ok(false);
+        }
+        planned.push((space, found.map(|(row, _)| row), current.unwrap_or(0) + 1));
+    }
+    for (Write { key, value, due, expires, .. }, (space, row, version)) in
+        writes.iter().zip(planned)
+    {
+        let (kind, scope, id) = (key.kind.as_bytes(), key.scope.as_bytes(), key.id.as_bytes());
+        match (value.as_deref(), row) {
+            (Some(value), None) => db
+                .prepare_cached("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
+                .execute(params![space, id, version, due, expires, kind, scope, value])?,
+            (Some(value), Some(row)) => db
+                .prepare_cached(
+                    "UPDATE records SET version = ?, due = ?, expires = ?, value = ? WHERE row = ?",
+                )?
+                .execute(params![version, due, expires, value, row])?,
+            (None, Some(row)) => {
+                db.prepare_cached("DELETE FROM records WHERE row = ?")?.execute([row])?
+            }
+            (None, None) => 0,
+        };
+    }
+    Ok(true)
+}
+
+pub(super) fn sweep(db: &Connection, limit: usize, now: i64) -> Result<usize> {
+    db.prepare_cached(
+        "DELETE FROM records WHERE row IN (SELECT row FROM records WHERE expires <= ? LIMIT ?)",
+    )?
+    .execute([now, sql::count(limit)])
+}
