@@ -114,6 +114,13 @@ impl Jwk {
         (&self.x, &self.y, &self.n) == (&other.x, &other.y, &other.n)
     }
 
+    /// Whether a receiver that trusts this key can verify webhooks with it.
+    pub fn signs_webhooks(&self) -> bool {
+        !self.kid.is_empty()
+            && sfv::StringRef::from_str(&self.kid).is_ok()
+            && self.algorithm().is_some_and(|algorithm| self.is_for(Profile::Webhook, algorithm))
+    }
+
     /// The raw bytes that [`Jwk::new`] takes.
     pub(super) fn public(&self) -> Option<Vec<u8>> {
         match self.algorithm()? {

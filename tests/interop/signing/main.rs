@@ -1,0 +1,3 @@
+//! Signatures against the official vectors, verifiers and runner.
+
+mod vectors;
