@@ -1,3 +1,31 @@
-//! The `adcp` command.
+//! The `adcp` command: arguments and printing only. Each subcommand has a file of its own.
 
-fn main() {}
+mod completions;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// How a subcommand ends. `Ok` holds 0, or 1 if the thing checked failed. `Err` is a fault of usage
+/// or of input and output: it is printed, and the exit code is 2.
+type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// Tools for the Ad Context Protocol.
+#[derive(Parser)]
+#[command(name = "adcp", version)]
+#[command(after_help = "Exit codes: 0 success, 1 the thing checked failed, 2 usage or I/O.")]
+enum Command {
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let exit = match Command::parse() {
+        Command::Completions(args) => completions::run(&args),
+    };
+    exit.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}
