@@ -1,4 +1,5 @@
 //! Support that the test targets share.
 
 pub mod peers;
+pub mod postgres;
 pub mod programs;
