@@ -28,7 +28,7 @@ async fn commit(store: &Store, writes: Vec<Write>) {
 
 async fn creates_per_second(store: &Store) -> f64 {
     let began = Instant::now();
-    let client = async move |store: Store| {
+    let client = |store: Store| async move {
         let mut creates = 0;
         while began.elapsed() < ROUND {
             let key = key();
