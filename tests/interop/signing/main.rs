@@ -1,3 +1,4 @@
 //! Signatures against the official vectors, verifiers and runner.
 
 mod vectors;
+mod verifiers;
