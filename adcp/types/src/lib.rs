@@ -1,3 +1,18 @@
 //! Wire types, the tool table and schema validation for the Ad Context Protocol.
 
+#[macro_use]
+mod codec;
+mod formats;
+mod generated;
 pub mod json;
+mod members;
+mod table;
+mod wire;
+
+pub use formats::{Date, DateTime, Url};
+pub use generated::*;
+pub use members::{Extra, Nullable, OneOrMany};
+pub use table::{
+    AccountField, Deferrable, Idempotency, SPEC_VERSION, TOOLS, Tool, ToolInfo, tool, tools,
+};
+pub use wire::{ReadError, Wire};

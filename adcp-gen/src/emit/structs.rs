@@ -1,0 +1,199 @@
+//! Structs, with `new`, setters, a reader and a writer.
+
+use super::{Emitter, list, prose, tags};
+use crate::ReleaseError;
+use crate::model::{Def, Field, Kind, Struct, Ty};
+
+/// How a field is spelt and stored.
+pub(super) struct Slot<'a> {
+    pub field: &'a Field,
+    pub ident: String,
+    /// The type without its null.
+    pub ty: &'a Ty,
+    pub nullable: bool,
+    pub boxed: bool,
+}
+
+impl Slot<'_> {
+    fn rust(&self, defs: &[Def]) -> String {
+        let ty = self.ty.rust(defs);
+        let ty = if self.boxed { format!("Box<{ty}>") } else { ty };
+        match (self.field.required, self.nullable) {
+            (true, false) => ty,
+            (false, true) => format!("Nullable<{ty}>"),
+            _ => format!("Option<{ty}>"),
+        }
+    }
+
+    /// The type of a parameter that fills the field, and the field's value made from `value`.
+    fn argument(&self, defs: &[Def], value: &str) -> (String, String) {
+        let (parameter, made) = match self.ty {
+            Ty::Bool => ("bool".to_owned(), value.to_owned()),
+            Ty::List(item) => (
+                format!("impl IntoIterator<Item = impl Into<{}>>", item.rust(defs)),
+                format!("list({value})"),
+            ),
+            Ty::Map(item) => (
+                format!(
+                    "impl IntoIterator<Item = (impl Into<String>, impl Into<{}>)>",
+                    item.rust(defs)
+                ),
+                format!("map({value})"),
+            ),
+            ty => (format!("impl Into<{}>", ty.rust(defs)), format!("{value}.into()")),
+        };
+        let made = if self.boxed { format!("Box::new({made})") } else { made };
+        match (self.field.required, self.nullable) {
+            (true, false) => (parameter, made),
+            (false, true) => (parameter, format!("Nullable::Value({made})")),
+            _ => (parameter, format!("Some({made})")),
+        }
+    }
+
+    /// The same for `new`, where `None` stands for null.
+    fn parameter(&self, defs: &[Def]) -> (String, String) {
+        if !self.nullable {
+            return self.argument(defs, &self.ident);
+        }
+        let boxing = if self.boxed { ".map(Box::new)" } else { "" };
+        let made = format!("{}.into(){boxing}", self.ident);
+        let made = if self.field.required { made } else { format!("Nullable::from({made})") };
+        (format!("impl Into<Option<{}>>", self.ty.rust(defs)), made)
+    }
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn slots(&self, def: &Def, body: &'a Struct) -> Result<Vec<Slot<'a>>, ReleaseError> {
+        let slot = |field: &'a Field| {
+            let declared = self.declared(def, &field.name)?;
+            let (ty, nullable) = match &field.ty {
+                Ty::OrNull(ty) => (&**ty, true),
+                ty => (ty, false),
+            };
+            // Every optional object is boxed, whatever its size, so that no bump changes a field's type.
+            let object = matches!(self.kind(ty), Some(Kind::Struct(_) | Kind::Union(_)));
+            let taken = ["extra", "new"].contains(&declared.ident.as_str());
+            let ident = format!("{}{}", declared.ident, if taken { "_" } else { "" });
+            Ok(Slot {
+                field,
+                ident,
+                ty,
+                nullable,
+                boxed: declared.boxed || (object && !field.required),
+            })
+        };
+        body.fields.iter().map(slot).collect()
+    }
+
+    pub(super) fn structure(
+        &self,
+        def: &Def,
+        body: &'a Struct,
+        out: &mut String,
+    ) -> Result<(), ReleaseError> {
+        let (name, slots) = (&def.name, self.slots(def, body)?);
+        for (key, value) in &body.tags {
+            emit!(out, "///\n/// Always has `\"{key}\": {value}`, which is no field.");
+        }
+        emit!(out, "#[derive(Clone, PartialEq)]\n#[non_exhaustive]\npub struct {name} {{");
+        for slot in &slots {
+            let field = slot.field;
+            let presence = match (field.required, body.parameters.contains(&field.name)) {
+                _ if field.minted => "Required. `new` makes a fresh one; keep it across retries.",
+                _ if field.envelope => "Part of the protocol's envelope, which the SDK fills.",
+                (true, _) if slot.nullable => "Required; `None` is written as `null`.",
+                (true, _) => "Required.",
+                (false, true) => "Required, but peers on earlier releases leave it out.",
+                (false, false) => "Optional.",
+            };
+            let doc = format!(" {presence}{}", field.facts);
+            if doc.contains(char::is_control) {
+                emit!(out, "    #[doc = {doc:?}]");
+            } else {
+                emit!(out, "    ///{doc}");
+            }
+            prose(field.prose.as_deref(), "    ", out);
+            emit!(out, "    pub {}: {},", slot.ident, slot.rust(self.defs));
+        }
+        emit!(
+            out,
+            "    /// The members that the schema does not declare.\n    pub extra: Extra,\n}}"
+        );
+        self.builders(name, body, &slots, out);
+        codec(name, body, &slots, out);
+        Ok(())
+    }
+
+    fn builders(&self, name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
+        let (mut parameters, mut steps) = (Vec::new(), String::new());
+        for slot in body
+            .parameters
+            .iter()
+            .filter_map(|name| slots.iter().find(|slot| slot.field.name == *name))
+        {
+            let (parameter, made) = slot.parameter(self.defs);
+            parameters.push(format!("{}: {parameter}", slot.ident));
+            steps.push_str(&format!("new.{} = {made}; ", slot.ident));
+        }
+        for slot in slots.iter().filter(|slot| slot.field.minted) {
+            steps.push_str(&format!("new.{} = fresh_key(); ", slot.ident));
+        }
+        let made = if steps.is_empty() {
+            "Self::blank()".into()
+        } else {
+            format!("let mut new = Self::blank(); {steps}new")
+        };
+        emit!(out, "impl {name} {{\n    /// Makes one from its required members.");
+        emit!(out, "    pub fn new({}) -> Self {{ {made} }}", parameters.join(", "));
+        for slot in slots.iter().filter(|slot| !body.parameters.contains(&slot.field.name)) {
+            let (ident, key) = (&slot.ident, &slot.field.name);
+            let (parameter, made) = slot.argument(self.defs, "value");
+            emit!(out, "    /// Sets `{key}`.");
+            emit!(
+                out,
+                "    pub fn {ident}(mut self, value: {parameter}) -> Self {{ self.{ident} = {made}; self }}"
+            );
+            if slot.nullable && !slot.field.required {
+                emit!(out, "    /// Sets `{key}` to `null`.");
+                emit!(
+                    out,
+                    "    pub fn clear_{ident}(mut self) -> Self {{ self.{ident} = Nullable::Null; self }}"
+                );
+            }
+        }
+        emit!(out, "}}");
+        if parameters.is_empty() {
+            emit!(out, "impl Default for {name} {{ fn default() -> Self {{ Self::new() }} }}");
+        }
+    }
+}
+
+/// The reader and the writer: each is one call of a function that all structs share.
+fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
+    let each = |spell: &dyn Fn(&Slot<'_>) -> String| list(slots.iter().map(spell));
+    let keys = each(&|slot| format!("({:?}, {})", slot.field.name, slot.field.required));
+    let blanks = each(&|slot| match (slot.field.required, slot.nullable) {
+        (true, false) => format!("{}: Codec::blank()", slot.ident),
+        (false, true) => format!("{}: Nullable::Absent", slot.ident),
+        _ => format!("{}: None", slot.ident),
+    });
+    let comma = if slots.is_empty() { "" } else { ", " };
+    emit!(
+        out,
+        "impl {name} {{ const SHAPE: &Shape = &Shape {{ tags: {}, keys: &[{keys}] }}; }}",
+        tags(&body.tags)
+    );
+    emit!(out, "impl Codec for {name} {{");
+    emit!(out, "    fn blank() -> Self {{ Self {{ {blanks}{comma}extra: Extra::new() }} }}");
+    emit!(
+        out,
+        "    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {{ Self::SHAPE.fill(node, reader, &mut [{}], &mut self.extra) }}",
+        each(&|slot| format!("&mut self.{}", slot.ident))
+    );
+    emit!(
+        out,
+        "    fn put(&self, out: &mut Vec<u8>) {{ Self::SHAPE.put(out, &[{}], &self.extra) }}",
+        each(&|slot| format!("&self.{}", slot.ident))
+    );
+    emit!(out, "}}\ncomposite!({name});");
+}

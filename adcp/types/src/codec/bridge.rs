@@ -1,0 +1,241 @@
+//! The standard traits of the generated types, each a call into the type's reader or writer.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Codec;
+use crate::Wire;
+use crate::json::Value;
+use crate::wire::written_value;
+
+fn to_value(value: &dyn Codec) -> Value {
+    let mut json = Vec::new();
+    value.put(&mut json);
+    written_value(&json)
+}
+
+pub(crate) fn serialize<S: Serializer>(value: &dyn Codec, to: S) -> Result<S::Ok, S::Error> {
+    to_value(value).serialize(to)
+}
+
+pub(crate) fn deserialize<'de, T: Wire, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
+    T::from_value(&Value::deserialize(from)?).map_err(serde::de::Error::custom)
+}
+
+/// Shows a value as its name and its JSON, which leaves out what is unset.
+pub(crate) fn debug(name: &str, value: &dyn Codec, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let mut value = to_value(value);
+    redact(&mut value);
+    if f.alternate() { write!(f, "{name} {value:#}") } else { write!(f, "{name} {value}") }
+}
+
+/// Hides the members in which the protocol carries secrets, since debug output ends up in logs.
+fn redact(value: &mut Value) {
+    const SECRET: [&str; 7] =
+        ["credentials", "token", "auth_token", "rights_key", "secret", "iban", "account_number"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(redact),
+        Value::Object(members) => {
+            for (key, member) in members {
+                if SECRET.contains(&key.as_str()) {
+                    *member = "[redacted]".into();
+                }
+                redact(member);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Makes a type with a [`Codec`] `Wire`, `Serialize` and `Deserialize`.
+macro_rules! named {
+    ($name:ident) => {
+        impl $crate::codec::Named for $name {}
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                $crate::codec::bridge::serialize(self, to)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                $crate::codec::bridge::deserialize(from)
+            }
+        }
+    };
+}
+
+/// The traits of a struct or a union.
+macro_rules! composite {
+    ($name:ident) => {
+        named!($name);
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                $crate::codec::bridge::debug(stringify!($name), self, f)
+            }
+        }
+    };
+}
+
+/// The traits of a string on the wire that has `as_str` and `From<&str>`. `$read` gets its text.
+macro_rules! textual {
+    ($name:ident, $read:path $(, $more:item)?) => {
+        named!($name);
+
+        impl $crate::codec::Codec for $name {
+            #[inline]
+            fn blank() -> Self {
+                Self::from("")
+            }
+
+            fn fill(&mut self, node: $crate::json::Node<'_>, _: &mut $crate::codec::Reader) -> $crate::codec::Filled {
+                match $read(node) {
+                    Ok(text) => *self = Self::from(text),
+                    Err(error) => return Err(error),
+                }
+                Ok(())
+            }
+
+            fn put(&self, out: &mut Vec<u8>) {
+                $crate::json::write_str(out, self.as_str())
+            }
+
+            $($more)?
+        }
+
+        impl From<String> for $name {
+            #[inline]
+            fn from(text: String) -> Self {
+                Self::from(text.as_str())
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            #[inline]
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            #[inline]
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Debug::fmt(self.as_str(), f)
+            }
+        }
+    };
+}
+
+/// The traits of an open enum. Values are equal when the wire spells them alike.
+macro_rules! open_enum {
+    ($name:ident) => {
+        textual!($name, $crate::codec::text);
+
+        impl PartialEq for $name {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                self.as_str() == other.as_str()
+            }
+        }
+
+        impl Eq for $name {}
+
+        impl std::hash::Hash for $name {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                self.as_str().hash(state)
+            }
+        }
+    };
+}
+
+/// The traits of a struct around an `Arc<str>`, which is cheap to clone.
+macro_rules! shared_text {
+    ($name:ident, $read:path $(, $more:item)?) => {
+        textual!($name, $read $(, $more)?);
+
+        impl $name {
+            /// The text, exactly as it was read or given.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(if text.is_empty() { Default::default() } else { text.into() })
+            }
+        }
+
+        impl From<&String> for $name {
+            fn from(text: &String) -> Self {
+                Self::from(text.as_str())
+            }
+        }
+
+        impl From<&$name> for $name {
+            fn from(other: &$name) -> Self {
+                other.clone()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(own: $name) -> String {
+                own.as_str().to_owned()
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<str> for $name {
+            fn as_ref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl PartialEq<str> for $name {
+            fn eq(&self, other: &str) -> bool {
+                self.as_str() == other || *self == Self::from(other)
+            }
+        }
+
+        impl PartialEq<&str> for $name {
+            fn eq(&self, other: &&str) -> bool {
+                *self == **other
+            }
+        }
+
+        impl PartialEq<String> for $name {
+            fn eq(&self, other: &String) -> bool {
+                *self == **other
+            }
+        }
+    };
+}
+
+/// The traits of an id.
+macro_rules! id {
+    ($name:ident) => {
+        shared_text!(
+            $name,
+            $crate::codec::text,
+            fn is_id(&self) -> bool {
+                true
+            }
+        );
+
+        impl std::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}

@@ -1,0 +1,155 @@
+//! Reading and writing structs.
+
+use super::{Codec, Filled, Reader};
+use crate::json::{Doc, Kind, Node, write_str};
+use crate::{Extra, ReadError};
+
+/// The one value that a schema allows.
+pub(crate) enum Constant {
+    Text(&'static str),
+    /// Any other value, as JSON text.
+    Json(&'static str),
+}
+
+impl Constant {
+    pub(super) fn matches(&self, node: Node<'_>) -> bool {
+        match *self {
+            Constant::Text(text) => node.as_str() == Some(text),
+            Constant::Json(json) if node.raw() == json => true,
+            Constant::Json(_) if node.kind() == Kind::Bool => false,
+            Constant::Json(json) => {
+                Doc::parse(json.as_bytes()).is_ok_and(|own| match node.as_f64() {
+                    Some(number) => own.root().as_f64() == Some(number),
+                    None => own.root().to_value() == node.to_value(),
+                })
+            }
+        }
+    }
+}
+
+impl Codec for Constant {
+    fn blank() -> Self {
+        Constant::Json("null")
+    }
+
+    fn fill(&mut self, node: Node<'_>, _: &mut Reader) -> Filled {
+        self.check(node)
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Constant::Text(text) => write_str(out, text),
+            Constant::Json(json) => out.extend_from_slice(json.as_bytes()),
+        }
+    }
+}
+
+impl Constant {
+    fn check(&self, node: Node<'_>) -> Filled {
+        match self {
+            _ if self.matches(node) => Ok(()),
+            Constant::Text(text) => Err(ReadError::new(format!("expected {text:?}"))),
+            Constant::Json(json) => Err(ReadError::new(format!("expected {json}"))),
+        }
+    }
+}
+
+/// The members of a struct. The generator refuses a name that JSON would have to escape.
+pub(crate) struct Shape {
+    pub tags: &'static [(&'static str, Constant)],
+    /// Each field's name, and whether it is required.
+    pub keys: &'static [(&'static str, bool)],
+}
+
+impl Shape {
+    pub fn fill(
+        &self,
+        node: Node<'_>,
+        reader: &mut Reader,
+        fields: &mut [&mut dyn Codec],
+        extra: &mut Extra,
+    ) -> Filled {
+        if node.kind() != Kind::Object {
+            return Err(ReadError::expected("an object", node));
+        }
+        let mut missing = self.tags.len() + self.keys.iter().filter(|key| key.1).count();
+        for (key, value) in node.entries() {
+            if let Some(index) = self.keys.iter().position(|known| known.0 == key) {
+                let (field, required) = (&mut *fields[index], self.keys[index].1);
+                missing -= usize::from(required);
+                match reader.child(field, value, &key) {
+                    Err(error) if field.is_id() => return Err(error),
+                    Err(error) => {
+                        reader.forgive(error)?;
+                        field.unset();
+                    }
+                    // A null where the schema gives it no meaning reads as unset, and is kept.
+                    Ok(()) if !required && field.is_absent() => {}
+                    Ok(()) => continue,
+                }
+            } else if let Some((_, tag)) = self.tags.iter().find(|tag| tag.0 == key) {
+                tag.check(value).map_err(|error| error.inside(key))?;
+                missing -= 1;
+                continue;
+            }
+            extra.insert(key.to_owned(), value.to_value());
+        }
+        if missing == 0 {
+            return Ok(());
+        }
+        let required = self.keys.iter().zip(fields).filter(|(key, _)| key.1);
+        let required = required.map(|(key, field)| (key.0, field.is_id()));
+        for (key, is_id) in self.tags.iter().map(|tag| (tag.0, false)).chain(required) {
+            if node.get(key).is_none() {
+                let error = ReadError::new("a required member is missing").inside(key);
+                if is_id {
+                    return Err(error);
+                }
+                reader.forgive(error)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn put(&self, out: &mut Vec<u8>, fields: &[&dyn Codec], extra: &Extra) {
+        let start = out.len();
+        for (key, tag) in self.tags {
+            member(out, key, tag);
+        }
+        for (&(key, required), &field) in self.keys.iter().zip(fields) {
+            if required || !field.is_absent() {
+                member(out, key, field);
+            }
+        }
+        for (key, value) in extra.members() {
+            // A field wins over an extra of its name, so that no key is written twice.
+            let mut set =
+                self.keys.iter().zip(fields).filter(|(key, field)| key.1 || !field.is_absent());
+            if !set.any(|(own, _)| own.0 == key) && self.tags.iter().all(|tag| tag.0 != key) {
+                out.push(b',');
+                write_str(out, key);
+                out.push(b':');
+                value.put(out);
+            }
+        }
+        close(out, start, *b"{}");
+    }
+}
+
+#[inline]
+fn member(out: &mut Vec<u8>, key: &str, value: &dyn Codec) {
+    out.extend_from_slice(b",\"");
+    out.extend_from_slice(key.as_bytes());
+    out.extend_from_slice(b"\":");
+    value.put(out);
+}
+
+/// Ends an object or an array that began at `start`, each of whose entries follows a comma.
+#[inline]
+pub(super) fn close(out: &mut Vec<u8>, start: usize, [open, close]: [u8; 2]) {
+    match out.get_mut(start) {
+        Some(first) => *first = open,
+        None => out.push(open),
+    }
+    out.push(close);
+}

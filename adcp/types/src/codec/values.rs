@@ -1,0 +1,262 @@
+//! Readers and writers of the types that members are made of.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::object::close;
+use super::{Codec, Filled, Reader, text};
+use crate::json::{Kind, Map, Node, Value, write_str};
+use crate::{Nullable, OneOrMany, ReadError};
+
+fn serialize(out: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(out, value).expect("numbers and JSON values can always be written");
+}
+
+/// Implements [`Codec`] for a type that has a default and is read whole.
+macro_rules! plain {
+    ($type:ty, |$node:ident| $read:expr, |$value:ident, $out:ident| $put:expr) => {
+        impl Codec for $type {
+            fn blank() -> Self {
+                Self::default()
+            }
+
+            fn fill(&mut self, $node: Node<'_>, _: &mut Reader) -> Filled {
+                *self = $read;
+                Ok(())
+            }
+
+            fn put(&self, $out: &mut Vec<u8>) {
+                let $value = self;
+                $put
+            }
+        }
+    };
+}
+
+plain!(String, |node| text(node)?.to_owned(), |value, out| write_str(out, value));
+plain!(Value, |node| node.to_value(), |value, out| serialize(out, value));
+plain!(
+    Map<String, Value>,
+    |node| match node.to_value() {
+        Value::Object(members) => members,
+        _ => return Err(ReadError::expected("an object", node)),
+    },
+    |value, out| serialize(out, value)
+);
+plain!(
+    bool,
+    |node| node.as_bool().ok_or_else(|| ReadError::expected("a boolean", node))?,
+    |value, out| serialize(out, value)
+);
+plain!(
+    i64,
+    |node| node.as_i64().ok_or_else(|| match node.kind() {
+        Kind::Number => ReadError::new("expected a whole number that fits in 64 bits"),
+        _ => ReadError::expected("an integer", node),
+    })?,
+    |value, out| serialize(out, value)
+);
+plain!(
+    f64,
+    |node| node.as_f64().filter(|number| number.is_finite()).ok_or_else(|| match node.kind() {
+        Kind::Number => ReadError::new("the number is too large"),
+        _ => ReadError::expected("a number", node),
+    })?,
+    |value, out| {
+        // A whole number is written as one: 6, not 6.0. serde_json writes NaN and infinity as null.
+        let whole = *value as i64;
+        if whole as f64 == *value && whole != i64::MAX {
+            serialize(out, &whole)
+        } else {
+            serialize(out, value)
+        }
+    }
+);
+
+impl<T: Codec> Codec for Box<T> {
+    fn blank() -> Self {
+        Box::new(T::blank())
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        T::fill(self, node, reader)
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        T::put(self, out);
+    }
+}
+
+impl<T: Codec> Codec for Option<T> {
+    fn blank() -> Self {
+        None
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        if !node.is_null() {
+            *self = Some(T::blank());
+        }
+        match self {
+            Some(value) => value.fill(node, reader),
+            None => Ok(()),
+        }
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Some(value) => value.put(out),
+            None => null(out),
+        }
+    }
+
+    fn is_absent(&self) -> bool {
+        self.is_none()
+    }
+
+    fn unset(&mut self) {
+        *self = None;
+    }
+}
+
+impl<T: Codec> Codec for Nullable<T> {
+    fn blank() -> Self {
+        Nullable::Absent
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        *self = if node.is_null() { Nullable::Null } else { Nullable::Value(T::blank()) };
+        match self {
+            Nullable::Value(value) => value.fill(node, reader),
+            _ => Ok(()),
+        }
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Nullable::Value(value) => value.put(out),
+            _ => null(out),
+        }
+    }
+
+    fn is_absent(&self) -> bool {
+        matches!(self, Nullable::Absent)
+    }
+
+    fn unset(&mut self) {
+        *self = Nullable::Absent;
+    }
+}
+
+fn null(out: &mut Vec<u8>) {
+    out.extend_from_slice(b"null");
+}
+
+impl<T: Codec> Codec for Vec<T> {
+    fn blank() -> Self {
+        Vec::new()
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        *self = Vec::with_capacity(capacity(node));
+        fill_list(self, node, reader)
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        let (start, mut rest) = (out.len(), self.as_slice());
+        while let [item, later @ ..] = rest {
+            out.push(b',');
+            item.put(out);
+            rest = later;
+        }
+        close(out, start, *b"[]");
+    }
+}
+
+/// Room for a list's items, bounded so that a long list of wrong items costs no memory.
+fn capacity(node: Node<'_>) -> usize {
+    node.len().min(64)
+}
+
+/// A `Vec` of any type, so that the loop that fills one is compiled once.
+trait List {
+    fn grow(&mut self) -> &mut dyn Codec;
+    fn shrink(&mut self);
+}
+
+impl<T: Codec> List for Vec<T> {
+    fn grow(&mut self) -> &mut dyn Codec {
+        self.push_mut(T::blank())
+    }
+
+    fn shrink(&mut self) {
+        self.pop();
+    }
+}
+
+fn fill_list(list: &mut dyn List, node: Node<'_>, reader: &mut Reader) -> Filled {
+    if node.kind() != Kind::Array {
+        return Err(ReadError::expected("an array", node));
+    }
+    for (index, item) in node.items().enumerate() {
+        if let Err(error) = reader.child(list.grow(), item, &index) {
+            reader.forgive(error)?;
+            list.shrink();
+        }
+    }
+    Ok(())
+}
+
+impl<T: Codec> Codec for OneOrMany<T> {
+    fn blank() -> Self {
+        OneOrMany::Many(Vec::new())
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        if node.kind() != Kind::Array {
+            *self = OneOrMany::One(T::blank());
+        }
+        match self {
+            OneOrMany::One(one) => one.fill(node, reader),
+            OneOrMany::Many(many) => many.fill(node, reader),
+        }
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            OneOrMany::One(one) => one.put(out),
+            OneOrMany::Many(many) => many.put(out),
+        }
+    }
+}
+
+impl<T: Codec> Codec for BTreeMap<String, T> {
+    fn blank() -> Self {
+        BTreeMap::new()
+    }
+
+    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+        if node.kind() != Kind::Object {
+            return Err(ReadError::expected("an object", node));
+        }
+        for (key, entry) in node.entries() {
+            let mut value = T::blank();
+            match reader.child(&mut value, entry, &key) {
+                Ok(()) => drop(self.insert(key.to_owned(), value)),
+                Err(error) => reader.forgive(error)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        let start = out.len();
+        for (key, value) in self {
+            out.push(b',');
+            write_str(out, key);
+            out.push(b':');
+            value.put(out);
+        }
+        close(out, start, *b"{}");
+    }
+}

@@ -1,0 +1,126 @@
+//! Strings with a format. Each keeps its spelling, and parses when asked.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::ReadError;
+use crate::codec::text;
+use crate::json::Node;
+
+/// A URL, as it was spelt.
+///
+/// Two are equal when they name the same resource: `https://Formats.example:443` equals
+/// `https://formats.example/`. Compare [`as_str`](Url::as_str) for the spelling.
+#[derive(Clone, Eq)]
+pub struct Url(Arc<str>);
+shared_text!(Url, text);
+
+impl Url {
+    /// Parses the URL.
+    pub fn parse(&self) -> Result<url::Url, url::ParseError> {
+        url::Url::parse(&self.0)
+    }
+
+    /// The form that is compared: RFC 3986's normal form, without user or fragment.
+    fn comparable(&self) -> String {
+        let Ok(mut url) = self.parse() else { return self.0.to_string() };
+        url.set_fragment(None);
+        // These fail only for a URL that can have no user.
+        let _ = (url.set_username(""), url.set_password(None));
+        let mut parts = url.as_str().split('%');
+        let mut normal = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let (code, rest) = part.split_at_checked(2).unwrap_or(("", part));
+            match u8::from_str_radix(code, 16) {
+                Ok(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
+                    normal.push(byte.into())
+                }
+                _ => normal.extend(["%", &code.to_ascii_uppercase()]),
+            }
+            normal.push_str(rest);
+        }
+        normal
+    }
+}
+
+impl PartialEq for Url {
+    fn eq(&self, other: &Url) -> bool {
+        self.0 == other.0 || self.comparable() == other.comparable()
+    }
+}
+
+impl Hash for Url {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.comparable().hash(state);
+    }
+}
+
+impl From<url::Url> for Url {
+    fn from(url: url::Url) -> Url {
+        url.as_str().into()
+    }
+}
+
+/// An RFC 3339 date and time, as it was spelt.
+///
+/// Two are equal when they are spelt alike. Compare [`timestamp`](DateTime::timestamp)s for the
+/// instants, and for their order.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct DateTime(Arc<str>);
+shared_text!(DateTime, dated);
+
+impl DateTime {
+    /// The present instant, in UTC, to the millisecond.
+    pub fn now() -> DateTime {
+        format!("{:.3}", Timestamp::now()).into()
+    }
+
+    /// The instant. The last hours of the year 9999, a common way to say "never", come out as
+    /// [`Timestamp::MAX`].
+    pub fn timestamp(&self) -> Result<Timestamp, jiff::Error> {
+        self.0.parse().or_else(|error| {
+            let parts = jiff::fmt::temporal::Pieces::parse(self.as_str())?;
+            let late = parts.date() >= jiff::civil::date(9999, 12, 29) && parts.offset().is_some();
+            if late { Ok(Timestamp::MAX) } else { Err(error) }
+        })
+    }
+}
+
+impl From<Timestamp> for DateTime {
+    fn from(instant: Timestamp) -> DateTime {
+        instant.to_string().into()
+    }
+}
+
+/// A calendar day, `YYYY-MM-DD`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Date(Arc<str>);
+shared_text!(Date, dated);
+
+impl Date {
+    /// The day.
+    pub fn date(&self) -> Result<jiff::civil::Date, jiff::Error> {
+        self.0.parse()
+    }
+}
+
+impl From<jiff::civil::Date> for Date {
+    fn from(day: jiff::civil::Date) -> Date {
+        day.to_string().into()
+    }
+}
+
+/// A string that starts with a day. The finer rules are the validator's.
+fn dated(node: Node<'_>) -> Result<&str, ReadError> {
+    let text = text(node)?;
+    let fits = |(byte, wanted): (u8, &u8)| {
+        if *wanted == b'-' { byte == b'-' } else { byte.is_ascii_digit() }
+    };
+    if text.len() >= 10 && text.bytes().zip(b"0000-00-00").all(fits) {
+        Ok(text)
+    } else {
+        Err(ReadError::new("expected an RFC 3339 date or time, such as 2099-01-31T09:00:00Z"))
+    }
+}

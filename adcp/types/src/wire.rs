@@ -1,0 +1,144 @@
+//! Reading and writing the wire types.
+
+use std::fmt;
+
+use crate::codec::{Codec, Named, Reader};
+use crate::json::{Doc, Limits, Map, Node, ParseError, Value, push_pointer};
+
+/// A type that is read from JSON and written back with nothing lost or added.
+///
+/// Reading checks only what the Rust type needs. The rest of a schema's rules are the
+/// validator's.
+pub trait Wire: Sized {
+    /// Reads a parsed value.
+    fn read(node: Node<'_>) -> Result<Self, ReadError>;
+
+    /// Reads as much of a peer's faulty value as it can, and lists the first 100 faults.
+    ///
+    /// An optional member that cannot be read is unset, and its JSON is in `extra`. A required one
+    /// is empty or zero, so check the faults before you trust a figure. Nothing stands in for a
+    /// required id: an object without it is left out of its list, or is the error if it is the
+    /// whole value.
+    fn read_lenient(node: Node<'_>) -> Result<(Self, Vec<ReadError>), ReadError> {
+        Ok((Self::read(node)?, Vec::new()))
+    }
+
+    /// The offset of each union's value, and the schemas of the arm that it is read as.
+    #[doc(hidden)]
+    fn arms(_: Node<'_>) -> Vec<(usize, &'static [&'static str])> {
+        Vec::new()
+    }
+
+    /// Appends compact JSON to `out`. A number that is not finite is written as `null`.
+    fn write(&self, out: &mut Vec<u8>);
+
+    /// Parses JSON text, within the default [`Limits`], and reads it.
+    fn from_slice(json: &[u8]) -> Result<Self, ReadError> {
+        Self::read(Doc::parse(json)?.root())
+    }
+
+    /// Reads a [`Value`].
+    fn from_value(value: &Value) -> Result<Self, ReadError> {
+        Self::from_slice(&Wire::to_vec(value))
+    }
+
+    /// Writes compact JSON.
+    fn to_vec(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(256);
+        self.write(&mut out);
+        out
+    }
+
+    /// Writes a [`Value`].
+    fn to_value(&self) -> Value {
+        written_value(&self.to_vec())
+    }
+}
+
+/// The value of JSON text that a writer made.
+pub(crate) fn written_value(json: &[u8]) -> Value {
+    let unlimited = Limits { depth: usize::MAX, items: usize::MAX };
+    Doc::parse_with(json, &unlimited).expect("a writer makes valid JSON").root().to_value()
+}
+
+impl<T: Named> Wire for T {
+    fn read(node: Node<'_>) -> Result<Self, ReadError> {
+        let mut value = T::blank();
+        value.fill(node, &mut Reader::default())?;
+        Ok(value)
+    }
+
+    fn read_lenient(node: Node<'_>) -> Result<(Self, Vec<ReadError>), ReadError> {
+        let (mut value, mut reader) = (T::blank(), Reader { lenient: true, ..Reader::default() });
+        value.fill(node, &mut reader)?;
+        Ok((value, reader.faults))
+    }
+
+    fn arms(node: Node<'_>) -> Vec<(usize, &'static [&'static str])> {
+        let mut reader = Reader { arms: Some(Vec::new()), ..Reader::default() };
+        // The arms met before a fault are an answer too.
+        let _ = T::blank().fill(node, &mut reader);
+        reader.arms.unwrap_or_default()
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        Codec::put(self, out);
+    }
+}
+
+impl Named for Value {}
+impl Named for Map<String, Value> {}
+
+/// Why JSON could not be read as a type, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReadError(Box<(String, String)>);
+
+impl ReadError {
+    /// An error about the value being read.
+    pub fn new(message: impl Into<String>) -> ReadError {
+        ReadError(Box::new((String::new(), message.into())))
+    }
+
+    /// The JSON Pointer of the value at fault.
+    pub fn pointer(&self) -> &str {
+        &self.0.0
+    }
+
+    /// What is wrong with it.
+    pub fn message(&self) -> &str {
+        &self.0.1
+    }
+
+    pub(crate) fn expected(wanted: &str, node: Node<'_>) -> ReadError {
+        ReadError::new(format!("expected {wanted}, found {}", node.kind()))
+    }
+
+    /// The same error, seen from the object or array that holds the value at `key`.
+    pub(crate) fn inside(mut self, key: &str) -> ReadError {
+        self.nest(key);
+        self
+    }
+
+    pub(crate) fn nest(&mut self, key: &str) {
+        let mut pointer = String::new();
+        push_pointer(&mut pointer, key);
+        self.0.0.insert_str(0, &pointer);
+    }
+}
+
+impl From<ParseError> for ReadError {
+    fn from(error: ParseError) -> ReadError {
+        ReadError(Box::new((error.pointer().to_owned(), error.to_string())))
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pointer() {
+            "" => f.write_str(self.message()),
+            pointer => write!(f, "{}: {}", pointer.escape_debug(), self.message()),
+        }
+    }
+}
+
+impl std::error::Error for ReadError {}
