@@ -115,6 +115,20 @@ pub(super) fn stringify(value: &Value) -> String {
     String::from_utf8(out).unwrap_or_default()
 }
 
+/// Orders every object's members as JavaScript does: array indices first, ascending.
+pub(super) fn indices_first(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(indices_first).collect(),
+        Value::Object(members) => {
+            let index = |key: &str| key.parse::<u32>().ok().filter(|n| n.to_string() == key);
+            let mut members = Vec::from_iter(members);
+            members.sort_by_cached_key(|(key, _)| index(key).unwrap_or(u32::MAX));
+            members.into_iter().map(|(key, value)| (key, indices_first(value))).collect()
+        }
+        other => other,
+    }
+}
+
 /// Like [`stringify`], with the members of every object in order of name.
 pub(super) fn sorted(value: &Value) -> String {
     let mut value = value.clone();

@@ -52,7 +52,7 @@ pub fn generated(text: &str) -> Option<(&str, usize)> {
     let (prefix, random) = text.rsplit_once('_')?;
     let is_random =
         random.len() >= 8 && random.bytes().all(|digit| digit.is_ascii_hexdigit() || digit == b'-');
-    is_random.then_some((prefix, random.len()))
+    (is_random && !prefix.contains(' ')).then_some((prefix, random.len()))
 }
 
 impl Pairs {

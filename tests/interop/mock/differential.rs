@@ -26,6 +26,7 @@ struct Both {
     generator: Generator,
     /// The routes that the official mock has counted.
     counted: BTreeSet<String>,
+    differences: Vec<String>,
 }
 
 impl Both {
@@ -47,15 +48,16 @@ impl Both {
         Answer { status: response.status().as_u16(), headers, body: response.text().await.unwrap() }
     }
 
-    /// Sends a request to both, and returns the status on which they agree.
+    /// Sends a request to both, notes any difference, and returns the official status.
     async fn exchange(&mut self, request: &Request) -> u16 {
         let official = self.send(&self.official.url, request, str::to_owned).await;
         let ours = self.send(self.ours.url(), request, |text| self.pairs.translate(text)).await;
         if let Err(difference) = self.compare(request, &official, &ours) {
-            panic!(
+            self.differences.push(format!(
                 "{difference}\n{request:?}\nofficial: {} {:.1500}\nours: {} {:.1500}",
                 official.status, official.body, ours.status, ours.body
-            );
+            ));
+            assert!(self.differences.len() < 5, "{}", self.differences.join("\n\n"));
         }
         for (prefix, id) in self.pairs.fresh.drain(..) {
             self.generator.known.entry(prefix).or_default().push(id);
@@ -139,7 +141,8 @@ async fn agree(specialism: &str) {
         known: known.map(|(name, value)| (name.into(), vec![value.clone()])).into(),
     };
     let http = adcp::wire::http::client().no_proxy().build().unwrap();
-    let mut both = Both { official, ours, http, pairs, generator, counted: BTreeSet::new() };
+    let (counted, differences) = Default::default();
+    let mut both = Both { official, ours, http, pairs, generator, counted, differences };
 
     let (own, control) = (&all[specialism]["samples"], &all["control"]);
     let (mut succeeded, mut refused) = (BTreeSet::new(), 0);
@@ -174,6 +177,7 @@ async fn agree(specialism: &str) {
             }
         }
     }
+    assert!(both.differences.is_empty(), "{}", both.differences.join("\n\n"));
     for sample in [own, control].into_iter().flat_map(|samples| samples.as_array().unwrap()) {
         assert!(succeeded.contains(&sample[0].to_string()), "{} never succeeded", sample[0]);
     }

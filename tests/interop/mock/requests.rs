@@ -145,8 +145,12 @@ impl Generator {
                 request.headers[self.rng.usize(..3)].1 = self.text("|wrong|Bearer wrong|Basic eDp5")
             }
             2 => request.method = self.text("GET|POST|PUT|PATCH|DELETE|OPTIONS"),
+            // What Node makes of a date that is not ISO 8601 is a guess of its own.
+            3 if request.target.contains("/delivery?") => {}
             3 => request.target += &self.text("/|//|/more|x|%ZZ|%E9|%2F"),
             _ if request.method == "GET" => {}
+            // A form with a broken escape ends the official mock's process.
+            _ if request.target == "/oauth/token" => request.body = self.text("| |{}|a=b&&c"),
             _ => request.body = self.text("| |{|[]|null|7|\"text\"|{}x|{}|\u{feff}{}|a=%ZZ"),
         }
     }

@@ -1,6 +1,7 @@
 //! The `adcp` command: arguments and printing only. Each subcommand has a file of its own.
 
 mod completions;
+mod mock_server;
 
 use std::process::ExitCode;
 
@@ -17,12 +18,15 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 enum Command {
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Run a mock upstream
+    MockServer(mock_server::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let exit = match Command::parse() {
         Command::Completions(args) => completions::run(&args),
+        Command::MockServer(args) => mock_server::run(args).await,
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -50,7 +50,7 @@ fn tag(call: &Call, creative: &Value, context: &Value) -> String {
 pub(super) fn render(call: &mut Call) -> Outcome {
     let mut context = call.body()?["context"].as_object().cloned().unwrap_or_default();
     context.sort_keys();
-    let context = Value::Object(context);
+    let context = js::indices_first(Value::Object(context));
     let creative = call.record("creative", call.id)?.shown.clone();
     let (id, query) = (encode_component(call.id), encode_component(&js::stringify(&context)));
     let url = format!("{}/serve/{id}?ctx={query}", call.origin);

@@ -22,12 +22,17 @@ pub(super) fn plan(
     let date = |name| call.query(name).filter(|date| takes_date(date));
     let (start, end) = (date("flight_start"), date("flight_end"));
     let budget = call.query("budget").and_then(|budget| js::number(&budget));
-    let plan = defined(json!({
+    let mut plan = defined(json!({
         "targeting": call.query("targeting"),
         "flight_dates": (start.is_some() || end.is_some()).then(|| json!({ "start": start, "end": end })),
         "budget": budget.filter(|budget| budget.is_finite() && takes_budget(*budget)),
     }));
-    (plan != json!({})).then_some(plan)
+    let asked = plan != json!({});
+    // Empty targeting asks for no forecast, but seeds one otherwise than none does.
+    if let Some((_, targeting)) = call.url.query_pairs().find(|(name, _)| name == "targeting") {
+        plan["targeting"] = targeting.into();
+    }
+    asked.then_some(plan)
 }
 
 /// The products that pass the query's filters, each with a forecast if there is a plan.
