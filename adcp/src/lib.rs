@@ -12,3 +12,4 @@ pub mod testing;
 pub mod wire;
 
 pub use adcp_types as types;
+pub use wire::schema;

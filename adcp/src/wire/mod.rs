@@ -4,4 +4,5 @@ pub mod canonical_url;
 pub mod destination;
 pub mod http;
 pub mod jcs;
+pub mod schema;
 pub mod signing;

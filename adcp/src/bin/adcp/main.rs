@@ -2,6 +2,7 @@
 
 mod completions;
 mod mock_server;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ enum Command {
     Completions(completions::Args),
     /// Run a mock upstream
     MockServer(mock_server::Args),
+    /// Check a request or a response against its schema
+    Validate(validate::Args),
 }
 
 #[tokio::main]
@@ -27,6 +30,7 @@ async fn main() -> ExitCode {
     let exit = match Command::parse() {
         Command::Completions(args) => completions::run(&args),
         Command::MockServer(args) => mock_server::run(args).await,
+        Command::Validate(args) => validate::run(&args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -1,0 +1,30 @@
+//! Prepares the data that the crate embeds.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
+    embed_schemas(&out)
+}
+
+/// Writes the schemas that the types are generated from, end to end, and an index of them.
+fn embed_schemas(out: &Path) -> Result<()> {
+    let chosen = env::var_os("ADCP_SCHEMAS").filter(|dir| !dir.is_empty());
+    let dir = chosen.map_or_else(|| adcp_schemas::DIR.into(), PathBuf::from);
+    println!("cargo::rerun-if-env-changed=ADCP_SCHEMAS");
+    println!("cargo::rerun-if-changed={}", dir.display());
+
+    let (mut text, mut index) = (String::new(), String::from("&[\n"));
+    for (path, schema) in adcp_gen::Release::open(&dir)?.files {
+        let start = text.len();
+        write!(text, "{schema}")?;
+        writeln!(index, "({path:?}, {start}, {}),", text.len())?;
+    }
+    fs::write(out.join("schemas.json"), text)?;
+    Ok(fs::write(out.join("schemas.rs"), index + "]")?)
+}

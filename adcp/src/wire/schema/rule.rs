@@ -1,0 +1,210 @@
+//! A compiled schema, and the pass that says yes or no.
+//!
+//! One [`Rule`] stands for all the schemas that always apply to a value. It reads an object's
+//! members once and notes which were there, so that most conditionals cost one test of a bit mask.
+
+use std::sync::{Arc, OnceLock};
+
+use adcp_types::json::{Doc, Kind, Node, write_str};
+
+use super::SchemaError;
+use super::library::{Library, Place};
+use super::limit::{Kinds, Limit};
+use super::logic::{Subject, Test};
+use super::pattern::Pattern;
+use super::table::Table;
+
+/// The state of one validation.
+pub(super) struct Run<'a> {
+    library: &'a Library,
+    /// Set once a part of the schema proves unusable. The verdict then counts for nothing.
+    pub broken: Option<SchemaError>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(library: &'a Library) -> Run<'a> {
+        Run { library, broken: None }
+    }
+}
+
+/// A rule that is compiled when a value first reaches it.
+pub(super) struct Lazy {
+    rule: OnceLock<Arc<Rule>>,
+    pub places: Box<[Place]>,
+}
+
+impl Lazy {
+    pub fn new(places: impl Into<Box<[Place]>>) -> Lazy {
+        Lazy { rule: OnceLock::new(), places: places.into() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, run: &mut Run<'_>) -> Option<&Rule> {
+        self.rule.get().map(Arc::as_ref).or_else(|| self.compile(run))
+    }
+
+    #[cold]
+    fn compile(&self, run: &mut Run<'_>) -> Option<&Rule> {
+        if run.broken.is_none() {
+            match run.library.rule(&self.places) {
+                Ok(rule) => return Some(self.rule.get_or_init(|| rule)),
+                Err(error) => run.broken = Some(error),
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, node: Node<'_>, run: &mut Run<'_>) -> bool {
+        self.get(run).is_some_and(|rule| rule.holds(node, run))
+    }
+}
+
+pub(super) struct Rule {
+    pub kinds: Kinds,
+    /// The kinds of value that need more than their kind checked.
+    pub looked_into: Kinds,
+    pub limits: Vec<Limit>,
+    pub members: Option<Members>,
+    pub items: Option<Items>,
+    /// The bits of the members that an object must have. `clauses` names them.
+    pub required: u64,
+    /// The tests of `required` come first; the fast pass starts after these.
+    pub required_clauses: usize,
+    pub clauses: Vec<Clause>,
+}
+
+pub(super) struct Clause {
+    /// The test passes for any object that has none of these members.
+    pub wakes_on: Option<u64>,
+    pub test: Test,
+}
+
+pub(super) struct Members {
+    pub fields: Table<Field>,
+    /// What applies to a member that `fields` lacks.
+    pub others: Vec<Others>,
+    pub names: Option<Lazy>,
+}
+
+pub(super) struct Field {
+    /// Marks the member as present; 0 if no test asks.
+    pub bit: u64,
+    pub rule: Lazy,
+}
+
+/// One schema's `patternProperties` and `additionalProperties`.
+pub(super) struct Others {
+    pub patterns: Vec<(Arc<Pattern>, Lazy)>,
+    pub rest: Option<Lazy>,
+}
+
+pub(super) struct Items {
+    /// The rules of the first items, where `items` is a list.
+    pub first: Vec<Lazy>,
+    pub rest: Lazy,
+    pub contains: Vec<Lazy>,
+}
+
+impl Rule {
+    #[inline(always)]
+    pub fn holds(&self, node: Node<'_>, run: &mut Run<'_>) -> bool {
+        self.holds_after(0, node, run)
+    }
+
+    /// `hops` counts the rules that led to this one without moving on from `node`.
+    #[inline(always)]
+    pub fn holds_after(&self, hops: u8, node: Node<'_>, run: &mut Run<'_>) -> bool {
+        let kind = node.kind();
+        self.kinds.has(kind) && (!self.looked_into.has(kind) || self.look_into(hops, node, run))
+    }
+
+    fn look_into(&self, hops: u8, node: Node<'_>, run: &mut Run<'_>) -> bool {
+        if !self.limits.iter().all(|limit| limit.holds(node)) {
+            return false;
+        }
+        let kind = node.kind();
+        let mut subject = Subject { node, is_object: kind == Kind::Object, present: 0, hops };
+        match (kind, &self.members, &self.items) {
+            (Kind::Object, Some(members), _) => match members.present(node, run) {
+                Some(present) if present & self.required == self.required => {
+                    subject.present = present;
+                }
+                _ => return false,
+            },
+            (Kind::Array, _, Some(items)) if !items.hold(node, run) => return false,
+            _ => {}
+        }
+        self.clauses[self.required_clauses..].iter().all(|clause| {
+            subject.is_object && clause.wakes_on.is_some_and(|bits| subject.present & bits == 0)
+                || clause.test.holds(&subject, run)
+        })
+    }
+}
+
+impl Members {
+    /// The bits of the members that `object` has, if all its members are valid.
+    #[inline(always)]
+    fn present(&self, object: Node<'_>, run: &mut Run<'_>) -> Option<u64> {
+        let mut present = 0;
+        for (key, value) in object.entries() {
+            let valid = match self.fields.get(key) {
+                Some(field) => {
+                    present |= field.bit;
+                    field.rule.holds(value, run)
+                }
+                None => self.others.is_empty() || self.other_holds(key, value, run),
+            };
+            if !valid {
+                return None;
+            }
+        }
+        match &self.names {
+            Some(names) if !object.entries().all(|(key, _)| name_holds(names, key, run)) => None,
+            _ => Some(present),
+        }
+    }
+
+    #[inline(never)]
+    fn other_holds(&self, key: &str, value: Node<'_>, run: &mut Run<'_>) -> bool {
+        self.others.iter().all(|others| others.rules(key).all(|rule| rule.holds(value, run)))
+    }
+}
+
+#[inline(never)]
+fn name_holds(rule: &Lazy, key: &str, run: &mut Run<'_>) -> bool {
+    with_name(key, |name| rule.holds(name, run))
+}
+
+/// Calls `check` on a member's name as a value of its own.
+pub(super) fn with_name<T: Default>(key: &str, check: impl FnOnce(Node<'_>) -> T) -> T {
+    let mut text = Vec::new();
+    write_str(&mut text, key);
+    Doc::parse(&text).map(|name| check(name.root())).unwrap_or_default()
+}
+
+impl Others {
+    /// The rules for a member that the schema's `properties` does not name.
+    pub fn rules<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Lazy> {
+        let mut matched = self.matching(key).peekable();
+        let rest = self.rest.as_ref().filter(|_| matched.peek().is_none());
+        matched.chain(rest)
+    }
+
+    pub fn matching<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Lazy> {
+        self.patterns.iter().filter(move |(pattern, _)| pattern.matches(key)).map(|(_, rule)| rule)
+    }
+}
+
+impl Items {
+    #[inline(always)]
+    pub fn rule(&self, index: usize) -> &Lazy {
+        self.first.get(index).unwrap_or(&self.rest)
+    }
+
+    #[inline(always)]
+    fn hold(&self, array: Node<'_>, run: &mut Run<'_>) -> bool {
+        array.items().enumerate().all(|(index, item)| self.rule(index).holds(item, run))
+            && self.contains.iter().all(|rule| array.items().any(|item| rule.holds(item, run)))
+    }
+}
