@@ -5,11 +5,20 @@ pub mod guide;
 pub mod mock;
 pub mod mode;
 #[cfg(feature = "server")]
+pub mod platform;
+pub mod prelude;
+#[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "server")]
 pub mod store;
 pub mod testing;
+#[cfg(feature = "server")]
+pub mod upstream;
 pub mod wire;
 
+#[cfg(feature = "server")]
+pub use adcp_macros::platform;
 pub use adcp_types as types;
+pub use adcp_types::tools;
 pub use wire::schema;
+pub use wire::{Error, Result, Version};

@@ -1,8 +1,14 @@
 //! Account modes, and the types that keep them apart. Nothing here does I/O.
 
+mod proof;
+mod secret;
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+
+pub use proof::{Gated, Live, Mock, ModeTag, Proof, ProofOf, Sandbox};
+pub use secret::{Credential, Secret};
 
 /// Which upstream serves an account. It comes only from the adopter's resolver, never from a request.
 #[derive(

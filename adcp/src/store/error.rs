@@ -21,3 +21,9 @@ impl fmt::Display for StoreError {
 }
 
 impl std::error::Error for StoreError {}
+
+impl From<StoreError> for crate::Error {
+    fn from(error: StoreError) -> crate::Error {
+        crate::Error::internal(format!("the store failed: {error}"))
+    }
+}

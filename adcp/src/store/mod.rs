@@ -11,6 +11,7 @@ mod postgres;
 mod record;
 mod sql;
 mod sqlite;
+mod table;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -18,6 +19,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use backend::{Backend, Pending};
 pub use error::StoreError;
 pub use record::{Commit, Condition, Key, Record, Write};
+pub(crate) use table::{Table, decode};
 
 /// How many expired records one step of a sweep removes, so that commits never wait long for it.
 const SWEEP_BATCH: usize = 500;

@@ -67,3 +67,26 @@ pub async fn read_capped(mut response: reqwest::Response, max: usize) -> Result<
     }
     Ok(body.freeze())
 }
+
+/// Like [`client`], for calls to `url`'s origin only: loopback never goes through a proxy.
+pub(crate) fn client_for(url: &url::Url) -> reqwest::ClientBuilder {
+    if is_loopback(url) { client().no_proxy() } else { client() }
+}
+
+/// Whether `url` names this machine.
+pub(crate) fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}
+
+/// A transport failure with its chain of causes, and without the URL, whose query may hold secrets.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -2,7 +2,15 @@
 
 pub mod canonical_url;
 pub mod destination;
+mod error;
 pub mod http;
+mod issue;
 pub mod jcs;
+pub mod oauth;
 pub mod schema;
 pub mod signing;
+mod version;
+
+pub use error::{Error, Result};
+pub use issue::Issue;
+pub use version::Version;

@@ -22,13 +22,13 @@ mod pattern;
 mod rule;
 mod table;
 
+pub use super::Issue;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use adcp_types::ToolInfo;
 use adcp_types::json::Node;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use library::Library;
@@ -129,31 +129,6 @@ impl Schema {
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Schema").finish_non_exhaustive()
-    }
-}
-
-/// One fault of a document. The message says what is allowed and never repeats the value.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Issue {
-    /// The JSON Pointer of the value at fault, or of the member that is missing.
-    pub pointer: String,
-    /// What is wrong, as it would follow the pointer in a sentence.
-    pub message: String,
-    /// The JSON Schema keyword that failed.
-    pub keyword: String,
-}
-
-impl Issue {
-    /// An issue of the value at `pointer`.
-    pub fn new(pointer: impl Into<String>, keyword: &str, message: impl Into<String>) -> Issue {
-        Issue { pointer: pointer.into(), message: message.into(), keyword: keyword.to_owned() }
-    }
-}
-
-impl fmt::Display for Issue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = if self.pointer.is_empty() { "(root)" } else { &self.pointer };
-        write!(f, "{}: {}", place.escape_debug(), self.message)
     }
 }
 

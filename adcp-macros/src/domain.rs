@@ -1,0 +1,41 @@
+//! An impl of a domain trait, or of `Controller`: records which methods were written.
+
+use quote::quote;
+use syn::{ImplItem, parse_quote};
+
+use crate::{Expansion, signature};
+
+pub fn expand(expansion: &mut Expansion, name: &str) {
+    let sdk = expansion.sdk.clone();
+    signature::require_async(expansion);
+    signature::require_context(expansion, name);
+
+    let mut written = Vec::new();
+    let mut markers = Vec::new();
+    for item in &expansion.block.items {
+        let ImplItem::Fn(method) = item else { continue };
+        let conditions: Vec<_> =
+            method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+        let (tool, text) = (&method.sig.ident, method.sig.ident.to_string());
+        written.push(quote!(#(#conditions)* #text));
+        // The glob shadows the stand-in for every real tool, so a misspelt method gets only the compiler's own error.
+        let tool =
+            syn::Ident::new(&tool.to_string().replace("r#", "_"), proc_macro2::Span::call_site());
+        let handles = expansion.implement(quote!(#sdk::platform::Handles<#tool>), quote!());
+        markers.push(quote! {
+            #(#conditions)*
+            #[allow(dead_code, unused_imports, non_camel_case_types, non_local_definitions)]
+            const _: () = {
+                struct #tool;
+                {
+                    use #sdk::platform::__private::by_method::*;
+                    #handles
+                }
+            };
+        });
+    }
+    expansion.beside.extend(markers);
+    expansion.block.items.push(parse_quote! {
+        const ADD_THE_ADCP_PLATFORM_ATTRIBUTE: &'static [&'static str] = &[#(#written),*];
+    });
+}

@@ -1,0 +1,86 @@
+//! A resolved account.
+
+use std::ops::Deref;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::Platform;
+use crate::mode::{Mode, ModeTag, Secret};
+use crate::types::AccountStatus;
+use crate::upstream::Target;
+use crate::{Error, Result};
+
+/// An account as [`Platform::resolve`] found it. It dereferences to the adopter's own record.
+///
+/// Its mode is fixed when it is made.
+pub struct Account<P: Platform> {
+    pub(crate) identity: Identity,
+    pub(crate) own_upstream: Option<Target>,
+    pub(crate) headers: Result<HeaderMap>,
+    record: P::Account,
+}
+
+/// What the SDK knows of an account, whichever platform resolved it.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity {
+    pub id: String,
+    pub mode: Mode,
+    pub status: AccountStatus,
+}
+
+impl<P: Platform> Account<P> {
+    /// An active account. `id` is what buyers see as `account_id`, and `mode` comes from your own records.
+    pub fn new(id: impl Into<String>, mode: Mode, record: P::Account) -> Self {
+        let identity = Identity { id: id.into(), mode, status: AccountStatus::Active };
+        Account { identity, own_upstream: None, headers: Ok(HeaderMap::new()), record }
+    }
+
+    /// Sets the status, which decides the tools that the account may use.
+    pub fn with_status(mut self, status: AccountStatus) -> Self {
+        self.identity.status = status;
+        self
+    }
+
+    /// Adds a header to each of the account's upstream calls, such as the upstream's tenant id.
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers = self.headers.and_then(|mut headers| {
+            let unfit = || {
+                Error::config(format!("the account's header {name:?} is not a valid HTTP header"))
+            };
+            let name: HeaderName = name.parse().map_err(|_| unfit())?;
+            headers.insert(name, HeaderValue::from_str(value).map_err(|_| unfit())?);
+            Ok(headers)
+        });
+        self
+    }
+
+    /// Gives the account an upstream of its own. Unless `M` is the account's mode, its calls are refused.
+    pub fn with_upstream<M: ModeTag>(mut self, url: impl Into<String>, secret: Secret<M>) -> Self {
+        self.own_upstream = Some(Target::new(Some(url.into()), secret));
+        self
+    }
+
+    /// Gives the account its own credential for its mode's upstream. Unless `M` is that mode, its calls are refused.
+    pub fn with_secret<M: ModeTag>(mut self, secret: Secret<M>) -> Self {
+        self.own_upstream = Some(Target::new(None, secret));
+        self
+    }
+
+    /// The id.
+    pub fn id(&self) -> &str {
+        &self.identity.id
+    }
+
+    /// The mode.
+    pub fn mode(&self) -> Mode {
+        self.identity.mode
+    }
+}
+
+impl<P: Platform> Deref for Account<P> {
+    type Target = P::Account;
+
+    fn deref(&self) -> &P::Account {
+        &self.record
+    }
+}

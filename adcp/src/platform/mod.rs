@@ -1,0 +1,84 @@
+//! What an adopter implements: [`Platform`], and a trait for each domain of the protocol.
+
+mod account;
+mod caller;
+mod ctx;
+mod domains;
+mod job;
+mod key;
+mod records;
+mod reply;
+mod routes;
+mod scope;
+mod settlement;
+pub mod specialisms;
+
+pub use account::Account;
+pub use caller::Caller;
+pub use ctx::{AnyMode, Ctx, MayBeLive, TestOnly};
+pub use domains::traits::*;
+pub use job::{HasJob, Later, Resume, TaskRef};
+pub use key::{AccountKey, NaturalKey};
+pub use records::Records;
+pub use reply::{Answer, Reply, done, needs_input};
+pub use routes::Handles;
+pub use settlement::{HeldClaim, Settlement};
+pub use specialisms::Specialism;
+
+pub(crate) use account::Identity;
+pub(crate) use job::{Deferred, Frame, Job};
+pub(crate) use reply::{Output, Step};
+pub(crate) use routes::{Erased, Reader, Routes};
+pub(crate) use scope::{Scope, scope_of};
+pub(crate) use settlement::Settled;
+
+use crate::Result;
+use crate::upstream::Upstream;
+
+/// An agent: who its accounts are, and what kind of upstream serves them.
+///
+/// Put [`#[adcp::platform]`](macro@crate::platform) on the impl, and on the impl of each domain trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a platform",
+    note = "add `#[adcp::platform] impl Platform for {Self}`, with its `resolve` method"
+)]
+pub trait Platform: Send + Sync + Sized + 'static {
+    /// The adopter's own record of an account. It is `()` if left out.
+    type Account: Send + Sync + 'static;
+
+    /// The client that handlers get from the context. It is [`Http`](crate::upstream::Http) if left out.
+    type Upstream: Upstream;
+
+    #[doc(hidden)]
+    const ADD_THE_ADCP_PLATFORM_ATTRIBUTE: fn(&mut Routes<Self>);
+
+    /// Finds the account that `who` means by `key`, or with no key, the caller's home account.
+    ///
+    /// This is the only source of a mode, so take it from your own records and never from `key`. Answer
+    /// [`Error::account_not_found`](crate::Error::account_not_found) for an unknown account and for another caller's.
+    fn resolve(
+        &self,
+        who: &Caller,
+        key: Option<&AccountKey>,
+    ) -> impl Future<Output = Result<Account<Self>>> + Send;
+
+    /// Says what became of a request whose outcome was lost, when the buyer sends it again.
+    ///
+    /// Until this or an operator settles it, the request's key stays claimed and the handler is not run again.
+    fn reconcile(
+        &self,
+        claim: &HeldClaim<'_>,
+        cx: &Ctx<Self>,
+    ) -> impl Future<Output = Result<Settlement>> + Send {
+        let _ = (claim, cx);
+        async { Ok(Settlement::unknown()) }
+    }
+}
+
+/// What the attribute's expansion refers to. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use super::domains::{by_method, domain};
+    pub use super::job::ReplyOf;
+    pub use super::routes::{Absent, Domain, Probe, Routes};
+}

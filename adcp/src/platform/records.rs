@@ -1,0 +1,50 @@
+//! An adapter's own records in the server's store.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Scope, scope_of};
+use crate::Result;
+use crate::store::Table;
+
+/// Durable records of type `T`, by id. They belong to one account in one mode, and no other sees them.
+pub struct Records<'cx, T> {
+    request: &'cx Scope,
+    table: Table<'cx, T>,
+}
+
+impl<'cx, T> Records<'cx, T> {
+    pub(super) fn new(request: &'cx Scope, kind: &str) -> Self {
+        let scope = scope_of(&[request.account.mode.as_str(), &request.account.id, kind]);
+        Records { request, table: Table::new(&request.store, "adapter", scope) }
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Records<'_, T> {
+    /// The record `id`.
+    pub async fn get(&self, id: &str) -> Result<Option<T>> {
+        self.table.get(id).await
+    }
+
+    /// Every record, in the order of their ids.
+    pub async fn all(&self) -> Result<Vec<T>> {
+        self.table.all().await
+    }
+
+    /// Stores `record` as `id`, in place of any other.
+    pub async fn put(&self, id: &str, record: &T) -> Result<()> {
+        self.request.trail.may_have_written();
+        self.table.put(id, record).await
+    }
+
+    /// Replaces the record `id` atomically. `change` runs again if another request changed it first.
+    pub async fn update(&self, id: &str, change: impl FnMut(Option<T>) -> Result<T>) -> Result<T> {
+        self.request.trail.may_have_written();
+        self.table.update(id, change).await
+    }
+
+    /// Removes the record `id`.
+    pub async fn delete(&self, id: &str) -> Result<()> {
+        self.request.trail.may_have_written();
+        self.table.delete(id).await
+    }
+}

@@ -1,0 +1,144 @@
+//! The table of a platform's handlers and jobs, which the attribute fills.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Ctx, HasJob, Output, Platform, Reply, Resume, Step};
+use crate::types::json::Node;
+use crate::types::{ReadError, Tool, ToolInfo, Wire};
+use crate::{Error, Result};
+
+/// Says that a platform has a handler for the tool `T`. The attribute implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not handle `{T}`",
+    label = "this claim needs that tool",
+    note = "write the tool's method in a `#[adcp::platform]` impl, or drop the claim"
+)]
+pub trait Handles<T> {}
+
+/// A request, of whichever tool.
+pub(crate) type Erased = Box<dyn Any + Send>;
+
+type Running<'a> = BoxFuture<'a, Result<Step>>;
+
+/// Reads one tool's JSON into its types.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader {
+    pub request: fn(Node<'_>) -> Result<Erased, ReadError>,
+    pub output: fn(Node<'_>) -> Result<Box<dyn Output>, ReadError>,
+}
+
+impl Reader {
+    pub fn of<T: Tool>() -> Reader {
+        Reader {
+            request: |node| Ok(Box::new(T::Request::read(node)?)),
+            output: |node| Ok(Box::new(T::Output::read(node)?)),
+        }
+    }
+}
+
+/// A tool's handler.
+pub(crate) struct Route<P: Platform> {
+    pub tool: &'static ToolInfo,
+    pub read: Reader,
+    pub call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
+}
+
+/// A job's continuation.
+pub(crate) struct JobRoute<P: Platform> {
+    pub name: &'static str,
+    pub resume: for<'a> fn(&'a P, Value, &'a Ctx<P>) -> Running<'a>,
+}
+
+/// Everything that a platform's impls handle.
+pub struct Routes<P: Platform> {
+    pub(crate) tools: Vec<Route<P>>,
+    pub(crate) jobs: Vec<JobRoute<P>>,
+    /// The controller scenarios that the platform handles itself.
+    pub(crate) scenarios: &'static [&'static str],
+    pub(crate) replaces_scenarios: bool,
+}
+
+impl<P: Platform> Routes<P> {
+    pub(crate) fn of_platform() -> Self {
+        let mut routes = Routes {
+            tools: Vec::new(),
+            jobs: Vec::new(),
+            scenarios: &[],
+            replaces_scenarios: false,
+        };
+        P::ADD_THE_ADCP_PLATFORM_ATTRIBUTE(&mut routes);
+        routes
+    }
+
+    pub(super) fn tool<T: Tool>(
+        &mut self,
+        call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
+    ) {
+        self.tools.push(Route { tool: T::INFO, read: Reader::of::<T>(), call });
+    }
+
+    /// Adds the job `J`.
+    pub fn job<J>(&mut self)
+    where
+        J: serde::Serialize + DeserializeOwned + Send + 'static,
+        P: HasJob<J> + Resume<J>,
+    {
+        self.jobs.push(JobRoute {
+            name: <P as HasJob<J>>::NAME,
+            resume: |platform, state, cx| match serde_json::from_value::<J>(state) {
+                Ok(job) => running(platform.resume(job, cx)),
+                Err(error) => Box::pin(std::future::ready(Err(error.into()))),
+            },
+        });
+    }
+}
+
+/// Gives `request` its type back and starts `handler` on it.
+pub(super) fn start<'a, T: Tool, F>(
+    request: Erased,
+    handler: impl FnOnce(T::Request) -> F,
+) -> Running<'a>
+where
+    F: Future<Output = Reply<T>> + Send + 'a,
+{
+    match request.downcast() {
+        Ok(request) => running(handler(*request)),
+        Err(_) => Box::pin(std::future::ready(Err(Error::internal(
+            "a request reached another tool's handler",
+        )))),
+    }
+}
+
+fn running<'a, T: 'a>(handler: impl Future<Output = Reply<T>> + Send + 'a) -> Running<'a> {
+    Box::pin(handler.map(|reply| reply.map(|answer| answer.step)))
+}
+
+/// A domain whose trait `P` implements.
+pub trait Domain<P: Platform> {
+    /// Adds the methods that `P` wrote.
+    fn add(routes: &mut Routes<P>);
+}
+
+/// Adds the domain `D` if `P` implements its trait: the inherent method applies if so, and [`Absent`]'s if not.
+pub struct Probe<D, P>(pub PhantomData<(D, P)>);
+
+impl<D: Domain<P>, P: Platform> Probe<D, P> {
+    /// Adds the domain.
+    pub fn add_to(self, routes: &mut Routes<P>) {
+        D::add(routes);
+    }
+}
+
+/// What a [`Probe`] does for a domain that is not implemented.
+pub trait Absent<P: Platform>: Sized {
+    /// Adds nothing.
+    fn add_to(self, _: &mut Routes<P>) {}
+}
+
+impl<D, P: Platform> Absent<P> for Probe<D, P> {}

@@ -1,0 +1,54 @@
+//! What is known of a request, whichever platform serves it.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{AccountKey, Caller, Identity, TaskRef};
+use crate::store::Store;
+use crate::types::json;
+use crate::upstream::Trail;
+use crate::wire::Version;
+
+/// One request for one account.
+pub(crate) struct Scope {
+    pub caller: Caller,
+    /// What the resolver was asked, which finds the same account again later.
+    pub key: Option<AccountKey>,
+    pub account: Identity,
+    pub version: Version,
+    pub store: Store,
+    pub trail: Arc<Trail>,
+    /// Set beforehand for a resumed job, and on first use otherwise.
+    pub task: OnceLock<TaskRef>,
+}
+
+impl Scope {
+    /// The store scope of what belongs to this caller in this mode, across its accounts.
+    pub fn of_caller(&self) -> String {
+        scope_of(&[self.caller.name(), self.account.mode.as_str()])
+    }
+
+    /// The store scope of what belongs to this caller's use of this account, in this mode.
+    pub fn of_account(&self) -> String {
+        scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.account.id])
+    }
+
+    /// The task that this request is, or will become if it is deferred.
+    pub fn task(&self) -> &TaskRef {
+        self.task.get_or_init(|| TaskRef {
+            scope: self.of_caller(),
+            id: format!("task_{}", uuid::Uuid::new_v4().simple()),
+        })
+    }
+}
+
+/// Joins `parts` as a JSON array, so that no two lists give the same store scope.
+pub(crate) fn scope_of(parts: &[&str]) -> String {
+    let mut text = Vec::with_capacity(parts.iter().map(|part| part.len() + 3).sum::<usize>() + 2);
+    text.push(b'[');
+    for (index, part) in parts.iter().enumerate() {
+        text.extend((index > 0).then_some(b','));
+        json::write_str(&mut text, part);
+    }
+    text.push(b']');
+    String::from_utf8(text).expect("JSON text is UTF-8")
+}

@@ -1,0 +1,55 @@
+//! Settling a request whose outcome was lost.
+
+use super::Output;
+use crate::types::json::Node;
+use crate::types::{Tool, ToolInfo, Wire};
+
+/// A request that may or may not have taken effect, because of a crash, a timeout or a panic.
+pub struct HeldClaim<'a> {
+    pub(crate) tool: &'static ToolInfo,
+    pub(crate) input: Node<'a>,
+}
+
+impl HeldClaim<'_> {
+    /// The tool's name.
+    pub fn tool(&self) -> &'static str {
+        self.tool.name
+    }
+
+    /// The request, if it is one of the tool `T`.
+    pub fn request<T: Tool>(&self) -> Option<T::Request> {
+        (T::INFO.index == self.tool.index).then(|| Wire::read(self.input).ok())?
+    }
+}
+
+/// What [`Platform::reconcile`](super::Platform::reconcile) found at the upstream.
+pub struct Settlement(pub(crate) Settled);
+
+pub(crate) enum Settled {
+    Unknown,
+    NotDone,
+    Done(Box<dyn Output>),
+    Purged,
+}
+
+impl Settlement {
+    /// It cannot be told yet. The key stays claimed.
+    pub fn unknown() -> Settlement {
+        Settlement(Settled::Unknown)
+    }
+
+    /// Nothing took effect, so the handler runs now.
+    pub fn not_done() -> Settlement {
+        Settlement(Settled::NotDone)
+    }
+
+    /// It took effect, and `output` is the answer to give and to replay.
+    pub fn done<T: Tool>(output: impl Into<T::Output>) -> Settlement {
+        Settlement(Settled::Done(Box::new(output.into())))
+    }
+
+    /// It took effect, but what it made has since been deleted.
+    pub fn purged() -> Settlement {
+        Settlement(Settled::Purged)
+    }
+}

@@ -1,0 +1,27 @@
+//! What most programs name: `use adcp::prelude::*`. Your own items shadow these.
+
+pub use crate::mode::{Gated, Live, Mock, Mode, Sandbox, Secret};
+pub use crate::tools::*;
+pub use crate::types::*;
+pub use crate::{Error, Result};
+#[cfg(feature = "server")]
+pub use crate::{
+    platform::{
+        Account, AccountKey, Caller, Ctx, Platform, Reply, Resume, TestOnly, done, needs_input,
+        specialisms::*,
+    },
+    upstream::{Http, NoUpstream},
+};
+
+// Named one by one, the domain traits shadow the wire types and specialisms that share their names.
+#[cfg(feature = "server")]
+macro_rules! domain_traits {
+    ([] $($Domain:ident $name:literal $tools:tt)*) => {
+        pub use crate::platform::{$($Domain),*};
+    };
+}
+
+#[cfg(feature = "server")]
+crate::types::for_each_tool!(domain_traits []);
+#[cfg(feature = "server")]
+pub use crate::types::Specialism;

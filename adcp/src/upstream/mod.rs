@@ -1,0 +1,58 @@
+//! Upstreams: the systems that an adapter calls, one for each mode.
+
+mod endpoint;
+mod http;
+mod isolation;
+mod path;
+mod request;
+mod routing;
+mod usage;
+
+pub use endpoint::Endpoint;
+pub use http::{Http, HttpLimits};
+pub use path::Segments;
+pub use request::Request;
+pub use usage::Usage;
+
+pub(crate) use endpoint::Target;
+pub(crate) use isolation::Isolation;
+pub(crate) use routing::Routing;
+pub(crate) use usage::{Effect, Trail};
+
+use crate::Result;
+
+/// A client for an upstream. [`Http`] is the default; implement this to wrap a vendor's own client.
+pub trait Upstream: Send + Sync + Sized + 'static {
+    /// Builds a client. The SDK calls this once for each mode, URL and credential, and keeps the
+    /// 1,024 clients that were used last.
+    fn connect(endpoint: &Endpoint) -> impl Future<Output = Result<Self>> + Send;
+
+    /// A client for one request, if this type needs one. A type that wraps [`Http`] forwards to it, so that
+    /// the account's headers and the idempotency key are sent and the SDK knows which writes were made.
+    ///
+    /// Without that knowledge, any use of the client counts as a possible write.
+    fn for_request(&self, usage: &Usage) -> Option<Self> {
+        let _ = usage;
+        None
+    }
+
+    /// The client of a platform that has nothing to connect to.
+    #[doc(hidden)]
+    fn without_endpoint() -> Option<Self> {
+        None
+    }
+}
+
+/// The upstream of a platform that keeps its own state and calls nothing. It serves every mode.
+#[derive(Debug)]
+pub struct NoUpstream;
+
+impl Upstream for NoUpstream {
+    async fn connect(_: &Endpoint) -> Result<Self> {
+        Ok(NoUpstream)
+    }
+
+    fn without_endpoint() -> Option<Self> {
+        Some(NoUpstream)
+    }
+}

@@ -1,0 +1,96 @@
+//! Picks an account's upstream by its mode, and caches the clients.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::{Endpoint, HttpLimits, Isolation, Target, Upstream};
+use crate::mode::Mode;
+use crate::{Error, Result};
+
+const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+type Slot<U> = Arc<OnceCell<Arc<U>>>;
+
+/// One adapter's upstreams. A mode that has none is an error; nothing falls back to another mode.
+pub(crate) struct Routing<U> {
+    limits: HttpLimits,
+    configured: Vec<(Endpoint, OnceCell<Arc<U>>)>,
+    tenants: Mutex<LruCache<Arc<Endpoint>, Slot<U>>>,
+}
+
+impl<U: Upstream> Routing<U> {
+    pub fn new(
+        targets: Vec<Target>,
+        limits: HttpLimits,
+        isolation: &mut Isolation,
+    ) -> Result<Self> {
+        let mut routing = Routing {
+            limits,
+            configured: Vec::new(),
+            tenants: Mutex::new(LruCache::sparse(CACHED_CLIENTS)),
+        };
+        // Live goes first, so that a clash is reported against the test upstream.
+        for mode in Mode::ALL {
+            if let Some(target) = targets.iter().rfind(|target| target.mode == mode) {
+                let endpoint = routing.endpoint(target)?;
+                isolation.configure(&endpoint)?;
+                routing.configured.push((endpoint, OnceCell::new()));
+            }
+        }
+        Ok(routing)
+    }
+
+    /// The client for an account in `mode`, whose resolver may have given it an upstream of its own.
+    pub async fn client(
+        &self,
+        mode: Mode,
+        own: Option<&Target>,
+        isolation: &Isolation,
+    ) -> Result<Arc<U>> {
+        let Some(own) = own else {
+            if let Some(client) = U::without_endpoint() {
+                return Ok(Arc::new(client));
+            }
+            let (endpoint, slot) = self.of_mode(mode)?;
+            return connect(endpoint, slot).await;
+        };
+        if own.mode != mode {
+            return Err(Error::config(format!(
+                "a {mode} account was given a {} upstream",
+                own.mode
+            )));
+        }
+        let endpoint = Arc::new(self.endpoint(own)?);
+        isolation.admit(&endpoint)?;
+        if let Some((endpoint, slot)) =
+            self.configured.iter().find(|(configured, _)| *configured == *endpoint)
+        {
+            return connect(endpoint, slot).await;
+        }
+        let slot = self.tenants.lock().get_or_insert(endpoint.clone(), Slot::default).clone();
+        connect(&endpoint, &slot).await
+    }
+
+    fn of_mode(&self, mode: Mode) -> Result<&(Endpoint, OnceCell<Arc<U>>)> {
+        let found = self.configured.iter().find(|(endpoint, _)| endpoint.mode() == mode);
+        found.ok_or_else(|| {
+            Error::config(format!("a {mode} account was resolved, but upstream.{mode} is not set"))
+        })
+    }
+
+    fn endpoint(&self, target: &Target) -> Result<Endpoint> {
+        let url = match &target.url {
+            Some(url) => url,
+            None => self.of_mode(target.mode)?.0.url().as_str(),
+        };
+        Endpoint::new(target.mode, url, target.credential.clone(), self.limits)
+    }
+}
+
+async fn connect<U: Upstream>(endpoint: &Endpoint, slot: &OnceCell<Arc<U>>) -> Result<Arc<U>> {
+    slot.get_or_try_init(|| async { U::connect(endpoint).await.map(Arc::new) }).await.cloned()
+}

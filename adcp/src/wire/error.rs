@@ -1,0 +1,300 @@
+//! The one error type, for sellers and buyers.
+
+use std::fmt;
+
+use serde_json::{Map, Value, json};
+
+use super::Issue;
+use crate::types::{ErrorCode, ReadError, Recovery};
+
+/// A result whose error is an AdCP [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An AdCP error: a code, a message for the buyer and what the buyer can do about it.
+///
+/// Its [cause](Error::cause) goes to the log and never on the wire.
+#[derive(Clone, PartialEq)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone, PartialEq)]
+struct Inner {
+    code: ErrorCode,
+    message: String,
+    recovery: Option<Recovery>,
+    field: Option<String>,
+    suggestion: Option<String>,
+    retry_after: Option<u32>,
+    issues: Vec<Issue>,
+    details: Option<Value>,
+    /// Members of a received error that this release does not know.
+    extra: Map<String, Value>,
+    cause: Option<String>,
+    upstream: Option<(u16, Value)>,
+}
+
+impl Error {
+    /// An error with a standard code, or any other as a string. The buyer reads `message`.
+    pub fn new(code: impl Into<ErrorCode>, message: impl Into<String>) -> Error {
+        Error(Box::new(Inner {
+            code: code.into(),
+            message: message.into(),
+            recovery: None,
+            field: None,
+            suggestion: None,
+            retry_after: None,
+            issues: Vec::new(),
+            details: None,
+            extra: Map::new(),
+            cause: None,
+            upstream: None,
+        }))
+    }
+
+    /// An unexpected failure. The buyer gets `SERVICE_UNAVAILABLE` and none of `cause`.
+    pub fn internal(cause: impl fmt::Display) -> Error {
+        Error::new(ErrorCode::ServiceUnavailable, "the agent could not complete the request")
+            .cause(cause)
+    }
+
+    /// A mistake in how this program is set up. The buyer gets `CONFIGURATION_ERROR` and none of `cause`.
+    pub fn config(cause: impl fmt::Display) -> Error {
+        Error::new(ErrorCode::ConfigurationError, "the agent's configuration is wrong").cause(cause)
+    }
+
+    /// `INVALID_REQUEST`, for the member at the JSON pointer `pointer`.
+    pub fn invalid(pointer: impl Into<String>, message: impl Into<String>) -> Error {
+        Error::new(ErrorCode::InvalidRequest, message).at(pointer)
+    }
+
+    /// `ACCOUNT_NOT_FOUND`: the one answer for an unknown account and for another caller's.
+    pub fn account_not_found() -> Error {
+        Error::new(ErrorCode::AccountNotFound, "no such account").at("/account")
+    }
+
+    /// Names the member at fault by its JSON pointer, such as `/packages/0/budget`.
+    pub fn at(self, pointer: impl Into<String>) -> Error {
+        let issue = Issue {
+            pointer: pointer.into(),
+            message: self.0.message.clone(),
+            keyword: "value".to_owned(),
+        };
+        self.issues(vec![issue])
+    }
+
+    /// Names the member at fault as a path, such as `packages[0].budget`.
+    pub fn field(mut self, field: impl Into<String>) -> Error {
+        self.0.field = Some(field.into());
+        self
+    }
+
+    /// Lists every member at fault. The first becomes the error's field.
+    pub fn issues(mut self, issues: Vec<Issue>) -> Error {
+        self.0.field =
+            issues.first().map(|issue| path_of(&issue.pointer)).filter(|path| !path.is_empty());
+        self.0.issues = issues;
+        self
+    }
+
+    /// Overrides the recovery that the spec gives this code.
+    pub fn recovery(mut self, recovery: Recovery) -> Error {
+        self.0.recovery = Some(recovery);
+        self
+    }
+
+    /// Tells the buyer how many seconds to wait. The spec allows 1 to 3600.
+    pub fn retry_after(mut self, seconds: u32) -> Error {
+        self.0.retry_after = Some(seconds.clamp(1, 3600));
+        self
+    }
+
+    /// Tells the buyer what to try.
+    pub fn suggestion(mut self, suggestion: impl Into<String>) -> Error {
+        self.0.suggestion = Some(suggestion.into());
+        self
+    }
+
+    /// Adds data for the buyer's program. What is not an object goes under the key `value`.
+    pub fn details(mut self, details: impl Into<Value>) -> Error {
+        let details = details.into();
+        self.0.details =
+            Some(if details.is_object() { details } else { json!({ "value": details }) });
+        self
+    }
+
+    /// Keeps the reason for the log. It never goes on the wire.
+    pub fn cause(mut self, cause: impl fmt::Display) -> Error {
+        self.0.cause = Some(cause.to_string());
+        self
+    }
+
+    /// Keeps an upstream's refusal for the adapter to inspect.
+    #[cfg(feature = "server")]
+    pub(crate) fn upstream(mut self, status: u16, body: Value) -> Error {
+        self.0.upstream = Some((status, body));
+        self
+    }
+
+    /// The code.
+    pub fn code(&self) -> &ErrorCode {
+        &self.0.code
+    }
+
+    /// The message for the buyer.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The stated recovery, else the spec's for this code, else transient.
+    pub fn recovery_kind(&self) -> Recovery {
+        self.0.recovery.clone().or_else(|| self.0.code.recovery()).unwrap_or(Recovery::Transient)
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        self.recovery_kind() == Recovery::Transient
+    }
+
+    /// The path of the member at fault.
+    pub fn field_path(&self) -> Option<&str> {
+        self.0.field.as_deref()
+    }
+
+    /// Every member at fault.
+    pub fn issue_list(&self) -> &[Issue] {
+        &self.0.issues
+    }
+
+    /// How long to wait before a retry.
+    pub fn retry_delay(&self) -> Option<std::time::Duration> {
+        self.0.retry_after.map(|seconds| std::time::Duration::from_secs(seconds.into()))
+    }
+
+    /// What the buyer might try.
+    pub fn suggestion_text(&self) -> Option<&str> {
+        self.0.suggestion.as_deref()
+    }
+
+    /// The data for the buyer's program.
+    pub fn detail_data(&self) -> Option<&Value> {
+        self.0.details.as_ref()
+    }
+
+    /// The reason that is kept off the wire.
+    pub fn cause_text(&self) -> Option<&str> {
+        self.0.cause.as_deref()
+    }
+
+    /// The HTTP status, if this error is an upstream's refusal.
+    pub fn upstream_status(&self) -> Option<u16> {
+        self.0.upstream.as_ref().map(|(status, _)| *status)
+    }
+
+    /// The JSON body of an upstream's refusal. It never goes on the wire.
+    pub fn upstream_body(&self) -> Option<&Value> {
+        self.0.upstream.as_ref().map(|(_, body)| body)
+    }
+
+    /// The `adcp_error` object.
+    pub fn to_value(&self) -> Value {
+        let error = &*self.0;
+        let mut object = Map::new();
+        object.insert("code".into(), error.code.as_str().into());
+        object.insert("message".into(), error.message.as_str().into());
+        object.insert("recovery".into(), self.recovery_kind().as_str().into());
+        let optional = [
+            ("field", error.field.as_deref().map(Value::from)),
+            ("suggestion", error.suggestion.as_deref().map(Value::from)),
+            ("retry_after", error.retry_after.map(Value::from)),
+            ("issues", (!error.issues.is_empty()).then(|| json!(error.issues))),
+            ("details", error.details.clone()),
+        ];
+        object
+            .extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        object.extend(error.extra.clone());
+        Value::Object(object)
+    }
+
+    /// Reads an `adcp_error` object. Without a code it is none.
+    pub fn from_value(value: &Value) -> Option<Error> {
+        let code = value.get("code")?.as_str().filter(|code| !code.is_empty())?;
+        let mut error = Error::new(code, "");
+        for (key, member) in value.as_object()? {
+            let text = member.as_str();
+            match key.as_str() {
+                "code" => {}
+                "message" => error.0.message = text.unwrap_or_default().to_owned(),
+                "recovery" => error.0.recovery = text.map(Recovery::from),
+                "field" => error.0.field = text.map(str::to_owned),
+                "suggestion" => error.0.suggestion = text.map(str::to_owned),
+                "retry_after" => {
+                    error.0.retry_after =
+                        member.as_f64().map(|s| s.ceil().clamp(1.0, 3600.0) as u32)
+                }
+                "issues" => {
+                    error.0.issues = serde_json::from_value(member.clone()).unwrap_or_default()
+                }
+                "details" => error.0.details = Some(member.clone()),
+                _ => drop(error.0.extra.insert(key.clone(), member.clone())),
+            }
+        }
+        Some(error)
+    }
+}
+
+/// `/packages/0/budget` as `packages[0].budget`.
+fn path_of(pointer: &str) -> String {
+    let mut path = String::new();
+    for segment in pointer.split('/').skip(1) {
+        if !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit()) {
+            path.extend(["[", segment, "]"]);
+        } else {
+            path.extend([
+                if path.is_empty() { "" } else { "." },
+                &segment.replace("~1", "/").replace("~0", "~"),
+            ]);
+        }
+    }
+    path
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.0.code.as_str(), self.0.message)?;
+        if let Some(field) = &self.0.field {
+            write!(f, " (at {field})")?;
+        }
+        self.0.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+    }
+}
+
+/// The same as `Display`, because `main` prints a returned error with `Debug`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+macro_rules! internal_from {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(source: $source) -> Error {
+                Error::internal(source)
+            }
+        }
+    )*};
+}
+
+internal_from!(
+    std::io::Error,
+    serde_json::Error,
+    ReadError,
+    Box<dyn std::error::Error + Send + Sync>
+);
+
+impl From<crate::mode::UnknownMode> for Error {
+    fn from(source: crate::mode::UnknownMode) -> Error {
+        Error::config(source)
+    }
+}
