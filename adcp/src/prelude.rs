@@ -10,6 +10,7 @@ pub use crate::{
         Account, AccountKey, Caller, Ctx, Platform, Reply, Resume, TestOnly, done, needs_input,
         specialisms::*,
     },
+    server::{ApiKeys, Config, Directory, Server},
     upstream::{Http, NoUpstream},
 };
 

@@ -51,6 +51,7 @@ impl<T> ReplyOf for Reply<T> {
 }
 
 /// A job to store, and what the buyer sees meanwhile.
+#[derive(Clone)]
 pub(crate) struct Deferred {
     /// None for a task that is ended from outside.
     pub job: Option<Job>,

@@ -1,3 +1,38 @@
-//! Being an agent.
+//! Serving a platform: one pipeline for every call, and a thin edge for each transport.
 
+mod adapter;
+mod admit;
+mod agent;
+pub mod auth;
+mod builder;
+mod call;
+mod capabilities;
+mod config;
+mod controller;
+mod engine;
+mod envelope;
+mod finish;
+mod idempotency;
+mod limits;
 pub mod listen;
+mod mcp;
+mod observe;
+mod owners;
+mod pipeline;
+mod rules;
+mod session;
+mod tasks;
+pub mod webhooks;
+
+pub use adapter::Adapter;
+pub use agent::{Agent, Listen, Spawned};
+pub use auth::{ApiKeys, Authenticate};
+pub use builder::Server;
+pub use config::{Config, Directory, Tenant};
+pub use controller::{ControllerDenied, admit_to_controller};
+pub use limits::Limits;
+pub use tasks::Tasks;
+
+use call::Call;
+use engine::Engine;
+use session::Session;

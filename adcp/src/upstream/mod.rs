@@ -17,7 +17,7 @@ pub use usage::Usage;
 pub(crate) use endpoint::Target;
 pub(crate) use isolation::Isolation;
 pub(crate) use routing::Routing;
-pub(crate) use usage::{Effect, Trail};
+pub(crate) use usage::{Effect, Exchange, Trail};
 
 use crate::Result;
 

@@ -1,0 +1,199 @@
+//! A platform with its upstreams, and the same with its type erased.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::OnceCell;
+
+use crate::mode::{Live, Mock, Sandbox, Secret};
+use crate::platform::{
+    Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Reader, Routes,
+    Scope, Settlement, Step,
+};
+use crate::types::ToolInfo;
+use crate::upstream::{HttpLimits, Isolation, Routing, Target};
+use crate::{Error, Result};
+
+/// A further platform with upstreams of its own, for [`Server::compose`](super::Server::compose).
+pub struct Adapter<P> {
+    platform: P,
+    pub(super) targets: Vec<Target>,
+}
+
+impl<P: Platform> Adapter<P> {
+    /// An adapter with no upstream yet.
+    pub fn new(platform: P) -> Self {
+        Adapter { platform, targets: Vec::new() }
+    }
+
+    /// Sets the upstream of live accounts.
+    pub fn live(self, url: impl Into<String>, secret: Secret<Live>) -> Self {
+        self.with(Target::new(Some(url.into()), secret))
+    }
+
+    /// Sets the upstream of sandbox accounts.
+    pub fn sandbox(self, url: impl Into<String>, secret: Secret<Sandbox>) -> Self {
+        self.with(Target::new(Some(url.into()), secret))
+    }
+
+    /// Sets the upstream of mock accounts.
+    pub fn mock(self, url: impl Into<String>, secret: Secret<Mock>) -> Self {
+        self.with(Target::new(Some(url.into()), secret))
+    }
+
+    fn with(mut self, target: Target) -> Self {
+        self.targets.push(target);
+        self
+    }
+
+    pub(super) fn erase(self) -> Unstarted {
+        Box::new(|limits, isolation| {
+            let routing = Routing::new(self.targets, limits, isolation)?;
+            Ok(Box::new(Arc::new(Started {
+                platform: self.platform,
+                routes: Routes::of_platform(),
+                routing,
+            })))
+        })
+    }
+}
+
+/// Checks an adapter's upstreams against the others, and readies it.
+pub(super) type Unstarted =
+    Box<dyn FnOnce(HttpLimits, &mut Isolation) -> Result<Box<dyn Part>> + Send>;
+
+/// The controller scenarios that an adopter handles.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OwnScenarios {
+    pub names: &'static [&'static str],
+    pub replace_defaults: bool,
+}
+
+/// An adapter, of whichever platform.
+pub(crate) trait Part: Send + Sync {
+    fn tools(&self) -> Vec<(&'static ToolInfo, Reader)>;
+    fn jobs(&self) -> Vec<&'static str>;
+    fn scenarios(&self) -> OwnScenarios;
+    fn resolve<'a>(
+        &'a self,
+        who: &'a Caller,
+        key: Option<&'a AccountKey>,
+    ) -> BoxFuture<'a, Result<Box<dyn Bound>>>;
+}
+
+/// What a context is made from, when a handler first needs one.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub scope: &'a Arc<Scope>,
+    pub isolation: &'a Isolation,
+}
+
+/// An adapter with an account that it resolved.
+pub(crate) trait Bound: Send + Sync {
+    fn identity(&self) -> &Identity;
+    fn handle<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        tool: &'static ToolInfo,
+        request: Erased,
+    ) -> BoxFuture<'a, Result<Step>>;
+    fn resume<'a>(&'a self, at: Surroundings<'a>, job: Job) -> BoxFuture<'a, Result<Step>>;
+    fn reconcile<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        claim: HeldClaim<'a>,
+    ) -> BoxFuture<'a, Result<Settlement>>;
+}
+
+struct Started<P: Platform> {
+    platform: P,
+    routes: Routes<P>,
+    routing: Routing<P::Upstream>,
+}
+
+impl<P: Platform> Part for Arc<Started<P>> {
+    fn tools(&self) -> Vec<(&'static ToolInfo, Reader)> {
+        self.routes.tools.iter().map(|route| (route.tool, route.read)).collect()
+    }
+
+    fn jobs(&self) -> Vec<&'static str> {
+        self.routes.jobs.iter().map(|route| route.name).collect()
+    }
+
+    fn scenarios(&self) -> OwnScenarios {
+        OwnScenarios {
+            names: self.routes.scenarios,
+            replace_defaults: self.routes.replaces_scenarios,
+        }
+    }
+
+    fn resolve<'a>(
+        &'a self,
+        who: &'a Caller,
+        key: Option<&'a AccountKey>,
+    ) -> BoxFuture<'a, Result<Box<dyn Bound>>> {
+        Box::pin(async move {
+            let account = Arc::new(self.platform.resolve(who, key).await?);
+            Ok(Box::new(Resolved { adapter: self.clone(), account, context: OnceCell::new() })
+                as Box<dyn Bound>)
+        })
+    }
+}
+
+struct Resolved<P: Platform> {
+    adapter: Arc<Started<P>>,
+    account: Arc<Account<P>>,
+    context: OnceCell<Ctx<P>>,
+}
+
+impl<P: Platform> Resolved<P> {
+    async fn context(&self, at: Surroundings<'_>) -> Result<&Ctx<P>> {
+        let make = async || {
+            let own = self.account.own_upstream.as_ref();
+            let client =
+                self.adapter.routing.client(self.account.mode(), own, at.isolation).await?;
+            Ctx::new(self.account.clone(), client, at.scope.clone())
+        };
+        self.context.get_or_try_init(make).await
+    }
+}
+
+impl<P: Platform> Bound for Resolved<P> {
+    fn identity(&self) -> &Identity {
+        &self.account.identity
+    }
+
+    fn handle<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        tool: &'static ToolInfo,
+        request: Erased,
+    ) -> BoxFuture<'a, Result<Step>> {
+        Box::pin(async move {
+            let route =
+                self.adapter.routes.tools.iter().find(|route| route.tool.index == tool.index);
+            let route = route
+                .ok_or_else(|| Error::internal("a call reached an adapter that lacks its tool"))?;
+            (route.call)(&self.adapter.platform, request, self.context(at).await?).await
+        })
+    }
+
+    fn resume<'a>(&'a self, at: Surroundings<'a>, job: Job) -> BoxFuture<'a, Result<Step>> {
+        Box::pin(async move {
+            let route = self.adapter.routes.jobs.iter().find(|route| route.name == job.name);
+            let route = route
+                .ok_or_else(|| Error::internal("a job reached an adapter that does not list it"))?;
+            (route.resume)(&self.adapter.platform, job.state, self.context(at).await?).await
+        })
+    }
+
+    fn reconcile<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        claim: HeldClaim<'a>,
+    ) -> BoxFuture<'a, Result<Settlement>> {
+        Box::pin(
+            async move { self.adapter.platform.reconcile(&claim, self.context(at).await?).await },
+        )
+    }
+}

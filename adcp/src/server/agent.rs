@@ -1,0 +1,193 @@
+//! A running agent: its routes, its background work, and its end.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::StatusCode;
+use tokio::net::TcpListener;
+use tokio_util::sync::DropGuard;
+
+use super::finish::Finishing;
+use super::mcp::Mcp;
+use super::{Engine, Server, Tasks, listen};
+use crate::platform::Platform;
+use crate::{Error, Result};
+
+/// How often expired records are removed.
+const SWEEP: Duration = Duration::from_secs(60);
+
+/// Where to listen: an address such as `"0.0.0.0:3000"`, or a port alone, which is on loopback.
+#[derive(Clone, Debug)]
+pub struct Listen(String);
+
+impl From<u16> for Listen {
+    fn from(port: u16) -> Listen {
+        SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into()
+    }
+}
+
+impl From<SocketAddr> for Listen {
+    fn from(address: SocketAddr) -> Listen {
+        Listen(address.to_string())
+    }
+}
+
+impl From<&str> for Listen {
+    fn from(address: &str) -> Listen {
+        address.parse::<u16>().map_or_else(|_| Listen(address.to_owned()), Listen::from)
+    }
+}
+
+impl Listen {
+    async fn bind(self) -> Result<TcpListener> {
+        TcpListener::bind(&self.0).await.map_err(|error| {
+            Error::config(format!("listen: cannot listen on {:?}: {error}", self.0))
+        })
+    }
+}
+
+/// An agent whose jobs and webhooks are being worked on. Dropping it stops that work; [`shutdown`](Self::shutdown) also waits.
+pub struct Agent {
+    engine: Arc<Engine>,
+    _stop: DropGuard,
+}
+
+impl Agent {
+    pub(super) fn run(engine: Arc<Engine>) -> Agent {
+        engine.running.spawn(engine.clone().resume_jobs());
+        engine.running.spawn(engine.outbox.clone().run(engine.stop.clone()));
+        let store = engine.store.clone();
+        engine.running.spawn(engine.stop.clone().run_until_cancelled_owned(async move {
+            loop {
+                tokio::time::sleep(SWEEP).await;
+                if let Err(error) = store.sweep().await {
+                    tracing::error!(%error, "expired records could not be removed");
+                }
+            }
+        }));
+        Agent { _stop: engine.stop.clone().drop_guard(), engine }
+    }
+
+    /// The agent's routes: `/mcp`, the webhook keys at `/.well-known/jwks.json`, `/healthz` and `/readyz`.
+    pub fn router(&self) -> Router {
+        let engine = &self.engine;
+        let (mcp, running) = (Arc::new(Mcp::new(engine.clone())), engine.running.clone());
+        let (keys, checked) = (engine.outbox.jwks(), engine.clone());
+        let ready = async move || match !checked.stop.is_cancelled()
+            && checked.store.ping().await.is_ok()
+        {
+            true => (StatusCode::OK, "ready"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "not ready"),
+        };
+        Router::new()
+            .route("/mcp", post(move |request| Finishing::new(running, mcp.serve(request))))
+            .route("/.well-known/jwks.json", get(async move || Json(keys)))
+            .route("/healthz", get("ok"))
+            .route("/readyz", get(ready))
+    }
+
+    /// The handle that wakes and ends tasks.
+    pub fn tasks(&self) -> Tasks {
+        Tasks(self.engine.clone())
+    }
+
+    /// Serves `router`, which is usually [`router`](Self::router) with routes of your own, until SIGINT or SIGTERM.
+    /// It then finishes the work in hand.
+    pub async fn serve(self, at: impl Into<Listen>, router: Router) -> Result<()> {
+        let listener = at.into().bind().await?;
+        let stop_asked = stop_asked()?;
+        eprintln!("{} is listening on http://{}/mcp", self.engine.name, listener.local_addr()?);
+        self.listen(listener, router);
+        stop_asked.await;
+        self.shutdown().await;
+        Ok(())
+    }
+
+    fn listen(&self, listener: TcpListener, router: Router) {
+        let (limits, stop) = (&self.engine.limits, self.engine.stop.clone());
+        self.engine.running.spawn(listen::serve(
+            listener,
+            router,
+            limits.header_timeout,
+            limits.connections,
+            stop,
+        ));
+    }
+
+    /// Takes no new work, and waits for the requests, jobs and webhooks in hand.
+    pub async fn shutdown(self) {
+        self.engine.stop.cancel();
+        self.engine.running.close();
+        self.engine.running.wait().await;
+    }
+}
+
+#[cfg(unix)]
+fn stop_asked() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_asked() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+/// An agent on a free loopback port, for a test. It stops when it is dropped.
+pub struct Spawned {
+    agent: Agent,
+    address: SocketAddr,
+}
+
+impl Spawned {
+    /// The MCP endpoint.
+    pub fn url(&self) -> String {
+        format!("{}/mcp", self.base_url())
+    }
+
+    /// The URL with no path.
+    pub fn base_url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// The handle that wakes and ends tasks.
+    pub fn tasks(&self) -> Tasks {
+        self.agent.tasks()
+    }
+
+    /// Stops, and waits for the work in hand.
+    pub async fn shutdown(self) {
+        self.agent.shutdown().await;
+    }
+}
+
+impl<P: Platform> Server<P> {
+    /// Serves until SIGINT or SIGTERM, and then finishes the work in hand.
+    pub async fn serve(self, at: impl Into<Listen>) -> Result<()> {
+        let agent = self.start().await?;
+        let router = agent.router();
+        agent.serve(at, router).await
+    }
+
+    /// Serves on a free loopback port, for a test. Unless it was given a store, its state ends with it.
+    pub async fn spawn(mut self) -> Result<Spawned> {
+        self.setup.store.get_or_insert_with(|| {
+            super::builder::StoreChoice::Open(crate::store::Store::memory())
+        });
+        let agent = self.start().await?;
+        let listener = Listen::from(0).bind().await?;
+        let address = listener.local_addr()?;
+        agent.listen(listener, agent.router());
+        Ok(Spawned { agent, address })
+    }
+}

@@ -1,0 +1,67 @@
+//! Callers known by a fixed secret.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use ring::digest::{SHA256, digest};
+
+use super::Authenticate;
+use crate::platform::Caller;
+use crate::types::ErrorCode;
+use crate::{Error, Result};
+
+/// Callers by API key, sent as a bearer token or in `x-adcp-auth`. A key `user:password` also works as Basic.
+///
+/// Only each key's SHA-256 digest is kept and compared, so the time taken says nothing of a key.
+#[derive(Clone, Default)]
+pub struct ApiKeys(HashMap<[u8; 32], Caller>);
+
+fn fingerprint(key: &[u8]) -> [u8; 32] {
+    digest(&SHA256, key.trim_ascii()).as_ref().try_into().expect("SHA-256 has 32 bytes")
+}
+
+impl ApiKeys {
+    /// No keys yet.
+    pub fn new() -> ApiKeys {
+        ApiKeys::default()
+    }
+
+    /// Accepts `key` as `caller`. An empty key is never accepted.
+    pub fn key(mut self, key: impl AsRef<str>, caller: Caller) -> ApiKeys {
+        self.0.insert(fingerprint(key.as_ref().as_bytes()), caller);
+        self
+    }
+
+    fn find(&self, key: &[u8]) -> Option<Caller> {
+        self.0.get(&fingerprint(key)).filter(|_| !key.trim_ascii().is_empty()).cloned()
+    }
+}
+
+impl Authenticate for ApiKeys {
+    async fn authenticate(&self, request: &Parts) -> Result<Option<Caller>> {
+        let found = match (request.headers.get(AUTHORIZATION), request.headers.get("x-adcp-auth")) {
+            (Some(value), _) => match value.to_str().ok().and_then(|value| value.split_once(' ')) {
+                Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => {
+                    self.find(key.as_bytes())
+                }
+                Some((scheme, pair)) if scheme.eq_ignore_ascii_case("basic") => {
+                    BASE64_STANDARD.decode(pair.trim()).ok().and_then(|pair| self.find(&pair))
+                }
+                _ => None,
+            },
+            (None, Some(key)) => self.find(key.as_bytes()),
+            (None, None) => return Ok(None),
+        };
+        found
+            .map(Some)
+            .ok_or_else(|| Error::new(ErrorCode::AuthInvalid, "the credentials are not valid"))
+    }
+}
+
+impl std::fmt::Debug for ApiKeys {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "ApiKeys({})", self.0.len())
+    }
+}

@@ -1,0 +1,46 @@
+//! Who is calling.
+
+mod keys;
+
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+
+pub use keys::ApiKeys;
+
+use crate::Result;
+use crate::platform::Caller;
+
+/// Establishes a request's caller from its headers, before its body is read.
+///
+/// A pair `(A, B)` accepts a caller that either accepts.
+pub trait Authenticate: Send + Sync + 'static {
+    /// The caller, or `None` if the request has no credential of this kind.
+    ///
+    /// An error is a credential that is refused (HTTP 401), or if it is transient, one that could not be checked (503).
+    fn authenticate(&self, request: &Parts) -> impl Future<Output = Result<Option<Caller>>> + Send;
+}
+
+impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
+    async fn authenticate(&self, request: &Parts) -> Result<Option<Caller>> {
+        let first = self.0.authenticate(request).await;
+        if let Ok(Some(_)) = first {
+            return first;
+        }
+        match self.1.authenticate(request).await {
+            Ok(None) => first,
+            Err(_) if first.as_ref().is_err_and(crate::Error::is_transient) => first,
+            second => second,
+        }
+    }
+}
+
+/// An [`Authenticate`], of whichever type.
+pub(crate) trait Authenticator: Send + Sync {
+    fn caller<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Option<Caller>>>;
+}
+
+impl<A: Authenticate> Authenticator for A {
+    fn caller<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Option<Caller>>> {
+        Box::pin(self.authenticate(request))
+    }
+}

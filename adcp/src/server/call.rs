@@ -1,0 +1,211 @@
+//! One call of one tool for one account, as rules see it.
+
+use std::sync::atomic::Ordering;
+
+use futures_util::future::BoxFuture;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::rules::{Flow, Layer};
+use super::{Engine, Session};
+use crate::mode::Mode;
+use crate::platform::{AccountKey, Deferred, Erased, Frame, Output, Scope, Step, TaskRef};
+use crate::store::{Table, Write};
+use crate::types::json::{Doc, Node};
+use crate::types::{ErrorCode, Tool, ToolInfo, Wire};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub engine: &'a Engine,
+    pub session: &'a Session,
+    pub tool: &'static ToolInfo,
+    /// The request as it came, already validated. A resumed task has it too.
+    pub input: Node<'a>,
+}
+
+/// Who is calling, and for what.
+impl<'a> Call<'a> {
+    /// The caller, account, version and upstream trail.
+    pub fn scope(self) -> &'a Scope {
+        &self.session.scope
+    }
+
+    pub fn mode(self) -> Mode {
+        self.scope().account.mode
+    }
+
+    /// The request as it came, read again.
+    pub fn request<T: Tool>(self) -> Result<T::Request> {
+        Ok(Wire::read(self.input)?)
+    }
+
+    /// Resolves another account of the same caller, for a request that names several.
+    pub async fn account(self, key: AccountKey) -> Result<Session> {
+        let scope = self.scope();
+        self.engine.open(&scope.caller, Some(key), scope.version, self.session.work.clone()).await
+    }
+
+    /// This call for an [account](Self::account) other than its own.
+    pub fn within(self, session: &'a Session) -> Call<'a> {
+        Call { session, ..self }
+    }
+}
+
+/// State. A `kind` is part of the stored format.
+impl<'a> Call<'a> {
+    /// Records of this caller's use of this account, in this mode.
+    pub fn of_account<T>(self, kind: &'static str) -> Table<'a, T> {
+        Table::new(&self.engine.store, kind, self.scope().of_account())
+    }
+
+    /// Records of this caller in this mode, across its accounts.
+    pub fn of_caller<T>(self, kind: &'static str) -> Table<'a, T> {
+        Table::new(&self.engine.store, kind, self.scope().of_caller())
+    }
+
+    /// Seeded and forced state, which the caller's test accounts share. It is none if the account has no overlay.
+    pub fn overlay<T>(self, kind: &'static str) -> Option<Table<'a, T>> {
+        self.engine.has_overlay(self.mode()).then(|| self.of_caller(kind))
+    }
+
+    /// Marks the answer as one that the overlay changed.
+    pub fn touched_overlay(self) {
+        self.session.work.touched_overlay.store(true, Ordering::Relaxed);
+    }
+
+    /// Commits an unconditional `write` together with the answer or the new task, and not at all on an error.
+    /// Reads in this request do not see it. A staged webhook is sent once it is committed.
+    pub fn stage(self, write: Write) {
+        self.session.work.staged.lock().writes.push(write);
+    }
+
+    /// Notes that an id, such as an `account_id`, leads to this account when a later request names it.
+    pub fn remember(self, member: &'static str, id: &str) {
+        self.session.work.staged.lock().owned.push(super::owners::Owned::new(
+            self.scope(),
+            member,
+            id,
+        ));
+    }
+
+    /// Keeps a value for the `after` rules of this request, however much later they run.
+    pub fn note(self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.session.work.notes.lock().insert(name.to_owned(), serde_json::to_value(value)?);
+        Ok(())
+    }
+
+    /// What was [noted](Self::note). A reconciled request has no notes.
+    pub fn noted<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>> {
+        Ok(self.session.work.notes.lock().get(name).map(T::deserialize).transpose()?)
+    }
+}
+
+/// Calling handlers.
+impl<'a> Call<'a> {
+    /// Calls an adapter's handler of `T` with no rule around it.
+    pub async fn adapter<T: Tool>(self, request: T::Request) -> Result<Flow<T>> {
+        Flow::of(self.session.handle(self.engine, T::INFO, Box::new(request)).await?)
+    }
+
+    /// Calls `T` through its rules, as if the buyer had, for an answer that comes at once.
+    pub async fn ask<T: Tool>(self, request: T::Request) -> Result<T::Output> {
+        let input = request.to_vec();
+        let doc = Doc::parse(&input).map_err(Error::internal)?;
+        Flow::<T>::of(
+            Call { tool: T::INFO, input: doc.root(), ..self }.run(Box::new(request)).await?,
+        )?
+        .done()
+    }
+
+    /// Serves this call of `Outer` by one of `Inner`, through its rules and then their [bridge](super::rules::Rules::bridge).
+    pub async fn delegate<Inner: Tool, Outer: Tool>(
+        self,
+        request: Inner::Request,
+    ) -> Result<Flow<Outer>> {
+        let input = request.to_vec();
+        let doc = Doc::parse(&input).map_err(Error::internal)?;
+        let inner = Call { tool: Inner::INFO, input: doc.root(), ..self };
+        Flow::of(match inner.run(Box::new(request)).await? {
+            Step::Done(output) => Step::Done(self.bridged(Inner::INFO, output).await?),
+            Step::Deferred(mut deferred) => {
+                deferred.frames.push(Frame {
+                    tool: Inner::INFO.name.to_owned(),
+                    input: inner.input.raw().to_owned(),
+                });
+                Step::Deferred(deferred)
+            }
+            question => question,
+        })
+    }
+
+    /// Answers `submitted` with a task that no job resumes. It is ended from outside, under `id` if one is given.
+    pub fn hold<T: Tool>(self, id: Option<&str>, message: Option<String>) -> Flow<T> {
+        if let Some(id) = id {
+            self.scope()
+                .task
+                .get_or_init(|| TaskRef { scope: self.scope().of_caller(), id: id.to_owned() });
+        }
+        Flow::Waiting(Step::Deferred(Deferred { message, ..Deferred::new(None) }))
+    }
+
+    /// Runs all of the tool's rules and its handler.
+    pub(super) fn run(self, request: Erased) -> BoxFuture<'a, Result<Step>> {
+        self.through(&self.engine.rules.tools[self.tool.index].layers, request)
+    }
+
+    pub(super) fn through(
+        self,
+        layers: &'a [Layer],
+        request: Erased,
+    ) -> BoxFuture<'a, Result<Step>> {
+        let attached = &self.engine.rules.tools[self.tool.index];
+        match (layers, &attached.supplied) {
+            ([Layer::Around(rule), rest @ ..], _) => rule(request, self, rest),
+            ([Layer::After(rule), rest @ ..], _) => Box::pin(async move {
+                match self.through(rest, request).await? {
+                    Step::Done(output) => rule(output, self)
+                        .await
+                        .map(Step::Done)
+                        .map_err(|error| self.too_late(error)),
+                    waiting => Ok(waiting),
+                }
+            }),
+            ([], Some(handler)) if attached.adapter.is_none() => handler(request, self, &[]),
+            ([], _) => Box::pin(self.session.handle(self.engine, self.tool, request)),
+        }
+    }
+
+    /// Applies the `after` rules to an output that did not come through [`run`](Self::run).
+    pub(super) async fn complete(self, mut output: Box<dyn Output>) -> Result<Box<dyn Output>> {
+        for layer in self.engine.rules.tools[self.tool.index].layers.iter().rev() {
+            if let Layer::After(rule) = layer {
+                output = rule(output, self).await?;
+            }
+        }
+        Ok(output)
+    }
+
+    pub(super) async fn bridged(
+        self,
+        from: &ToolInfo,
+        output: Box<dyn Output>,
+    ) -> Result<Box<dyn Output>> {
+        match self.engine.rules.tools[self.tool.index]
+            .bridges
+            .iter()
+            .find(|(inner, _)| *inner == from.index)
+        {
+            Some((_, bridge)) => bridge(output, self).await.map_err(|error| self.too_late(error)),
+            None => Err(Error::new(
+                ErrorCode::UnsupportedFeature,
+                format!("{} cannot answer {}", from.name, self.tool.name),
+            )),
+        }
+    }
+
+    /// The handler has succeeded, so this failure does not show that nothing happened.
+    fn too_late(self, error: Error) -> Error {
+        self.scope().trail.outcome_lost();
+        error
+    }
+}

@@ -1,0 +1,136 @@
+//! The answer to `get_adcp_capabilities`, derived from the impls, the claims and the rules.
+
+use std::collections::HashMap;
+
+use parking_lot::RwLock;
+use serde_json::{Value, json};
+
+use super::Engine;
+use super::envelope::Sealed;
+use crate::mode::Mode;
+use crate::types::Wire;
+use crate::types::json::{Doc, Node};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+/// The tools that make an agent one of a protocol, whatever it claims.
+const PROTOCOLS: [(&str, &[&str]); 6] = [
+    ("media_buy", &["get_products", "list_products", "create_media_buy", "buy_products"]),
+    ("signals", &["get_signals", "activate_signal"]),
+    (
+        "governance",
+        &[
+            "check_governance",
+            "create_property_list",
+            "create_collection_list",
+            "create_content_standards",
+        ],
+    ),
+    ("sponsored_intelligence", &["si_initiate_session"]),
+    ("creative", &["build_creative", "preview_creative"]),
+    ("brand", &["get_brand_identity", "get_rights"]),
+];
+
+/// The finished answers, by the mode of the caller's home account and the release served.
+#[derive(Default)]
+pub(crate) struct Capabilities(RwLock<HashMap<(Option<Mode>, Version), Sealed>>);
+
+/// Merges `more` into `base`, object by object. Arrays are joined if `join`, and otherwise replaced. A null removes.
+pub(super) fn merge(base: &mut Value, more: Value, join: bool) {
+    match (base, more) {
+        (Value::Object(base), Value::Object(more)) => {
+            for (name, value) in more {
+                if value.is_null() {
+                    base.shift_remove(&name);
+                } else {
+                    merge(base.entry(name).or_insert(Value::Null), value, join);
+                }
+            }
+        }
+        (Value::Array(base), Value::Array(more)) if join => {
+            let new: Vec<Value> = more.into_iter().filter(|item| !base.contains(item)).collect();
+            base.extend(new);
+        }
+        (_, Value::Null) => {}
+        (base, more) => *base = more,
+    }
+}
+
+impl Engine {
+    pub(super) fn capabilities_for(
+        &self,
+        home: Option<Mode>,
+        input: Node<'_>,
+        version: Version,
+    ) -> Result<Sealed> {
+        let cached = self.capabilities.0.read().get(&(home, version)).cloned();
+        let whole = match cached {
+            Some(whole) => whole,
+            None => {
+                let whole = self.describe(home, version)?;
+                self.capabilities.0.write().insert((home, version), whole.clone());
+                whole
+            }
+        };
+        let Some(asked) = input.get("protocols") else { return Ok(whole) };
+        let mut answer = whole.to_value()?;
+        let unasked = PROTOCOLS
+            .iter()
+            .filter(|(protocol, _)| asked.items().all(|item| item.as_str() != Some(protocol)));
+        merge(&mut answer, unasked.map(|(protocol, _)| (*protocol, Value::Null)).collect(), false);
+        Ok(Sealed::answered(answer.to_vec()))
+    }
+
+    /// The whole answer for a caller whose home account is in the mode `home`.
+    pub(super) fn describe(&self, home: Option<Mode>, version: Version) -> Result<Sealed> {
+        let rules = &self.rules;
+        let handles =
+            |name: &&str| crate::types::tool(name).is_some_and(|tool| rules.handles(tool));
+        let claimed = |protocol: &str| {
+            rules.claims.iter().any(|(_, claimed)| claimed.replace('-', "_") == protocol)
+        };
+        let protocols = PROTOCOLS
+            .iter()
+            .filter(|(protocol, tools)| claimed(protocol) || tools.iter().any(handles));
+        let mut answer = json!({
+            "status": "completed",
+            "adcp_version": version.to_string(),
+            "adcp": {
+                "major_versions": [version.major],
+                "supported_versions": Version::supported().map(|version| version.to_string()).collect::<Vec<_>>(),
+                "idempotency": {
+                    "supported": true,
+                    "replay_ttl_seconds": self.limits.replay_window.as_secs(),
+                    "in_flight_max_seconds": (self.limits.in_flight_millis() + 999) / 1000,
+                },
+            },
+            "supported_protocols": protocols.map(|(protocol, _)| *protocol).collect::<Vec<_>>(),
+            "webhook_signing": self.outbox.capabilities(home.unwrap_or(Mode::Live)),
+        });
+        if !rules.claims.is_empty() {
+            answer["specialisms"] = rules.claims.iter().map(|(id, _)| *id).collect();
+        }
+        merge(&mut answer, rules.capabilities.clone(), true);
+        merge(&mut answer, rules.declared.clone(), false);
+        // Last of all, so that nothing that was declared can show the controller to a live caller.
+        let scenarios = home
+            .filter(|mode| mode.is_test())
+            .map(|mode| self.scenarios(mode))
+            .filter(|names| !names.is_empty());
+        merge(
+            &mut answer,
+            json!({ "compliance_testing": scenarios.map(|names| json!({ "scenarios": names })) }),
+            false,
+        );
+
+        let body = answer.to_vec();
+        let tool = <crate::tools::GetAdcpCapabilities as crate::types::Tool>::INFO;
+        self.response_schema(tool)?
+            .validate(Doc::parse(&body).map_err(Error::config)?.root())
+            .map_err(|issues| {
+                let faults: Vec<_> = issues.iter().map(ToString::to_string).collect();
+                Error::config(format!("the capabilities break their schema: {}", faults.join("; ")))
+            })?;
+        Ok(Sealed::answered(body))
+    }
+}

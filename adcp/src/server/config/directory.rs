@@ -1,0 +1,54 @@
+//! The accounts of the callers in a configuration file.
+
+use std::collections::HashMap;
+
+use super::CallerEntry;
+use crate::mode::Mode;
+use crate::platform::{AccountKey, Caller, NaturalKey, scope_of};
+use crate::{Error, Result};
+
+/// A fixed set of callers and their accounts. An agent with more of them resolves from its own database.
+#[derive(Clone)]
+pub struct Directory(HashMap<String, CallerEntry>);
+
+/// An account that a [`Directory`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tenant {
+    /// The id that buyers see.
+    pub account_id: String,
+    /// The account's mode.
+    pub mode: Mode,
+    /// The upstream's own id for it: a network, a workspace or an operator.
+    pub tenant: String,
+}
+
+impl Directory {
+    pub(super) fn new(callers: &[CallerEntry]) -> Directory {
+        Directory(
+            callers
+                .iter()
+                .map(|caller| (caller.name.clone(), CallerEntry { token: None, ..caller.clone() }))
+                .collect(),
+        )
+    }
+
+    /// The account that `who` means by `key`.
+    ///
+    /// One named by id must be listed for the caller. The home account, and any named by brand and operator,
+    /// have the caller's own mode and belong to it alone.
+    pub fn find(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Tenant> {
+        let caller = self.0.get(who.name()).ok_or_else(Error::account_not_found)?;
+        let own = |key: &NaturalKey| {
+            (key.stable_id(&scope_of(&[&caller.name, &caller.tenant])), caller.mode)
+        };
+        let (account_id, mode) = match key {
+            Some(AccountKey::Id(id)) => {
+                (id.clone(), *caller.accounts.get(id).ok_or_else(Error::account_not_found)?)
+            }
+            Some(AccountKey::Natural(key)) => own(key),
+            None => own(&NaturalKey::default()),
+        };
+        Ok(Tenant { account_id, mode, tenant: caller.tenant.clone() })
+    }
+}

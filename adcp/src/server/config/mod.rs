@@ -1,0 +1,212 @@
+//! An agent's settings from a TOML file: where it listens, its store, its upstreams and its callers.
+
+mod directory;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use serde::Deserialize;
+
+pub use directory::{Directory, Tenant};
+
+use super::{ApiKeys, Listen, Server};
+use crate::mode::{Mode, ModeTag, Secret};
+use crate::platform::{Caller, Platform};
+use crate::{Error, Result};
+
+/// A configuration file. An unknown key, or a misspelt mode, is an error that names its line.
+///
+/// ```toml
+/// listen = "127.0.0.1:3000"
+/// store = "sqlite:state.db"
+/// public_url = "https://ads.example"   # optional
+///
+/// [upstream.live]                      # likewise upstream.sandbox and upstream.mock
+/// url = "https://adserver.example"
+/// token_env = "ADSERVER_TOKEN"         # or token = "..."
+///
+/// [[caller]]
+/// name = "buyer-a"
+/// token_env = "BUYER_A_TOKEN"          # or token = "..."
+/// tenant = "network-7"                 # the upstream's own id
+/// mode = "live"                        # the default
+/// accounts = { acct-9 = "sandbox" }    # optional: accounts by id
+/// ```
+///
+/// For an upstream with OAuth client credentials, add `token_url` and `client_id`; the token is then the client's secret.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    listen: Option<String>,
+    store: Option<String>,
+    public_url: Option<String>,
+    #[serde(default)]
+    sandbox_on_live_host: bool,
+    #[serde(default)]
+    upstream: BTreeMap<Mode, UpstreamEntry>,
+    #[serde(default)]
+    caller: Vec<CallerEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UpstreamEntry {
+    url: String,
+    token: Option<String>,
+    token_env: Option<String>,
+    token_url: Option<String>,
+    client_id: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CallerEntry {
+    name: String,
+    token: Option<String>,
+    token_env: Option<String>,
+    tenant: String,
+    #[serde(default)]
+    mode: Mode,
+    #[serde(default)]
+    accounts: BTreeMap<String, Mode>,
+}
+
+impl Config {
+    /// Reads the file that the program's arguments name, as `--config FILE`.
+    pub fn from_args() -> Result<Config> {
+        let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+        match &arguments[..] {
+            [flag, path] if flag == "--config" => Config::load(path),
+            [joined]
+                if let Some(path) =
+                    joined.to_str().and_then(|joined| joined.strip_prefix("--config=")) =>
+            {
+                Config::load(path)
+            }
+            _ => Err(Error::config("the only argument is --config FILE")),
+        }
+    }
+
+    /// Reads the file at `path`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Config> {
+        let path = path.as_ref();
+        let refuse =
+            |why: &dyn std::fmt::Display| Error::config(format!("{}: {why}", path.display()));
+        let text = std::fs::read_to_string(path).map_err(|error| refuse(&error))?;
+        text.parse().map_err(|error: Error| refuse(&error.cause_text().unwrap_or_default()))
+    }
+
+    /// Where to listen. The default is port 3000 on loopback.
+    pub fn listen(&self) -> Listen {
+        self.listen.as_deref().map_or(Listen::from(3000), Listen::from)
+    }
+
+    /// The callers' credentials.
+    pub fn api_keys(&self) -> ApiKeys {
+        let add = |keys: ApiKeys, caller: &CallerEntry| {
+            keys.key(caller.token.as_deref().unwrap_or_default(), Caller::new(&caller.name))
+        };
+        self.caller.iter().fold(ApiKeys::new(), add)
+    }
+
+    /// The callers' accounts, for the resolver.
+    pub fn directory(&self) -> Directory {
+        Directory::new(&self.caller)
+    }
+
+    /// Reads the tokens that are in the environment, and checks what the file's shape cannot.
+    fn finish(&mut self) -> Result<(), String> {
+        for (mode, upstream) in &mut self.upstream {
+            let place = format!("upstream.{mode}");
+            read_token(&place, &mut upstream.token, upstream.token_env.as_deref())?;
+            let parts = [&upstream.token_url, &upstream.client_id].map(Option::is_some);
+            if parts.contains(&true) && (parts.contains(&false) || upstream.token.is_none()) {
+                return Err(format!("{place}: OAuth needs all of token_url, client_id and token"));
+            }
+        }
+        let (mut names, mut tokens) = (HashSet::new(), HashSet::new());
+        for (index, caller) in self.caller.iter_mut().enumerate() {
+            let place = format!("caller[{index}]");
+            read_token(&place, &mut caller.token, caller.token_env.as_deref())?;
+            let token = caller.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
+            if !tokens.insert(
+                token.ok_or_else(|| format!("{place}.token is missing or empty"))?.to_owned(),
+            ) {
+                return Err(format!("{place}.token is also an earlier caller's"));
+            } else if caller.name.is_empty() || !names.insert(caller.name.clone()) {
+                return Err(format!("{place}.name is empty, or also an earlier caller's"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_token(
+    place: &str,
+    token: &mut Option<String>,
+    variable: Option<&str>,
+) -> Result<(), String> {
+    match variable {
+        Some(_) if token.is_some() => Err(format!("{place} has both token and token_env")),
+        Some(name) => {
+            let value = std::env::var(name)
+                .map_err(|_| format!("{place}.token_env: the variable {name} is not set"))?;
+            *token = Some(value.trim().to_owned());
+            Ok(())
+        }
+        None => Ok(()),
+    }
+}
+
+impl std::str::FromStr for Config {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Config> {
+        // The parser's own report quotes the whole line, which may hold a token. Only the key is repeated here.
+        let mut config: Config = toml::from_str(text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let line = before.matches('\n').count();
+            let key = text
+                .lines()
+                .nth(line)
+                .and_then(|line| line.split_once('='))
+                .map(|(key, _)| format!(" ({})", key.trim()));
+            Error::config(format!(
+                "line {}{}: {}",
+                line + 1,
+                key.unwrap_or_default(),
+                error.message()
+            ))
+        })?;
+        config.finish().map_err(Error::config)?;
+        Ok(config)
+    }
+}
+
+impl UpstreamEntry {
+    fn secret<M: ModeTag>(&self) -> Secret<M> {
+        match (&self.token, &self.token_url, &self.client_id) {
+            (Some(secret), Some(token_url), Some(client_id)) => {
+                Secret::oauth(token_url, client_id, secret, None)
+            }
+            (Some(token), ..) => Secret::bearer(token),
+            (None, ..) => Secret::none(),
+        }
+    }
+}
+
+impl<P: Platform> Server<P> {
+    /// Takes the store, the upstreams and the public URL from `config`.
+    pub fn configure(mut self, config: &Config) -> Self {
+        for (mode, upstream) in &config.upstream {
+            self = match mode {
+                Mode::Live => self.live(&upstream.url, upstream.secret()),
+                Mode::Sandbox => self.sandbox(&upstream.url, upstream.secret()),
+                Mode::Mock => self.mock(&upstream.url, upstream.secret()),
+            };
+        }
+        self = config.store.iter().fold(self, Server::store_url);
+        self = config.public_url.iter().fold(self, Server::public_url);
+        if config.sandbox_on_live_host { self.sandbox_on_live_host() } else { self }
+    }
+}

@@ -1,0 +1,119 @@
+//! The test controller: its gate, and the dispatch of its scenarios. Rules register the scenarios themselves.
+
+mod refusal;
+mod traffic;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
+
+pub use refusal::{ControllerDenied, admit_to_controller};
+pub(crate) use refusal::{Refusal, text};
+pub(super) use traffic::Traffic;
+
+use super::envelope::{self, Sealed};
+use super::{Call, Engine};
+use crate::mode::Mode;
+use crate::platform::{AccountKey, Caller, Step};
+use crate::types::json::{Doc, Node};
+use crate::types::tools::ComplyTestController;
+use crate::types::{ErrorCode, Tool, Wire};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+/// Runs a scenario on the request's `params`, and gives the members of its answer other than `success`.
+pub(crate) type Scenario = for<'a> fn(Node<'a>, Call<'a>) -> BoxFuture<'a, Result<Value, Refusal>>;
+
+const TRAFFIC: &str = "query_upstream_traffic";
+
+impl Engine {
+    /// Whether accounts in `mode` may be seeded and forced.
+    pub(crate) fn has_overlay(&self, mode: Mode) -> bool {
+        mode == Mode::Mock || (mode == Mode::Sandbox && self.sandbox_overlay)
+    }
+
+    /// The SDK's own scenarios for an account in `mode`.
+    fn default_scenarios(&self, mode: Mode) -> impl Iterator<Item = (&'static str, Scenario)> {
+        let traffic: Scenario =
+            |params, call| Box::pin(async move { traffic::query(params, call) });
+        let seeded = self.rules.scenarios.iter().copied().filter(move |_| self.has_overlay(mode));
+        seeded.chain([(TRAFFIC, traffic)]).filter(|_| !self.own_scenarios.replace_defaults)
+    }
+
+    /// The names of all scenarios for an account in `mode`.
+    pub(super) fn scenarios(&self, mode: Mode) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.default_scenarios(mode).map(|(name, _)| name).collect();
+        names.extend(self.own_scenarios.names);
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Serves a valid request from a caller that may see the controller.
+    pub(super) async fn control(
+        &self,
+        caller: &Caller,
+        input: Node<'_>,
+        version: Version,
+    ) -> Result<Sealed> {
+        // A reference that names no account, such as `{"sandbox": true}`, means the caller's home account.
+        let key = input.get("account").and_then(AccountKey::read);
+        let session = self.open(caller, key, version, Default::default()).await.ok();
+        let mode = session.as_ref().map(|session| session.scope.account.mode);
+        let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
+            return Ok(forbidden(version));
+        };
+        let call =
+            Call { engine: self, session: &session, tool: ComplyTestController::INFO, input };
+        match self.guarded(call, run(call)).await? {
+            Ok(mut members) => {
+                members["success"] = true.into();
+                let sealed = envelope::seal(call, &members)?;
+                self.commit(call, Vec::new()).await?;
+                Ok(sealed)
+            }
+            Err(refusal) => Ok(envelope::failure_with(refusal.members(), version)),
+        }
+    }
+}
+
+/// Runs the adopter's handler of the scenario, and then the SDK's.
+async fn run(call: Call<'_>) -> Result<Result<Value, Refusal>> {
+    let name = call.input.get("scenario").and_then(Node::as_str).unwrap_or_default();
+    if name == "list_scenarios" {
+        return Ok(Ok(json!({ "scenarios": call.engine.scenarios(call.mode()) })));
+    }
+    let mut answer = Err(Refusal::new(
+        "UNKNOWN_SCENARIO",
+        "this agent has no such scenario; `list_scenarios` names them",
+    ));
+    if call.engine.own_scenarios.names.contains(&name) {
+        let request = Box::new(call.request::<ComplyTestController>()?);
+        let Step::Done(output) = call.session.handle(call.engine, call.tool, request).await? else {
+            return Err(Error::config("a controller scenario must answer at once"));
+        };
+        answer = Refusal::or_members(output.of::<ComplyTestController>()?.to_value());
+        if answer.is_err() {
+            return Ok(answer);
+        }
+    }
+    let empty = Doc::parse(b"{}").map_err(Error::internal)?;
+    let params = call.input.get("params").unwrap_or(empty.root());
+    let scenarios: Vec<_> =
+        call.engine.default_scenarios(call.mode()).filter(|(known, _)| *known == name).collect();
+    // Rules may share a name, each for its own kind of entity. The first that finds the entity answers.
+    for (_, scenario) in scenarios {
+        answer = scenario(params, call).await;
+        if !answer.as_ref().is_err_and(Refusal::is_not_found) {
+            break;
+        }
+    }
+    Ok(answer)
+}
+
+/// One answer that fits both the controller's own form and the protocol's error.
+fn forbidden(version: Version) -> Sealed {
+    let mut members = Refusal::new("FORBIDDEN", ControllerDenied::MESSAGE).members();
+    members["adcp_error"] =
+        Error::new(ErrorCode::PermissionDenied, ControllerDenied::MESSAGE).to_value();
+    envelope::failure_with(members, version)
+}

@@ -1,0 +1,109 @@
+//! Everything that a running agent holds, and the guards around adopters' code.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::FutureExt;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::adapter::{OwnScenarios, Part};
+use super::auth::Authenticator;
+use super::capabilities::Capabilities;
+use super::controller::Traffic;
+use super::limits::Rates;
+use super::rules::Rules;
+use super::webhooks::Outbox;
+use super::{Call, Limits, owners};
+use crate::schema::{Schema, Schemas};
+use crate::store::{Commit, Store, Write};
+use crate::types::ToolInfo;
+use crate::upstream::Isolation;
+use crate::{Error, Result};
+
+pub(crate) struct Engine {
+    /// The server's own platform, then the composed ones.
+    pub adapters: Vec<Box<dyn Part>>,
+    /// Each job's stored name, with its adapter.
+    pub jobs: Vec<(&'static str, usize)>,
+    pub rules: Rules,
+    pub own_scenarios: OwnScenarios,
+    pub sandbox_overlay: bool,
+    pub anonymous_discovery: bool,
+    pub name: String,
+    /// Where buyers reach the agent, with no trailing slash.
+    pub public_url: Option<String>,
+    pub auth: Box<dyn Authenticator>,
+    pub isolation: Isolation,
+    pub store: Store,
+    pub outbox: Arc<Outbox>,
+    pub limits: Limits,
+    pub rates: Rates,
+    pub capabilities: Capabilities,
+    pub traffic: Traffic,
+    /// By tool index: the request's schema and the response's.
+    pub schemas: Vec<[OnceLock<Schema>; 2]>,
+    /// Wakes the job worker.
+    pub jobs_due: Notify,
+    /// The work that shutdown waits for.
+    pub running: TaskTracker,
+    pub stop: CancellationToken,
+}
+
+impl Engine {
+    pub fn request_schema(&self, tool: &ToolInfo) -> Result<&Schema> {
+        schema(&self.schemas[tool.index][0], tool.request_schema)
+    }
+
+    pub fn response_schema(&self, tool: &ToolInfo) -> Result<&Schema> {
+        schema(&self.schemas[tool.index][1], tool.response_schema)
+    }
+
+    /// Runs an adopter's code. The outer error is a panic or the time limit.
+    pub async fn bounded<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        match tokio::time::timeout(
+            self.limits.handler_timeout,
+            AssertUnwindSafe(work).catch_unwind(),
+        )
+        .await
+        {
+            Ok(Ok(result)) => Ok(result),
+            Ok(Err(_)) => Err(Error::internal("the adapter panicked")),
+            Err(_) => Err(Error::internal("the adapter ran past the handler timeout")),
+        }
+    }
+
+    /// Runs a call's handlers. After a panic or a timeout, its outcome counts as unknown.
+    pub async fn guarded<T>(
+        &self,
+        call: Call<'_>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let result = self.bounded(work).await;
+        self.traffic.record(call.scope());
+        result.inspect_err(|_| call.scope().trail.outcome_lost())?
+    }
+
+    /// Commits `writes` with all that the call has staged. On a conflict, that stays staged.
+    pub async fn commit(&self, call: Call<'_>, mut writes: Vec<Write>) -> Result<Commit> {
+        let staged = std::mem::take(&mut *call.session.work.staged.lock());
+        writes.extend(staged.writes.iter().cloned());
+        let notifies = writes.iter().any(|write| write.key.kind == "webhook");
+        let commit = owners::commit(call, &staged.owned, writes).await;
+        match commit {
+            Ok(Commit::Done) if notifies => self.outbox.wake(),
+            Ok(Commit::Done) => {}
+            _ => *call.session.work.staged.lock() = staged,
+        }
+        commit
+    }
+}
+
+fn schema<'a>(slot: &'a OnceLock<Schema>, path: &str) -> Result<&'a Schema> {
+    if let Some(schema) = slot.get() {
+        return Ok(schema);
+    }
+    let schema = Schemas::pinned().get(path).map_err(Error::config)?;
+    Ok(slot.get_or_init(|| schema))
+}

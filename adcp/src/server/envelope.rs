@@ -1,0 +1,154 @@
+//! Answers as they go on the wire: the envelope around a body, checked against its schema.
+
+use std::io::Write as _;
+use std::sync::atomic::Ordering;
+
+use serde_json::{Value, json};
+
+use super::{Call, owners};
+use crate::platform::Output;
+use crate::types::Wire;
+use crate::types::json::{Doc, Kind, Limits, Node};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+/// Our own JSON is bounded by the memory that it came from.
+pub(super) const UNLIMITED: Limits = Limits { depth: usize::MAX, items: usize::MAX };
+
+/// Members that only the SDK may set.
+const RESERVED: [&str; 2] = ["context", "replayed"];
+
+/// How a transport should frame an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// A result, which may be `submitted`.
+    Answered,
+    NeedsInput,
+    Failed,
+}
+
+/// A finished answer.
+#[derive(Clone)]
+pub(crate) struct Sealed {
+    /// A JSON object that is not empty.
+    pub body: Vec<u8>,
+    pub ending: Ending,
+}
+
+impl Sealed {
+    pub fn answered(body: impl Into<Vec<u8>>) -> Sealed {
+        Sealed { body: body.into(), ending: Ending::Answered }
+    }
+
+    /// Echoes the request's `context` as it was written, if it is an object.
+    pub fn with_context(mut self, context: Option<Node<'_>>) -> Sealed {
+        if let Some(context) = context.filter(|context| context.kind() == Kind::Object) {
+            append(&mut self.body, format_args!("\"context\":{}", context.raw()));
+        }
+        self
+    }
+
+    pub fn replayed(mut self) -> Sealed {
+        append(&mut self.body, format_args!("\"replayed\":true"));
+        self
+    }
+
+    pub fn to_value(&self) -> Result<Value> {
+        Ok(Doc::parse_with(&self.body, &UNLIMITED).map_err(Error::internal)?.root().to_value())
+    }
+}
+
+/// Adds members to the end of a JSON object.
+fn append(object: &mut Vec<u8>, members: std::fmt::Arguments<'_>) {
+    object.pop();
+    let comma = if object.len() > 1 { "," } else { "" };
+    write!(object, "{comma}{members}}}").expect("a vector takes every write");
+}
+
+/// Completes, validates and writes a handler's output.
+pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
+    let sandbox = call.tool.has_sandbox_flag && call.mode().is_test();
+    let version = call.scope().version;
+    let touched = call.session.work.touched_overlay.load(Ordering::Relaxed);
+
+    // Most outputs leave the envelope to us, so it is appended unread. A repeated key shows one that did not.
+    let mut body = Vec::with_capacity(1024);
+    output.write_json(&mut body);
+    let own = body.len();
+    let flag = if sandbox { ",\"sandbox\":true" } else { "" };
+    append(
+        &mut body,
+        format_args!("\"status\":\"completed\",\"adcp_version\":\"{version}\"{flag}"),
+    );
+    if !touched
+        && let Ok(doc) = Doc::parse_with(&body, &UNLIMITED)
+        && RESERVED.iter().all(|member| doc.root().get(member).is_none())
+    {
+        accept(call, doc.root())?;
+        return Ok(Sealed::answered(body));
+    }
+
+    body.truncate(own - 1);
+    body.push(b'}');
+    let Value::Object(mut members) = Sealed::answered(body).to_value()? else {
+        return Err(Error::internal("the adapter's answer is not an object"));
+    };
+    members.retain(|member, _| !RESERVED.contains(&member.as_str()));
+    members.entry("status").or_insert_with(|| "completed".into());
+    members.insert("adcp_version".into(), version.to_string().into());
+    if sandbox {
+        members.insert("sandbox".into(), true.into());
+    }
+    if touched && let Value::Object(ext) = members.entry("ext").or_insert_with(|| json!({})) {
+        ext.insert("adcp_overlay".into(), true.into());
+    }
+    let body = members.to_vec();
+    accept(call, Doc::parse_with(&body, &UNLIMITED).map_err(Error::internal)?.root())?;
+    Ok(Sealed::answered(body))
+}
+
+/// Validates an answer, and notes the ids that it gives the caller.
+fn accept(call: Call<'_>, answer: Node<'_>) -> Result<()> {
+    call.engine.response_schema(call.tool)?.validate(answer).map_err(|issues| {
+        let faults: Vec<_> =
+            issues.iter().map(|issue| format!("{}: {}", issue.pointer, issue.message)).collect();
+        Error::internal(format!(
+            "the answer to {} breaks its schema: {}",
+            call.tool.name,
+            faults.join("; ")
+        ))
+    })?;
+    owners::gather(call, answer);
+    Ok(())
+}
+
+/// The answer that gives the buyer a task to follow.
+pub(super) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
+    let scope = call.scope();
+    let mut members = json!({ "status": "submitted", "task_id": scope.task().id(), "adcp_version": scope.version.to_string() });
+    if let Some(message) = message {
+        members["message"] = message.into();
+    }
+    if call.tool.has_sandbox_flag && call.mode().is_test() {
+        members["sandbox"] = true.into();
+    }
+    Sealed::answered(members.to_vec())
+}
+
+pub(super) fn question(message: &str, version: Version) -> Sealed {
+    let members = json!({ "status": "input-required", "message": message, "adcp_version": version.to_string() });
+    Sealed { body: members.to_vec(), ending: Ending::NeedsInput }
+}
+
+/// A fatal error, in both of the protocol's layers.
+pub(super) fn failure(error: &Error, version: Version) -> Sealed {
+    let error = error.to_value();
+    failure_with(json!({ "errors": [&error], "adcp_error": error }), version)
+}
+
+/// A failed answer with these members.
+pub(super) fn failure_with(mut members: Value, version: Version) -> Sealed {
+    members["status"] = "failed".into();
+    members["adcp_version"] = version.to_string().into();
+    Sealed { body: members.to_vec(), ending: Ending::Failed }
+}

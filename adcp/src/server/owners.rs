@@ -1,0 +1,260 @@
+//! Which account each id was given out for, so that a request that names only the id keeps its mode.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Engine, Session};
+use crate::mode::Mode;
+use crate::platform::{AccountKey, Caller, Identity, Scope, TaskRef};
+use crate::store::{Commit, Key, Record, Write, decode};
+use crate::types::json::{Kind, Node};
+use crate::types::{ErrorCode, Idempotency};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+const KIND: &str = "owner";
+const TASK: &str = "task_id";
+
+/// A kind of id, and where requests and answers carry it. A path passes through any array on its way.
+struct IdKind {
+    member: &'static str,
+    in_requests: &'static [&'static [&'static str]],
+    in_answers: &'static [&'static [&'static str]],
+    not_found: &'static str,
+}
+
+const IDS: &[IdKind] = &[
+    IdKind {
+        member: "media_buy_id",
+        in_requests: &[&["media_buy_id"], &["media_buy_ids"]],
+        in_answers: &[&["media_buy_id"], &["media_buys", "media_buy_id"]],
+        not_found: "MEDIA_BUY_NOT_FOUND",
+    },
+    IdKind {
+        member: "proposal_id",
+        in_requests: &[
+            &["proposal_id"],
+            &["refinements", "proposal_id"],
+            &["declines", "proposal_id"],
+            &["refine", "proposal_id"],
+        ],
+        in_answers: &[
+            &["proposals", "proposal_id"],
+            &["results", "proposals", "proposal_id"],
+            &["results", "proposal", "proposal_id"],
+        ],
+        not_found: "PROPOSAL_NOT_FOUND",
+    },
+    IdKind {
+        member: TASK,
+        in_requests: &[&[TASK]],
+        in_answers: &[],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
+    IdKind {
+        member: "list_id",
+        in_requests: &[&["list_id"]],
+        in_answers: &[&["list", "list_id"]],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
+    IdKind {
+        member: "standards_id",
+        in_requests: &[&["standards_id"]],
+        in_answers: &[&["standards_id"]],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
+    IdKind {
+        member: "session_id",
+        in_requests: &[&["session_id"]],
+        in_answers: &[&["session_id"]],
+        not_found: "SESSION_NOT_FOUND",
+    },
+    IdKind {
+        member: "rights_id",
+        in_requests: &[&["rights_id"]],
+        in_answers: &[&["rights_id"]],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
+];
+
+/// An account that an id was given out for.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Owner {
+    /// What finds the account again.
+    pub key: Option<AccountKey>,
+    account: String,
+    mode: Mode,
+}
+
+impl Owner {
+    pub fn is(&self, account: &Identity) -> bool {
+        self.account == account.id && self.mode == account.mode
+    }
+
+    /// Whether the id may be used for `account`. What was given with no account named serves the whole mode.
+    /// A task is still found after its account's mode has changed, so that its failure can be seen.
+    fn admits(&self, account: &Identity, kind: &IdKind) -> bool {
+        let (same_account, same_mode) = (self.account == account.id, self.mode == account.mode);
+        (same_account && (same_mode || kind.member == TASK)) || (same_mode && self.key.is_none())
+    }
+}
+
+/// An id to record with the answer.
+pub(crate) struct Owned {
+    key: Key,
+    owner: Owner,
+}
+
+impl Owned {
+    pub fn new(scope: &Scope, member: &str, id: &str) -> Owned {
+        let owner = Owner {
+            key: scope.key.clone(),
+            account: scope.account.id.clone(),
+            mode: scope.account.mode,
+        };
+        Owned { key: key(&scope.caller, member, id), owner }
+    }
+}
+
+fn key(caller: &Caller, member: &str, id: &str) -> Key {
+    Key::new(KIND, caller.name(), format!("{member}:{id}"))
+}
+
+fn owners_in(record: Option<&Record>) -> Result<Vec<Owner>> {
+    record.map_or(Ok(Vec::new()), decode)
+}
+
+/// Calls `found` with each string at `path`.
+fn visit<'a>(node: Node<'a>, path: &[&str], found: &mut impl FnMut(&'a str)) {
+    match (node.kind(), path) {
+        (Kind::Array, _) => node.items().for_each(|item| visit(item, path, found)),
+        (_, []) => node.as_str().into_iter().for_each(found),
+        (_, [member, rest @ ..]) => {
+            node.get(member).into_iter().for_each(|inner| visit(inner, rest, found))
+        }
+    }
+}
+
+/// Resolves a request's account: the one that it names, else that of an id in it, else the caller's home.
+pub(super) async fn open(
+    engine: &Engine,
+    caller: &Caller,
+    input: Node<'_>,
+    version: Version,
+) -> Result<Session> {
+    let (mut places, mut keys) = (Vec::new(), Vec::new());
+    for kind in IDS {
+        for path in kind.in_requests {
+            visit(input, path, &mut |id| {
+                places.push((kind, path[0]));
+                keys.push(key(caller, kind.member, id));
+            });
+        }
+    }
+    let mut recorded = Vec::new();
+    for (place, record) in places.into_iter().zip(engine.store.get_many(&keys).await?) {
+        recorded.extend(
+            record.as_ref().map(decode::<Vec<Owner>>).transpose()?.map(|owners| (place, owners)),
+        );
+    }
+
+    let named = input.get("account").and_then(AccountKey::read);
+    let implied = named.is_none();
+    let key = match (named, recorded.first()) {
+        (None, Some((_, owners))) => sole(owners)?.key.clone(),
+        (named, _) => named,
+    };
+    let session = engine.open(caller, key, version, Default::default()).await?;
+    let account = &session.scope.account;
+    for (index, ((kind, member), owners)) in recorded.iter().enumerate() {
+        // With no account named, the further ids may belong to any account of the same mode.
+        let fits = |owner: &Owner| {
+            owner.admits(account, kind) || (implied && index > 0 && owner.mode == account.mode)
+        };
+        if !owners.iter().any(fits) {
+            return Err(match kind.member {
+                TASK => TaskRef::not_found(),
+                _ => Error::new(
+                    kind.not_found,
+                    format!("this account has no such `{}`", kind.member),
+                )
+                .at(format!("/{member}")),
+            });
+        }
+    }
+    Ok(session)
+}
+
+/// The account that an id stands for. One given out in two modes stands for neither.
+fn sole(owners: &[Owner]) -> Result<&Owner> {
+    let first = owners.first().filter(|first| owners.iter().all(|owner| owner.mode == first.mode));
+    first.ok_or_else(|| {
+        Error::new(ErrorCode::AccountAmbiguous, "several accounts have this id, so name one")
+            .at("/account")
+    })
+}
+
+impl Engine {
+    /// The account that this caller was given `id` for, where the resolver does not know it by that id.
+    pub(super) async fn owner_of_account_id(
+        &self,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<Option<Owner>> {
+        Ok(owners_in(self.store.get(&key(caller, "account_id", id)).await?.as_ref())?.pop())
+    }
+}
+
+/// Stages the ids that an answer gives out.
+pub(super) fn gather(call: Call<'_>, answer: Node<'_>) {
+    if call.scope().caller.is_anonymous() {
+        return;
+    }
+    for kind in IDS {
+        // An id that the request named was only repeated, which says nothing of whose it is.
+        let asked = call.input.get(kind.member).and_then(Node::as_str);
+        for path in kind.in_answers {
+            visit(answer, path, &mut |id| {
+                if asked != Some(id) || kind.member == "rights_id" {
+                    call.remember(kind.member, id);
+                }
+            });
+        }
+    }
+}
+
+/// Commits `writes`, and adds each of `owned` to its id's owners.
+pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: Vec<Write>) -> Result<Commit> {
+    let store = &call.engine.store;
+    if owned.is_empty() {
+        return Ok(store.commit(writes).await?);
+    }
+    let keys: Vec<Key> = owned.iter().map(|owned| owned.key.clone()).collect();
+    // A mutation's ids are usually new, so its first try reads nothing.
+    let mut read = match call.tool.idempotency {
+        Idempotency::Required => vec![None; keys.len()],
+        _ => store.get_many(&keys).await?,
+    };
+    loop {
+        let mut all = writes.clone();
+        for (owned, record) in owned.iter().zip(&read) {
+            let mut owners = owners_in(record.as_ref())?;
+            if !owners.iter().any(|owner| {
+                (&owner.account, owner.mode) == (&owned.owner.account, owned.owner.mode)
+            }) {
+                owners.push(owned.owner.clone());
+                all.push(
+                    Write::put(owned.key.clone(), serde_json::to_vec(&owners)?)
+                        .if_unchanged(record.as_ref()),
+                );
+            }
+        }
+        if store.commit(all).await? == Commit::Done {
+            return Ok(Commit::Done);
+        }
+        let again = store.get_many(&keys).await?;
+        if again == read {
+            return Ok(Commit::Conflict);
+        }
+        read = again;
+    }
+}

@@ -1,0 +1,196 @@
+//! The steps of every call, whichever transport brought it.
+
+use tracing::Instrument;
+
+use super::envelope::{self, Sealed};
+use super::idempotency::{self, Begun};
+use super::{Call, Engine, observe, owners, tasks};
+use crate::mode::Mode;
+use crate::platform::{Caller, Erased, Step};
+use crate::schema::Issue;
+use crate::store::Write;
+use crate::types::json::Node;
+use crate::types::tools::{ComplyTestController, GetAdcpCapabilities, GetTaskStatus};
+use crate::types::{self, ErrorCode, TOOLS, Tool, ToolInfo};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+/// Other names that peers poll a task by.
+const POLL_ALIASES: [&str; 2] = ["tasks_get", "tasks/get"];
+
+/// The tools that [`Server::anonymous_discovery`](super::Server::anonymous_discovery) opens.
+const DISCOVERY: [&str; 4] =
+    ["get_products", "list_products", "list_creative_formats", "get_signals"];
+
+/// Envelope members that every tool accepts, even one whose schema is closed.
+const TOLERATED: [&str; 5] = [
+    "/idempotency_key",
+    "/context",
+    "/context_id",
+    "/governance_context",
+    "/push_notification_config",
+];
+
+/// Why a call never reached a tool. The transport answers these in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unserved {
+    /// There is no such tool, or none that this caller may know of.
+    UnknownTool,
+    NeedsCredentials,
+}
+
+fn is<T: Tool>(tool: &ToolInfo) -> bool {
+    tool.index == T::INFO.index
+}
+
+impl Engine {
+    /// The mode of the caller's home account, if it has one.
+    pub async fn home_mode(&self, caller: &Caller) -> Option<Mode> {
+        if caller.is_anonymous() {
+            return None;
+        }
+        let home = self.bounded(self.adapters[0].resolve(caller, None)).await;
+        Some(home.ok()?.ok()?.identity().mode)
+    }
+
+    /// The tools that a caller sees, which depends only on whether its home account is a test one.
+    pub fn tools(&self, tester: bool) -> impl Iterator<Item = &'static ToolInfo> {
+        TOOLS.iter().filter(move |tool| {
+            if is::<ComplyTestController>(tool) { tester } else { self.rules.offers(tool) }
+        })
+    }
+
+    async fn find(&self, caller: &Caller, name: &str) -> Result<&'static ToolInfo, Unserved> {
+        let named = if POLL_ALIASES.contains(&name) {
+            Some(GetTaskStatus::INFO)
+        } else {
+            types::tool(name)
+        };
+        let offered =
+            named.filter(|tool| self.rules.offers(tool) && !is::<ComplyTestController>(tool));
+        if caller.is_anonymous() {
+            let open = |tool: &&ToolInfo| {
+                is::<GetAdcpCapabilities>(tool)
+                    || (self.anonymous_discovery && DISCOVERY.contains(&tool.name))
+            };
+            return offered.filter(open).ok_or(Unserved::NeedsCredentials);
+        }
+        if let Some(tool) = offered {
+            return Ok(tool);
+        }
+        // A made-up name costs the same lookup as the controller's, so that not even time tells them apart.
+        let tester = self.home_mode(caller).await.is_some_and(Mode::is_test);
+        named.filter(|tool| tester && is::<ComplyTestController>(tool)).ok_or(Unserved::UnknownTool)
+    }
+
+    /// Answers a call of the tool `name`.
+    pub async fn dispatch(
+        &self,
+        caller: &Caller,
+        name: &str,
+        input: Node<'_>,
+    ) -> Result<Sealed, Unserved> {
+        let tool = self.find(caller, name).await?;
+        let watch = observe::Watch::start(tool, caller);
+        let pin = input.get("adcp_version").and_then(Node::as_str);
+        let version =
+            Version::negotiate(pin, input.get("adcp_major_version").and_then(Node::as_i64));
+        let served = *version.as_ref().unwrap_or(&Version::current());
+        let answer = match version {
+            Ok(version) => {
+                self.serve(caller, tool, input, version).instrument(watch.span.clone()).await
+            }
+            Err(error) => Err(error),
+        };
+        watch.finish(&answer);
+        Ok(answer
+            .unwrap_or_else(|error| envelope::failure(&error, served))
+            .with_context(input.get("context")))
+    }
+
+    async fn serve(
+        &self,
+        caller: &Caller,
+        tool: &'static ToolInfo,
+        input: Node<'_>,
+        version: Version,
+    ) -> Result<Sealed> {
+        self.validate(tool, input)?;
+        if is::<GetAdcpCapabilities>(tool) {
+            return self.capabilities_for(self.home_mode(caller).await, input, version);
+        } else if is::<ComplyTestController>(tool) {
+            return Box::pin(self.control(caller, input, version)).await;
+        }
+        let read = self.rules.tools[tool.index]
+            .read
+            .ok_or_else(|| Error::internal("an offered tool has no reader"))?;
+        let request = (read.request)(input)
+            .map_err(|error| Error::invalid(error.pointer(), error.message()))?;
+        let session = owners::open(self, caller, input, version).await?;
+        observe::account(&session.scope.account);
+        let call = Call { engine: self, session: &session, tool, input };
+        tasks::check_webhook(call)?;
+
+        let (claim, settled) = match idempotency::begin(call).await? {
+            Begun::Replay(sealed) => return Ok(sealed),
+            Begun::Unkeyed => (None, None),
+            Begun::Claimed(claim) => (Some(claim), None),
+            Begun::Settled(claim, output) => (Some(claim), Some(output)),
+        };
+        let step = match settled {
+            Some(output) => {
+                call.scope().trail.outcome_lost();
+                self.guarded(call, call.complete(output)).await.map(Step::Done)
+            }
+            None => self.guarded(call, self.handle(call, request)).await,
+        };
+        let deferred = matches!(step, Ok(Step::Deferred(_)));
+        let answer = step.and_then(|step| conclude(call, step));
+        let sealed = match claim {
+            Some(claim) => claim.finish(call, answer).await?,
+            None => {
+                let (sealed, writes) = answer?;
+                self.commit(call, writes).await?;
+                sealed
+            }
+        };
+        if deferred {
+            self.jobs_due.notify_one();
+        }
+        Ok(sealed)
+    }
+
+    fn validate(&self, tool: &ToolInfo, input: Node<'_>) -> Result<()> {
+        let Err(mut issues) = self.request_schema(tool)?.validate(input) else { return Ok(()) };
+        issues.retain(|issue| {
+            issue.keyword != "additionalProperties" || !TOLERATED.contains(&issue.pointer.as_str())
+        });
+        match issues.first() {
+            None => Ok(()),
+            Some(Issue { pointer, message, .. }) => {
+                let place = if pointer.is_empty() { "the request" } else { pointer };
+                Err(Error::new(ErrorCode::InvalidRequest, format!("{place}: {message}"))
+                    .issues(issues))
+            }
+        }
+    }
+
+    async fn handle(&self, call: Call<'_>, request: Erased) -> Result<Step> {
+        for gate in &self.rules.gates {
+            gate(call).await?;
+        }
+        call.run(request).await
+    }
+}
+
+/// The answer to a step, and what to commit with it.
+fn conclude(call: Call<'_>, step: Step) -> Result<(Sealed, Vec<Write>)> {
+    let concluded = match step {
+        Step::Done(output) => envelope::seal(call, &*output).map(|sealed| (sealed, Vec::new())),
+        Step::Deferred(deferred) => tasks::create(call, deferred),
+        Step::NeedsInput(question) => {
+            return Ok((envelope::question(&question, call.scope().version), Vec::new()));
+        }
+    };
+    concluded.inspect_err(|_| call.scope().trail.outcome_lost())
+}

@@ -1,0 +1,10 @@
+//! What the protocol demands of every agent, done around the adapter's handlers.
+
+mod registry;
+
+pub(crate) use registry::{Flow, Layer, Next, Rules};
+
+/// Installs every rule. Those that come first wrap those that come later, and the adapter is innermost.
+pub(super) fn install(rules: &mut Rules) {
+    super::tasks::install(rules);
+}

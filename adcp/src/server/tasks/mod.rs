@@ -1,0 +1,55 @@
+//! Tasks: calls that go on after the buyer has been told `submitted`.
+
+mod advance;
+mod handle;
+mod record;
+mod tools;
+mod worker;
+
+pub(crate) use advance::Ending;
+pub use handle::Tasks;
+pub(super) use tools::install;
+
+use self::record::Task;
+use super::Call;
+use super::envelope::{self, Sealed};
+use crate::platform::Deferred;
+use crate::store::Write;
+use crate::types::json::Node;
+use crate::wire::Version;
+use crate::{Error, Result};
+
+const PUSH: &str = "push_notification_config";
+
+/// Refuses a webhook registration that could not be honoured.
+pub(super) fn check_webhook(call: Call<'_>) -> Result<()> {
+    let Some(config) = call.input.get(PUSH).filter(|_| call.tool.deferrable) else { return Ok(()) };
+    if call.scope().version >= Version::new(3, 2) && config.get("operation_id").is_none() {
+        return Err(Error::invalid(
+            format!("/{PUSH}/operation_id"),
+            "a webhook needs an `operation_id`",
+        ));
+    }
+    let url = config.get("url").and_then(Node::as_str).unwrap_or_default();
+    let authentication = config.get("authentication").map(Node::to_value);
+    call.engine
+        .outbox
+        .check(call.mode(), url, authentication.as_ref())
+        .map_err(|error| error.at(format!("/{PUSH}/url")))
+}
+
+/// The `submitted` answer to a deferred call, and the write that stores its task.
+pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<Write>)> {
+    if call.scope().caller.is_anonymous() {
+        return Err(Error::new(
+            crate::types::ErrorCode::AuthMissing,
+            "this request takes time, so it needs credentials",
+        ));
+    }
+    let answer = envelope::submitted(call, deferred.message.as_deref());
+    let reference = call.scope().task();
+    call.remember("task_id", reference.id());
+    let mut task = Task::new(call);
+    let due = task.defer(deferred);
+    Ok((answer, vec![task.write(reference, due)?]))
+}
