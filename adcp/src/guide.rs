@@ -1,5 +1,9 @@
 //! The manual.
 
+#[cfg(all(feature = "receiver", feature = "media-buy", feature = "creative"))]
+#[doc = include_str!("../docs/first-buyer.md")]
+pub mod first_buyer {}
+
 #[cfg(feature = "mock")]
 #[doc = include_str!("../docs/mock-server.md")]
 pub mod mock_server {}

@@ -1,5 +1,7 @@
 //! The Ad Context Protocol SDK.
 
+#[cfg(feature = "client")]
+pub mod client;
 pub mod guide;
 #[cfg(feature = "mock")]
 pub mod mock;
@@ -9,7 +11,7 @@ pub mod platform;
 pub mod prelude;
 #[cfg(feature = "server")]
 pub mod server;
-#[cfg(feature = "server")]
+#[cfg(feature = "store")]
 pub mod store;
 pub mod testing;
 #[cfg(feature = "server")]
@@ -20,5 +22,7 @@ pub mod wire;
 pub use adcp_macros::platform;
 pub use adcp_types as types;
 pub use adcp_types::tools;
+#[cfg(feature = "client")]
+pub use client::Client;
 pub use wire::schema;
 pub use wire::{Error, Result, Version};

@@ -3,6 +3,8 @@
 pub use crate::mode::{Gated, Live, Mock, Mode, Sandbox, Secret};
 pub use crate::tools::*;
 pub use crate::types::*;
+#[cfg(feature = "client")]
+pub use crate::{Client, client::Outcome};
 pub use crate::{Error, Result};
 #[cfg(feature = "server")]
 pub use crate::{

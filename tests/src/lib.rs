@@ -1,5 +1,7 @@
 //! Support that the test targets share.
 
+pub mod buyer;
+pub mod net;
 pub mod peers;
 pub mod postgres;
 pub mod programs;

@@ -1,5 +1,7 @@
 //! What sellers and buyers share on the wire: errors, versions, signatures and outbound HTTP.
 
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) mod a2a;
 pub mod canonical_url;
 pub mod destination;
 mod error;

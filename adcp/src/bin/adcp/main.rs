@@ -1,5 +1,6 @@
 //! The `adcp` command: arguments and printing only. Each subcommand has a file of its own.
 
+mod call;
 mod completions;
 mod mock_server;
 mod validate;
@@ -17,6 +18,8 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 #[command(name = "adcp", version)]
 #[command(after_help = "Exit codes: 0 success, 1 the thing checked failed, 2 usage or I/O.")]
 enum Command {
+    /// Call one of an agent's tools, or list them
+    Call(Box<call::Args>),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Run a mock upstream
@@ -28,6 +31,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let exit = match Command::parse() {
+        Command::Call(args) => call::run(*args).await,
         Command::Completions(args) => completions::run(&args),
         Command::MockServer(args) => mock_server::run(args).await,
         Command::Validate(args) => validate::run(&args),

@@ -1,0 +1,71 @@
+//! What joins a client to a webhook receiver: the registration, and waking those who wait.
+
+use std::{collections::HashMap, sync::Arc};
+
+use adcp_types::json::Value;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::watch;
+use url::Url;
+
+/// A receiver's address, and the tasks that are being awaited.
+pub(super) struct Hooks {
+    pub(super) url: Url,
+    /// The `authentication` block that selects a legacy scheme.
+    pub(super) authentication: Option<Value>,
+    pub(super) waiting: Mutex<HashMap<String, watch::Sender<()>>>,
+}
+
+impl Hooks {
+    /// A request's `push_notification_config`. It is the same for the same idempotency key,
+    /// because the agent refuses a key whose request has changed.
+    pub(super) fn registration(&self, agent: &Url, key: Option<&str>) -> Value {
+        let operation = match key {
+            Some(key) => {
+                let named = format!("{} {key}", agent.origin().ascii_serialization());
+                hex::encode(
+                    &ring::digest::digest(&ring::digest::SHA256, named.as_bytes()).as_ref()[..16],
+                )
+            }
+            None => uuid::Uuid::new_v4().simple().to_string(),
+        };
+        let mut config = json!({ "url": self.url.as_str(), "operation_id": operation });
+        if let Some(authentication) = &self.authentication {
+            config["authentication"] = authentication.clone();
+        }
+        config
+    }
+
+    /// Starts to listen for news of a task.
+    pub(super) fn bell(self: &Arc<Self>, task_id: &str) -> Bell {
+        let rings = self.waiting.lock().entry(task_id.to_owned()).or_default().subscribe();
+        Bell { hooks: self.clone(), task_id: task_id.to_owned(), rings: Some(rings) }
+    }
+}
+
+/// One waiter's place in [`Hooks`].
+pub(super) struct Bell {
+    hooks: Arc<Hooks>,
+    task_id: String,
+    rings: Option<watch::Receiver<()>>,
+}
+
+impl Bell {
+    /// Waits for news that has come since the last call.
+    pub(super) async fn rung(&mut self) {
+        if let Some(rings) = &mut self.rings {
+            // The sender lives as long as any of its receivers.
+            let _ = rings.changed().await;
+        }
+    }
+}
+
+impl Drop for Bell {
+    fn drop(&mut self) {
+        let mut waiting = self.hooks.waiting.lock();
+        self.rings = None;
+        if waiting.get(&self.task_id).is_some_and(|sender| sender.receiver_count() == 0) {
+            waiting.remove(&self.task_id);
+        }
+    }
+}

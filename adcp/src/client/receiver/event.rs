@@ -1,0 +1,49 @@
+//! A webhook's envelope.
+
+use adcp_types::{TaskStatus, Wire, json::Value};
+
+/// What a task's webhook has, beside its key. Senders before 3.2 may leave out `operation_id`.
+const TASK_MEMBERS: [&str; 4] = ["task_id", "task_type", "status", "timestamp"];
+
+const MAX_ID: usize = 255;
+
+/// An authentic webhook that has not been handled before.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// Who signed it: your name for the key's agent. Check that the task or buy is this sender's.
+    pub sender: String,
+    /// The sender's key for this event.
+    pub idempotency_key: String,
+    /// The whole payload. A task's answer is its `result`.
+    pub body: Value,
+}
+
+impl Event {
+    /// Reads a payload, or gives the spec's name for what is wrong with it.
+    pub(super) fn read(sender: String, body: &[u8]) -> Result<Event, &'static str> {
+        let body = Value::from_slice(body).map_err(|_| "not_json")?;
+        let text = |key: &str| body[key].as_str().filter(|text| (1..=MAX_ID).contains(&text.len()));
+        let (key, whole) =
+            (text("idempotency_key"), TASK_MEMBERS.iter().all(|key| text(key).is_some()));
+        let of_task = body.get("task_type").is_some();
+        match (key, text("status").map(TaskStatus::from)) {
+            (None, _) if whole => Err("missing_idempotency_key"),
+            (Some(_), Some(TaskStatus::Unrecognized(_))) if whole => Err("invalid_envelope_status"),
+            (Some(key), _) if whole || !of_task => {
+                Ok(Event { sender, idempotency_key: key.to_owned(), body })
+            }
+            _ => Err("missing_envelope_fields"),
+        }
+    }
+
+    /// The id of the task that it is about. Other notifications have none.
+    pub fn task_id(&self) -> Option<&str> {
+        self.body["task_id"].as_str().filter(|_| self.body.get("task_type").is_some())
+    }
+
+    /// The task's status.
+    pub fn status(&self) -> Option<TaskStatus> {
+        self.task_id().and(self.body["status"].as_str()).map(TaskStatus::from)
+    }
+}

@@ -1,0 +1,44 @@
+//! Splits a stream of server-sent events into their data.
+
+/// The state between chunks. Each byte is looked at once.
+#[derive(Default)]
+pub(super) struct Events {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    after_return: bool,
+}
+
+impl Events {
+    /// Takes the next chunk, and returns the data of each event that it completes.
+    pub(super) fn push(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
+        let mut events = Vec::new();
+        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            if std::mem::take(&mut self.after_return) && piece == b"\n" {
+                continue;
+            }
+            match piece.split_last() {
+                Some((end @ (b'\n' | b'\r'), text)) => {
+                    self.after_return = *end == b'\r';
+                    self.line.extend_from_slice(text);
+                    events.extend(self.end_line());
+                }
+                _ => self.line.extend_from_slice(piece),
+            }
+        }
+        events
+    }
+
+    fn end_line(&mut self) -> Option<Vec<u8>> {
+        if self.line.is_empty() {
+            return Some(std::mem::take(&mut self.data)).filter(|data| !data.is_empty());
+        }
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        if let Some(value) = line.strip_prefix(b"data:") {
+            // The data is JSON, to which the space after the colon and the line ends are nothing.
+            self.data.extend_from_slice(value);
+            self.data.push(b'\n');
+        }
+        self.line.clear();
+        None
+    }
+}

@@ -1,0 +1,112 @@
+//! Decides what an answer means: done, pending, a question or an error.
+
+use adcp_types::{
+    ErrorCode, Recovery,
+    json::{Doc, Node},
+};
+use bytes::Bytes;
+use serde_json::json;
+
+use super::{
+    answer::{Answer, checked_error, envelope_error, payload_error, quote, read_error, unusable},
+    rpc::{items, text},
+};
+use crate::{Error, Result};
+
+/// The members that any answer may have, and that say nothing of success.
+const ENVELOPE: [&str; 13] = [
+    "status",
+    "errors",
+    "success",
+    "message",
+    "context",
+    "context_id",
+    "ext",
+    "task_id",
+    "timestamp",
+    "replayed",
+    "sandbox",
+    "adcp_version",
+    "adcp_major_version",
+];
+
+/// An answer that is no error.
+pub(super) enum Step {
+    Done,
+    /// The id of the task to follow.
+    Pending(String),
+    Question,
+}
+
+/// The AdCP object of an answer that the transport calls a success.
+pub(super) fn succeeded(answer: &Answer) -> Result<Bytes> {
+    answer.found.data.clone().filter(|_| !answer.found.failed).ok_or_else(|| answer.to_error())
+}
+
+/// Parses an AdCP object that a transport has already parsed as part of its message.
+pub(super) fn parse(data: &[u8]) -> Result<Doc<'_>> {
+    Doc::parse(data).map_err(|error| unusable(format!("the answer is not JSON: {error}")))
+}
+
+/// Whether `data` describes a task, whose status and error are then not those of this call.
+pub(super) fn is_report(data: Node<'_>) -> bool {
+    ["task_id", "task_type", "status"].iter().all(|key| text(data, key).is_some())
+}
+
+/// Reads the answer to a call of `tool`, whose AdCP object is `data`.
+pub(super) fn of_answer(tool: &str, answer: &Answer, data: Option<Node<'_>>) -> Result<Step> {
+    let found = &answer.found;
+    let asks = found.open.as_ref().is_some_and(|task| task.state.ends_with("-required"));
+    let rejected = |data| found.error.is_none() && text(data, "status") == Some("rejected");
+    match data {
+        Some(data) if super::task::POLL_TOOLS.contains(&tool) && is_report(data) => Ok(Step::Done),
+        _ if asks && !found.failed => Ok(Step::Question),
+        Some(data) if !found.failed || rejected(data) => of_object(data),
+        _ => Err(answer.to_error()),
+    }
+}
+
+/// Reads an AdCP object: a direct answer, or a task's result.
+pub(super) fn of_object(data: Node<'_>) -> Result<Step> {
+    if let Some(error) = envelope_error(data) {
+        return Err(read_error(&error));
+    }
+    match text(data, "status").unwrap_or_default() {
+        status @ ("submitted" | "working") => match text(data, "task_id") {
+            Some(id) if !id.is_empty() => Ok(Step::Pending(id.to_owned())),
+            _ => {
+                Err(unusable(format!("the agent answered `{status}` with no `task_id` to follow")))
+            }
+        },
+        "input-required" | "auth-required" => Ok(Step::Question),
+        // Under 3.0, `status` beside a `media_buy_id` is the buy's own.
+        "canceled" | "rejected" if data.get("media_buy_id").is_some() => Ok(Step::Done),
+        status @ ("failed" | "canceled" | "rejected") => Err(ended(status, data)),
+        _ if data.entries().all(|(key, _)| ENVELOPE.contains(&key)) => {
+            payload_error(data).map_or(Ok(Step::Done), |error| Err(read_error(&error)))
+        }
+        _ => Ok(Step::Done),
+    }
+}
+
+/// The error of an answer or a task report whose `status` is failed, canceled or rejected.
+pub(super) fn ended(status: &str, data: Node<'_>) -> Error {
+    let stated = |holder| envelope_error(holder).or_else(|| payload_error(holder));
+    let error = data.get("result").and_then(stated).or_else(|| stated(data));
+    if let Some(error) = error.or_else(|| checked_error(data.get("error")?)) {
+        return read_error(&error);
+    }
+    let holders = data.get("result").into_iter().chain([data]);
+    let said = holders.flat_map(|holder| ["reason", "message"].map(|key| text(holder, key)));
+    let why = said.flatten().next().map(|why| format!(": {}", quote(why))).unwrap_or_default();
+    let code = format!("TASK_{}", status.to_ascii_uppercase());
+    let recovery = if status == "rejected" { Recovery::Correctable } else { Recovery::Terminal };
+    Error::new(ErrorCode::from(&*code), format!("the task ended as `{status}`{why}"))
+        .recovery(recovery)
+        .details(json!({ "answer": data.to_value() }))
+}
+
+/// The entries of `errors` in an answer that did not fail.
+pub(super) fn warnings(data: Node<'_>) -> Vec<Error> {
+    items(data, "errors").filter_map(checked_error).map(|error| read_error(&error)).collect()
+}

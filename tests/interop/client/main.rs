@@ -1,0 +1,8 @@
+//! Our client against the official sellers, and the official clients against our seller.
+
+mod our_client;
+mod vectors;
+
+fn script(name: &str) -> std::path::PathBuf {
+    adcp_tests::programs::root().join("tests/interop/client").join(name)
+}
