@@ -13,6 +13,8 @@ pub mod prelude;
 pub mod server;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "media-buy")]
+pub mod terms;
 pub mod testing;
 #[cfg(feature = "server")]
 pub mod upstream;

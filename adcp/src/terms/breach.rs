@@ -1,0 +1,126 @@
+//! Which terms a package's delivery missed, and the makegoods for that.
+
+use jiff::{SignedDuration, Timestamp};
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+use serde_json::Value;
+
+use super::money::decimal;
+use super::standard::{Measure, Vendor, satisfies};
+use super::{Terms, items};
+use crate::types::{BrandRef, MakegoodRemedy, PerformanceStandard, Wire};
+
+/// The two counts of the billed metric, for one period and measurement window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    /// The billing vendor's.
+    pub vendor: Decimal,
+    /// The other party's.
+    pub other: Decimal,
+}
+
+/// A term that was missed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Breach {
+    /// A rate was under its floor or over its ceiling.
+    Standard {
+        /// What was agreed.
+        agreed: PerformanceStandard,
+        /// What was measured.
+        rate: f64,
+    },
+    /// The two counts differ by too much.
+    Variance {
+        /// The agreed `max_variance_percent`.
+        allowed: f64,
+        /// The difference, as a percentage of the larger count.
+        percent: f64,
+    },
+}
+
+/// How delivery compares with the agreed terms.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Review {
+    /// The terms that were missed.
+    pub breaches: Vec<Breach>,
+    /// The standards for which the report has no rate. These were neither met nor missed.
+    pub unmeasured: Vec<PerformanceStandard>,
+    /// The makegoods that the terms allow, the preferred one first. There are none without a breach.
+    pub remedies: Vec<MakegoodRemedy>,
+}
+
+/// Compares a package's row of a delivery report with its agreed terms, and with `counts` checks
+/// the billing variance too.
+///
+/// A rate is the agreed vendor's entry in `vendor_metric_values` whose id is the metric. Failing
+/// that, it is the row's own `viewability` or completion rate. A rate that names another vendor or
+/// another viewability standard is never used.
+pub fn review(agreed: &Terms, delivery: &impl Wire, counts: Option<Counts>) -> Review {
+    let (row, mut review) = (delivery.to_value(), Review::default());
+    for standard in &agreed.performance_standards {
+        match rate_of(&Measure::of(standard), &row) {
+            Some(rate) if satisfies(rate, standard) => {}
+            Some(rate) => review.breaches.push(Breach::Standard { agreed: standard.clone(), rate }),
+            None => review.unmeasured.push(standard.clone()),
+        }
+    }
+    let terms = &agreed.measurement_terms;
+    let allowed = terms.billing_measurement.as_ref().and_then(|own| own.max_variance_percent);
+    review.breaches.extend(allowed.zip(counts).and_then(|(allowed, both)| variance(allowed, both)));
+    if let Some(policy) = terms.makegood_policy.as_ref().filter(|_| !review.breaches.is_empty()) {
+        review.remedies.clone_from(&policy.available_remedies);
+    }
+    review
+}
+
+/// Whether final numbers published at `published` miss the agreed deadline, which is a breach too.
+///
+/// `closed` is the close of the measurement window, or with none, the end of the reporting period.
+pub fn finalized_late(agreed: &Terms, closed: Timestamp, published: Timestamp) -> bool {
+    let billing = agreed.measurement_terms.billing_measurement.as_ref();
+    billing.and_then(|billing| billing.finalization_deadline_hours).is_some_and(|hours| {
+        published.duration_since(closed) > SignedDuration::from_secs(hours.saturating_mul(3600))
+    })
+}
+
+fn variance(allowed: f64, counts: Counts) -> Option<Breach> {
+    let [vendor, other] = [counts.vendor, counts.other].map(|count| count.max(Decimal::ZERO));
+    let share = (vendor - other).abs().checked_div(vendor.max(other))?;
+    let percent = share * Decimal::ONE_HUNDRED;
+    (percent > decimal(allowed).ok()?)
+        .then(|| Breach::Variance { allowed, percent: percent.to_f64().unwrap_or(100.0) })
+}
+
+fn rate_of(measure: &Measure<'_>, row: &Value) -> Option<f64> {
+    let by_vendor = |vendor: &Value| {
+        BrandRef::from_value(vendor).is_ok_and(|vendor| Vendor::from(&vendor) == measure.vendor)
+    };
+    let on_basis = |basis: &Value| basis.is_null() || basis.as_str() == measure.basis;
+    let ratio = |part: &Value, whole: &Value| Some(part.as_f64()? / whole.as_f64()?);
+
+    let attested = items(&row["vendor_metric_values"]).iter().find(|value| {
+        value["metric_id"] == measure.metric
+            && by_vendor(&value["vendor"])
+            && (measure.basis.is_none() || on_basis(&value["qualifier"]["viewability_standard"]))
+    });
+    let seen = &row["viewability"];
+    let rate = match (attested, measure.metric) {
+        (Some(value), _) if value["unit"] == "percent" => {
+            // In decimal, so that 57 percent is 0.57 and not a little less.
+            let share = decimal(value["value"].as_f64()?).ok()? / Decimal::ONE_HUNDRED;
+            share.to_string().parse().ok()
+        }
+        (Some(value), _) => value["value"].as_f64(),
+        (None, "viewability") => (seen["viewable_rate"].as_f64())
+            .or_else(|| ratio(&seen["viewable_impressions"], &seen["measurable_impressions"]))
+            .filter(|_| seen["measurable_impressions"].as_f64() != Some(0.0))
+            .filter(|_| seen.get("vendor").is_none_or(by_vendor) && on_basis(&seen["standard"])),
+        (None, "completion_rate") => (row["completion_rate"].as_f64())
+            .or_else(|| ratio(&row["completed_views"], &row["impressions"]))
+            .filter(|_| row["impressions"].as_f64() != Some(0.0)),
+        _ => None,
+    };
+    rate.filter(|rate| (0.0..=1.0).contains(rate))
+}

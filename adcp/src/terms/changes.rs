@@ -1,0 +1,114 @@
+//! The difference between the terms that a buyer proposed and those that the seller confirmed.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::standard::Measure;
+use super::{Terms, items};
+use crate::Result;
+use crate::types::Wire;
+use crate::types::json::push_pointer;
+
+/// One thing that the seller changed, dropped or added.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Where it is in the proposal. An added standard is at `/performance_standards/-`.
+    pub pointer: String,
+    /// What was proposed. It is none for an addition.
+    pub proposed: Option<Value>,
+    /// What was confirmed. It is none for what was dropped.
+    pub confirmed: Option<Value>,
+}
+
+impl Terms {
+    /// How `confirmed` differs from these terms. The order of the standards does not count.
+    ///
+    /// Only terms that are stated here are compared, so use [`inheriting`](Terms::inheriting) first
+    /// to hold the seller to the product's defaults too. The spec has no cancellation policy on a
+    /// package, so that is compared only if the seller echoes one.
+    pub fn changes(&self, confirmed: &Terms) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if !self.performance_standards.is_empty() {
+            self.compare_standards(confirmed, &mut changes);
+        }
+        let (ours, theirs) = (Value::Object(self.members()), Value::Object(confirmed.members()));
+        for (name, term) in ours["measurement_terms"].as_object().into_iter().flatten() {
+            let mut at = "/measurement_terms".to_owned();
+            push_pointer(&mut at, name);
+            compare(at, Some(term), theirs["measurement_terms"].get(name), &mut changes);
+        }
+        let policies = [&ours, &theirs].map(|terms| terms.get("cancellation_policy"));
+        if let [ours @ Some(_), theirs @ Some(_)] = policies {
+            compare("/cancellation_policy".to_owned(), ours, theirs, &mut changes);
+        }
+        changes
+    }
+
+    fn compare_standards(&self, confirmed: &Terms, changes: &mut Vec<Change>) {
+        let theirs = &confirmed.performance_standards;
+        let mut pairs = Pairs::new(theirs.iter().map(Measure::of));
+        let mut added: BTreeSet<usize> = (0..theirs.len()).collect();
+        for (index, ours) in self.performance_standards.iter().enumerate() {
+            let twin = pairs.take(&Measure::of(ours)).filter(|twin| added.remove(twin));
+            let twin = twin.map(|twin| theirs[twin].to_value());
+            let at = format!("/performance_standards/{index}");
+            compare(at, Some(&ours.to_value()), twin.as_ref(), changes);
+        }
+        for index in added {
+            let at = "/performance_standards/-".to_owned();
+            compare(at, None, Some(&theirs[index].to_value()), changes);
+        }
+    }
+}
+
+/// Every change that the seller made to the terms proposed in `request`.
+///
+/// `request` is that of `create_media_buy` and `confirmed` its answer. For 3.2's tools they are the
+/// request of `buy_products` and the `commercial_terms` of the accepted proposal. Packages are
+/// paired by product, in order. If a package is not in the answer, all its terms count as dropped.
+pub fn adjustments(request: &impl Wire, confirmed: &impl Wire) -> Result<Vec<Change>> {
+    let (request, confirmed) = (request.to_value(), confirmed.to_value());
+    let list = |of: &Value| if of.get("purchases").is_some() { "purchases" } else { "packages" };
+    let (asked, booked) = (items(&request[list(&request)]), items(&confirmed[list(&confirmed)]));
+    let mut pairs = Pairs::new(booked.iter().map(|package| package["product_id"].as_str()));
+    let mut changes = Vec::new();
+    for (index, package) in asked.iter().enumerate() {
+        // A seller need not echo the product.
+        let twin = pairs.take(&package["product_id"].as_str()).or_else(|| pairs.take(&None));
+        let theirs = twin.map(|twin| Terms::read(&booked[twin])).transpose()?.unwrap_or_default();
+        changes.extend(Terms::read(package)?.changes(&theirs).into_iter().map(|change| Change {
+            pointer: format!("/{}/{index}{}", list(&request), change.pointer),
+            ..change
+        }));
+    }
+    Ok(changes)
+}
+
+/// The places of a list's items by key, each to be taken once.
+struct Pairs<K>(HashMap<K, VecDeque<usize>>);
+
+impl<K: Eq + std::hash::Hash> Pairs<K> {
+    fn new(keys: impl Iterator<Item = K>) -> Self {
+        let mut places = HashMap::<K, VecDeque<usize>>::new();
+        keys.enumerate().for_each(|(place, key)| places.entry(key).or_default().push_back(place));
+        Pairs(places)
+    }
+
+    fn take(&mut self, key: &K) -> Option<usize> {
+        self.0.get_mut(key)?.pop_front()
+    }
+}
+
+fn compare(at: String, ours: Option<&Value>, theirs: Option<&Value>, changes: &mut Vec<Change>) {
+    if let (Some(Value::Object(ours)), Some(Value::Object(theirs))) = (ours, theirs) {
+        for name in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
+            let mut inner = at.clone();
+            push_pointer(&mut inner, name);
+            compare(inner, ours.get(name), theirs.get(name), changes);
+        }
+    } else if ours != theirs {
+        changes.push(Change { pointer: at, proposed: ours.cloned(), confirmed: theirs.cloned() });
+    }
+}
