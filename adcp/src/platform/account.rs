@@ -20,6 +20,19 @@ pub struct Account<P: Platform> {
     record: P::Account,
 }
 
+/// One entry of `sync_accounts`, for [`Platform::provision`]. It has passed the SDK's own checks.
+#[non_exhaustive]
+pub struct Provision<'a> {
+    /// The account that the entry names. If it asks for a sandbox account, it must not resolve as a live one.
+    pub key: &'a super::AccountKey,
+    /// The entry, with the billing party, the billing entity and the payment terms.
+    pub entry: &'a crate::types::AccountToSync,
+    /// The mode of the account, if the resolver already knows it.
+    pub mode: Option<Mode>,
+    /// Whether the buyer asks only for a preview. Change nothing if so.
+    pub dry_run: bool,
+}
+
 /// What the SDK knows of an account, whichever platform resolved it.
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {

@@ -13,7 +13,7 @@ mod scope;
 mod settlement;
 pub mod specialisms;
 
-pub use account::Account;
+pub use account::{Account, Provision};
 pub use caller::Caller;
 pub use ctx::{AnyMode, Ctx, MayBeLive, TestOnly};
 pub use domains::traits::*;
@@ -61,6 +61,19 @@ pub trait Platform: Send + Sync + Sized + 'static {
         who: &Caller,
         key: Option<&AccountKey>,
     ) -> impl Future<Output = Result<Account<Self>>> + Send;
+
+    /// Takes in one entry of `sync_accounts`: opens the account if it is new, or keeps its billing details.
+    ///
+    /// Answer whether the account was opened, or in a dry run would be; [`resolve`](Self::resolve) must then find
+    /// it. An error refuses this entry alone. A resolver that derives accounts from their keys needs none of this.
+    fn provision(
+        &self,
+        who: &Caller,
+        asked: &Provision<'_>,
+    ) -> impl Future<Output = Result<bool>> + Send {
+        let _ = (who, asked);
+        async { Ok(false) }
+    }
 
     /// Says what became of a request whose outcome was lost, when the buyer sends it again.
     ///

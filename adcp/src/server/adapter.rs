@@ -7,8 +7,8 @@ use tokio::sync::OnceCell;
 
 use crate::mode::{Live, Mock, Sandbox, Secret};
 use crate::platform::{
-    Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Reader, Routes,
-    Scope, Settlement, Step,
+    Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Provision,
+    Reader, Routes, Scope, Settlement, Step,
 };
 use crate::types::ToolInfo;
 use crate::upstream::{HttpLimits, Isolation, Routing, Target};
@@ -74,6 +74,11 @@ pub(crate) trait Part: Send + Sync {
     fn tools(&self) -> Vec<(&'static ToolInfo, Reader)>;
     fn jobs(&self) -> Vec<&'static str>;
     fn scenarios(&self) -> OwnScenarios;
+    fn provision<'a>(
+        &'a self,
+        who: &'a Caller,
+        asked: &'a Provision<'a>,
+    ) -> BoxFuture<'a, Result<bool>>;
     fn resolve<'a>(
         &'a self,
         who: &'a Caller,
@@ -118,6 +123,14 @@ impl<P: Platform> Part for Arc<Started<P>> {
 
     fn jobs(&self) -> Vec<&'static str> {
         self.routes.jobs.iter().map(|route| route.name).collect()
+    }
+
+    fn provision<'a>(
+        &'a self,
+        who: &'a Caller,
+        asked: &'a Provision<'a>,
+    ) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(self.platform.provision(who, asked))
     }
 
     fn scenarios(&self) -> OwnScenarios {

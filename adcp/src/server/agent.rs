@@ -59,6 +59,8 @@ impl Agent {
     pub(super) fn run(engine: Arc<Engine>) -> Agent {
         engine.running.spawn(engine.clone().resume_jobs());
         engine.running.spawn(engine.outbox.clone().run(engine.stop.clone()));
+        let watching = super::rules::accounts::watch(engine.clone());
+        engine.running.spawn(engine.stop.clone().run_until_cancelled_owned(watching));
         let store = engine.store.clone();
         engine.running.spawn(engine.stop.clone().run_until_cancelled_owned(async move {
             loop {
@@ -107,6 +109,7 @@ impl Agent {
     }
 
     fn listen(&self, listener: TcpListener, router: Router) {
+        let _ = listener.local_addr().map(|address| self.engine.address.set(address));
         let (limits, stop) = (&self.engine.limits, self.engine.stop.clone());
         self.engine.running.spawn(listen::serve(
             listener,

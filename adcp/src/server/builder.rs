@@ -201,6 +201,7 @@ impl Setup {
             anonymous_discovery: self.anonymous_discovery,
             name: self.name,
             public_url,
+            address: Default::default(),
             auth: self.auth,
             isolation,
             outbox: Outbox::start(store.clone(), self.webhooks).await?,

@@ -34,6 +34,8 @@ pub(crate) struct Engine {
     pub name: String,
     /// Where buyers reach the agent, with no trailing slash.
     pub public_url: Option<String>,
+    /// Where the agent listens, once it does.
+    pub address: OnceLock<std::net::SocketAddr>,
     pub auth: Box<dyn Authenticator>,
     pub isolation: Isolation,
     pub store: Store,
@@ -52,6 +54,13 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
+    /// The MCP endpoint, which is how the agent names itself to others.
+    pub fn agent_url(&self) -> Result<String> {
+        let listening = || Some(format!("http://{}", self.address.get()?));
+        let base = self.public_url.clone().or_else(listening);
+        Ok(base.ok_or_else(|| Error::config("the agent needs its `public_url`"))? + "/mcp")
+    }
+
     pub fn request_schema(&self, tool: &ToolInfo) -> Result<&Schema> {
         schema(&self.schemas[tool.index][0], tool.request_schema)
     }

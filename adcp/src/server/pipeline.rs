@@ -165,6 +165,9 @@ impl Engine {
         issues.retain(|issue| {
             issue.keyword != "additionalProperties" || !TOLERATED.contains(&issue.pointer.as_str())
         });
+        if is::<crate::tools::SyncAccounts>(tool) {
+            issues.retain(|issue| !super::rules::accounts::is_unsubscribable_event(issue));
+        }
         match issues.first() {
             None => Ok(()),
             Some(Issue { pointer, message, .. }) => {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::standard::{Measure, Vendor, is_ceiling, satisfies};
 use super::{Policy, Terms};
-use crate::types::schema::Issue;
+use crate::schema::Issue;
 use crate::types::{
     BillingMeasurement, BrandRef, ErrorCode, Extra, MakegoodPolicy, MakegoodRemedy,
     PerformanceStandard, Wire,
@@ -87,7 +87,8 @@ impl Negotiation<'_> {
     fn refuse_vendor(&mut self, term: &str, pointer: String, vendors: Vec<Vendor>) {
         let vendors = distinct(vendors);
         let message = format!("this vendor is not accepted for {term}; {}", choices(&vendors));
-        let vendors: Value = vendors.into_iter().map(|one| BrandRef::from(one).to_value()).collect();
+        let vendors: Value =
+            vendors.into_iter().map(|one| BrandRef::from(one).to_value()).collect();
         self.refuse(term, pointer, message, json!({ "vendors": vendors }));
     }
 
@@ -215,7 +216,9 @@ impl Negotiation<'_> {
             if agreed.available_remedies.is_empty() {
                 agreed.available_remedies = offered.to_vec();
             }
-        } else if let Some(index) = asked.available_remedies.iter().position(|r| !offered.contains(r)) {
+        } else if let Some(index) =
+            asked.available_remedies.iter().position(|r| !offered.contains(r))
+        {
             let at = format!("/measurement_terms/makegood_policy/available_remedies/{index}");
             let offered = offered.iter().map(MakegoodRemedy::as_str).collect();
             self.refuse_value("makegood_policy", at, "remedy", offered);

@@ -195,13 +195,17 @@ impl Policy {
             if !(0.0..=1.0).contains(&threshold) {
                 return Some(format!("the {metric} threshold {threshold} is not from 0 to 1"));
             }
-            let based = !matches!(standard.standard, None | Some(ViewabilityStandard::Unrecognized(_)));
+            let based =
+                !matches!(standard.standard, None | Some(ViewabilityStandard::Unrecognized(_)));
             if standard.metric == PerformanceStandardMetric::Viewability && !based {
                 return Some("viewability needs the standard `mrc` or `groupm`".into());
             }
         }
         if let Some(own) = declared.iter().find(|own| !self.limits.iter().any(|l| meets(l, own))) {
-            return Some(format!("the limit for {} is laxer than its default", own.metric.as_str()));
+            return Some(format!(
+                "the limit for {} is laxer than its default",
+                own.metric.as_str()
+            ));
         }
         let measurement = &self.defaults.measurement_terms;
         let default = measurement.billing_measurement.as_ref().and_then(|b| b.max_variance_percent);

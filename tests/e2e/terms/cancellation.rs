@@ -29,7 +29,13 @@ fn without_notice(fee: CancellationFee, commitment: &Commitment) -> adcp::Result
 fn notice_is_counted_to_the_second() {
     let buy = commitment(1000.into(), 0.into(), "USD");
     for_seeds(|rng| {
-        let units = [("seconds", 1), ("minutes", 60), ("hours", 3600), ("days", 86_400), ("campaign", END - START)];
+        let units = [
+            ("seconds", 1),
+            ("minutes", 60),
+            ("hours", 3600),
+            ("days", 86_400),
+            ("campaign", END - START),
+        ];
         let (unit, length) = *rng.choice(&units).unwrap();
         let count = if unit == "campaign" { 1 } else { rng.i64(1..60) };
         let policy = CancellationPolicy::new(Duration::new(count, unit), fixed_fee(7.0));
@@ -39,7 +45,10 @@ fn notice_is_counted_to_the_second() {
             let given = lost_from - count * length + late;
             let effective = if lost_from == START { given } else { lost_from };
             let charge = cancellation_fee(&policy, &buy, at(given), at(effective)).unwrap();
-            assert_eq!((charge.notice_met, charge.fee), (met, Decimal::from(if met { 0 } else { 7 })));
+            assert_eq!(
+                (charge.notice_met, charge.fee),
+                (met, Decimal::from(if met { 0 } else { 7 }))
+            );
         }
     });
 }
@@ -47,7 +56,8 @@ fn notice_is_counted_to_the_second() {
 #[test]
 fn a_percentage_is_rounded_half_up_to_the_minor_unit() {
     for_seeds(|rng| {
-        let (currency, places) = *rng.choice(&[("USD", 2), ("JPY", 0), ("KWD", 3), ("CLF", 4)]).unwrap();
+        let (currency, places) =
+            *rng.choice(&[("USD", 2), ("JPY", 0), ("KWD", 3), ("CLF", 4)]).unwrap();
         let (budget, spent) = (rng.i64(0..10_000_000_000), rng.i64(0..5_000_000_000));
         // One half lands on a midpoint for every odd remainder.
         let per_mille = if rng.bool() { 500 } else { rng.i64(0..=1000) };
@@ -70,7 +80,10 @@ fn each_type_of_fee() {
         (no_fee(), "0", "0.2"),
     ] {
         let charge = without_notice(fee, &buy).unwrap();
-        assert_eq!((charge.notice_met, charge.fee, charge.total), (false, money(due), money(total)));
+        assert_eq!(
+            (charge.notice_met, charge.fee, charge.total),
+            (false, money(due), money(total))
+        );
     }
     let overspent = commitment(10.into(), 11.into(), "EUR");
     assert_eq!(without_notice(full_commitment(), &overspent).unwrap().fee, Decimal::ZERO);
@@ -88,10 +101,14 @@ fn a_finished_flight_is_free_and_a_backdated_notice_is_not() {
 fn an_undefined_cost_is_an_error_and_never_zero() {
     let buy = commitment(10.into(), 0.into(), "USD");
     let fees = ["percent_remaining", "fixed_fee", "sliding_scale"].map(CancellationFee::new);
-    for fee in fees.into_iter().chain([fixed_fee(1e300), fixed_fee(f64::NAN), percent_remaining(2.0)]) {
+    for fee in
+        fees.into_iter().chain([fixed_fee(1e300), fixed_fee(f64::NAN), percent_remaining(2.0)])
+    {
         assert!(without_notice(fee.clone(), &buy).is_err(), "{fee:?}");
     }
-    assert!(without_notice(fixed_fee(1.0), &commitment(Decimal::MAX, Decimal::MAX, "USD")).is_err());
+    assert!(
+        without_notice(fixed_fee(1.0), &commitment(Decimal::MAX, Decimal::MAX, "USD")).is_err()
+    );
     assert!(without_notice(no_fee(), &commitment(Decimal::MAX, Decimal::MIN, "USD")).is_err());
 
     let forever = CancellationPolicy::new(Duration::new(i64::MAX, "days"), fixed_fee(1.0));

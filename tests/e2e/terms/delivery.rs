@@ -27,7 +27,8 @@ fn a_floor_is_missed_below_it_and_a_ceiling_above_it() {
         let expected = [(viewable < 700).then_some("viewability"), (invalid > 50).then_some("ivt")];
         assert_eq!(Vec::from_iter(missed), Vec::from_iter(expected.into_iter().flatten()));
         let remedies = Vec::from_iter(found.remedies.iter().map(|remedy| remedy.as_str()));
-        let allowed: &[&str] = if expected == [None, None] { &[] } else { &["additional_delivery", "credit"] };
+        let allowed: &[&str] =
+            if expected == [None, None] { &[] } else { &["additional_delivery", "credit"] };
         assert_eq!((remedies.as_slice(), found.unmeasured.len()), (allowed, 0));
     });
 }
@@ -50,7 +51,9 @@ fn a_rate_from_the_wrong_source_is_no_measurement() {
 
 #[test]
 fn the_vendors_own_rate_wins_even_as_a_percentage() {
-    let agreed = terms(json!({ "performance_standards": [standard("completion_rate", 0.571, "v.example")] }));
+    let agreed = terms(
+        json!({ "performance_standards": [standard("completion_rate", 0.571, "v.example")] }),
+    );
     let mut row = json!({ "impressions": 100, "completed_views": 10 });
     assert_eq!(review(&agreed, &row, None).breaches.len(), 1);
     row["vendor_metric_values"] = json!([attested("completion_rate", json!(57.1), "v.example")]);
@@ -62,7 +65,8 @@ fn the_vendors_own_rate_wins_even_as_a_percentage() {
 fn a_variance_of_exactly_the_limit_is_allowed_whichever_count_is_larger() {
     let agreed = terms(declared());
     let breaches = |vendor: u64, other: u64| {
-        review(&agreed, &json!({}), Some(Counts { vendor: vendor.into(), other: other.into() })).breaches
+        review(&agreed, &json!({}), Some(Counts { vendor: vendor.into(), other: other.into() }))
+            .breaches
     };
     for_seeds(|rng| {
         let tenth = rng.u64(1..1_000_000_000);

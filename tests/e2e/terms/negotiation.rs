@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{declared, for_seeds, policy, standard, terms};
 
-const METRICS: [&str; 5] = ["viewability", "ivt", "completion_rate", "brand_safety", "attention_score"];
+const METRICS: [&str; 5] =
+    ["viewability", "ivt", "completion_rate", "brand_safety", "attention_score"];
 
 fn typed(standard: Value) -> PerformanceStandard {
     Wire::from_value(&standard).unwrap()
@@ -111,35 +112,80 @@ fn a_rejection_names_the_term_its_place_and_what_is_acceptable() {
     let remedies = json!({ "available_remedies": ["credit", "invoice_adjustment"] });
     let (listed, billed) = ("performance_standards", "measurement_terms/billing_measurement");
     let cases = [
-        (standards(json!([ivt, standard("viewability", 0.81, "verifier.example")])), "viewability",
-            format!("{listed}/1/threshold"), json!({ "min": 0.0, "max": 0.8 })),
-        (standards(json!([standard("ivt", 0.019, "verifier.example")])), "ivt",
-            format!("{listed}/0/threshold"), json!({ "min": 0.02, "max": 1.0 })),
-        (standards(json!([standard("ivt", 0.5, "stranger.example")])), "ivt",
-            format!("{listed}/0/vendor"), json!({ "vendors": [{ "domain": "verifier.example" }] })),
-        (standards(json!([standard("brand_safety", 0.5, "verifier.example")])), "brand_safety",
-            format!("{listed}/0/metric"), json!({ "values": ["viewability", "ivt"] })),
-        (standards(json!([groupm])), "viewability", format!("{listed}/0/standard"), json!({ "values": ["mrc"] })),
+        (
+            standards(json!([ivt, standard("viewability", 0.81, "verifier.example")])),
+            "viewability",
+            format!("{listed}/1/threshold"),
+            json!({ "min": 0.0, "max": 0.8 }),
+        ),
+        (
+            standards(json!([standard("ivt", 0.019, "verifier.example")])),
+            "ivt",
+            format!("{listed}/0/threshold"),
+            json!({ "min": 0.02, "max": 1.0 }),
+        ),
+        (
+            standards(json!([standard("ivt", 0.5, "stranger.example")])),
+            "ivt",
+            format!("{listed}/0/vendor"),
+            json!({ "vendors": [{ "domain": "verifier.example" }] }),
+        ),
+        (
+            standards(json!([standard("brand_safety", 0.5, "verifier.example")])),
+            "brand_safety",
+            format!("{listed}/0/metric"),
+            json!({ "values": ["viewability", "ivt"] }),
+        ),
+        (
+            standards(json!([groupm])),
+            "viewability",
+            format!("{listed}/0/standard"),
+            json!({ "values": ["mrc"] }),
+        ),
         (standards(json!([ivt, ivt])), "ivt", format!("{listed}/1"), json!({ "values": [] })),
-        (billing(json!({ "max_variance_percent": 4.99 })), "max_variance_percent",
-            format!("{billed}/max_variance_percent"), json!({ "min": 5.0 })),
-        (billing(json!({ "measurement_window": "c28" })), "measurement_window",
-            format!("{billed}/measurement_window"), json!({ "values": ["c7"] })),
-        (billing(json!({ "finalization_deadline_hours": 1 })), "finalization_deadline_hours",
-            format!("{billed}/finalization_deadline_hours"), json!({ "values": [] })),
-        (billing(json!({ "vendor": { "domain": "stranger.example" } })), "billing_measurement",
+        (
+            billing(json!({ "max_variance_percent": 4.99 })),
+            "max_variance_percent",
+            format!("{billed}/max_variance_percent"),
+            json!({ "min": 5.0 }),
+        ),
+        (
+            billing(json!({ "measurement_window": "c28" })),
+            "measurement_window",
+            format!("{billed}/measurement_window"),
+            json!({ "values": ["c7"] }),
+        ),
+        (
+            billing(json!({ "finalization_deadline_hours": 1 })),
+            "finalization_deadline_hours",
+            format!("{billed}/finalization_deadline_hours"),
+            json!({ "values": [] }),
+        ),
+        (
+            billing(json!({ "vendor": { "domain": "stranger.example" } })),
+            "billing_measurement",
             format!("{billed}/vendor"),
-            json!({ "vendors": [{ "domain": "adserver.example" }, { "domain": "buyer-adserver.example" }] })),
-        (json!({ "measurement_terms": { "makegood_policy": remedies } }), "makegood_policy",
+            json!({ "vendors": [{ "domain": "adserver.example" }, { "domain": "buyer-adserver.example" }] }),
+        ),
+        (
+            json!({ "measurement_terms": { "makegood_policy": remedies } }),
+            "makegood_policy",
             "measurement_terms/makegood_policy/available_remedies/1".into(),
-            json!({ "values": ["additional_delivery", "credit"] })),
+            json!({ "values": ["additional_delivery", "credit"] }),
+        ),
     ];
     for (proposed, term, place, acceptable) in cases {
         let error = negotiate(&policy(), proposed).unwrap_err().to_value();
         let pointer = format!("/packages/2/{place}");
-        assert_eq!((&error["code"], &error["recovery"]), (&json!("TERMS_REJECTED"), &json!("correctable")));
+        assert_eq!(
+            (&error["code"], &error["recovery"]),
+            (&json!("TERMS_REJECTED"), &json!("correctable"))
+        );
         assert_eq!(error["issues"][0]["pointer"], pointer);
-        assert_eq!(error["details"], json!({ "term": term, "pointer": pointer, "acceptable": acceptable }));
+        assert_eq!(
+            error["details"],
+            json!({ "term": term, "pointer": pointer, "acceptable": acceptable })
+        );
     }
 }
 
@@ -160,15 +206,22 @@ fn an_adjustment_stays_within_the_limits_and_the_buyer_always_sees_it() {
         let mut package = Value::from(agreed.members());
         package["product_id"] = "p".into();
         let other = json!({ "product_id": "q" });
-        let (request, answer) = (json!({ "packages": [other, proposed] }), json!({ "packages": [package, other] }));
+        let (request, answer) =
+            (json!({ "packages": [other, proposed] }), json!({ "packages": [package, other] }));
         let changes = adjustments(&request, &answer).unwrap();
-        let seen: Vec<_> = changes.iter().map(|c| (c.pointer.as_str(), c.confirmed.clone().unwrap())).collect();
+        let seen: Vec<_> =
+            changes.iter().map(|c| (c.pointer.as_str(), c.confirmed.clone().unwrap())).collect();
         let expected = [
             (floor > 80, "/packages/1/performance_standards/0/threshold", json!(0.8)),
             (ceiling < 2, "/packages/1/performance_standards/1/threshold", json!(0.02)),
-            (variance < 5, "/packages/1/measurement_terms/billing_measurement/max_variance_percent", json!(5)),
+            (
+                variance < 5,
+                "/packages/1/measurement_terms/billing_measurement/max_variance_percent",
+                json!(5),
+            ),
         ];
-        let expected = expected.into_iter().filter(|(moved, ..)| *moved).map(|(_, at, to)| (at, to));
+        let expected =
+            expected.into_iter().filter(|(moved, ..)| *moved).map(|(_, at, to)| (at, to));
         assert_eq!(seen, Vec::from_iter(expected));
     });
     let unknown = json!({ "performance_standards": [standard("ivt", 0.5, "stranger.example")] });
@@ -181,7 +234,8 @@ fn a_dropped_a_swapped_and_an_unechoed_term_are_all_changes() {
     confirmed["performance_standards"][1]["vendor"]["domain"] = "other.example".into();
     confirmed["measurement_terms"].as_object_mut().unwrap().remove("makegood_policy");
     let changes = terms(declared()).changes(&terms(confirmed));
-    let seen: Vec<_> = changes.iter().map(|c| (c.pointer.as_str(), c.confirmed.is_some())).collect();
+    let seen: Vec<_> =
+        changes.iter().map(|c| (c.pointer.as_str(), c.confirmed.is_some())).collect();
     let expected = [
         ("/performance_standards/1", false),
         ("/performance_standards/-", true),

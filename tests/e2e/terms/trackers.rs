@@ -49,23 +49,41 @@ fn only_an_asset_that_measures_counts() {
 
 #[test]
 fn every_vendor_is_needed_and_may_have_other_domains() {
-    let standards = [("viewability", "a.example"), ("ivt", "b.example"), ("brand_safety", "b.example")];
-    let agreed = terms(json!({ "performance_standards": standards.map(|(metric, vendor)| standard(metric, 0.5, vendor)) }));
+    let standards =
+        [("viewability", "a.example"), ("ivt", "b.example"), ("brand_safety", "b.example")];
+    let agreed = terms(
+        json!({ "performance_standards": standards.map(|(metric, vendor)| standard(metric, 0.5, vendor)) }),
+    );
     let creative = json!({ "assets": { "a": pixel("https://a.example"), "b": pixel("https://t.b-cdn.example") } });
     assert_eq!(missing_trackers(&agreed, &creative), [Vendor::from("b.example")]);
-    assert_eq!(Policy::new().tracker_domain("b.example", "b-cdn.example").missing_trackers(&agreed, &creative), []);
+    assert_eq!(
+        Policy::new()
+            .tracker_domain("b.example", "b-cdn.example")
+            .missing_trackers(&agreed, &creative),
+        []
+    );
 }
 
 #[test]
 fn tracker_slots_are_found_in_both_kinds_of_format() {
-    let role = |role| json!({ "asset_type": "url", "asset_id": "u", "requirements": { "role": role } });
+    let role =
+        |role| json!({ "asset_type": "url", "asset_id": "u", "requirements": { "role": role } });
     let slots = |slots: Value| json!({ "format_kind": "image", "params": { "slots": slots } });
     for (format, has) in [
         (json!({ "assets": [role("impression_tracker")] }), true),
-        (json!({ "assets": [{ "item_type": "repeatable_group", "assets": [role("third_party_tracker")] }] }), true),
-        (json!({ "assets": [role("clickthrough"), role("click_tracker"), { "asset_type": "video" }] }), false),
+        (
+            json!({ "assets": [{ "item_type": "repeatable_group", "assets": [role("third_party_tracker")] }] }),
+            true,
+        ),
+        (
+            json!({ "assets": [role("clickthrough"), role("click_tracker"), { "asset_type": "video" }] }),
+            false,
+        ),
         (slots(json!([{ "asset_group_id": "verification", "asset_type": "pixel_tracker" }])), true),
-        (slots(json!([{ "asset_group_id": "click_tracker", "asset_type": "pixel_tracker" }])), false),
+        (
+            slots(json!([{ "asset_group_id": "click_tracker", "asset_type": "pixel_tracker" }])),
+            false,
+        ),
         (json!({ "format_kind": "native_in_feed", "params": {} }), true),
         (json!({ "format_kind": "native_in_feed", "params": { "slots": [] } }), false),
         (json!({ "format_kind": "video_hosted", "params": {} }), false),

@@ -69,6 +69,8 @@ struct CallerEntry {
     mode: Mode,
     #[serde(default)]
     accounts: BTreeMap<String, Mode>,
+    /// The billing parties that it may choose, if not all that the agent supports.
+    billing: Option<Vec<String>>,
 }
 
 impl Config {
@@ -104,7 +106,12 @@ impl Config {
     /// The callers' credentials.
     pub fn api_keys(&self) -> ApiKeys {
         let add = |keys: ApiKeys, caller: &CallerEntry| {
-            keys.key(caller.token.as_deref().unwrap_or_default(), Caller::new(&caller.name))
+            let who = Caller::new(&caller.name);
+            let who = caller
+                .billing
+                .iter()
+                .fold(who, |who, parties| who.with("billing", parties.clone()));
+            keys.key(caller.token.as_deref().unwrap_or_default(), who)
         };
         self.caller.iter().fold(ApiKeys::new(), add)
     }

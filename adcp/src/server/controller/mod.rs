@@ -57,7 +57,17 @@ impl Engine {
     ) -> Result<Sealed> {
         // A reference that names no account, such as `{"sandbox": true}`, means the caller's home account.
         let key = input.get("account").and_then(AccountKey::read);
-        let session = self.open(caller, key, version, Default::default()).await.ok();
+        let mut session = self.open(caller, key.clone(), version, Default::default()).await;
+        // An account that is about to be seeded cannot resolve yet, so the home account stands for it.
+        let text = |node: Option<Node<'_>>| Some(node?.as_str()?.to_owned());
+        let seeded = text(input.get("params").and_then(|params| params.get("account_id")));
+        if text(input.get("scenario")).as_deref() == Some("seed_account")
+            && key == seeded.map(AccountKey::Id)
+            && session.as_ref().is_err_and(|error| *error.code() == ErrorCode::AccountNotFound)
+        {
+            session = self.open(caller, None, version, Default::default()).await;
+        }
+        let session = session.ok();
         let mode = session.as_ref().map(|session| session.scope.account.mode);
         let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
             return Ok(forbidden(version));

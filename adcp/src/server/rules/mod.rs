@@ -1,5 +1,6 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
+pub(super) mod accounts;
 mod registry;
 
 pub(crate) use registry::{Flow, Layer, Next, Rules};
@@ -7,4 +8,5 @@ pub(crate) use registry::{Flow, Layer, Next, Rules};
 /// Installs every rule. Those that come first wrap those that come later, and the adapter is innermost.
 pub(super) fn install(rules: &mut Rules) {
     super::tasks::install(rules);
+    accounts::install(rules);
 }

@@ -56,7 +56,15 @@ pub(crate) struct Next<'a, T> {
     tool: PhantomData<fn() -> T>,
 }
 
-impl<T: Tool> Next<'_, T> {
+impl<'a, T: Tool> Next<'a, T> {
+    /// The same rules and handler, for another [account](Call::account).
+    pub fn within<'b>(&self, session: &'b crate::server::Session) -> Next<'b, T>
+    where
+        'a: 'b,
+    {
+        Next { call: self.call.within(session), rest: self.rest, tool: PhantomData }
+    }
+
     pub async fn run(&self, request: T::Request) -> Result<Flow<T>> {
         Flow::of(self.call.through(self.rest, Box::new(request)).await?)
     }

@@ -3,6 +3,7 @@
 //! A notification is committed with the change that it reports, and stays in the store until its
 //! receiver has taken it. Any node may deliver it, under a lease.
 
+mod challenge;
 mod delivery;
 mod keys;
 mod settings;
