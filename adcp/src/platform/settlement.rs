@@ -1,6 +1,6 @@
 //! Settling a request whose outcome was lost.
 
-use super::Output;
+use super::{Answer, Step};
 use crate::types::json::Node;
 use crate::types::{Tool, ToolInfo, Wire};
 
@@ -28,7 +28,8 @@ pub struct Settlement(pub(crate) Settled);
 pub(crate) enum Settled {
     Unknown,
     NotDone,
-    Done(Box<dyn Output>),
+    Repeatable,
+    Done(&'static ToolInfo, Step),
     Purged,
 }
 
@@ -38,14 +39,26 @@ impl Settlement {
         Settlement(Settled::Unknown)
     }
 
-    /// Nothing took effect, so the handler runs now.
+    /// The upstream de-duplicates by [`Ctx::idempotency_key`](super::Ctx::idempotency_key), so the handler
+    /// runs again now, whatever became of the last attempt.
+    pub fn repeatable() -> Settlement {
+        Settlement(Settled::Repeatable)
+    }
+
+    /// The upstream has no trace of it. The handler runs again, once a late write can no longer land there:
+    /// see [`Limits::late_writes`](crate::server::Limits::late_writes).
     pub fn not_done() -> Settlement {
         Settlement(Settled::NotDone)
     }
 
     /// It took effect, and `output` is the answer to give and to replay.
     pub fn done<T: Tool>(output: impl Into<T::Output>) -> Settlement {
-        Settlement(Settled::Done(Box::new(output.into())))
+        Settlement(Settled::Done(T::INFO, Step::done(output.into())))
+    }
+
+    /// It took effect and is not finished. `deferral` comes from [`Ctx::defer`](super::Ctx::defer), and the buyer gets a task.
+    pub fn deferred<T: Tool>(deferral: Answer<T>) -> Settlement {
+        Settlement(Settled::Done(T::INFO, deferral.step))
     }
 
     /// It took effect, but what it made has since been deleted.

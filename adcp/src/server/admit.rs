@@ -6,15 +6,16 @@ use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+
 use hyper::body::Body as _;
 use serde_json::{Value, json};
 
-use super::{Engine, observe};
+use super::{Engine, body, observe};
 use crate::Error;
 use crate::platform::Caller;
 use crate::types::json::Node;
 use crate::types::{ErrorCode, Wire};
+use crate::wire::signing::is_signed;
 
 /// A request that may go on to a transport.
 pub(super) struct Admitted {
@@ -81,8 +82,13 @@ pub(super) fn json_response(body: impl Into<Body>) -> Response {
 }
 
 impl Engine {
-    /// Establishes the caller, and counts the request against its rate.
+    /// Establishes the caller from the headers alone, and counts the request against its rate.
     pub(super) async fn identify(&self, head: &Parts) -> Result<Caller, Box<Rejection>> {
+        let caller = self.authenticate(head).await?;
+        self.count(&caller).map(|()| caller)
+    }
+
+    async fn authenticate(&self, head: &Parts) -> Result<Caller, Box<Rejection>> {
         if !self.trusts_origin(head) {
             return Err(Rejection::new(
                 StatusCode::FORBIDDEN,
@@ -90,59 +96,74 @@ impl Engine {
                 "pages of that origin may not call this agent",
             ));
         }
-        let caller = match self.bounded(self.auth.caller(head)).await.flatten() {
-            Ok(caller) => caller.unwrap_or_default(),
+        match self.bounded(self.auth.caller(head)).await.flatten() {
+            Ok(caller) => Ok(caller.unwrap_or_default()),
             Err(error) if error.is_transient() => {
-                return Err(Rejection::of(StatusCode::SERVICE_UNAVAILABLE, -32027, &error));
+                Err(Rejection::of(StatusCode::SERVICE_UNAVAILABLE, -32027, &error))
             }
-            Err(error) => {
-                return Err(Rejection::unauthorized(
-                    &error,
-                    "Bearer realm=\"adcp\", error=\"invalid_token\"",
-                ));
-            }
-        };
-        self.rates
-            .request(caller.name())
-            .map_err(|error| Rejection::of(StatusCode::TOO_MANY_REQUESTS, -32029, &error))?;
-        Ok(caller)
+            Err(error) => Err(Rejection::unauthorized(
+                &error,
+                "Bearer realm=\"adcp\", error=\"invalid_token\"",
+            )),
+        }
     }
 
-    /// Identifies the caller and reads the body, within that caller's limits.
+    fn count(&self, caller: &Caller) -> Result<(), Box<Rejection>> {
+        let counted = self.rates.request(caller.name());
+        counted.map_err(|error| Rejection::of(StatusCode::TOO_MANY_REQUESTS, -32029, &error))
+    }
+
+    /// Identifies the caller, reads the body within that caller's limits, and checks any signature.
     pub(super) async fn admit(
         &self,
         request: axum::extract::Request,
     ) -> Result<Admitted, Box<Rejection>> {
         let (head, body) = request.into_parts();
-        let caller = self.identify(&head).await?;
-        let limit = if caller.is_anonymous() {
-            self.limits.anonymous_body_bytes.min(self.limits.body_bytes)
-        } else {
-            self.limits.body_bytes
+        let Some(signatures) = &self.signatures else {
+            let caller = self.identify(&head).await?;
+            let body = self.body(body, !caller.is_anonymous()).await?;
+            return Ok(Admitted { caller, head, body });
         };
-        let refuse = |status, why: String| {
-            Rejection::of(status, -32600, &Error::new(ErrorCode::InvalidRequest, why))
+        // A credential that is refused counts as none until the signature has been judged.
+        let (caller, refused) = match self.authenticate(&head).await {
+            Ok(caller) => (caller, None),
+            Err(refused) if refused.status == StatusCode::UNAUTHORIZED => {
+                (Caller::anonymous(), Some(refused))
+            }
+            Err(refused) => return Err(refused),
         };
-        let too_long = || match caller.is_anonymous() {
-            true => Rejection::needs_credentials(),
-            false => refuse(
+        let only_signed = caller.is_anonymous() && is_signed(&head.headers);
+        let short = body
+            .size_hint()
+            .upper()
+            .is_some_and(|most| most <= self.limits.anonymous_body_bytes as u64);
+        if !only_signed {
+            self.count(&caller)?;
+        } else if !short {
+            Box::pin(signatures.vouch(&head)).await?;
+        }
+        let body = self.body(body, only_signed || !caller.is_anonymous()).await?;
+        let signer = Box::pin(signatures.check(&head, &body, &caller, &self.limits.json)).await?;
+        if only_signed {
+            self.count(signer.as_ref().unwrap_or(&caller))?;
+        }
+        match (signer, refused) {
+            (None, Some(refused)) => Err(refused),
+            (signer, _) => Ok(Admitted { caller: signer.unwrap_or(caller), head, body }),
+        }
+    }
+
+    /// Reads the body of a caller who is `known`, or the shorter one that anybody may send.
+    async fn body(&self, body: Body, known: bool) -> Result<Bytes, Box<Rejection>> {
+        let most = self.limits.body_bytes;
+        let limit = if known { most } else { most.min(self.limits.anonymous_body_bytes) };
+        self.read_body(body, limit).await?.ok_or_else(|| match known {
+            true => body::refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 format!("the body is over the limit of {limit} bytes"),
             ),
-        };
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_long());
-        }
-        match tokio::time::timeout(self.limits.body_timeout, Limited::new(body, limit).collect())
-            .await
-        {
-            Ok(Ok(body)) => Ok(Admitted { caller, head, body: body.to_bytes() }),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_long()),
-            Ok(Err(_)) => Err(refuse(StatusCode::BAD_REQUEST, "the body was cut short".into())),
-            Err(_) => {
-                Err(refuse(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive".into()))
-            }
-        }
+            false => Rejection::needs_credentials(),
+        })
     }
 
     /// A browser's request must come from the agent's own public origin, or from loopback to loopback.

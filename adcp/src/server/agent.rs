@@ -12,7 +12,7 @@ use tokio_util::sync::DropGuard;
 
 use super::finish::Finishing;
 use super::mcp::Mcp;
-use super::{Engine, Server, Tasks, listen};
+use super::{Engine, Server, Tasks, identity, listen};
 use crate::platform::Platform;
 use crate::{Error, Result};
 
@@ -84,11 +84,15 @@ impl Agent {
             true => (StatusCode::OK, "ready"),
             false => (StatusCode::SERVICE_UNAVAILABLE, "not ready"),
         };
-        Router::new()
+        let mut router = Router::new()
             .route("/mcp", post(move |request| Finishing::new(running, mcp.serve(request))))
-            .route("/.well-known/jwks.json", get(async move || Json(keys)))
+            .route(identity::KEYS, get(async move || Json(keys)))
             .route("/healthz", get("ok"))
-            .route("/readyz", get(ready))
+            .route("/readyz", get(ready));
+        if let Some(brand) = engine.brand.clone() {
+            router = router.route(identity::BRAND, get(async move || Json(brand)));
+        }
+        engine.oauth.iter().fold(router, |router, resource| resource.publish(router))
     }
 
     /// The handle that wakes and ends tasks.
@@ -187,9 +191,12 @@ impl<P: Platform> Server<P> {
         self.setup.store.get_or_insert_with(|| {
             super::builder::StoreChoice::Open(crate::store::Store::memory())
         });
-        let agent = self.start().await?;
         let listener = Listen::from(0).bind().await?;
         let address = listener.local_addr()?;
+        if self.settings.get::<super::RequestSigning>().is_some() {
+            self.setup.public_url.get_or_insert_with(|| format!("http://{address}"));
+        }
+        let agent = self.start().await?;
         agent.listen(listener, agent.router());
         Ok(Spawned { agent, address })
     }

@@ -6,11 +6,11 @@ use http::Extensions;
 use serde_json::Value;
 
 use super::adapter::{OwnScenarios, Part, Unstarted};
-use super::auth::Authenticator;
+use super::auth::{Authenticator, ProtectedResource, RequestSigning, Signatures};
 use super::limits::Rates;
 use super::rules::{self, Rules};
 use super::webhooks::{Outbox, WebhookSettings};
-use super::{Adapter, Agent, Authenticate, Engine, Limits, capabilities};
+use super::{Adapter, Agent, Authenticate, Engine, Limits, capabilities, identity};
 use crate::mode::{Live, Mock, Mode, Sandbox, Secret};
 use crate::platform::{Platform, Specialism};
 use crate::store::Store;
@@ -37,6 +37,7 @@ pub struct Server<P> {
 /// All of a server that does not depend on its platform's type.
 pub(super) struct Setup {
     auth: Box<dyn Authenticator>,
+    oauth: Option<ProtectedResource>,
     composed: Vec<Unstarted>,
     claims: Vec<(&'static str, &'static str)>,
     capabilities: Value,
@@ -44,7 +45,7 @@ pub(super) struct Setup {
     limits: Limits,
     webhooks: WebhookSettings,
     name: String,
-    public_url: Option<String>,
+    pub public_url: Option<String>,
     sandbox_on_live_host: bool,
     sandbox_overlay: bool,
     anonymous_discovery: bool,
@@ -59,6 +60,7 @@ impl<P: Platform> Server<P> {
     /// A server for `platform`, whose callers `auth` establishes.
     pub fn new(platform: P, auth: impl Authenticate) -> Self {
         let setup = Setup {
+            oauth: auth.protected_resource(),
             auth: Box::new(auth),
             composed: Vec::new(),
             claims: Vec::new(),
@@ -192,7 +194,21 @@ impl Setup {
             Some(StoreChoice::Url(url)) => open(&url).await?,
             None => open(DEFAULT_STORE).await?,
         };
+        if let Some(resource) = &self.oauth {
+            resource.location()?;
+            rules.declare(serde_json::json!({ "oauth": { "supported": true } }));
+        }
+        let signing = rules.setting::<RequestSigning>().cloned();
+        let signatures = signing
+            .map(|signing| signing.start(&mut rules, &store, public_url.as_deref()))
+            .transpose()?;
         let engine = Engine {
+            brand: identity::declare(&mut rules, public_url.as_deref()),
+            oauth: self.oauth,
+            newest_release: signatures
+                .as_ref()
+                .map_or(Version::current(), Signatures::newest_release),
+            signatures,
             adapters,
             jobs,
             rules,
@@ -215,7 +231,7 @@ impl Setup {
             running: Default::default(),
             stop: Default::default(),
         };
-        engine.describe(Some(Mode::Mock), Version::current())?;
+        engine.describe(Some(Mode::Mock), engine.newest_release)?;
         Ok(Agent::run(Arc::new(engine)))
     }
 }

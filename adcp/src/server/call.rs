@@ -148,6 +148,16 @@ impl<'a> Call<'a> {
         Flow::Waiting(Step::Deferred(Deferred { message, ..Deferred::new(None) }))
     }
 
+    /// Reads an output of the tool that did not come from a handler.
+    pub(super) fn read_output(self, json: &[u8]) -> Result<Box<dyn Output>> {
+        let read = self.engine.rules.tools[self.tool.index].read;
+        let read =
+            read.ok_or_else(|| Error::config(format!("{} is not offered", self.tool.name)))?;
+        let doc = Doc::parse(json).map_err(Error::internal)?;
+        (read.output)(doc.root())
+            .map_err(|error| Error::invalid(error.pointer(), error.to_string()))
+    }
+
     /// Runs all of the tool's rules and its handler.
     pub(super) fn run(self, request: Erased) -> BoxFuture<'a, Result<Step>> {
         self.through(&self.engine.rules.tools[self.tool.index].layers, request)

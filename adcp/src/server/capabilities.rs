@@ -97,7 +97,7 @@ impl Engine {
             "adcp_version": version.to_string(),
             "adcp": {
                 "major_versions": [version.major],
-                "supported_versions": Version::supported().map(|version| version.to_string()).collect::<Vec<_>>(),
+                "supported_versions": Version::supported().filter(|release| *release <= self.newest_release).map(|version| version.to_string()).collect::<Vec<_>>(),
                 "idempotency": {
                     "supported": true,
                     "replay_ttl_seconds": self.limits.replay_window.as_secs(),

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::adapter::{OwnScenarios, Part};
-use super::auth::Authenticator;
+use super::auth::{Authenticator, ProtectedResource, Signatures};
 use super::capabilities::Capabilities;
 use super::controller::Traffic;
 use super::limits::Rates;
@@ -20,6 +20,7 @@ use crate::schema::{Schema, Schemas};
 use crate::store::{Commit, Store, Write};
 use crate::types::ToolInfo;
 use crate::upstream::Isolation;
+use crate::wire::Version;
 use crate::{Error, Result};
 
 pub(crate) struct Engine {
@@ -37,6 +38,12 @@ pub(crate) struct Engine {
     /// Where the agent listens, once it does.
     pub address: OnceLock<std::net::SocketAddr>,
     pub auth: Box<dyn Authenticator>,
+    pub oauth: Option<ProtectedResource>,
+    pub signatures: Option<Signatures>,
+    /// The newest release that is served.
+    pub newest_release: Version,
+    /// The agent's own `brand.json`, if it publishes one.
+    pub brand: Option<serde_json::Value>,
     pub isolation: Isolation,
     pub store: Store,
     pub outbox: Arc<Outbox>,

@@ -1,11 +1,14 @@
 //! How much an agent accepts, and the counters that enforce its rates.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
+use crate::types::json::{Kind, Node};
 use crate::types::{ErrorCode, json};
 use crate::upstream::HttpLimits;
 use crate::{Error, Result};
@@ -18,6 +21,10 @@ pub struct Limits {
     pub body_bytes: usize,
     /// The longest request body without credentials: 256 KiB.
     pub anonymous_body_bytes: usize,
+    /// The memory that all bodies of over 256 KiB may hold at once: 96 MiB.
+    pub buffered_bytes: usize,
+    /// The most items in one array of a request: 100,000.
+    pub array_items: usize,
     /// A request's deepest nesting, 64, and the most values in it, a million.
     pub json: json::Limits,
     /// Each caller's requests a second: 2,000. Anonymous callers count as one.
@@ -32,6 +39,9 @@ pub struct Limits {
     pub body_timeout: Duration,
     /// The time for a handler, a job or a resolver: 60 seconds.
     pub handler_timeout: Duration,
+    /// How long after a handler has ended its unanswered write may still land at the upstream: 30 seconds.
+    /// Until then, nobody may declare that the request had no effect.
+    pub late_writes: Duration,
     /// How long an answer is replayed: a day. The protocol allows an hour to a week.
     pub replay_window: Duration,
     /// Open connections: 10,000. More wait.
@@ -47,6 +57,8 @@ impl Default for Limits {
         Limits {
             body_bytes: 32 << 20,
             anonymous_body_bytes: 256 << 10,
+            buffered_bytes: 96 << 20,
+            array_items: 100_000,
             json: json::Limits::default(),
             requests_per_second: 2_000,
             writes_per_second: 60,
@@ -54,6 +66,7 @@ impl Default for Limits {
             header_timeout: Duration::from_secs(75),
             body_timeout: Duration::from_secs(60),
             handler_timeout: Duration::from_secs(60),
+            late_writes: Duration::from_secs(30),
             replay_window: Duration::from_secs(86_400),
             connections: 10_000,
             jobs: 64,
@@ -81,6 +94,16 @@ impl Limits {
         if self.handler_timeout.is_zero() || self.handler_timeout > Duration::from_secs(1_800) {
             return refuse("handler_timeout", "must be above zero and at most 30 minutes");
         }
+        if self.late_writes > Duration::from_secs(1_800) {
+            return refuse("late_writes", "must be at most 30 minutes");
+        }
+        if self.buffered_bytes < self.body_bytes {
+            return refuse("buffered_bytes", "must be at least body_bytes");
+        }
+        // A stored task holds its request, and is read back by a parser that stops at 128 levels.
+        if self.json.depth > 100 {
+            return refuse("json.depth", "must be at most 100");
+        }
         if self.jobs == 0
             || [self.requests_per_second, self.writes_per_second, self.keyed_reads_per_second]
                 .contains(&0)
@@ -94,9 +117,41 @@ impl Limits {
         self.replay_window.as_secs().cast_signed() * 1000
     }
 
-    /// How long a claim or a job's lease is taken to be in use: a handler's time, and half as much for the store.
+    pub(super) fn late_write_millis(&self) -> i64 {
+        self.late_writes.as_millis() as i64
+    }
+
+    /// How long after it was claimed a request may still be changing the upstream.
     pub(super) fn in_flight_millis(&self) -> i64 {
-        (self.handler_timeout.as_secs_f64() * 1500.0).ceil() as i64
+        self.handler_timeout.as_millis() as i64 + self.late_write_millis()
+    }
+
+    /// Refuses a request that has too long an array.
+    pub(super) fn check_arrays(&self, input: Node<'_>) -> Result<()> {
+        let Some(path) = long_array(input, self.array_items) else { return Ok(()) };
+        let mut pointer = String::new();
+        path.iter().rev().for_each(|member| json::push_pointer(&mut pointer, member));
+        Err(Error::invalid(
+            pointer,
+            format!("an array is over the limit of {} items", self.array_items),
+        ))
+    }
+}
+
+/// The path, from the inside out, of an array with more than `most` items.
+fn long_array(node: Node<'_>, most: usize) -> Option<Vec<String>> {
+    let within = |inner, name: &dyn ToString| {
+        let mut path = long_array(inner, most)?;
+        path.push(name.to_string());
+        Some(path)
+    };
+    match node.kind() {
+        // Each item takes two bytes at least, so an ordinary request is never walked.
+        _ if node.raw().len() / 2 <= most => None,
+        Kind::Array if node.len() > most => Some(Vec::new()),
+        Kind::Array => node.items().enumerate().find_map(|(index, item)| within(item, &index)),
+        Kind::Object => node.entries().find_map(|(name, value)| within(value, &name)),
+        _ => None,
     }
 }
 
@@ -136,6 +191,8 @@ pub(crate) struct Rates {
     requests: Buckets,
     writes: Buckets,
     keyed_reads: Buckets,
+    /// What is left of `buffered_bytes`, in KiB.
+    pub(super) bodies: Arc<Semaphore>,
 }
 
 impl Rates {
@@ -143,7 +200,8 @@ impl Rates {
         let [requests, writes, keyed_reads] =
             [limits.requests_per_second, limits.writes_per_second, limits.keyed_reads_per_second]
                 .map(Buckets::new);
-        Rates { requests, writes, keyed_reads }
+        let bodies = Arc::new(Semaphore::new(limits.buffered_bytes / 1024));
+        Rates { requests, writes, keyed_reads, bodies }
     }
 
     /// Counts one of a caller's requests.

@@ -4,19 +4,16 @@ use tracing::Instrument;
 
 use super::envelope::{self, Sealed};
 use super::idempotency::{self, Begun};
-use super::{Call, Engine, observe, owners, tasks};
+use super::{Call, Engine, lease, observe, owners, tasks};
 use crate::mode::Mode;
 use crate::platform::{Caller, Erased, Step};
 use crate::schema::Issue;
 use crate::store::Write;
 use crate::types::json::Node;
-use crate::types::tools::{ComplyTestController, GetAdcpCapabilities, GetTaskStatus};
+use crate::types::tools::{ComplyTestController, GetAdcpCapabilities, GetTaskStatus, ListTasks};
 use crate::types::{self, ErrorCode, TOOLS, Tool, ToolInfo};
 use crate::wire::Version;
 use crate::{Error, Result};
-
-/// Other names that peers poll a task by.
-const POLL_ALIASES: [&str; 2] = ["tasks_get", "tasks/get"];
 
 /// The tools that [`Server::anonymous_discovery`](super::Server::anonymous_discovery) opens.
 const DISCOVERY: [&str; 4] =
@@ -61,10 +58,10 @@ impl Engine {
     }
 
     async fn find(&self, caller: &Caller, name: &str) -> Result<&'static ToolInfo, Unserved> {
-        let named = if POLL_ALIASES.contains(&name) {
-            Some(GetTaskStatus::INFO)
-        } else {
-            types::tool(name)
+        let named = match name {
+            "tasks_get" | "tasks/get" => Some(GetTaskStatus::INFO),
+            "tasks_list" | "tasks/list" => Some(ListTasks::INFO),
+            name => types::tool(name),
         };
         let offered =
             named.filter(|tool| self.rules.offers(tool) && !is::<ComplyTestController>(tool));
@@ -94,8 +91,9 @@ impl Engine {
         let watch = observe::Watch::start(tool, caller);
         let pin = input.get("adcp_version").and_then(Node::as_str);
         let version =
-            Version::negotiate(pin, input.get("adcp_major_version").and_then(Node::as_i64));
-        let served = *version.as_ref().unwrap_or(&Version::current());
+            Version::negotiate(pin, input.get("adcp_major_version").and_then(Node::as_i64))
+                .map(|version| version.min(self.newest_release));
+        let served = *version.as_ref().unwrap_or(&self.newest_release);
         let answer = match version {
             Ok(version) => {
                 self.serve(caller, tool, input, version).instrument(watch.span.clone()).await
@@ -115,6 +113,7 @@ impl Engine {
         input: Node<'_>,
         version: Version,
     ) -> Result<Sealed> {
+        self.limits.check_arrays(input)?;
         self.validate(tool, input)?;
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
@@ -135,15 +134,23 @@ impl Engine {
             Begun::Replay(sealed) => return Ok(sealed),
             Begun::Unkeyed => (None, None),
             Begun::Claimed(claim) => (Some(claim), None),
-            Begun::Settled(claim, output) => (Some(claim), Some(output)),
+            Begun::Settled(claim, step) => (Some(claim), Some(step)),
         };
-        let step = match settled {
-            Some(output) => {
-                call.scope().trail.outcome_lost();
-                self.guarded(call, call.complete(output)).await.map(Step::Done)
+        let work = async {
+            let Some(step) = settled else { return self.handle(call, request).await };
+            call.scope().trail.outcome_lost();
+            match step {
+                Step::Done(output) => Box::pin(call.complete(output)).await.map(Step::Done),
+                waiting => Ok(waiting),
             }
-            None => self.guarded(call, self.handle(call, request)).await,
         };
+        let renew = || async {
+            match &claim {
+                Some(claim) => claim.renew(call).await,
+                None => Ok(()),
+            }
+        };
+        let step = lease::renewing(self.guarded(call, work), renew).await;
         let deferred = matches!(step, Ok(Step::Deferred(_)));
         let answer = step.and_then(|step| conclude(call, step));
         let sealed = match claim {

@@ -1,6 +1,8 @@
 //! The `adcp` command: arguments and printing only. Each subcommand has a file of its own.
 
 mod call;
+#[cfg(feature = "server")]
+mod claims;
 mod completions;
 mod mock_server;
 mod validate;
@@ -20,6 +22,9 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 enum Command {
     /// Call one of an agent's tools, or list them
     Call(Box<call::Args>),
+    /// List and settle the requests whose outcome an agent has lost
+    #[cfg(feature = "server")]
+    Claims(claims::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Run a mock upstream
@@ -32,6 +37,8 @@ enum Command {
 async fn main() -> ExitCode {
     let exit = match Command::parse() {
         Command::Call(args) => call::run(*args).await,
+        #[cfg(feature = "server")]
+        Command::Claims(args) => claims::run(args).await,
         Command::Completions(args) => completions::run(&args),
         Command::MockServer(args) => mock_server::run(args).await,
         Command::Validate(args) => validate::run(&args),

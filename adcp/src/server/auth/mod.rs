@@ -1,11 +1,19 @@
 //! Who is calling.
 
+mod jwt;
 mod keys;
+mod nonces;
+mod resource;
+mod signatures;
 
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 
+pub use jwt::Jwt;
 pub use keys::ApiKeys;
+pub use resource::ProtectedResource;
+pub use signatures::RequestSigning;
+pub(crate) use signatures::Signatures;
 
 use crate::Result;
 use crate::platform::Caller;
@@ -18,6 +26,11 @@ pub trait Authenticate: Send + Sync + 'static {
     ///
     /// An error is a credential that is refused (HTTP 401), or if it is transient, one that could not be checked (503).
     fn authenticate(&self, request: &Parts) -> impl Future<Output = Result<Option<Caller>>> + Send;
+
+    /// Where buyers get a token, if the credentials are OAuth access tokens. The agent publishes it.
+    fn protected_resource(&self) -> Option<ProtectedResource> {
+        None
+    }
 }
 
 impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
@@ -31,6 +44,19 @@ impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
             Err(_) if first.as_ref().is_err_and(crate::Error::is_transient) => first,
             second => second,
         }
+    }
+
+    fn protected_resource(&self) -> Option<ProtectedResource> {
+        let mut resources =
+            [self.0.protected_resource(), self.1.protected_resource()].into_iter().flatten();
+        let mut first = resources.next()?;
+        for second in resources {
+            first.issuers.extend(second.issuers);
+            first.scopes.extend(second.scopes);
+        }
+        first.scopes.sort();
+        first.scopes.dedup();
+        Some(first)
     }
 }
 

@@ -1,6 +1,7 @@
 //! An agent's settings from a TOML file: where it listens, its store, its upstreams and its callers.
 
 mod directory;
+mod signing;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -46,6 +47,9 @@ pub struct Config {
     upstream: BTreeMap<Mode, UpstreamEntry>,
     #[serde(default)]
     caller: Vec<CallerEntry>,
+    request_signing: Option<signing::SigningEntry>,
+    #[serde(skip)]
+    signing: Option<super::RequestSigning>,
 }
 
 #[derive(Deserialize)]
@@ -144,6 +148,8 @@ impl Config {
                 return Err(format!("{place}.name is empty, or also an earlier caller's"));
             }
         }
+        let signing = self.request_signing.as_ref();
+        self.signing = signing.map(|entry| entry.load(|name| names.contains(name))).transpose()?;
         Ok(())
     }
 }
@@ -213,6 +219,7 @@ impl<P: Platform> Server<P> {
             };
         }
         self = config.store.iter().fold(self, Server::store_url);
+        self = config.signing.iter().cloned().fold(self, Server::request_signing);
         self = config.public_url.iter().fold(self, Server::public_url);
         if config.sandbox_on_live_host { self.sandbox_on_live_host() } else { self }
     }

@@ -27,7 +27,8 @@ pub(crate) enum Ending {
 /// What a run came to.
 enum Progress {
     Deferred(Deferred),
-    Retry,
+    /// Try again, after at least this many milliseconds.
+    Retry(i64),
     Ended(TaskStatus, Value),
 }
 
@@ -76,13 +77,16 @@ impl Engine {
         let calls =
             task.frames.iter().chain([&task.call]).map(Parsed::of).collect::<Result<Vec<_>>>()?;
         let own = &calls[calls.len() - 1];
+        let holder = task.holder.filter(|_| !from_outside);
         let failed = |error: &Error| {
             observe::log_cause(error);
             if may_pass(error)
                 && !from_outside
                 && task.failing_since.is_none_or(|since| now() - since < PATIENCE)
             {
-                return Ok(Progress::Retry);
+                return Ok(Progress::Retry(
+                    error.retry_delay().map_or(0, |delay| delay.as_millis() as i64),
+                ));
             }
             let answer =
                 envelope::failure(error, task.version).with_context(own.1.root().get("context"));
@@ -92,7 +96,7 @@ impl Engine {
             Ok(session) => session,
             Err(error) if from_outside && may_pass(&error) => return Err(error),
             Err(error) => {
-                return self.record_progress(None, reference, task.step, failed(&error)?).await;
+                return self.record_progress(None, reference, holder, failed(&error)?).await;
             }
         };
         observe::account(&session.scope.account);
@@ -109,13 +113,13 @@ impl Engine {
                 let progress = failed(&error)?;
                 for call in calls.iter().filter(|_| matches!(progress, Progress::Ended(..))) {
                     for rule in &self.rules.tools[call.tool.index].on_task_failure {
-                        rule(&error, *call).await?;
+                        self.bounded(rule(&error, *call)).await.flatten()?;
                     }
                 }
                 progress
             }
         };
-        self.record_progress(Some(own), reference, task.step, progress).await
+        self.record_progress(Some(own), reference, holder, progress).await
     }
 
     /// Resolves the task's account again, which must still be the same account in the same mode.
@@ -139,50 +143,58 @@ impl Engine {
         Ok(session)
     }
 
-    /// Stores what a run came to, with the webhook that reports it. `step` is the count that the run began at.
+    /// Stores what a run came to, with the webhook that reports it. `holder` is the run, unless it came from outside.
     async fn record_progress(
         &self,
         call: Option<Call<'_>>,
         reference: &TaskRef,
-        step: u32,
+        holder: Option<u64>,
         progress: Progress,
     ) -> Result<()> {
         loop {
             let record = self.store.get(&key(reference)).await?.ok_or_else(TaskRef::not_found)?;
             let mut task: Task = decode(&record)?;
-            match &progress {
-                Progress::Ended(..) if task.result.is_some() => return Err(already_ended()),
-                Progress::Ended(..) => {}
-                _ if task.result.is_some() || task.step != step => return Ok(()),
-                _ => {}
+            let ends = matches!(progress, Progress::Ended(..));
+            // The first ending stands, whoever brings it. Anything less counts only from the lease's holder.
+            if task.result.is_some() || !(ends || task.holder == holder) {
+                return holder.map(drop).ok_or_else(already_ended);
             }
             let shown = (task.status.clone(), task.message.clone(), task.percentage);
-            task.step = task.step.wrapping_add(1);
+            task.holder = None;
             let due = match &progress {
                 Progress::Deferred(deferred) => task.defer(deferred.clone()),
-                Progress::Retry => {
+                Progress::Retry(least) => {
                     task.failing_since.get_or_insert_with(now);
-                    Some(task.back_off())
+                    Some(task.back_off().max(now() + least))
                 }
                 Progress::Ended(status, result) => {
                     task.end(status.clone(), result.clone());
                     None
                 }
             };
-            // A lease is due in the future, so an earlier time means that the task was woken while it ran.
-            let due = due.map(|due| record.due.filter(|woken| *woken <= now()).unwrap_or(due));
-            let mut writes = vec![task.write(reference, due)?.if_version(record.version)];
-            if task.status != TaskStatus::Submitted
-                && shown != (task.status.clone(), task.message.clone(), task.percentage)
-            {
-                writes.extend(task.notification(reference.id()));
+            let woken = std::mem::take(&mut task.woken);
+            let due = due.map(|due| if woken { now() } else { due });
+            let changed = shown != (task.status.clone(), task.message.clone(), task.percentage);
+            let mut writes =
+                Vec::from_iter(changed.then(|| task.notification(reference.id())).flatten());
+            if ends {
+                task.retire();
             }
+            writes.push(task.write(reference, due)?.if_version(record.version));
             let commit = match call {
                 Some(call) => self.commit(call, writes).await?,
                 None => self.store.commit(writes).await.inspect(|_| self.outbox.wake())?,
             };
             if commit == Commit::Done {
+                if ends {
+                    let status = task.status.as_str().to_owned();
+                    metrics::counter!("adcp_tasks_ended_total", "status" => status).increment(1);
+                }
                 return Ok(());
+            } else if self.store.get(&record.key).await?.as_ref() == Some(&record) {
+                return Err(Error::internal(
+                    "a write that was staged with a task's progress conflicts",
+                ));
             }
         }
     }
@@ -196,15 +208,7 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
         (Some(Ending::Failed(error)), _) => return Err(error),
         (Some(Ending::Json(output)), _) => {
             calls = &calls[calls.len() - 1..];
-            let read = own.engine.rules.tools[own.tool.index]
-                .read
-                .ok_or_else(|| Error::config("the task's tool is not offered"))?;
-            let output = output.to_vec();
-            let doc = Doc::parse(&output).map_err(Error::internal)?;
-            Step::Done(
-                (read.output)(doc.root())
-                    .map_err(|error| Error::invalid(error.pointer(), error.to_string()))?,
-            )
+            Step::Done(own.read_output(&output.to_vec())?)
         }
         (None, Some(job)) => own.session.resume(own.engine, job).await?,
         (None, None) => return Ok(Progress::Deferred(task.as_deferred())),
@@ -221,7 +225,12 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
         output = pair[1].complete(pair[1].bridged(pair[0].tool, output).await?).await?;
     }
     let answer: Sealed = envelope::seal(own, &*output)?.with_context(own.input.get("context"));
-    Ok(Progress::Ended(TaskStatus::Completed, answer.to_value()?))
+    let result = answer.to_value()?;
+    let status = match result["status"].as_str() {
+        Some("rejected") => TaskStatus::Rejected,
+        _ => TaskStatus::Completed,
+    };
+    Ok(Progress::Ended(status, result))
 }
 
 impl Task {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Ending;
-use super::record::key;
+use super::record::{Task, key};
 use crate::platform::TaskRef;
 use crate::server::Engine;
-use crate::store::{Commit, Write, now};
+use crate::store::{Commit, decode, now};
 use crate::types::Deferrable;
 use crate::{Error, Result};
 
@@ -18,11 +18,14 @@ pub struct Tasks(pub(in crate::server) Arc<Engine>);
 
 impl Tasks {
     /// Resumes the task's job now. This is the safe answer to a callback, since the job asks the upstream itself.
+    /// A job that is running is resumed again when it has answered.
     pub async fn wake(&self, task: &TaskRef) -> Result<()> {
         let store = &self.0.store;
         loop {
             let record = store.get(&key(task)).await?.ok_or_else(TaskRef::not_found)?;
-            let write = Write::put(record.key, record.value).due(now()).if_version(record.version);
+            let stored = Task { woken: true, ..decode(&record)? };
+            let due = if stored.holder.is_some() { record.due } else { Some(now()) };
+            let write = stored.write(task, due)?.if_version(record.version);
             if record.due.is_none() || store.commit(vec![write]).await? == Commit::Done {
                 self.0.jobs_due.notify_one();
                 return Ok(());

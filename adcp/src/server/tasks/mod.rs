@@ -2,6 +2,7 @@
 
 mod advance;
 mod handle;
+mod list;
 mod record;
 mod tools;
 mod worker;
@@ -24,7 +25,11 @@ const PUSH: &str = "push_notification_config";
 /// Refuses a webhook registration that could not be honoured.
 pub(super) fn check_webhook(call: Call<'_>) -> Result<()> {
     let Some(config) = call.input.get(PUSH).filter(|_| call.tool.deferrable) else { return Ok(()) };
-    if call.scope().version >= Version::new(3, 2) && config.get("operation_id").is_none() {
+    // A 3.0 buyer can name only the major version, and knows of no `operation_id`.
+    let older =
+        call.input.get("adcp_version").is_none() && call.input.get("adcp_major_version").is_some();
+    if call.scope().version >= Version::new(3, 2) && !older && config.get("operation_id").is_none()
+    {
         return Err(Error::invalid(
             format!("/{PUSH}/operation_id"),
             "a webhook needs an `operation_id`",
@@ -32,10 +37,10 @@ pub(super) fn check_webhook(call: Call<'_>) -> Result<()> {
     }
     let url = config.get("url").and_then(Node::as_str).unwrap_or_default();
     let authentication = config.get("authentication").map(Node::to_value);
-    call.engine
-        .outbox
-        .check(call.mode(), url, authentication.as_ref())
-        .map_err(|error| error.at(format!("/{PUSH}/url")))
+    call.engine.outbox.check(call.mode(), url, authentication.as_ref()).map_err(|error| {
+        let place = format!("/{PUSH}/{}", error.field_path().unwrap_or("url"));
+        error.at(place)
+    })
 }
 
 /// The `submitted` answer to a deferred call, and the write that stores its task.
@@ -51,5 +56,7 @@ pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<
     call.remember("task_id", reference.id());
     let mut task = Task::new(call);
     let due = task.defer(deferred);
-    Ok((answer, vec![task.write(reference, due)?]))
+    // The answer says only `submitted`, so any other status is news.
+    let writes = [task.write(reference, due)?].into_iter().chain(task.notification(reference.id()));
+    Ok((answer, writes.collect()))
 }

@@ -18,6 +18,8 @@ pub(super) const KIND: &str = "task";
 /// How long an ended task can still be read.
 const KEPT: i64 = 30 * 86_400_000;
 
+const SECRET: [&str; 4] = ["authentication", "token", "bank", "governance_context"];
+
 /// The first and the longest wait before a job is resumed.
 const WAITS: (i64, i64) = (250, 60_000);
 
@@ -39,9 +41,11 @@ pub(super) struct Task {
     pub percentage: Option<f64>,
     pub created: i64,
     pub updated: i64,
-    /// How many times the job has answered. A run whose count is stale was overtaken.
-    pub step: u32,
-    /// How many of those answers, up to the last, left the job as it was.
+    /// The run of the job that holds the task until its record is due.
+    pub holder: Option<u64>,
+    /// Whether the task was woken during that run, which may have missed the news.
+    pub woken: bool,
+    /// How many of the job's answers, up to the last, left it as it was.
     pub waits: u32,
     /// When the job's present run of transient failures began.
     pub failing_since: Option<i64>,
@@ -76,7 +80,8 @@ impl Task {
             percentage: None,
             created,
             updated: created,
-            step: 0,
+            holder: None,
+            woken: false,
             waits: 0,
             failing_since: None,
             result: None,
@@ -130,6 +135,30 @@ impl Task {
         serde_json::from_str(self.call.input.trim_start_matches('\u{feff}')).unwrap_or_default()
     }
 
+    /// The buyer's request, without what is never shown again: credentials and bank details.
+    pub fn redacted_request(&self) -> Value {
+        fn redact(value: &mut Value) {
+            match value {
+                Value::Array(items) => items.iter_mut().for_each(redact),
+                Value::Object(members) => {
+                    members.retain(|name, _| !SECRET.contains(&name.as_str()));
+                    let members = members.iter_mut().filter(|(name, _)| *name != "context");
+                    members.for_each(|(_, value)| redact(value));
+                }
+                _ => {}
+            }
+        }
+        let mut request = self.request();
+        redact(&mut request);
+        request
+    }
+
+    /// Drops what only a running task needs, secrets included. Its last webhook is made before this.
+    pub fn retire(&mut self) {
+        self.call.input = self.redacted_request().to_string();
+        (self.frames, self.notes) = Default::default();
+    }
+
     /// The protocol of the task's tool.
     pub fn protocol(&self) -> &'static str {
         match types::tool(&self.call.tool).map(|tool| tool.domain) {
@@ -144,9 +173,9 @@ impl Task {
         }
     }
 
-    /// The webhook that reports the present status, if the buyer registered one.
+    /// The webhook that reports the present status, if the buyer registered one. `submitted` is never reported.
     pub fn notification(&self, id: &str) -> Option<Write> {
-        let request = self.request();
+        let request = (self.status != TaskStatus::Submitted).then(|| self.request())?;
         let config = request.get(PUSH)?;
         let mut body = Map::new();
         let members = [

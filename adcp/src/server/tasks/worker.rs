@@ -7,14 +7,17 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::record::{KIND, Task};
+use super::record::{KIND, Task, key};
 use crate::Result;
 use crate::platform::TaskRef;
-use crate::server::Engine;
+use crate::server::{Engine, lease};
 use crate::store::{Commit, Record, Write, decode, now};
 
 /// The milliseconds between looks when nothing happens here. They find what other nodes left.
 const IDLE: i64 = 1000;
+
+/// How long a task that cannot be read is left, for a newer node or a mended build.
+const ASIDE: i64 = 60_000;
 
 impl Engine {
     /// Runs until the agent stops.
@@ -55,33 +58,56 @@ impl Engine {
                     break;
                 }
             };
-            leases.push(async move {
-                self.lease(&record).await.map(|leased| leased.then_some((record, place)))
-            });
+            leases.push(async move { (self.lease(record).await, place) });
         }
-        for leased in futures_util::future::join_all(leases).await {
-            let Some((record, place)) = leased? else { continue };
+        let mut outcome = Ok(wait);
+        for (leased, place) in futures_util::future::join_all(leases).await {
+            let (reference, task) = match leased {
+                Ok(Some(leased)) => leased,
+                Ok(None) => continue,
+                Err(error) => {
+                    outcome = Err(error);
+                    continue;
+                }
+            };
             let engine = self.clone();
             self.running.spawn(async move {
-                if let Err(error) = engine.resume(record).await {
+                if let Err(error) = engine.resume(reference, task).await {
                     tracing::error!(%error, "a job's progress could not be stored");
                 }
                 drop(place);
                 engine.jobs_due.notify_one();
             });
         }
-        Ok(wait)
+        outcome
     }
 
-    async fn lease(&self, record: &Record) -> Result<bool> {
-        let lease = Write::put(record.key.clone(), record.value.clone())
-            .due(now() + self.limits.in_flight_millis());
-        Ok(self.store.commit(vec![lease.if_version(record.version)]).await? == Commit::Done)
-    }
-
-    async fn resume(&self, record: Record) -> Result<()> {
-        let task: Task = decode(&record)?;
+    /// Takes a due task, unless another node was quicker.
+    async fn lease(&self, record: Record) -> Result<Option<(TaskRef, Task)>> {
+        let Ok(task) = decode::<Task>(&record) else {
+            tracing::error!(task = record.key.id, "a stored task cannot be read, and is set aside");
+            let aside = Write::put(record.key, record.value).due(now() + ASIDE);
+            self.store.commit(vec![aside.if_version(record.version)]).await?;
+            return Ok(None);
+        };
+        let task = Task { holder: Some(lease::holder()), woken: false, ..task };
         let reference = TaskRef { scope: record.key.scope, id: record.key.id };
+        let write = task.write(&reference, Some(lease::end()))?.if_version(record.version);
+        Ok((self.store.commit(vec![write]).await? == Commit::Done).then_some((reference, task)))
+    }
+
+    async fn renew(&self, reference: &TaskRef, holder: Option<u64>) -> Result<()> {
+        if let Some(record) = self.store.get(&key(reference)).await?
+            && decode::<Task>(&record)?.holder == holder
+        {
+            let write = Write::put(record.key, record.value).due(lease::end());
+            self.store.commit(vec![write.if_version(record.version)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn resume(&self, reference: TaskRef, task: Task) -> Result<()> {
+        let holder = task.holder;
         let span = tracing::info_span!(
             "adcp_job",
             tool = task.call.tool,
@@ -89,6 +115,7 @@ impl Engine {
             account = Empty,
             mode = Empty
         );
-        self.advance(&reference, task, None).instrument(span).await
+        let run = self.advance(&reference, task, None);
+        lease::renewing(run, || self.renew(&reference, holder)).instrument(span).await
     }
 }

@@ -100,7 +100,8 @@ impl Outbox {
         Ok(Arc::new(Outbox { store, keys, destinations, horizon, queued: Notify::new() }))
     }
 
-    /// Whether to accept a buyer's registration. The caller adds the place to the error.
+    /// Whether to accept a buyer's registration. The error's field is `url` or `authentication`, and
+    /// the caller adds the rest of the place.
     pub(crate) fn check(
         &self,
         mode: Mode,
@@ -112,6 +113,7 @@ impl Outbox {
                 ErrorCode::InvalidRequest,
                 format!("The webhook's `{part}` is refused: {why}."),
             )
+            .field(part)
         };
         let url = self.destinations.check(mode, url).map_err(|why| refuse("url", &why))?;
         if let Some(block) = authentication.filter(|block| !block.is_null()) {

@@ -80,8 +80,19 @@ impl Verifier {
         verified.map_err(|failure| failure.under(self.profile))
     }
 
-    /// Every check but that of the body's JSON.
-    pub(super) async fn signer(&self, message: &Message<'_>) -> Result<Verified, Failure> {
+    /// Checks a signature over a request's headers, before its body has been read. It spends no nonce.
+    #[cfg(feature = "server")]
+    pub(crate) async fn vouch(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &http::HeaderMap,
+    ) -> Result<(), Failure> {
+        self.signed_headers(&Message { method, url, headers, body: b"unread" }).await.map(drop)
+    }
+
+    /// The signature and its agent, by every check that does not need the body's bytes.
+    async fn signed_headers(&self, message: &Message<'_>) -> Result<(Signature, String), Failure> {
         let headers = message.headers;
         if self.profile == Profile::Webhook {
             let bearer = headers.contains_key(AUTHORIZATION) && !is_signed(headers);
@@ -111,7 +122,12 @@ impl Verifier {
                 _ => {}
             }
         }
-        let agent = outcome?;
+        Ok((signature, outcome?))
+    }
+
+    /// Every check but that of the body's JSON.
+    pub(super) async fn signer(&self, message: &Message<'_>) -> Result<Verified, Failure> {
+        let (signature, agent) = self.signed_headers(message).await?;
 
         if signature.covers("content-digest")
             && signature.digest.as_deref() != Some(digest(message.body).as_ref())

@@ -1,0 +1,106 @@
+//! `adcp claims`: the requests whose outcome an agent has lost.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use adcp::server::{Claims, Verdict};
+use adcp::store::Store;
+use adcp::types::json::Doc;
+
+use crate::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The agent's store: sqlite:PATH or postgres://...
+    #[arg(
+        long,
+        global = true,
+        env = "ADCP_STORE",
+        hide_env_values = true,
+        default_value = "sqlite:adcp.db"
+    )]
+    store: String,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the held claims, oldest first
+    List {
+        /// Print them as a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say what became of one, having looked at the upstream
+    Settle {
+        /// The claim's id, which is the key that the upstream was offered
+        id: String,
+        #[command(flatten)]
+        finding: Finding,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Finding {
+    /// Nothing took effect: the buyer's next retry runs the request
+    #[arg(long)]
+    not_done: bool,
+    /// It took effect, and this JSON file holds the answer to give
+    #[arg(long, value_name = "FILE")]
+    done: Option<PathBuf>,
+    /// It took effect, but what it made has since been deleted
+    #[arg(long)]
+    purged: bool,
+}
+
+pub async fn run(args: Args) -> Exit {
+    // Opening a mistyped path would make an empty store, and report that nothing is held.
+    if let Some(path) = args.store.strip_prefix("sqlite:")
+        && !Path::new(path.strip_prefix("//").unwrap_or(path)).exists()
+    {
+        return Err(format!("there is no store at {path:?}: name the agent's with --store").into());
+    }
+    let (claims, mut out) = (Claims::new(Store::open(&args.store).await?), std::io::stdout());
+    match args.action {
+        Action::List { json: true } => {
+            writeln!(out, "{:#}", serde_json::json!(claims.list().await?))?
+        }
+        Action::List { json: false } => {
+            let held = claims.list().await?;
+            for claim in &held {
+                let (id, began, mode, tool) = (&claim.id, claim.began, claim.mode, &claim.tool);
+                writeln!(
+                    out,
+                    "{id}  {began:.0}  {mode}  {tool}  caller {:?}  account {:?}",
+                    claim.caller, claim.account
+                )?;
+            }
+            writeln!(out, "{} held", held.len())?;
+        }
+        Action::Settle { id, finding } => {
+            let verdict = match finding.done {
+                Some(file) => {
+                    let at = |why: &dyn std::fmt::Display| format!("{}: {why}", file.display());
+                    let bytes = std::fs::read(&file).map_err(|why| at(&why))?;
+                    Verdict::Done(Doc::parse(&bytes).map_err(|why| at(&why))?.root().to_value())
+                }
+                None if finding.not_done => Verdict::NotDone,
+                None => Verdict::Purged,
+            };
+            match claims.settle(&id, verdict).await {
+                Ok(()) => writeln!(out, "{id} is settled")?,
+                Err(error) if error.is_transient() && error.cause_text().is_some() => {
+                    return Err(error.into());
+                }
+                Err(error) => {
+                    eprintln!("{id} is not settled: {}", error.message());
+                    return Ok(ExitCode::FAILURE);
+                }
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

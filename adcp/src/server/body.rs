@@ -1,0 +1,82 @@
+//! Reads a request's body, within limits on its size, its time, and the memory that all bodies hold.
+
+use axum::body::Body;
+use bytes::Bytes;
+use http::StatusCode;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Engine;
+use super::admit::Rejection;
+use crate::Error;
+use crate::types::ErrorCode;
+
+/// Bodies up to this long are outside the shared budget, so that uploads never crowd out ordinary calls.
+const ORDINARY: usize = 256 << 10;
+
+/// A body's bytes, which count against the budget until the last of them is dropped.
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    kibibytes: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+pub(super) fn refusal(status: StatusCode, why: impl Into<String>) -> Box<Rejection> {
+    Rejection::of(status, -32600, &Error::new(ErrorCode::InvalidRequest, why))
+}
+
+impl Engine {
+    /// The body, or none if it is longer than `limit`.
+    pub(super) async fn read_body(
+        &self,
+        mut body: Body,
+        limit: usize,
+    ) -> Result<Option<Bytes>, Box<Rejection>> {
+        if body.size_hint().lower() > limit as u64 {
+            return Ok(None);
+        }
+        let read = async {
+            let mut buffer = Buffer::default();
+            while let Some(frame) = body.frame().await {
+                let frame = frame
+                    .map_err(|_| refusal(StatusCode::BAD_REQUEST, "the body was cut short"))?;
+                let Ok(data) = frame.into_data() else { continue };
+                let length = buffer.bytes.len() + data.len();
+                if length > limit {
+                    return Ok(None);
+                } else if length > ORDINARY {
+                    self.charge(&mut buffer, length)?;
+                } else if length == data.len() && body.is_end_stream() {
+                    return Ok(Some(data));
+                }
+                buffer.bytes.extend_from_slice(&data);
+            }
+            Ok(Some(Bytes::from_owner(buffer)))
+        };
+        let late = |_| refusal(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+        tokio::time::timeout(self.limits.body_timeout, read).await.map_err(late)?
+    }
+
+    /// Only bytes that have arrived are charged, so announcing a long body holds nothing.
+    fn charge(&self, buffer: &mut Buffer, length: usize) -> Result<(), Box<Rejection>> {
+        let held = buffer.kibibytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        let more = u32::try_from(length / 1024 - held).unwrap_or(u32::MAX);
+        let permit = self.rates.bodies.clone().try_acquire_many_owned(more).map_err(|_| {
+            let busy =
+                Error::new(ErrorCode::ServiceUnavailable, "too many long requests are in progress");
+            Rejection::of(StatusCode::SERVICE_UNAVAILABLE, -32027, &busy.retry_after(1))
+        })?;
+        match &mut buffer.kibibytes {
+            Some(held) => held.merge(permit),
+            none => *none = Some(permit),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! Short leases that their holder renews, so that a dead node's work is soon taken up.
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::store::now;
+
+/// How long a lease lasts, in milliseconds.
+const LENGTH: i64 = 6000;
+const RENEWAL: Duration = Duration::from_secs(2);
+
+/// When a lease that is taken now lapses.
+pub(super) fn end() -> i64 {
+    now() + LENGTH
+}
+
+/// Tells one holder from every other, which a record's version cannot once the record has been deleted.
+pub(super) fn holder() -> u64 {
+    uuid::Uuid::new_v4().as_u64_pair().1
+}
+
+/// Runs `work`, and calls `renew` for as long as that takes. Most work ends before the first call.
+pub(super) async fn renewing<T, F: Future<Output = Result<()>>>(
+    work: impl Future<Output = T>,
+    renew: impl Fn() -> F,
+) -> T {
+    let renewals = async {
+        loop {
+            tokio::time::sleep(RENEWAL).await;
+            if let Err(error) = Box::pin(renew()).await {
+                tracing::warn!(%error, "a lease could not be renewed");
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        done = work => done,
+        never = renewals => never,
+    }
+}
