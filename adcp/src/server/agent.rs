@@ -73,7 +73,7 @@ impl Agent {
         Agent { _stop: engine.stop.clone().drop_guard(), engine }
     }
 
-    /// The agent's routes: `/mcp`, the webhook keys at `/.well-known/jwks.json`, `/healthz` and `/readyz`.
+    /// The agent's routes: `/mcp`, `/a2a` and its card, the webhook keys at `/.well-known/jwks.json`, `/healthz` and `/readyz`.
     pub fn router(&self) -> Router {
         let engine = &self.engine;
         let (mcp, running) = (Arc::new(Mcp::new(engine.clone())), engine.running.clone());
@@ -87,6 +87,7 @@ impl Agent {
         let mut router = Router::new()
             .route("/mcp", post(move |request| Finishing::new(running, mcp.serve(request))))
             .route(identity::KEYS, get(async move || Json(keys)))
+            .merge(super::a2a::routes(engine))
             .route("/healthz", get("ok"))
             .route("/readyz", get(ready));
         if let Some(brand) = engine.brand.clone() {

@@ -1,5 +1,6 @@
 //! Serving a platform: one pipeline for every call, and a thin edge for each transport.
 
+mod a2a;
 mod adapter;
 mod admit;
 mod agent;
@@ -22,6 +23,7 @@ mod mcp;
 mod observe;
 mod owners;
 mod pipeline;
+mod rpc;
 mod rules;
 mod session;
 mod tasks;

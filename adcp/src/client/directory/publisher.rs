@@ -122,7 +122,7 @@ impl Publisher {
         match entry["authorization_type"].as_str() {
             Some("inline_properties") => return self.own(&entry["properties"]),
             Some("property_ids" | "property_tags") => {
-                drop(selection.add(&entry["authorization_type"], entry))
+                _ = selection.add(&entry["authorization_type"], entry)
             }
             Some("publisher_properties") => {
                 for selector in list(&entry["publisher_properties"]) {
@@ -221,7 +221,7 @@ fn collections(selectors: &Value) -> HashSet<(&str, Option<&str>)> {
         let domain = selector["publisher_domain"].as_str().unwrap_or_default();
         match selector.get("collection_ids") {
             Some(ids) => named.extend(texts(ids).map(|id| (domain, Some(id)))),
-            None => drop(named.insert((domain, None))),
+            None => _ = named.insert((domain, None)),
         }
     }
     named

@@ -12,14 +12,12 @@ use serde_json::{Value, json};
 use self::revision::Revision;
 use super::Engine;
 use super::admit::{Admitted, Rejection, json_response};
-use super::envelope::{self, Ending, Sealed};
-use super::pipeline::Unserved;
-use crate::Error;
+use super::envelope::{Ending, Sealed};
+use super::rpc::{self, respond};
 use crate::mode::Mode;
 use crate::schema::Schemas;
 use crate::types::Wire;
-use crate::types::json::{self, Doc, ErrorKind, Kind, Node, ParseError};
-use crate::wire::Version;
+use crate::types::json::{self, Node};
 
 /// The levels of JSON-RPC around a tool's arguments.
 const FRAMING: usize = 2;
@@ -40,15 +38,16 @@ impl Mcp {
             Ok(request) => request,
             Err(rejection) => return rejection.respond(None),
         };
-        let limits = json::Limits {
-            depth: self.engine.limits.json.depth + FRAMING,
-            ..self.engine.limits.json
-        };
-        let doc = match Doc::parse_with(&request.body, &limits) {
+        let doc = match rpc::parse(&self.engine, &request.body, FRAMING) {
             Ok(doc) => doc,
-            Err(error) => return unreadable(&request, &error),
+            Err(error) => {
+                let inside = error.pointer().strip_prefix("/params/arguments");
+                return rpc::unreadable(&request, &error, inside, |id, _, failure| {
+                    tool_result(id, Revision::of_headers(&request.head.headers), failure)
+                });
+            }
         };
-        let id = doc.root().get("id").filter(|id| matches!(id.kind(), Kind::String | Kind::Number));
+        let id = rpc::id(doc.root());
         self.answer(&request, doc.root(), id)
             .await
             .unwrap_or_else(|rejection| rejection.respond(id))
@@ -60,22 +59,12 @@ impl Mcp {
         message: Node<'_>,
         id: Option<Node<'_>>,
     ) -> Result<Response, Box<Rejection>> {
-        let malformed = || {
-            Rejection::new(
-                StatusCode::BAD_REQUEST,
-                -32600,
-                "the body must be one JSON-RPC 2.0 request",
-            )
-        };
-        let method = message.get("method").and_then(Node::as_str);
-        let method = method
-            .filter(|_| message.get("jsonrpc").and_then(Node::as_str) == Some("2.0"))
-            .ok_or_else(malformed)?;
+        let method = rpc::method(message)?;
         let Some(id) = id else {
             return if method.starts_with("notifications/") {
                 Ok(StatusCode::ACCEPTED.into_response())
             } else {
-                Err(malformed())
+                Err(rpc::malformed())
             };
         };
         let param = |name: &str| message.get("params")?.get(name);
@@ -83,19 +72,11 @@ impl Mcp {
         let about = || json!({ "name": self.engine.name, "version": env!("CARGO_PKG_VERSION") });
         let result = match method {
             "tools/call" => {
-                let unknown = || Rejection::new(StatusCode::OK, -32601, "no such tool");
                 let name = param("name").and_then(Node::as_str).ok_or_else(|| {
                     Rejection::new(StatusCode::OK, -32602, "`params.name` must name a tool")
                 })?;
-                let none = Doc::parse(b"{}").map_err(|_| malformed())?;
-                let arguments = param("arguments")
-                    .filter(|arguments| !arguments.is_null())
-                    .unwrap_or(none.root());
-                return match self.engine.dispatch(&request.caller, name, arguments).await {
-                    Ok(answer) => Ok(tool_result(id.raw(), revision, &answer)),
-                    Err(Unserved::UnknownTool) => Err(unknown()),
-                    Err(Unserved::NeedsCredentials) => Err(Rejection::needs_credentials()),
-                };
+                let answer = rpc::dispatch(&self.engine, request, name, param("arguments")).await?;
+                return Ok(tool_result(id.raw(), revision, &answer));
             }
             "tools/list" => {
                 let tester =
@@ -148,17 +129,6 @@ impl Mcp {
     }
 }
 
-/// A JSON-RPC result whose members `write` gives, in about `size` bytes.
-fn respond(id: &str, size: usize, write: impl FnOnce(&mut Vec<u8>)) -> Response {
-    let mut out = Vec::with_capacity(size + id.len() + 192);
-    for part in ["{\"jsonrpc\":\"2.0\",\"id\":", id, ",\"result\":{"] {
-        out.extend_from_slice(part.as_bytes());
-    }
-    write(&mut out);
-    out.extend_from_slice(b"}}");
-    json_response(out)
-}
-
 /// An answer as structured content, and the same as text for clients that read only that.
 fn tool_result(id: &str, revision: Revision, answer: &Sealed) -> Response {
     respond(id, answer.body.len() * 5 / 2, |out| {
@@ -171,33 +141,4 @@ fn tool_result(id: &str, revision: Revision, answer: &Sealed) -> Response {
         out.extend_from_slice(b"}],\"structuredContent\":");
         out.extend_from_slice(&answer.body);
     })
-}
-
-/// Refuses a body that could not be parsed. Where the fault is in a tool's arguments, that is the tool's error.
-fn unreadable(request: &Admitted, error: &ParseError) -> Response {
-    #[derive(serde::Deserialize)]
-    struct Identified<'a> {
-        #[serde(borrow)]
-        id: &'a serde_json::value::RawValue,
-    }
-    let is_json = !matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Utf8);
-    let inside = error.pointer().strip_prefix("/params/arguments").filter(|_| is_json);
-    let refusal = Error::invalid(inside.unwrap_or_default(), error.to_string());
-    let identified =
-        inside.and_then(|_| serde_json::from_slice::<Identified<'_>>(&request.body).ok());
-    match identified.filter(|message| message.id.get().len() <= 256) {
-        Some(_) if request.caller.is_anonymous() => Rejection::needs_credentials().respond(None),
-        Some(message) => {
-            let revision = Revision::of_headers(&request.head.headers);
-            tool_result(
-                message.id.get(),
-                revision,
-                &envelope::failure(&refusal, Version::current()),
-            )
-        }
-        None => {
-            Rejection::of(StatusCode::BAD_REQUEST, if is_json { -32600 } else { -32700 }, &refusal)
-                .respond(None)
-        }
-    }
 }
