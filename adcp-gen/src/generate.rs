@@ -51,10 +51,10 @@ pub fn generate(release: &Release, features: &[&str]) -> Result<Generated, Relea
         }
     }
     let defs = normaliser.finish();
-    Ok(Generated {
-        types: emit::types(&defs, &reachable(&defs, roots), release, &overrides)?,
-        tools: emit::tools::table(release, &catalogue, &defs, &signatures, features),
-    })
+    let chosen = reachable(&defs, roots);
+    let mut tools = emit::tools::table(release, &catalogue, &defs, &signatures, features);
+    emit::tools::files(&defs, &chosen, &mut tools);
+    Ok(Generated { types: emit::types(&defs, &chosen, release, &overrides)?, tools })
 }
 
 /// Names the files. The tools' schemas choose first, then `core/`, then the rest.

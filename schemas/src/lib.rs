@@ -5,6 +5,10 @@
 /// The absolute path of the pinned release's folder. It is meant for build scripts.
 pub const DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/release");
 
+/// The absolute path of the folder of earlier releases, whose callers an agent serves too. It has
+/// one import for each, such as `3.1/release`.
+pub const EARLIER_DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/earlier");
+
 /// Keywords that hold prose, samples or catalogue data. They are not imported.
 pub const PROSE_KEYWORDS: &[&str] = &[
     "$comment",

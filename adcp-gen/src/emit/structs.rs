@@ -187,7 +187,7 @@ fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
     emit!(out, "    fn blank() -> Self {{ Self {{ {blanks}{comma}extra: Extra::new() }} }}");
     emit!(
         out,
-        "    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {{ Self::SHAPE.fill(node, reader, &mut [{}], &mut self.extra) }}",
+        "    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {{ Self::SHAPE.fill(node, trace, &mut [{}], &mut self.extra) }}",
         each(&|slot| format!("&mut self.{}", slot.ident))
     );
     emit!(

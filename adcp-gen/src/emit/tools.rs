@@ -148,6 +148,21 @@ fn macros(catalogue: &Catalogue<'_>, features: &[&str], out: &mut String) {
     emit!(out, "    }} }};\n}}");
 }
 
+/// The macro that lists the types which stand for a whole schema file.
+pub(crate) fn files(defs: &[Def], chosen: &[usize], out: &mut String) {
+    open_macro("for_each_schema", "Type \"file.json\"", out);
+    for &index in chosen {
+        let def = &defs[index];
+        let named = !matches!(defs[target(defs, index)].kind, Kind::Alias(_) | Kind::Id);
+        if let Some(file) =
+            def.origin.strip_suffix('#').filter(|_| named && !def.name.ends_with("Success"))
+        {
+            emit!(out, "        {} {file:?}", def.name);
+        }
+    }
+    emit!(out, "    }} }};\n}}");
+}
+
 fn open_macro(name: &str, row: &str, out: &mut String) {
     emit!(
         out,

@@ -232,16 +232,16 @@ fn codec(name: &str, variants: &[Variant<'_>], out: &mut String) {
     };
     emit!(out, "    ];\n}}\nimpl Codec for {name} {{");
     emit!(out, "    fn blank() -> Self {{ Self::Unrecognized(Value::Null) }}");
-    emit!(out, "    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {{");
+    emit!(out, "    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {{");
     emit!(
         out,
-        "        *self = match choose(Self::ARMS, node, reader) {{ {reads}_ => Self::blank() }};"
+        "        *self = match choose(Self::ARMS, node, trace) {{ {reads}_ => Self::blank() }};"
     );
     emit!(
         out,
         "        let arm: &mut dyn Codec = match self {{ {fills}Self::Unrecognized(arm) => arm{constants} }};"
     );
-    emit!(out, "        arm.fill(node, reader)\n    }}");
+    emit!(out, "        arm.fill(node, trace)\n    }}");
     emit!(
         out,
         "    fn put(&self, out: &mut Vec<u8>) {{ let arm: &dyn Codec = match self {{ {writes}Self::Unrecognized(arm) => arm }}; arm.put(out) }}"

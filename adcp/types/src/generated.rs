@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::codec::{Arm, Codec, Constant, Filled, Reader, Shape, choose, fresh_key, list, map};
+use crate::codec::{Arm, Codec, Constant, Filled, Shape, Trace, choose, fresh_key, list, map};
 use crate::json::{Kind, Node, Value};
 use crate::{Date, DateTime, Extra, Nullable, OneOrMany, Url};
 

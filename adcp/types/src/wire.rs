@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::codec::{Codec, Named, Reader};
+use crate::codec::{Codec, Named};
 use crate::json::{Doc, Limits, Map, Node, ParseError, Value, push_pointer};
 
 /// A type that is read from JSON and written back with nothing lost or added.
@@ -13,19 +13,9 @@ pub trait Wire: Sized {
     /// Reads a parsed value.
     fn read(node: Node<'_>) -> Result<Self, ReadError>;
 
-    /// Reads as much of a peer's faulty value as it can, and lists the first 100 faults.
-    ///
-    /// An optional member that cannot be read is unset, and its JSON is in `extra`. A required one
-    /// is empty or zero, so check the faults before you trust a figure. Nothing stands in for a
-    /// required id: an object without it is left out of its list, or is the error if it is the
-    /// whole value.
-    fn read_lenient(node: Node<'_>) -> Result<(Self, Vec<ReadError>), ReadError> {
-        Ok((Self::read(node)?, Vec::new()))
-    }
-
-    /// The offset of each union's value, and the schemas of the arm that it is read as.
+    /// The offset of each union's value, and the schemas of the arm that it is read as, if any.
     #[doc(hidden)]
-    fn arms(_: Node<'_>) -> Vec<(usize, &'static [&'static str])> {
+    fn arms(_: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
         Vec::new()
     }
 
@@ -64,21 +54,15 @@ pub(crate) fn written_value(json: &[u8]) -> Value {
 impl<T: Named> Wire for T {
     fn read(node: Node<'_>) -> Result<Self, ReadError> {
         let mut value = T::blank();
-        value.fill(node, &mut Reader::default())?;
+        value.fill(node, &mut None)?;
         Ok(value)
     }
 
-    fn read_lenient(node: Node<'_>) -> Result<(Self, Vec<ReadError>), ReadError> {
-        let (mut value, mut reader) = (T::blank(), Reader { lenient: true, ..Reader::default() });
-        value.fill(node, &mut reader)?;
-        Ok((value, reader.faults))
-    }
-
-    fn arms(node: Node<'_>) -> Vec<(usize, &'static [&'static str])> {
-        let mut reader = Reader { arms: Some(Vec::new()), ..Reader::default() };
+    fn arms(node: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
+        let mut trace = Some(Vec::new());
         // The arms met before a fault are an answer too.
-        let _ = T::blank().fill(node, &mut reader);
-        reader.arms.unwrap_or_default()
+        let _ = T::blank().fill(node, &mut trace);
+        trace.unwrap_or_default()
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -115,14 +99,10 @@ impl ReadError {
 
     /// The same error, seen from the object or array that holds the value at `key`.
     pub(crate) fn inside(mut self, key: &str) -> ReadError {
-        self.nest(key);
-        self
-    }
-
-    pub(crate) fn nest(&mut self, key: &str) {
         let mut pointer = String::new();
         push_pointer(&mut pointer, key);
         self.0.0.insert_str(0, &pointer);
+        self
     }
 }
 

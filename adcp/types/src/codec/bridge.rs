@@ -82,7 +82,7 @@ macro_rules! composite {
 
 /// The traits of a string on the wire that has `as_str` and `From<&str>`. `$read` gets its text.
 macro_rules! textual {
-    ($name:ident, $read:path $(, $more:item)?) => {
+    ($name:ident, $read:path) => {
         named!($name);
 
         impl $crate::codec::Codec for $name {
@@ -91,7 +91,11 @@ macro_rules! textual {
                 Self::from("")
             }
 
-            fn fill(&mut self, node: $crate::json::Node<'_>, _: &mut $crate::codec::Reader) -> $crate::codec::Filled {
+            fn fill(
+                &mut self,
+                node: $crate::json::Node<'_>,
+                _: &mut $crate::codec::Trace,
+            ) -> $crate::codec::Filled {
                 match $read(node) {
                     Ok(text) => *self = Self::from(text),
                     Err(error) => return Err(error),
@@ -102,8 +106,6 @@ macro_rules! textual {
             fn put(&self, out: &mut Vec<u8>) {
                 $crate::json::write_str(out, self.as_str())
             }
-
-            $($more)?
         }
 
         impl From<String> for $name {
@@ -153,8 +155,8 @@ macro_rules! open_enum {
 
 /// The traits of a struct around an `Arc<str>`, which is cheap to clone.
 macro_rules! shared_text {
-    ($name:ident, $read:path $(, $more:item)?) => {
-        textual!($name, $read $(, $more)?);
+    ($name:ident, $read:path) => {
+        textual!($name, $read);
 
         impl $name {
             /// The text, exactly as it was read or given.
@@ -224,13 +226,7 @@ macro_rules! shared_text {
 /// The traits of an id.
 macro_rules! id {
     ($name:ident) => {
-        shared_text!(
-            $name,
-            $crate::codec::text,
-            fn is_id(&self) -> bool {
-                true
-            }
-        );
+        shared_text!($name, $crate::codec::text);
 
         impl std::borrow::Borrow<str> for $name {
             fn borrow(&self) -> &str {

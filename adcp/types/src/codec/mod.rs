@@ -6,19 +6,21 @@
 #[macro_use]
 pub(crate) mod bridge;
 mod object;
-mod reader;
 mod union;
 mod values;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::object::{Constant, Shape};
-pub(crate) use self::reader::Reader;
 pub(crate) use self::union::{Arm, choose};
 use crate::ReadError;
 use crate::json::Node;
 
 pub(crate) type Filled = Result<(), ReadError>;
+
+/// When asked for: the offset of each union's value, and the schemas of the arm that it was read
+/// as, or none for an unrecognized arm.
+pub(crate) type Trace = Option<Vec<(usize, Option<&'static [&'static str]>)>>;
 
 /// A value that is read in place.
 pub trait Codec {
@@ -28,21 +30,13 @@ pub trait Codec {
         Self: Sized;
 
     /// Makes a blank value the one at `node`.
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled;
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled;
 
     /// Appends the value's JSON.
     fn put(&self, out: &mut Vec<u8>);
 
     /// Whether an optional member with this value is left out.
     fn is_absent(&self) -> bool {
-        false
-    }
-
-    /// Unsets an optional member.
-    fn unset(&mut self) {}
-
-    /// Whether this is an id, for which no blank may stand in.
-    fn is_id(&self) -> bool {
         false
     }
 }

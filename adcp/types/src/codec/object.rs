@@ -1,6 +1,6 @@
 //! Reading and writing structs.
 
-use super::{Codec, Filled, Reader};
+use super::{Codec, Filled, Trace};
 use crate::json::{Doc, Kind, Node, write_str};
 use crate::{Extra, ReadError};
 
@@ -32,7 +32,7 @@ impl Codec for Constant {
         Constant::Json("null")
     }
 
-    fn fill(&mut self, node: Node<'_>, _: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, _: &mut Trace) -> Filled {
         self.check(node)
     }
 
@@ -65,7 +65,7 @@ impl Shape {
     pub fn fill(
         &self,
         node: Node<'_>,
-        reader: &mut Reader,
+        trace: &mut Trace,
         fields: &mut [&mut dyn Codec],
         extra: &mut Extra,
     ) -> Filled {
@@ -76,16 +76,11 @@ impl Shape {
         for (key, value) in node.entries() {
             if let Some(index) = self.keys.iter().position(|known| known.0 == key) {
                 let (field, required) = (&mut *fields[index], self.keys[index].1);
+                field.fill(value, trace).map_err(|error| error.inside(key))?;
                 missing -= usize::from(required);
-                match reader.child(field, value, &key) {
-                    Err(error) if field.is_id() => return Err(error),
-                    Err(error) => {
-                        reader.forgive(error)?;
-                        field.unset();
-                    }
-                    // A null where the schema gives it no meaning reads as unset, and is kept.
-                    Ok(()) if !required && field.is_absent() => {}
-                    Ok(()) => continue,
+                // A null where the schema gives it no meaning reads as unset, and is kept.
+                if required || !field.is_absent() {
+                    continue;
                 }
             } else if let Some((_, tag)) = self.tags.iter().find(|tag| tag.0 == key) {
                 tag.check(value).map_err(|error| error.inside(key))?;
@@ -97,18 +92,10 @@ impl Shape {
         if missing == 0 {
             return Ok(());
         }
-        let required = self.keys.iter().zip(fields).filter(|(key, _)| key.1);
-        let required = required.map(|(key, field)| (key.0, field.is_id()));
-        for (key, is_id) in self.tags.iter().map(|tag| (tag.0, false)).chain(required) {
-            if node.get(key).is_none() {
-                let error = ReadError::new("a required member is missing").inside(key);
-                if is_id {
-                    return Err(error);
-                }
-                reader.forgive(error)?;
-            }
-        }
-        Ok(())
+        let required = self.keys.iter().filter(|key| key.1).map(|key| key.0);
+        let mut required = self.tags.iter().map(|tag| tag.0).chain(required);
+        let absent = required.find(|key| node.get(key).is_none()).unwrap_or_default();
+        Err(ReadError::new("a required member is missing").inside(absent))
     }
 
     pub fn put(&self, out: &mut Vec<u8>, fields: &[&dyn Codec], extra: &Extra) {

@@ -1,6 +1,6 @@
 //! Choosing a union's arm.
 
-use super::{Constant, Reader};
+use super::{Constant, Trace};
 use crate::json::{Kind, Node};
 
 /// What every value of one arm satisfies.
@@ -52,10 +52,10 @@ impl Arm {
 /// Tags and required members nearly always leave one arm. Where they leave several, the members
 /// that each rules out decide. A value that is valid for none goes to the closest, whose reader
 /// then names the fault.
-pub(crate) fn choose(arms: &[Arm], node: Node<'_>, reader: &mut Reader) -> Option<usize> {
+pub(crate) fn choose(arms: &[Arm], node: Node<'_>, trace: &mut Trace) -> Option<usize> {
     let chosen = best(arms, node);
-    if let Some(trace) = &mut reader.arms {
-        trace.push((node.offset(), chosen.map_or(&[], |index| arms[index].schemas)));
+    if let Some(trace) = trace {
+        trace.push((node.offset(), chosen.map(|index| arms[index].schemas)));
     }
     chosen
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::object::close;
-use super::{Codec, Filled, Reader, text};
+use super::{Codec, Filled, Trace, text};
 use crate::json::{Kind, Map, Node, Value, write_str};
 use crate::{Nullable, OneOrMany, ReadError};
 
@@ -21,7 +21,7 @@ macro_rules! plain {
                 Self::default()
             }
 
-            fn fill(&mut self, $node: Node<'_>, _: &mut Reader) -> Filled {
+            fn fill(&mut self, $node: Node<'_>, _: &mut Trace) -> Filled {
                 *self = $read;
                 Ok(())
             }
@@ -79,8 +79,8 @@ impl<T: Codec> Codec for Box<T> {
         Box::new(T::blank())
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
-        T::fill(self, node, reader)
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+        T::fill(self, node, trace)
     }
 
     fn put(&self, out: &mut Vec<u8>) {
@@ -93,12 +93,12 @@ impl<T: Codec> Codec for Option<T> {
         None
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
         if !node.is_null() {
             *self = Some(T::blank());
         }
         match self {
-            Some(value) => value.fill(node, reader),
+            Some(value) => value.fill(node, trace),
             None => Ok(()),
         }
     }
@@ -113,10 +113,6 @@ impl<T: Codec> Codec for Option<T> {
     fn is_absent(&self) -> bool {
         self.is_none()
     }
-
-    fn unset(&mut self) {
-        *self = None;
-    }
 }
 
 impl<T: Codec> Codec for Nullable<T> {
@@ -124,10 +120,10 @@ impl<T: Codec> Codec for Nullable<T> {
         Nullable::Absent
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
         *self = if node.is_null() { Nullable::Null } else { Nullable::Value(T::blank()) };
         match self {
-            Nullable::Value(value) => value.fill(node, reader),
+            Nullable::Value(value) => value.fill(node, trace),
             _ => Ok(()),
         }
     }
@@ -142,10 +138,6 @@ impl<T: Codec> Codec for Nullable<T> {
     fn is_absent(&self) -> bool {
         matches!(self, Nullable::Absent)
     }
-
-    fn unset(&mut self) {
-        *self = Nullable::Absent;
-    }
 }
 
 fn null(out: &mut Vec<u8>) {
@@ -157,9 +149,9 @@ impl<T: Codec> Codec for Vec<T> {
         Vec::new()
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
         *self = Vec::with_capacity(capacity(node));
-        fill_list(self, node, reader)
+        each_item(node, &mut |item| self.push_mut(T::blank()).fill(item, trace))
     }
 
     fn put(&self, out: &mut Vec<u8>) {
@@ -178,33 +170,12 @@ fn capacity(node: Node<'_>) -> usize {
     node.len().min(64)
 }
 
-/// A `Vec` of any type, so that the loop that fills one is compiled once.
-trait List {
-    fn grow(&mut self) -> &mut dyn Codec;
-    fn shrink(&mut self);
-}
-
-impl<T: Codec> List for Vec<T> {
-    fn grow(&mut self) -> &mut dyn Codec {
-        self.push_mut(T::blank())
-    }
-
-    fn shrink(&mut self) {
-        self.pop();
-    }
-}
-
-fn fill_list(list: &mut dyn List, node: Node<'_>, reader: &mut Reader) -> Filled {
+fn each_item(node: Node<'_>, fill: &mut dyn FnMut(Node<'_>) -> Filled) -> Filled {
     if node.kind() != Kind::Array {
         return Err(ReadError::expected("an array", node));
     }
-    for (index, item) in node.items().enumerate() {
-        if let Err(error) = reader.child(list.grow(), item, &index) {
-            reader.forgive(error)?;
-            list.shrink();
-        }
-    }
-    Ok(())
+    let mut items = node.items().enumerate();
+    items.try_for_each(|(index, item)| fill(item).map_err(|error| error.inside(&index.to_string())))
 }
 
 impl<T: Codec> Codec for OneOrMany<T> {
@@ -212,13 +183,13 @@ impl<T: Codec> Codec for OneOrMany<T> {
         OneOrMany::Many(Vec::new())
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
         if node.kind() != Kind::Array {
             *self = OneOrMany::One(T::blank());
         }
         match self {
-            OneOrMany::One(one) => one.fill(node, reader),
-            OneOrMany::Many(many) => many.fill(node, reader),
+            OneOrMany::One(one) => one.fill(node, trace),
+            OneOrMany::Many(many) => many.fill(node, trace),
         }
     }
 
@@ -235,16 +206,14 @@ impl<T: Codec> Codec for BTreeMap<String, T> {
         BTreeMap::new()
     }
 
-    fn fill(&mut self, node: Node<'_>, reader: &mut Reader) -> Filled {
+    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
         if node.kind() != Kind::Object {
             return Err(ReadError::expected("an object", node));
         }
         for (key, entry) in node.entries() {
             let mut value = T::blank();
-            match reader.child(&mut value, entry, &key) {
-                Ok(()) => drop(self.insert(key.to_owned(), value)),
-                Err(error) => reader.forgive(error)?,
-            }
+            value.fill(entry, trace).map_err(|error| error.inside(key))?;
+            self.insert(key.to_owned(), value);
         }
         Ok(())
     }

@@ -105,7 +105,8 @@ struct Token {
 
 /// A cheap digest of a key's length and ends. Equal digests still need the texts compared.
 #[inline]
-pub(crate) fn fingerprint(key: &[u8]) -> u32 {
+#[doc(hidden)]
+pub fn fingerprint(key: &[u8]) -> u32 {
     let ends = if let (Some(head), Some(tail)) = (key.first_chunk(), key.last_chunk()) {
         u64::from_le_bytes(*head) ^ u64::from_le_bytes(*tail).rotate_left(29)
     } else if let (Some(head), Some(tail)) = (key.first_chunk(), key.last_chunk()) {

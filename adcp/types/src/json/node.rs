@@ -126,7 +126,8 @@ impl<'a> Node<'a> {
 
     /// Like `get`, for a key whose fingerprint is known.
     #[inline]
-    pub(crate) fn find(self, key: &str, print: u32) -> Option<Node<'a>> {
+    #[doc(hidden)]
+    pub fn find(self, key: &str, print: u32) -> Option<Node<'a>> {
         self.members()
             .find(|(name, _)| name.print() == print && name.as_str() == Some(key))
             .map(|(_, value)| value)
@@ -134,7 +135,8 @@ impl<'a> Node<'a> {
 
     /// The fingerprint of a key that `members` gave.
     #[inline]
-    pub(crate) fn print(self) -> u32 {
+    #[doc(hidden)]
+    pub fn print(self) -> u32 {
         self.token().link
     }
 
@@ -152,7 +154,8 @@ impl<'a> Node<'a> {
 
     /// An object's members, with each key as a string node.
     #[inline]
-    pub(crate) fn members(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
+    #[doc(hidden)]
+    pub fn members(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
         let mut cursor = self.children(Tag::Object);
         std::iter::from_fn(move || {
             cursor.step(1).map(|value| (Node::new(value.doc, value.index - 1), value))

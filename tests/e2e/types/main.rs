@@ -1,0 +1,6 @@
+//! The generated types, as an adopter uses them.
+
+mod building;
+mod faults;
+mod fidelity;
+mod random;
