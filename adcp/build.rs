@@ -19,8 +19,25 @@ fn embed_schemas(out: &Path) -> Result<()> {
     println!("cargo::rerun-if-env-changed=ADCP_SCHEMAS");
     println!("cargo::rerun-if-changed={}", dir.display());
 
+    let mut files = adcp_gen::Release::open(&dir)?.files;
+    if env::var_os("CARGO_FEATURE_SERVER").is_some() {
+        // An agent serves the earlier releases too. Their paths start with `3.1/` and the like.
+        println!("cargo::rerun-if-changed={}", adcp_schemas::EARLIER_DIR);
+        for folder in fs::read_dir(adcp_schemas::EARLIER_DIR)? {
+            let folder = folder?;
+            let (name, release) =
+                (folder.file_name(), adcp_gen::Release::open(folder.path().join("release"))?);
+            files.extend(
+                release
+                    .files
+                    .into_iter()
+                    .map(|(path, schema)| (format!("{}/{path}", name.display()), schema)),
+            );
+        }
+    }
+
     let (mut text, mut index) = (String::new(), String::from("&[\n"));
-    for (path, schema) in adcp_gen::Release::open(&dir)?.files {
+    for (path, schema) in files {
         let start = text.len();
         write!(text, "{schema}")?;
         writeln!(index, "({path:?}, {start}, {}),", text.len())?;

@@ -153,9 +153,22 @@ pub(crate) struct Guard {
     pub required: Vec<String>,
     /// Members that the arm rules out.
     pub banned: Vec<String>,
-    /// All the members that the arm allows, if it allows no others.
-    pub only: Option<Vec<String>>,
+    /// The members that it declares, each with the strings that it lists for it or its items.
+    pub members: Vec<(String, Vec<String>)>,
+    /// Whether it allows no other members.
+    pub closed: bool,
     pub schemas: Vec<String>,
+}
+
+impl Guard {
+    /// Whether one object can have the tags and the required members of both.
+    pub fn overlaps(&self, other: &Guard) -> bool {
+        let differ = |(key, value): &(String, Value)| {
+            let required = self.required.contains(key) || other.required.contains(key);
+            required && other.tags.iter().any(|tag| tag.0 == *key && tag.1 != *value)
+        };
+        self.kinds & other.kinds & kinds::OBJECT != 0 && !self.tags.iter().any(differ)
+    }
 }
 
 /// Sets of JSON types, as bits.

@@ -2,6 +2,7 @@
 
 pub mod buyer;
 pub mod net;
+pub mod documents;
 pub mod peers;
 pub mod postgres;
 pub mod programs;

@@ -211,14 +211,18 @@ fn codec(name: &str, variants: &[Variant<'_>], out: &mut String) {
             }
         };
         let guard = &arm.guard;
+        let contested =
+            variants.iter().any(|other| other.ident != *ident && guard.overlaps(&other.arm.guard));
+        let members = guard.members.iter().filter(|_| contested);
         let kinds = list(kind_names(guard.kinds).into_iter().map(|kind| format!("Kind::{kind}")));
         emit!(
             out,
-            "        Arm {{ kinds: &[{kinds}], is: {is}, tags: {}, required: &{:?}, banned: &{:?}, only: {}, schemas: &{:?} }},",
+            "        Arm {{ kinds: &[{kinds}], is: {is}, tags: {}, required: &{:?}, banned: &{:?}, members: &[{}], closed: {}, schemas: &{:?} }},",
             tags(&guard.tags),
             guard.required,
             guard.banned,
-            guard.only.as_ref().map_or("None".into(), |only| format!("Some(&{only:?})")),
+            list(members.map(|(key, listed)| format!("({key:?}, &{listed:?})"))),
+            guard.closed && contested,
             guard.schemas
         );
     }
@@ -235,13 +239,16 @@ fn codec(name: &str, variants: &[Variant<'_>], out: &mut String) {
     emit!(out, "    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {{");
     emit!(
         out,
-        "        *self = match choose(Self::ARMS, node, trace) {{ {reads}_ => Self::blank() }};"
+        "        let (chosen, doubtful) = choose(Self::ARMS, node, trace);\n        *self = match chosen {{ {reads}_ => Self::blank() }};"
     );
     emit!(
         out,
         "        let arm: &mut dyn Codec = match self {{ {fills}Self::Unrecognized(arm) => arm{constants} }};"
     );
-    emit!(out, "        arm.fill(node, trace)\n    }}");
+    emit!(
+        out,
+        "        match arm.fill(node, trace) {{ Err(_) if doubtful => Ok(*self = Self::Unrecognized(node.to_value())), filled => filled }}\n    }}"
+    );
     emit!(
         out,
         "    fn put(&self, out: &mut Vec<u8>) {{ let arm: &dyn Codec = match self {{ {writes}Self::Unrecognized(arm) => arm }}; arm.put(out) }}"

@@ -46,6 +46,7 @@ fn shape(defs: &[Def], def: &Def) -> Kind {
                 if let Payload::Typed(ty) = &mut arm.payload {
                     *ty = unalias(defs, ty);
                 }
+                arm.guard.members.clear();
                 // Tags decide alone, so the places of tagged arms do not matter.
                 if !arm.guard.tags.is_empty() {
                     arm.guard.schemas.clear();

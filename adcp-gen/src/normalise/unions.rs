@@ -157,14 +157,29 @@ impl<'a> Normaliser<'a> {
         // An arm that does not ask for a `status` gets the envelope's, whatever its schema says.
         tags.retain(|(name, _)| name != "status" || required.contains(name));
         let banned = super::objects::banned(layers).into_iter().map(str::to_owned).collect();
-        let closed = |layer: &&Layer<'a>| {
+        let closed = layers.iter().any(|layer| {
             layer.schema["additionalProperties"] == false && !layer.has("patternProperties")
-        };
-        let only = layers
-            .iter()
-            .find(closed)
-            .map(|layer| layer.properties().map(|(name, _)| name.to_owned()).collect());
-        Ok(Guard { kinds: kinds::ANY, tags, required, banned, only, schemas: schemas.to_vec() })
+        });
+        let mut members = Vec::new();
+        for name in own_members(layers) {
+            let mut declared = self.flatten(&self.declarations(layers, name))?;
+            let items = declared
+                .iter()
+                .filter_map(|layer| Some(layer.below("items", layer.schema.get("items")?)));
+            declared.extend(self.flatten(&items.collect::<Vec<_>>())?);
+            let listed =
+                declared.iter().flat_map(|layer| layer.list("enum")).filter_map(Value::as_str);
+            members.push((name.to_owned(), listed.map(str::to_owned).collect()));
+        }
+        Ok(Guard {
+            kinds: kinds::ANY,
+            tags,
+            required,
+            banned,
+            members,
+            closed,
+            schemas: schemas.to_vec(),
+        })
     }
 
     fn arm(&mut self, union: &str, variant: &str, draft: Draft<'a>) -> Result<Arm> {

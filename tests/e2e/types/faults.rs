@@ -24,7 +24,8 @@ fn unknown_keys_survive_inside_a_union_arm() {
         "asset_type": "image", "url": "https://cdn.example/a.png", "width": 1, "height": 1,
         "x_crop": {"top": 2},
     });
-    let manifest: CreativeManifest = kept(json!({"format_kind": "image", "assets": {"hero": image}, "x_top": null}));
+    let manifest: CreativeManifest =
+        kept(json!({"format_kind": "image", "assets": {"hero": image}, "x_top": null}));
     let AssetUnion::Image(image) = &manifest.assets["hero"][0] else { panic!("{manifest:?}") };
     assert_eq!(image.extra["x_crop"], json!({"top": 2}));
 }
@@ -34,7 +35,8 @@ fn a_start_is_asap_or_a_time() {
     assert_eq!(kept::<StartTiming>(json!("asap")), StartTiming::Asap);
     let at = "2099-01-01T00:00:00Z";
     assert_eq!(kept::<StartTiming>(json!(at)), StartTiming::At(at.into()));
-    let error = UpdateMediaBuyRequest::from_value(&update(json!({"start_time": "soon"}))).unwrap_err();
+    let error =
+        UpdateMediaBuyRequest::from_value(&update(json!({"start_time": "soon"}))).unwrap_err();
     assert_eq!(error.pointer(), "/start_time");
 }
 
@@ -69,7 +71,8 @@ fn urls_match_by_meaning_and_keep_their_spelling() {
 
 #[test]
 fn a_whole_float_is_an_integer() {
-    let read = |revision: f64| UpdateMediaBuyRequest::from_value(&update(json!({"revision": revision})));
+    let read =
+        |revision: f64| UpdateMediaBuyRequest::from_value(&update(json!({"revision": revision})));
     let written = String::from_utf8(read(6.0).unwrap().to_vec()).unwrap();
     assert!(written.contains(r#""revision":6,"#), "{written}");
     assert_eq!(read(6.5).unwrap_err().pointer(), "/revision");
@@ -79,14 +82,29 @@ fn a_whole_float_is_an_integer() {
 #[test]
 fn unknown_codes_values_and_arms_are_kept() {
     let recovery = |error: Value| kept::<ErrorInfo>(error).recovery_kind();
-    assert_eq!(recovery(json!({"code": "X_ACME_HOLD", "message": "m", "recovery": "terminal"})), Recovery::Terminal);
+    assert_eq!(
+        recovery(json!({"code": "X_ACME_HOLD", "message": "m", "recovery": "terminal"})),
+        Recovery::Terminal
+    );
     assert_eq!(recovery(json!({"code": "X_ACME_HOLD", "message": "m"})), Recovery::Transient);
     assert_eq!(recovery(json!({"code": "BUDGET_TOO_LOW", "message": "m"})), Recovery::Correctable);
 
     assert!(matches!(kept(json!("hologram")), Channel::Unrecognized(name) if name == "hologram"));
-    let barter: PricingOption = kept(json!({"pricing_model": "barter", "pricing_option_id": "p", "currency": "USD"}));
+    let barter: PricingOption =
+        kept(json!({"pricing_model": "barter", "pricing_option_id": "p", "currency": "USD"}));
     assert!(matches!(barter, PricingOption::Unrecognized(_)));
     assert_eq!(barter.pricing_model(), Some("barter"));
+}
+
+#[test]
+fn overlapping_arms_go_by_what_the_value_holds() {
+    assert!(matches!(
+        kept(json!({"formats": ["wav"]})),
+        AssetRequirements::AudioAssetRequirements(_)
+    ));
+    // It is valid as a bare reference, and cannot be read as the declaration that it resembles.
+    let odd = json!({"format_option_id": "a", "format_kind": "image", "params": {"width": "wide"}});
+    assert!(matches!(kept(odd), PlacementDefinitionFormatOption::Unrecognized(_)));
 }
 
 #[test]
@@ -95,5 +113,8 @@ fn a_submitted_answer_with_a_warning_is_no_failure() {
     let answer = kept(json!({"status": "submitted", "task_id": "t1", "errors": [warning]}));
     let CreateMediaBuyResponse::Submitted(task) = answer else { panic!("{answer:?}") };
     assert_eq!(task.errors.unwrap()[0].code.as_str(), "X_SLOW");
-    assert!(matches!(kept(json!({"status": "failed", "errors": [warning]})), CreateMediaBuyResponse::Error(_)));
+    assert!(matches!(
+        kept(json!({"status": "failed", "errors": [warning]})),
+        CreateMediaBuyResponse::Error(_)
+    ));
 }

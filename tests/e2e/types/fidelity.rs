@@ -29,18 +29,32 @@ impl Types {
         self.0.keys().copied()
     }
 
-    /// Checks a document that is valid under `file`, and counts the unions in it.
-    pub fn check(&self, release: &Documents, file: &str, document: &Value) -> Result<usize, String> {
+    /// Checks that a document comes back equal, and gives the arms that it was read as.
+    pub fn read(&self, file: &str, document: &Value) -> Result<Arms, String> {
         let text = Wire::to_vec(document);
         let doc = Doc::parse(&text).expect("a value is JSON");
-        let (written, arms) = self.0[file](doc.root()).map_err(|error| format!("{file}: {error}"))?;
+        let (written, arms) =
+            self.0[file](doc.root()).map_err(|error| format!("{file}: {error}"))?;
         let written = Value::from_slice(&written).expect("a type writes JSON");
         if let Some(pointer) = difference(document, &written) {
             return Err(format!("{file}: {pointer} changed"));
         }
+        Ok(arms)
+    }
+
+    /// Checks a document that is valid under `file`, and counts the unions in it.
+    pub fn check(
+        &self,
+        release: &Documents,
+        file: &str,
+        document: &Value,
+    ) -> Result<usize, String> {
+        let (arms, text) = (self.read(file, document)?, Wire::to_vec(document));
+        let doc = Doc::parse(&text).expect("a value is JSON");
         for (offset, schemas) in &arms {
             let (pointer, value) = find(doc.root(), *offset);
-            let schemas = schemas.ok_or_else(|| format!("{file}: {pointer} fits no arm: {value}"))?;
+            let schemas =
+                schemas.ok_or_else(|| format!("{file}: {pointer} fits no arm: {value}"))?;
             if let Some(wrong) = schemas.iter().find(|schema| !release.accepts(schema, &value)) {
                 return Err(format!("{file}: {pointer} was read as {wrong}: {value}"));
             }
@@ -66,20 +80,26 @@ fn find(node: Node<'_>, offset: usize) -> (String, Value) {
 fn difference(a: &Value, b: &Value) -> Option<String> {
     let below = |key: &dyn std::fmt::Display, a, b| Some(format!("/{key}{}", difference(a, b)?));
     match (a, b) {
-        (Value::Object(x), Value::Object(y)) => x.keys().chain(y.keys().filter(|key| !x.contains_key(*key))).find_map(|key| match (x.get(key), y.get(key)) {
-            (Some(a), Some(b)) => below(key, a, b),
-            _ => Some(format!("/{key}")),
-        }),
+        (Value::Object(x), Value::Object(y)) => x
+            .keys()
+            .chain(y.keys().filter(|key| !x.contains_key(*key)))
+            .find_map(|key| match (x.get(key), y.get(key)) {
+                (Some(a), Some(b)) => below(key, a, b),
+                _ => Some(format!("/{key}")),
+            }),
         (Value::Array(x), Value::Array(y)) if x.len() == y.len() => {
             x.iter().zip(y).enumerate().find_map(|(index, (a, b))| below(&index, a, b))
         }
-        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => (x.as_f64() != y.as_f64()).then(String::new),
+        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
+            (x.as_f64() != y.as_f64()).then(String::new)
+        }
         _ => (a != b).then(String::new),
     }
 }
 
 /// Fails with the start of each of the first faults.
 pub fn assert_none(faults: &[String]) {
-    let shown: Vec<String> = faults.iter().take(40).map(|fault| fault.chars().take(400).collect()).collect();
+    let shown: Vec<String> =
+        faults.iter().take(40).map(|fault| fault.chars().take(400).collect()).collect();
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), shown.join("\n"));
 }

@@ -24,15 +24,39 @@ fn survive(types: &Types, files: &[&str], seeds: u64) -> usize {
 
 #[test]
 fn every_request_and_response_survives() {
-    let files: Vec<_> = TOOLS.iter().flat_map(|tool| [tool.request_schema, tool.response_schema]).collect();
+    let files: Vec<_> =
+        TOOLS.iter().flat_map(|tool| [tool.request_schema, tool.response_schema]).collect();
     assert_eq!(files.len(), 2 * 78);
     assert!(survive(&Types::all(), &files, seeds(8)) > 1000);
 }
 
 #[test]
+fn an_earlier_release_s_answers_can_be_read() {
+    let (types, mut faults) = (Types::all(), Vec::new());
+    for release in ["3.0", "3.1"] {
+        let earlier = Documents::open(format!("{}/{release}/release", adcp_schemas::EARLIER_DIR));
+        for tool in TOOLS.iter().filter(|tool| earlier.sources().contains_key(tool.response_schema))
+        {
+            for seed in 0..seeds(3) {
+                let answer = earlier.make(tool.response_schema, (tool.index as u64) << 32 | seed);
+                faults.extend(
+                    types
+                        .read(tool.response_schema, &answer)
+                        .err()
+                        .map(|fault| format!("{release} {fault}")),
+                );
+            }
+        }
+    }
+    assert_none(&faults);
+}
+
+#[test]
 fn every_interim_answer_webhook_and_part_survives() {
     let types = Types::all();
-    let of_tool = |file: &&str| TOOLS.iter().any(|tool| [tool.request_schema, tool.response_schema].contains(file));
+    let of_tool = |file: &&str| {
+        TOOLS.iter().any(|tool| [tool.request_schema, tool.response_schema].contains(file))
+    };
     let files: Vec<_> = types.files().filter(|file| !of_tool(file)).collect();
     let interim = TOOLS.iter().flat_map(|tool| tool.async_schemas);
     for file in interim.chain(&["core/mcp-webhook-payload.json"]) {

@@ -15,7 +15,8 @@ fn survive(samples: &[(&str, Value)]) -> usize {
     let (types, release) = (Types::all(), Documents::pinned());
     let typed = samples.iter().filter(|(file, _)| types.files().any(|known| known == *file));
     let valid: Vec<_> = typed.filter(|(file, sample)| release.accepts(file, sample)).collect();
-    let faults = valid.iter().filter_map(|(file, sample)| types.check(&release, file, sample).err());
+    let faults =
+        valid.iter().filter_map(|(file, sample)| types.check(&release, file, sample).err());
     assert_none(&faults.collect::<Vec<_>>());
     println!("{} of {} samples are valid and have a type", valid.len(), samples.len());
     valid.len()
@@ -25,7 +26,8 @@ fn survive(samples: &[(&str, Value)]) -> usize {
 fn the_bundles_samples_survive() {
     let bundles = ["3.0.25", "3.1.18", "3.2.0-beta.5"].map(peers::bundle);
     let newest = peers::vectors().parent().unwrap().to_owned();
-    let samples: Vec<_> = bundles.iter().chain([&newest]).flat_map(|bundle| samples::in_bundle(bundle)).collect();
+    let samples: Vec<_> =
+        bundles.iter().chain([&newest]).flat_map(|bundle| samples::in_bundle(bundle)).collect();
     assert!(survive(&samples) > 1500);
 }
 

@@ -24,6 +24,10 @@ impl<'a> Place<'a> {
         (0..).map_while(|index: usize| self.below(&[keyword, &index.to_string()])).collect()
     }
 
+    pub fn is_arm(&self) -> bool {
+        self.path.trim_end_matches(char::is_numeric).ends_with("/anyOf/")
+    }
+
     pub fn member_pattern(&self) -> Option<&'a str> {
         self.schema["patternProperties"].as_object()?.keys().next().map(String::as_str)
     }
@@ -32,7 +36,8 @@ impl<'a> Place<'a> {
     fn bans(&self, name: &str) -> bool {
         let not = &self.schema["not"];
         let cases = not["anyOf"].as_array().map_or(std::slice::from_ref(not), Vec::as_slice);
-        let alone = |case: &Value| case.get("properties").is_none() && names(&case["required"]).eq([name]);
+        let alone =
+            |case: &Value| case.get("properties").is_none() && names(&case["required"]).eq([name]);
         cases.iter().any(alone)
     }
 }
@@ -50,7 +55,12 @@ impl Documents {
     }
 
     /// `tops` with all that they refer to, one arm of each union, and at times a condition.
-    pub(super) fn layers<'a>(&'a self, tops: &[Place<'a>], density: f64, rng: &mut Rng) -> Vec<Place<'a>> {
+    pub(super) fn layers<'a>(
+        &'a self,
+        tops: &[Place<'a>],
+        density: f64,
+        rng: &mut Rng,
+    ) -> Vec<Place<'a>> {
         let (mut layers, mut pending) = (Vec::<Place<'a>>::new(), tops.to_vec());
         let mut conditioned = rng.f64() > density;
         while let Some(layer) = pending.pop() {
@@ -65,7 +75,9 @@ impl Documents {
             let mut parts = layer.each("allOf");
             rng.shuffle(&mut parts);
             pending.extend(parts);
-            pending.extend(["oneOf", "anyOf"].into_iter().filter_map(|union| rng.choice(layer.each(union))));
+            pending.extend(
+                ["oneOf", "anyOf"].into_iter().filter_map(|union| rng.choice(layer.each(union))),
+            );
             if !conditioned && let Some(condition) = layer.below(&["if"]) {
                 conditioned = true;
                 pending.extend([condition].into_iter().chain(layer.below(&["then"])));
@@ -94,7 +106,12 @@ pub(super) fn kind(layers: &[Place<'_>], rng: &mut Rng) -> Option<&'static str> 
         kinds.retain(|kind| has(kind) || (*kind == "integer" && has("number")));
     }
     let has = |keyword| layers.iter().any(|layer| layer.schema.get(keyword).is_some());
-    let hints = [("properties", "object"), ("required", "object"), ("items", "array"), ("pattern", "string")];
+    let hints = [
+        ("properties", "object"),
+        ("required", "object"),
+        ("items", "array"),
+        ("pattern", "string"),
+    ];
     let hinted = hints.into_iter().find(|(keyword, _)| stated.is_empty() && has(*keyword));
     hinted.map(|(_, kind)| kind).or_else(|| rng.choice(kinds))
 }
@@ -118,9 +135,13 @@ pub(super) fn required(layers: &[Place<'_>], object: &Value) -> Vec<String> {
 pub(super) fn member<'a>(layers: &[Place<'a>], name: &str) -> Option<Vec<Place<'a>>> {
     let schemas = layers.iter().filter_map(|layer| {
         let patterned = || layer.below(&["patternProperties", layer.member_pattern()?]);
-        layer.below(&["properties", name]).or_else(patterned).or_else(|| layer.below(&["additionalProperties"]))
+        layer
+            .below(&["properties", name])
+            .or_else(patterned)
+            .or_else(|| layer.below(&["additionalProperties"]))
     });
     let schemas: Vec<_> = schemas.filter(|place| *place.schema != true).collect();
-    let banned = schemas.iter().any(|place| *place.schema == false) || layers.iter().any(|layer| layer.bans(name));
+    let banned = schemas.iter().any(|place| *place.schema == false)
+        || layers.iter().any(|layer| layer.bans(name));
     (!banned).then_some(schemas)
 }

@@ -87,6 +87,7 @@ impl Documents {
         (0..TRIES).find_map(|tried| {
             let density = density / f64::from(1 + tried);
             let layers = self.layers(tops, density, rng);
+            let arms: Vec<_> = layers.iter().filter(|layer| layer.is_arm()).cloned().collect();
             let value = match scalars::listed(&layers, rng) {
                 Some(value) => value,
                 None => match layers::kind(&layers, rng)? {
@@ -95,7 +96,8 @@ impl Documents {
                     kind => scalars::of_kind(kind, &layers, rng),
                 },
             };
-            self.fits(tops, &value).then_some(value)
+            // A value that misses its own arm can still fit an open one, by accident.
+            (self.fits(tops, &value) && self.fits(&arms, &value)).then_some(value)
         })
     }
 
@@ -113,15 +115,23 @@ impl Documents {
         Some(list.into())
     }
 
-    fn object<'a>(&'a self, tops: &[Place<'a>], mut layers: Vec<Place<'a>>, density: f64, rng: &mut Rng) -> Option<Value> {
+    fn object<'a>(
+        &'a self,
+        tops: &[Place<'a>],
+        mut layers: Vec<Place<'a>>,
+        density: f64,
+        rng: &mut Rng,
+    ) -> Option<Value> {
         let declared = layers::declared(&layers);
         let least = scalars::bound(&layers, "minProperties", f64::max).unwrap_or(0.0) as usize;
         // A wide object gets about as many members as a narrow one.
         let chance = density * (12.0 / declared.len() as f64).min(1.0);
-        let mut names: Vec<String> = declared.iter().filter(|_| rng.f64() < chance).cloned().collect();
+        let mut names: Vec<String> =
+            declared.iter().filter(|_| rng.f64() < chance).cloned().collect();
         names.extend((0..least).filter_map(|_| rng.choice(&declared).cloned()));
         if declared.is_empty() || rng.f64() < density / 3.0 {
-            let keys: Vec<_> = layers.iter().filter_map(|layer| layer.below(&["propertyNames"])).collect();
+            let keys: Vec<_> =
+                layers.iter().filter_map(|layer| layer.below(&["propertyNames"])).collect();
             let key = match layers.iter().find_map(Place::member_pattern) {
                 Some(pattern) => scalars::matching(pattern, rng).into(),
                 None if keys.is_empty() => json!(format!("x_{}", rng.u8(..))),
@@ -138,7 +148,10 @@ impl Documents {
             for name in std::mem::take(&mut names) {
                 let schemas = layers::member(&layers, &name);
                 let members = object.as_object_mut()?;
-                if members.get(&name).is_some_and(|old| schemas.as_ref().is_some_and(|all| self.fits(all, old))) {
+                if members
+                    .get(&name)
+                    .is_some_and(|old| schemas.as_ref().is_some_and(|all| self.fits(all, old)))
+                {
                     continue;
                 }
                 match schemas.and_then(|all| self.value(&all, density * 0.8, rng)) {
@@ -159,5 +172,6 @@ impl Documents {
 
 /// How many documents a test makes for each schema: `ADCP_SEEDS`, or else `usual`.
 pub fn seeds(usual: u64) -> u64 {
-    std::env::var("ADCP_SEEDS").map_or(usual, |count| count.parse().expect("ADCP_SEEDS is a number"))
+    std::env::var("ADCP_SEEDS")
+        .map_or(usual, |count| count.parse().expect("ADCP_SEEDS is a number"))
 }

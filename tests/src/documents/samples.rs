@@ -17,10 +17,13 @@ pub fn in_bundle(bundle: &Path) -> Vec<(&'static str, Value)> {
         if !text.contains("\nphases:") || file.starts_with(bundle.join("domains")) {
             continue;
         }
-        let story: Value = serde_saphyr::from_str(&text).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+        let story: Value = serde_saphyr::from_str(&text)
+            .unwrap_or_else(|error| panic!("{}: {error}", file.display()));
         for step in list(&story["phases"]).iter().flat_map(|phase| list(&phase["steps"])) {
             let Some(tool) = step["task"].as_str().and_then(tool) else { continue };
-            for (key, schema) in [("sample_request", tool.request_schema), ("sample_response", tool.response_schema)] {
+            for (key, schema) in
+                [("sample_request", tool.request_schema), ("sample_response", tool.response_schema)]
+            {
                 samples.extend(step.get(key).map(|sample| (schema, keyed(sample))));
             }
         }
@@ -31,7 +34,10 @@ pub fn in_bundle(bundle: &Path) -> Vec<(&'static str, Value)> {
 /// A sample with a real idempotency key where it has a placeholder for one.
 fn keyed(sample: &Value) -> Value {
     let mut sample = sample.clone();
-    if let Some(key) = sample.get_mut("idempotency_key").filter(|key| key.as_str().is_some_and(|key| key.starts_with('$'))) {
+    if let Some(key) = sample
+        .get_mut("idempotency_key")
+        .filter(|key| key.as_str().is_some_and(|key| key.starts_with('$')))
+    {
         *key = "0123456789abcdef".into();
     }
     sample

@@ -13,12 +13,17 @@ pub(super) fn listed(layers: &[Place<'_>], rng: &mut Rng) -> Option<Value> {
         only.or_else(|| layer.schema["enum"].as_array().map(Vec::as_slice))
     });
     let lists: Vec<_> = lists.collect();
-    let shared = lists.first()?.iter().filter(|value| lists.iter().all(|list| list.contains(value)));
+    let shared =
+        lists.first()?.iter().filter(|value| lists.iter().all(|list| list.contains(value)));
     rng.choice(shared.collect::<Vec<_>>()).cloned()
 }
 
 /// The tightest of the limits that `keyword` sets.
-pub(super) fn bound(layers: &[Place<'_>], keyword: &str, tighter: fn(f64, f64) -> f64) -> Option<f64> {
+pub(super) fn bound(
+    layers: &[Place<'_>],
+    keyword: &str,
+    tighter: fn(f64, f64) -> f64,
+) -> Option<f64> {
     layers.iter().filter_map(|layer| layer.schema[keyword].as_f64()).reduce(tighter)
 }
 
@@ -44,7 +49,9 @@ fn text(layers: &[Place<'_>], rng: &mut Rng) -> String {
         (Some("uuid"), _) => "[0-9a-f]{8}-0000-4000-8000-[0-9A-F]{12}",
         (Some("email"), _) => r"[a-z]{3}@[a-z]{4}\.example",
         (Some("uri" | "uri-template"), Some(own)) if rng.bool() => own,
-        (Some("uri" | "uri-template"), _) => r"https://[a-zA-Z]{4}\.example(:443)?(/|/%7e[a-z]{2})?",
+        (Some("uri" | "uri-template"), _) => {
+            r"https://[a-zA-Z]{4}\.example(:443)?(/|/%7e[a-z]{2})?"
+        }
         (_, Some(own)) => own,
         (Some("hostname"), _) => r"[a-z]{4}\.example",
         _ => {
@@ -68,10 +75,14 @@ pub(super) fn matching(pattern: &str, rng: &mut Rng) -> String {
 fn spell(pattern: &str, most: u32, least: u32, rng: &mut Rng) -> String {
     // The parser knows no lookahead, so each becomes a group that is left out.
     let plain = pattern.replace("(?=", "(?<skip>").replace("(?!", "(?<skip>");
-    let named: String = plain.split("(?<skip").enumerate().map(|(index, part)| match index {
-        0 => part.to_owned(),
-        _ => format!("(?<skip{index}{part}"),
-    }).collect();
+    let named: String = plain
+        .split("(?<skip")
+        .enumerate()
+        .map(|(index, part)| match index {
+            0 => part.to_owned(),
+            _ => format!("(?<skip{index}{part}"),
+        })
+        .collect();
     let hir = regex_syntax::parse(&named).unwrap_or_else(|error| panic!("{pattern}: {error}"));
     let mut out = String::new();
     walk(&hir, &(least..=most), rng, &mut out);
@@ -82,7 +93,9 @@ fn walk(hir: &Hir, spare: &std::ops::RangeInclusive<u32>, rng: &mut Rng, out: &m
     match hir.kind() {
         HirKind::Literal(literal) => out.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
-            let within = |letter: &char| class.iter().any(|range| (range.start()..=range.end()).contains(letter));
+            let within = |letter: &char| {
+                class.iter().any(|range| (range.start()..=range.end()).contains(letter))
+            };
             out.extend(rng.choice((' '..='~').filter(within).collect::<Vec<_>>()));
         }
         HirKind::Repetition(repeat) => {

@@ -22,6 +22,8 @@ static INDEX: &[(&str, usize, usize)] = include!(concat!(env!("OUT_DIR"), "/sche
 pub(super) struct Library {
     /// Where the files are; the embedded ones if `None`.
     dir: Option<PathBuf>,
+    /// What the embedded paths of this release start with.
+    prefix: String,
     files: Cache<File>,
     rules: Cache<Rule>,
     patterns: Cache<Pattern>,
@@ -51,7 +53,23 @@ impl<T> Cache<T> {
 
 impl Library {
     pub fn new(dir: Option<PathBuf>) -> Library {
-        Library { dir, files: Cache::new(), rules: Cache::new(), patterns: Cache::new() }
+        Library {
+            dir,
+            prefix: String::new(),
+            files: Cache::new(),
+            rules: Cache::new(),
+            patterns: Cache::new(),
+        }
+    }
+
+    /// An embedded earlier release, such as `3.1`.
+    #[cfg(feature = "server")]
+    pub fn earlier(release: &str) -> Option<Library> {
+        let prefix = format!("{release}/");
+        INDEX
+            .iter()
+            .any(|entry| entry.0.starts_with(&prefix))
+            .then(|| Library { prefix, ..Library::new(None) })
     }
 
     pub fn dir(&self) -> Option<&Path> {
@@ -82,7 +100,8 @@ impl Library {
             root_references(&mut value, path);
             value
         } else {
-            let found = INDEX.binary_search_by_key(&path, |entry| entry.0);
+            let found =
+                INDEX.binary_search_by_key(&&*format!("{}{path}", self.prefix), |entry| entry.0);
             let (_, start, end) =
                 INDEX[found.map_err(|_| SchemaError::new(path, "no such schema"))?];
             parse(&TEXT[start..end])?

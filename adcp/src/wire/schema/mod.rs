@@ -48,6 +48,12 @@ impl Schemas {
         &PINNED
     }
 
+    /// The embedded schemas of an earlier release that agents still serve: `3.0` or `3.1`.
+    #[cfg(feature = "server")]
+    pub fn earlier(release: &str) -> Option<Schemas> {
+        Library::earlier(release).map(|library| Schemas(Arc::new(library)))
+    }
+
     /// The schemas under `dir`, the folder of a release that holds `core/`.
     ///
     /// References are followed within that folder only; none is fetched.

@@ -13,14 +13,17 @@ pub(crate) struct Arm {
     pub required: &'static [&'static str],
     /// Members that the arm rules out.
     pub banned: &'static [&'static str],
-    /// All the members that the arm allows, if it allows no others.
-    pub only: Option<&'static [&'static str]>,
+    /// The members that it declares, each with the strings that it lists for it or its items.
+    /// Empty where tags alone tell the arms apart.
+    pub members: &'static [(&'static str, &'static [&'static str])],
+    /// Whether it allows no other members.
+    pub closed: bool,
     /// The arm's schema, after those of the arms that it lies in.
     pub schemas: &'static [&'static str],
 }
 
 impl Arm {
-    /// Whether nothing in `node` contradicts the arm.
+    /// Whether nothing in `node` contradicts the arm's type and tags.
     fn admits(&self, node: Node<'_>) -> bool {
         self.kinds.contains(&node.kind())
             && self.is.as_ref().is_none_or(|only| only.matches(node))
@@ -34,47 +37,58 @@ impl Arm {
         self.admits(node) && self.required.iter().all(|key| node.get(key).is_some())
     }
 
-    /// Whether `node` has no member that the arm rules out.
+    /// Whether `node` has no member or string that the arm rules out.
     fn allows(&self, node: Node<'_>) -> bool {
-        self.banned.iter().all(|key| node.get(key).is_none())
-            && self.only.is_none_or(|only| node.entries().all(|(key, _)| only.contains(&key)))
+        node.entries().all(|(key, value)| {
+            match self.members.iter().find(|member| member.0 == key) {
+                _ if self.banned.contains(&key) => false,
+                None => !self.closed,
+                Some((_, listed)) => {
+                    let mut texts = value.items().chain([value]).filter_map(Node::as_str);
+                    listed.is_empty() || texts.all(|text| listed.contains(&text))
+                }
+            }
+        })
     }
 
-    /// How much of `node` speaks for the arm: its tags first, then its required members.
-    fn evidence(&self, node: Node<'_>) -> (usize, usize) {
-        let tags = self.tags.iter().filter(|tag| node.get(tag.0).is_some()).count();
-        (tags, self.required.iter().filter(|key| node.get(key).is_some()).count())
+    /// How much of `node` speaks for the arm: its tags, its required members, then the others.
+    fn evidence(&self, node: Node<'_>) -> (usize, usize, usize) {
+        let present = |keys: &mut dyn Iterator<Item = &str>| {
+            keys.filter(|key| node.get(key).is_some()).count()
+        };
+        (
+            present(&mut self.tags.iter().map(|tag| tag.0)),
+            present(&mut self.required.iter().copied()),
+            present(&mut self.members.iter().map(|member| member.0)),
+        )
     }
 }
 
-/// The index of the arm that `node` is, or `None` for an arm that this release does not have.
+/// The index of the arm that `node` is, or `None` for an arm that this release does not have, and
+/// whether it might be another arm's value all the same.
 ///
-/// Tags and required members nearly always leave one arm. Where they leave several, the members
-/// that each rules out decide. A value that is valid for none goes to the closest, whose reader
-/// then names the fault.
-pub(crate) fn choose(arms: &[Arm], node: Node<'_>, trace: &mut Trace) -> Option<usize> {
-    let chosen = best(arms, node);
+/// Tags and required members nearly always leave one arm. Where they leave several, what each
+/// rules out decides, and then how much of the value each declares. A value that is valid for none
+/// goes to the closest, whose reader then names the fault.
+pub(crate) fn choose(arms: &[Arm], node: Node<'_>, trace: &mut Trace) -> (Option<usize>, bool) {
+    let fitting = || (0..arms.len()).filter(|&index| arms[index].fits(node));
+    let allowed = || fitting().filter(|&index| arms[index].allows(node));
+    let closest = |indices: &mut dyn DoubleEndedIterator<Item = usize>| {
+        indices.rev().max_by_key(|&index| (arms[index].is.is_some(), arms[index].evidence(node)))
+    };
+    let mut candidates = fitting();
+    let (chosen, doubtful) = match (candidates.next(), candidates.next()) {
+        (Some(only), None) => (Some(only), false),
+        (Some(_), Some(_)) => {
+            (closest(&mut allowed()).or_else(|| closest(&mut fitting())), allowed().count() > 1)
+        }
+        (None, _) => {
+            let near = |arm: &Arm| arm.admits(node) && !matches!(arm.evidence(node), (0, 0, _));
+            (closest(&mut (0..arms.len()).filter(|&index| near(&arms[index]))), false)
+        }
+    };
     if let Some(trace) = trace {
         trace.push((node.offset(), chosen.map(|index| arms[index].schemas)));
     }
-    chosen
-}
-
-fn best(arms: &[Arm], node: Node<'_>) -> Option<usize> {
-    let fitting = || (0..arms.len()).filter(|&index| arms[index].fits(node));
-    let closest = |indices: &mut dyn DoubleEndedIterator<Item = usize>| {
-        indices.rev().max_by_key(|&index| arms[index].evidence(node))
-    };
-    let mut candidates = fitting();
-    match (candidates.next(), candidates.next()) {
-        (Some(only), None) => Some(only),
-        (Some(_), Some(_)) => fitting()
-            .find(|&index| arms[index].is.is_some())
-            .or_else(|| closest(&mut fitting().filter(|&index| arms[index].allows(node))))
-            .or_else(|| closest(&mut fitting())),
-        (None, _) => closest(
-            &mut (0..arms.len())
-                .filter(|&index| arms[index].admits(node) && arms[index].evidence(node) != (0, 0)),
-        ),
-    }
+    (chosen, doubtful)
 }
