@@ -1,8 +1,8 @@
 //! Support that the test targets share.
 
 pub mod buyer;
-pub mod net;
 pub mod documents;
+pub mod net;
 pub mod peers;
 pub mod postgres;
 pub mod programs;

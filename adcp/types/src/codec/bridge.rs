@@ -204,6 +204,7 @@ macro_rules! shared_text {
         }
 
         impl PartialEq<str> for $name {
+            #[allow(clippy::cmp_owned, reason = "a URL has other spellings")]
             fn eq(&self, other: &str) -> bool {
                 self.as_str() == other || *self == Self::from(other)
             }
