@@ -7,3 +7,11 @@ pub mod first_buyer {}
 #[cfg(feature = "mock")]
 #[doc = include_str!("../docs/mock-server.md")]
 pub mod mock_server {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/modes.md")]
+pub mod modes {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/upstreams.md")]
+pub mod upstreams {}

@@ -67,6 +67,10 @@ async fn post(
         headers.insert(HeaderName::try_from(name)?, value.as_str().unwrap_or_default().try_into()?);
     }
     // No public authority certifies a loopback address, so no root is loaded.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs no CMake to build"
+    )]
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
         rustls::crypto::ring::default_provider(),
     ))

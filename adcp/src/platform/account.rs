@@ -1,5 +1,6 @@
 //! A resolved account.
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -13,11 +14,13 @@ use crate::{Error, Result};
 /// An account as [`Platform::resolve`] found it. It dereferences to the adopter's own record.
 ///
 /// Its mode is fixed when it is made.
-pub struct Account<P: Platform> {
+// `R` is always the default. As a parameter it lets the compiler chain methods before it has inferred `P`.
+pub struct Account<P: Platform, R = <P as Platform>::Account> {
     pub(crate) identity: Identity,
     pub(crate) own_upstream: Option<Target>,
     pub(crate) headers: Result<HeaderMap>,
-    record: P::Account,
+    record: R,
+    platform: PhantomData<fn() -> P>,
 }
 
 /// One entry of `sync_accounts`, for [`Platform::provision`]. It has passed the SDK's own checks.
@@ -41,11 +44,17 @@ pub(crate) struct Identity {
     pub status: AccountStatus,
 }
 
-impl<P: Platform> Account<P> {
+impl<P: Platform<Account = R>, R> Account<P, R> {
     /// An active account. `id` is what buyers see as `account_id`, and `mode` comes from your own records.
-    pub fn new(id: impl Into<String>, mode: Mode, record: P::Account) -> Self {
+    pub fn new(id: impl Into<String>, mode: Mode, record: R) -> Self {
         let identity = Identity { id: id.into(), mode, status: AccountStatus::Active };
-        Account { identity, own_upstream: None, headers: Ok(HeaderMap::new()), record }
+        Account {
+            identity,
+            own_upstream: None,
+            headers: Ok(HeaderMap::new()),
+            record,
+            platform: PhantomData,
+        }
     }
 
     /// Sets the status, which decides the tools that the account may use.
@@ -90,10 +99,10 @@ impl<P: Platform> Account<P> {
     }
 }
 
-impl<P: Platform> Deref for Account<P> {
-    type Target = P::Account;
+impl<P: Platform, R> Deref for Account<P, R> {
+    type Target = R;
 
-    fn deref(&self) -> &P::Account {
+    fn deref(&self) -> &R {
         &self.record
     }
 }

@@ -8,6 +8,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 /// The TLS settings of every outbound connection: rustls with the platform's trust roots.
 ///
 /// A machine with no roots gets settings that trust no server, so plain HTTP still works there.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub(crate) fn tls() -> rustls::ClientConfig {
     static CONFIG: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
         let builder = rustls::ClientConfig::builder_with_provider(Arc::new(

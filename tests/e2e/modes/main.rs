@@ -1,0 +1,10 @@
+//! Account modes over real sockets: nothing that belongs to one mode reaches another.
+
+mod composed;
+mod controller;
+mod interleavings;
+mod leaks;
+mod routing;
+mod seller;
+mod upstream;
+mod world;

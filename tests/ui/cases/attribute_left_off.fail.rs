@@ -1,0 +1,7 @@
+include!("../support.rs");
+
+impl Sales for MySeller {
+    async fn get_products(&self, _: GetProductsRequest, _: &Ctx<Self>) -> Reply<GetProducts> {
+        elsewhere()
+    }
+}

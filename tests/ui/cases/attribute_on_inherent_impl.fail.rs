@@ -1,0 +1,6 @@
+include!("../support.rs");
+
+#[adcp::platform]
+impl MySeller {
+    fn helper(&self) {}
+}

@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+impl MySeller {
+    fn helper(&self) {}
+}

@@ -1,0 +1,6 @@
+include!("../support.rs");
+
+fn audit(cx: &Ctx<MySeller>) {
+    let mode = cx.mode();
+    tokio::spawn(async move { mode });
+}

@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+fn prove(cx: &Ctx<MySeller>) -> Option<adcp::mode::Proof<'_, Live>> {
+    cx.live()
+}

@@ -1,0 +1,11 @@
+include!("../support.rs");
+
+#[adcp::platform]
+impl Sales for MySeller {
+    async fn get_products(&self, _: GetProductsRequest, cx: &Ctx<Self>) -> Reply<GetProducts> {
+        if let Some(_) = cx.live() {
+            let _billing: &Billing = &self.billing.resource;
+        }
+        elsewhere()
+    }
+}

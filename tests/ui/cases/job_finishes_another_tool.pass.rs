@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+fn defer(job: Approval, cx: &Ctx<MySeller>) -> Reply<CreateMediaBuy> {
+    cx.defer(job)
+}

@@ -1,0 +1,6 @@
+include!("../support.rs");
+
+#[derive(Serialize)]
+struct Review {
+    through: String,
+}

@@ -1,0 +1,13 @@
+include!("../support.rs");
+
+#[derive(Serialize, Deserialize)]
+struct Review;
+
+struct Other;
+
+#[adcp::platform(jobs(Review))]
+impl Platform for Other {
+    async fn resolve(&self, _: &Caller, _: Option<&AccountKey>) -> Result<Account<Self>> {
+        elsewhere()
+    }
+}

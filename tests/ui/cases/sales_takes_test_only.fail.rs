@@ -1,0 +1,12 @@
+include!("../support.rs");
+
+#[adcp::platform]
+impl Sales for MySeller {
+    async fn get_products(
+        &self,
+        _: GetProductsRequest,
+        _: &Ctx<Self, TestOnly>,
+    ) -> Reply<GetProducts> {
+        elsewhere()
+    }
+}

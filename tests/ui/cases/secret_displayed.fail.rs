@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+fn show(secret: Secret<Live>) -> String {
+    format!("{secret}")
+}

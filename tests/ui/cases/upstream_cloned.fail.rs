@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+fn keep(cx: &Ctx<MySeller>) -> Http {
+    Http::clone(cx.upstream())
+}

@@ -1,0 +1,6 @@
+include!("../support.rs");
+
+async fn ping(cx: &Ctx<MySeller>) {
+    let http = cx.upstream();
+    http.get::<()>(["ping"]).await.ok();
+}

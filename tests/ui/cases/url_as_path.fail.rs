@@ -1,0 +1,5 @@
+include!("../support.rs");
+
+async fn list(cx: &Ctx<MySeller>) {
+    let _ = cx.upstream().get::<()>("https://ads.example/v1/orders");
+}

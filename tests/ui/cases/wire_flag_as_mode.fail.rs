@@ -1,0 +1,6 @@
+include!("../support.rs");
+
+fn account(key: &AccountKey, _stored: Mode) -> Account<MySeller> {
+    let id = if key.wants_sandbox() { "test-1" } else { "acct-1" };
+    Account::new(id, key.wants_sandbox(), ())
+}
