@@ -80,6 +80,8 @@ impl<P: Platform> Routes<P> {
         &mut self,
         call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
     ) {
+        // A listed domain may be found by the search too.
+        self.tools.retain(|route| route.tool.index != T::INFO.index);
         self.tools.push(Route { tool: T::INFO, read: Reader::of::<T>(), call });
     }
 

@@ -114,11 +114,12 @@ impl Engine {
         version: Version,
     ) -> Result<Sealed> {
         self.limits.check_arrays(input)?;
+        if is::<ComplyTestController>(tool) {
+            return Box::pin(self.control(caller, input, version)).await;
+        }
         self.validate(tool, input)?;
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
-        } else if is::<ComplyTestController>(tool) {
-            return Box::pin(self.control(caller, input, version)).await;
         }
         let read = self.rules.tools[tool.index]
             .read
@@ -167,7 +168,7 @@ impl Engine {
         Ok(sealed)
     }
 
-    fn validate(&self, tool: &ToolInfo, input: Node<'_>) -> Result<()> {
+    pub(super) fn validate(&self, tool: &ToolInfo, input: Node<'_>) -> Result<()> {
         let Err(mut issues) = self.request_schema(tool)?.validate(input) else { return Ok(()) };
         issues.retain(|issue| {
             issue.keyword != "additionalProperties" || !TOLERATED.contains(&issue.pointer.as_str())

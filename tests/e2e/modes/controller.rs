@@ -13,7 +13,9 @@ use crate::world::{Buyer, World, by_brand, by_id, code};
 const CONTROLLER: &str = "comply_test_controller";
 
 fn scenario(name: &str, mode: Mode) -> Value {
-    json!({ "scenario": name, "account": by_id(mode), "params": {}, "context": { "n": 1 } })
+    let mut account = by_id(mode);
+    account["sandbox"] = true.into();
+    json!({ "scenario": name, "account": account, "params": {}, "context": { "n": 1 } })
 }
 
 #[tokio::test]
@@ -87,6 +89,9 @@ async fn a_test_caller_sees_it_and_cannot_aim_it_at_a_live_account() {
         let mut unknown = scenario("list_scenarios", Mode::Live);
         unknown["account"]["account_id"] = "unknown".into();
         assert_eq!(buyer.call(CONTROLLER, unknown).await, *denied);
+        let mut unflagged = scenario("list_scenarios", Mode::Live);
+        unflagged["account"] = by_id(Mode::Live);
+        assert_eq!(buyer.call(CONTROLLER, unflagged).await, *denied);
     }
 }
 

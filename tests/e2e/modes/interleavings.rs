@@ -94,7 +94,7 @@ async fn operate(
         ),
         _ => (
             "comply_test_controller",
-            json!({ "scenario": "query_upstream_traffic", "account": account, "params": {} }),
+            json!({ "scenario": "query_upstream_traffic", "account": { "account_id": format!("acct-{mode}"), "sandbox": true }, "params": {} }),
         ),
     };
     let (.., answer) = buyer.rpc("tools/call", json!({ "name": tool, "arguments": request })).await;

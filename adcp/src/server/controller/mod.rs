@@ -48,7 +48,7 @@ impl Engine {
         names
     }
 
-    /// Serves a valid request from a caller that may see the controller.
+    /// Serves a caller that may see the controller. A live target is denied whatever else is wrong with the request.
     pub(super) async fn control(
         &self,
         caller: &Caller,
@@ -72,6 +72,7 @@ impl Engine {
         let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
             return Ok(forbidden(version));
         };
+        self.validate(ComplyTestController::INFO, input)?;
         let call =
             Call { engine: self, session: &session, tool: ComplyTestController::INFO, input };
         match self.guarded(call, run(call)).await? {
