@@ -9,6 +9,8 @@ pub mod mode;
 #[cfg(feature = "server")]
 pub mod platform;
 pub mod prelude;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub mod selling;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "store")]

@@ -2,6 +2,7 @@
 
 pub mod buyer;
 pub mod documents;
+pub mod examples;
 pub mod net;
 pub mod peers;
 pub mod postgres;

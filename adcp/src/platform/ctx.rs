@@ -82,6 +82,18 @@ impl<P: Platform, S> Ctx<P, S> {
         &self.account
     }
 
+    /// The id to keep the account's buys and creatives under, in the upstream too.
+    ///
+    /// It is the account's id. A caller's accounts that have an overlay share one holder, because
+    /// a storyboard books under one of them and reads under another.
+    pub fn holder(&self) -> String {
+        self.scope.holder()
+    }
+
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
     /// Who is calling.
     pub fn caller(&self) -> &Caller {
         &self.scope.caller

@@ -14,7 +14,7 @@ pub struct Records<'cx, T> {
 
 impl<'cx, T> Records<'cx, T> {
     pub(super) fn new(request: &'cx Scope, kind: &str) -> Self {
-        let scope = scope_of(&[request.account.mode.as_str(), &request.account.id, kind]);
+        let scope = scope_of(&[request.account.mode.as_str(), &request.holder(), kind]);
         Records { request, table: Table::new(&request.store, "adapter", scope) }
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct Scope {
     /// What the resolver was asked, which finds the same account again later.
     pub key: Option<AccountKey>,
     pub account: Identity,
+    /// Whether the account may be seeded and forced.
+    pub has_overlay: bool,
     pub version: Version,
     pub store: Store,
     pub trail: Arc<Trail>,
@@ -30,6 +32,15 @@ impl Scope {
     /// The store scope of what belongs to this caller's use of this account, in this mode.
     pub fn of_account(&self) -> String {
         scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.account.id])
+    }
+
+    /// See [`Ctx::holder`](super::Ctx::holder).
+    pub fn holder(&self) -> String {
+        if self.has_overlay {
+            format!("tests-of-{}", self.caller.name())
+        } else {
+            self.account.id.clone()
+        }
     }
 
     /// The task that this request is, or will become if it is deferred.

@@ -58,6 +58,12 @@ impl<'a> Call<'a> {
         Table::new(&self.engine.store, kind, self.scope().of_account())
     }
 
+    /// Records of the account's [holder](crate::platform::Ctx::holder), whoever calls.
+    pub fn of_holder<T>(self, kind: &'static str) -> Table<'a, T> {
+        let scope = crate::platform::scope_of(&[self.mode().as_str(), &self.scope().holder()]);
+        Table::new(&self.engine.store, kind, scope)
+    }
+
     /// Records of this caller in this mode, across its accounts.
     pub fn of_caller<T>(self, kind: &'static str) -> Table<'a, T> {
         Table::new(&self.engine.store, kind, self.scope().of_caller())

@@ -38,6 +38,7 @@ pub use controller::{ControllerDenied, admit_to_controller};
 pub use idempotency::{Claims, Held, Verdict};
 pub use limits::Limits;
 pub use tasks::Tasks;
+pub(crate) use tasks::wake;
 pub use webhooks::WebhookSettings;
 
 use call::Call;

@@ -168,7 +168,10 @@ pub(super) async fn open(
     for (index, ((kind, member), owners)) in recorded.iter().enumerate() {
         // With no account named, the further ids may belong to any account of the same mode.
         let fits = |owner: &Owner| {
-            owner.admits(account, kind) || (implied && index > 0 && owner.mode == account.mode)
+            // So may any id but a task's among accounts that have an overlay, and so one holder.
+            let shared = session.scope.has_overlay && kind.member != TASK;
+            owner.admits(account, kind)
+                || ((shared || (implied && index > 0)) && owner.mode == account.mode)
         };
         if !owners.iter().any(fits) {
             return Err(match kind.member {

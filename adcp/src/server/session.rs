@@ -67,8 +67,16 @@ impl Engine {
             return Err(Error::account_not_found());
         }
         let (caller, store, trail) = (caller.clone(), self.store.clone(), work.trail.clone());
-        let scope =
-            Arc::new(Scope { caller, key, account, version, store, trail, task: OnceLock::new() });
+        let scope = Arc::new(Scope {
+            caller,
+            key,
+            has_overlay: self.has_overlay(account.mode),
+            account,
+            version,
+            store,
+            trail,
+            task: OnceLock::new(),
+        });
         Ok(Session {
             scope,
             work,

@@ -6,6 +6,8 @@ mod claims;
 mod completions;
 mod mock_server;
 mod validate;
+#[cfg(feature = "server")]
+mod work;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,9 @@ enum Command {
     MockServer(mock_server::Args),
     /// Check a request or a response against its schema
     Validate(validate::Args),
+    /// List, confirm or decline the changes that wait for a seller's staff
+    #[cfg(feature = "server")]
+    Work(work::Args),
 }
 
 #[tokio::main]
@@ -42,6 +47,8 @@ async fn main() -> ExitCode {
         Command::Completions(args) => completions::run(&args),
         Command::MockServer(args) => mock_server::run(args).await,
         Command::Validate(args) => validate::run(&args),
+        #[cfg(feature = "server")]
+        Command::Work(args) => work::run(args).await,
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -1,7 +1,14 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
 pub(super) mod accounts;
+#[cfg(feature = "media-buy")]
+mod library;
+mod paging;
 mod registry;
+#[cfg(feature = "media-buy")]
+mod sales;
+mod seeding;
+mod values;
 
 pub(crate) use registry::{Flow, Layer, Next, Rules};
 
@@ -9,4 +16,8 @@ pub(crate) use registry::{Flow, Layer, Next, Rules};
 pub(super) fn install(rules: &mut Rules) {
     super::tasks::install(rules);
     accounts::install(rules);
+    #[cfg(feature = "media-buy")]
+    sales::install(rules);
+    #[cfg(feature = "media-buy")]
+    library::install(rules);
 }

@@ -6,7 +6,7 @@ use super::Ending;
 use super::record::{Task, key};
 use crate::platform::TaskRef;
 use crate::server::Engine;
-use crate::store::{Commit, decode, now};
+use crate::store::{Commit, Store, decode, now};
 use crate::types::Deferrable;
 use crate::{Error, Result};
 
@@ -20,17 +20,7 @@ impl Tasks {
     /// Resumes the task's job now. This is the safe answer to a callback, since the job asks the upstream itself.
     /// A job that is running is resumed again when it has answered.
     pub async fn wake(&self, task: &TaskRef) -> Result<()> {
-        let store = &self.0.store;
-        loop {
-            let record = store.get(&key(task)).await?.ok_or_else(TaskRef::not_found)?;
-            let stored = Task { woken: true, ..decode(&record)? };
-            let due = if stored.holder.is_some() { record.due } else { Some(now()) };
-            let write = stored.write(task, due)?.if_version(record.version);
-            if record.due.is_none() || store.commit(vec![write]).await? == Commit::Done {
-                self.0.jobs_due.notify_one();
-                return Ok(());
-            }
-        }
+        wake(&self.0.store, task).await.inspect(|()| self.0.jobs_due.notify_one())
     }
 
     /// Completes the task with the output of the tool that was deferred. An invalid one changes nothing.
@@ -45,5 +35,18 @@ impl Tasks {
     /// Fails the task.
     pub async fn fail(&self, task: &TaskRef, error: Error) -> Result<()> {
         self.0.end_task(task, Ending::Failed(error)).await
+    }
+}
+
+/// Makes a task's job due now, for whichever node looks next.
+pub(crate) async fn wake(store: &Store, task: &TaskRef) -> Result<()> {
+    loop {
+        let record = store.get(&key(task)).await?.ok_or_else(TaskRef::not_found)?;
+        let stored = Task { woken: true, ..decode(&record)? };
+        let due = if stored.holder.is_some() { record.due } else { Some(now()) };
+        let write = stored.write(task, due)?.if_version(record.version);
+        if record.due.is_none() || store.commit(vec![write]).await? == Commit::Done {
+            return Ok(());
+        }
     }
 }

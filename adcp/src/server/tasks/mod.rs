@@ -9,6 +9,7 @@ mod worker;
 
 pub(crate) use advance::Ending;
 pub use handle::Tasks;
+pub(crate) use handle::wake;
 pub(super) use tools::install;
 
 use self::record::Task;

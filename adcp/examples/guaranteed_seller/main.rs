@@ -1,0 +1,186 @@
+//! A publisher that sells guaranteed buys from its ad server.
+//!
+//! ```text
+//! adcp mock-server sales-guaranteed &
+//! cargo run --example guaranteed_seller -- --config adcp/examples/guaranteed_seller.toml
+//! ```
+//!
+//! The handlers only make upstream calls. The SDK has checked each request before it comes here,
+//! and filters, pages and completes each answer.
+
+mod orders;
+#[path = "../publisher/mod.rs"]
+mod publisher;
+
+use adcp::prelude::*;
+use adcp::selling::{ManualQueue, ManualWork, changes};
+use adcp::server::{Config, Directory};
+use orders::{Approval, Orders};
+use publisher::Catalog;
+use publisher::creatives::Creatives;
+use serde::Deserialize;
+use serde_json::json;
+
+/// A buy above this budget waits for the ad server's approval as a deferred task.
+const APPROVAL_ABOVE: f64 = 100_000.0;
+
+struct Seller {
+    directory: Directory,
+    by_hand: ManualQueue,
+}
+
+#[derive(Deserialize)]
+struct RateCard {
+    cpm: f64,
+    currency: String,
+}
+
+#[adcp::platform(jobs(Approval, ManualWork))]
+impl Platform for Seller {
+    async fn resolve(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Account<Self>> {
+        let found = self.directory.find(who, key)?;
+        let account = Account::<Self>::new(found.account_id, found.mode, ());
+        Ok(account.with_header("X-Network-Code", &found.tenant))
+    }
+}
+
+#[adcp::platform]
+impl Sales for Seller {
+    async fn get_products(&self, req: GetProductsRequest, cx: &Ctx<Self>) -> Reply<GetProducts> {
+        let catalog: Catalog<RateCard> = cx.upstream().get(["v1", "products"]).await?;
+        let mut products = Vec::new();
+        for listing in catalog.ranked(req.brief.as_deref()) {
+            let price = CpmOption::new("cpm_fixed", &listing.pricing.currency)
+                .fixed_price(listing.pricing.cpm);
+            let product = listing.offer(vec![price], &orders::METRICS)?;
+            products.push(product);
+        }
+        done(GetProductsResponse::new().products(products).cache_scope("account"))
+    }
+
+    async fn create_media_buy(
+        &self,
+        req: CreateMediaBuyRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<CreateMediaBuy> {
+        let (orders, creatives) = (orders(cx), creatives(cx).await?);
+        let order = orders.place(&req, &creatives, cx.idempotency_key()).await?;
+        let approval = order.approval();
+        if order.budget <= APPROVAL_ABOVE
+            && let Some(booked) = orders.await_briefly(&approval).await?
+        {
+            return done(booked);
+        }
+        cx.later(approval).message("The order waits for the publisher's approval.").reply()
+    }
+
+    async fn update_media_buy(
+        &self,
+        req: UpdateMediaBuyRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<UpdateMediaBuy> {
+        if req.new_packages.is_some() {
+            let error = Error::new(
+                ErrorCode::UnsupportedFeature,
+                "an approved order cannot grow; make a new buy",
+            );
+            return Err(error.at("/new_packages"));
+        }
+        // The ad server can attach a creative. People make every other change to an order.
+        let orders = orders(cx);
+        let order = orders.get(&req.media_buy_id).await?;
+        if changes(&req) == ["packages.creative_assignments"]
+            && orders.add_creatives(&order, &req, &creatives(cx).await?).await?
+        {
+            return done(UpdateMediaBuySuccess::new(req.media_buy_id, 1));
+        }
+        self.by_hand.hand_over(&req, cx).await
+    }
+
+    async fn get_media_buys(
+        &self,
+        req: GetMediaBuysRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<GetMediaBuys> {
+        let found = orders(cx).find(req.media_buy_ids.as_deref()).await?;
+        done(GetMediaBuysResponse::new(found.iter().map(|order| order.state())))
+    }
+
+    async fn get_media_buy_delivery(
+        &self,
+        req: GetMediaBuyDeliveryRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<GetMediaBuyDelivery> {
+        let (orders, mut deliveries) = (orders(cx), Vec::new());
+        let found = orders.find(req.media_buy_ids.as_deref()).await?;
+        for order in &found {
+            deliveries.push(orders.delivery(order).await?);
+        }
+        let since = found.iter().map(|order| &order.created_at).min_by_key(|at| at.as_str());
+        let period =
+            ReportingPeriod::new(since.cloned().unwrap_or_else(DateTime::now), DateTime::now());
+        let currency = found.first().map_or("USD", |order| &order.currency);
+        done(GetMediaBuyDeliveryResponse::new(period, deliveries).currency(currency))
+    }
+}
+
+#[adcp::platform]
+impl Creative for Seller {
+    async fn sync_creatives(
+        &self,
+        req: SyncCreativesRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<SyncCreatives> {
+        done(creatives(cx).await?.sync(&req).await?)
+    }
+
+    async fn list_creatives(
+        &self,
+        _: ListCreativesRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<ListCreatives> {
+        done(creatives(cx).await?.list())
+    }
+}
+
+#[adcp::platform]
+impl Resume<Approval> for Seller {
+    async fn resume(&self, approval: Approval, cx: &Ctx<Self>) -> Reply<CreateMediaBuy> {
+        match orders(cx).approved(&approval).await? {
+            Some(booked) => done(booked),
+            None => cx.defer(approval),
+        }
+    }
+}
+
+#[adcp::platform]
+impl Resume<ManualWork> for Seller {
+    async fn resume(&self, work: ManualWork, cx: &Ctx<Self>) -> Reply<UpdateMediaBuy> {
+        work.outcome(cx).await
+    }
+}
+
+fn orders(cx: &Ctx<Seller>) -> Orders<'_> {
+    Orders { upstream: cx.upstream(), advertiser: cx.holder() }
+}
+
+async fn creatives(cx: &Ctx<Seller>) -> Result<Creatives<'_>> {
+    Creatives::load(cx.upstream(), cx.holder()).await
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let config = Config::from_args()?;
+    let by_hand = ManualQueue::new().confirming_tests_at_once();
+    let seller = Seller { directory: config.directory(), by_hand };
+    Server::new(seller, config.api_keys())
+        .claim(SalesGuaranteed)
+        .capabilities(json!({ "media_buy": {
+            "buying_modes": ["brief", "wholesale", "refine"],
+            "supported_pricing_models": ["cpm"],
+            "creative_approval_mode": "auto_approve",
+        }}))
+        .configure(&config)
+        .serve(config.listen())
+        .await
+}

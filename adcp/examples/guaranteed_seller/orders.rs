@@ -1,0 +1,260 @@
+//! An advertiser's orders in the ad server. An order is a media buy, and a line item a package.
+
+use adcp::types::*;
+use adcp::upstream::Http;
+use adcp::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::publisher::creatives::Creatives;
+
+/// What the ad server reports.
+pub const METRICS: [&str; 4] = ["impressions", "spend", "clicks", "completed_views"];
+
+/// How often a buy that is answered at once asks for its approval.
+const QUICK_POLLS: usize = 3;
+
+#[derive(Deserialize)]
+pub struct Order {
+    order_id: String,
+    advertiser_id: String,
+    status: String,
+    approval_task_id: Option<String>,
+    rejection_reason: Option<String>,
+    pub budget: f64,
+    pub currency: String,
+    pub created_at: DateTime,
+    updated_at: DateTime,
+    #[serde(default)]
+    line_items: Vec<LineItem>,
+}
+
+#[derive(Deserialize)]
+struct LineItem {
+    line_item_id: String,
+    product_id: String,
+    budget: f64,
+    creative_ids: Vec<String>,
+}
+
+/// The job that waits for an order's approval.
+#[derive(Serialize, Deserialize)]
+pub struct Approval {
+    order: String,
+    task: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    totals: MediaBuyDeliveryTotals,
+    line_item_breakdown: Vec<LineReport>,
+}
+
+#[derive(Deserialize)]
+struct LineReport {
+    line_item_id: String,
+    impressions: f64,
+    spend: f64,
+}
+
+impl Order {
+    pub fn approval(&self) -> Approval {
+        Approval { order: self.order_id.clone(), task: self.approval_task_id.clone() }
+    }
+
+    fn is_approved(&self) -> bool {
+        !matches!(self.status.as_str(), "draft" | "pending_approval" | "rejected")
+    }
+
+    fn status(&self) -> MediaBuyStatus {
+        match self.status.as_str() {
+            ended @ ("paused" | "completed" | "canceled" | "rejected") => ended.into(),
+            _ if self.line_items.iter().all(|line| line.creative_ids.is_empty()) => {
+                MediaBuyStatus::PendingCreatives
+            }
+            "delivering" => MediaBuyStatus::Active,
+            _ => MediaBuyStatus::PendingStart,
+        }
+    }
+
+    /// The ad server keeps no revisions, so this says 1 and the SDK counts them.
+    pub fn state(&self) -> MediaBuyState {
+        let packages = self.line_items.iter().map(|line| {
+            PackageState::new(line.line_item_id.as_str())
+                .product_id(line.product_id.as_str())
+                .budget(line.budget)
+        });
+        let (id, confirmed) =
+            (self.order_id.as_str(), self.is_approved().then(|| self.updated_at.clone()));
+        MediaBuyState::new(id, self.status(), &self.currency, self.budget, confirmed, 1, packages)
+    }
+}
+
+pub struct Orders<'a> {
+    pub upstream: &'a Http,
+    pub advertiser: String,
+}
+
+impl Orders<'_> {
+    /// Those of the orders `ids` that are the advertiser's, or with no ids, all of them.
+    pub async fn find(&self, ids: Option<&[MediaBuyId]>) -> Result<Vec<Order>> {
+        let mut orders: Vec<Order> = Vec::new();
+        if ids.is_none() {
+            let mut all: Value = self.upstream.get(["v1", "orders"]).await?;
+            orders = serde_json::from_value(all["orders"].take())?;
+        }
+        for id in ids.unwrap_or_default() {
+            orders.extend(self.upstream.get::<Order>(["v1", "orders", id]).optional().await?);
+        }
+        orders.retain(|order| order.advertiser_id == self.advertiser);
+        for order in &mut orders {
+            let mut lines: Value =
+                self.upstream.get(["v1", "orders", &order.order_id, "lineitems"]).await?;
+            order.line_items = serde_json::from_value(lines["line_items"].take())?;
+        }
+        Ok(orders)
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Order> {
+        let found = self.find(Some(&[id.into()])).await?.pop();
+        found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))
+    }
+
+    /// Makes the order and its line items. The ad server makes each only once for one `key`.
+    pub async fn place(
+        &self,
+        req: &CreateMediaBuyRequest,
+        creatives: &Creatives<'_>,
+        key: Option<&str>,
+    ) -> Result<Order> {
+        let (Some(packages), Some(total)) = (&req.packages, &req.total_budget) else {
+            return Err(Error::invalid("/packages", "a buy needs packages"));
+        };
+        if req.paused == Some(true) || packages.iter().any(|package| package.paused == Some(true)) {
+            return Err(Error::new(
+                ErrorCode::UnsupportedFeature,
+                "an order cannot be booked paused",
+            ));
+        }
+        // An order has no fields for its flight, so the approver reads that in its name.
+        let name =
+            format!("{}, from {} to {}", req.brand.domain, req.start_time.to_value(), req.end_time);
+        let new = json!({
+            "name": name, "advertiser_id": self.advertiser, "client_request_id": key,
+            "budget": total.amount, "currency": total.currency,
+        });
+        let order: Order = self.upstream.post(["v1", "orders"], &new).await?;
+        for (index, package) in packages.iter().enumerate() {
+            let key = key.map(|key| format!("{key}-{index}"));
+            let new = json!({ "product_id": package.product_id, "budget": package.budget, "client_request_id": key });
+            let line: LineItem =
+                self.upstream.post(["v1", "orders", &order.order_id, "lineitems"], &new).await?;
+            self.attach(&order, &line, creatives.ids(&package.creative_assignments)).await?;
+        }
+        Ok(order)
+    }
+
+    async fn attach(&self, order: &Order, line: &LineItem, creatives: Vec<&str>) -> Result<()> {
+        let path =
+            ["v1", "orders", &order.order_id, "lineitems", &line.line_item_id, "creative-attach"];
+        for id in creatives {
+            self.upstream.post::<LineItem>(path, &json!({ "creative_id": id })).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes an update's assignments. If one would take a creative off, it makes none and says no.
+    pub async fn add_creatives(
+        &self,
+        order: &Order,
+        req: &UpdateMediaBuyRequest,
+        creatives: &Creatives<'_>,
+    ) -> Result<bool> {
+        let mut additions = Vec::new();
+        for update in
+            req.packages.iter().flatten().filter(|update| update.creative_assignments.is_some())
+        {
+            let wanted = creatives.ids(&update.creative_assignments);
+            match order
+                .line_items
+                .iter()
+                .find(|line| update.package_id == line.line_item_id.as_str())
+            {
+                Some(line) if line.creative_ids.iter().all(|id| wanted.contains(&id.as_str())) => {
+                    additions.push((line, wanted))
+                }
+                _ => return Ok(false),
+            }
+        }
+        for (line, wanted) in additions {
+            self.attach(order, line, wanted).await?;
+        }
+        Ok(true)
+    }
+
+    /// The confirmed buy, or nothing while its approval is open.
+    pub async fn approved(&self, approval: &Approval) -> Result<Option<CreateMediaBuySuccess>> {
+        if let Some(task) = &approval.task {
+            let task: Value = self.upstream.get(["v1", "tasks", task]).await?;
+            if task["status"] == "submitted" || task["status"] == "working" {
+                return Ok(None);
+            }
+        }
+        let order = self.get(&approval.order).await?;
+        if order.status == "rejected" {
+            let reason =
+                order.rejection_reason.as_deref().unwrap_or("the publisher declined the order");
+            return Err(Error::new(ErrorCode::PolicyViolation, reason));
+        }
+        let packages = order.line_items.iter().map(|line| Package::new(line.line_item_id.as_str()));
+        let booked = CreateMediaBuySuccess::new(
+            order.order_id.as_str(),
+            order.updated_at.clone(),
+            1,
+            packages,
+        );
+        Ok(order.is_approved().then(|| booked.media_buy_status(order.status())))
+    }
+
+    /// A small order is approved within moments, so its buyer need not come back for it.
+    pub async fn await_briefly(
+        &self,
+        approval: &Approval,
+    ) -> Result<Option<CreateMediaBuySuccess>> {
+        for _ in 0..QUICK_POLLS {
+            match self.approved(approval).await {
+                Ok(None) => {}
+                // The order is placed, so a passing fault is left to the deferred job.
+                Err(error) if error.is_transient() => break,
+                decided => return decided,
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn delivery(&self, order: &Order) -> Result<MediaBuyDelivery> {
+        let report: Report =
+            self.upstream.get(["v1", "orders", &order.order_id, "delivery"]).await?;
+        let packages = report.line_item_breakdown.iter().map(|line| {
+            let cpm =
+                if line.impressions > 0.0 { line.spend * 1000.0 / line.impressions } else { 0.0 };
+            PackageDelivery::new(
+                line.line_item_id.as_str(),
+                line.spend,
+                "cpm",
+                cpm,
+                &order.currency,
+            )
+            .impressions(line.impressions)
+        });
+        let mut totals = report.totals;
+        totals.completed_views = totals.extra.get("video_completions").and_then(Value::as_f64);
+        totals.extra.clear();
+        Ok(MediaBuyDelivery::new(
+            order.order_id.as_str(),
+            order.status().as_str(),
+            totals,
+            packages,
+        ))
+    }
+}

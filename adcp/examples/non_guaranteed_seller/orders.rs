@@ -1,0 +1,223 @@
+//! An advertiser's orders on the auction platform. An order is a media buy, and a line item a package.
+
+use adcp::types::*;
+use adcp::upstream::Http;
+use adcp::{Error, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::publisher::creatives::Creatives;
+
+/// What the platform reports.
+pub const METRICS: [&str; 3] = ["impressions", "spend", "clicks"];
+
+#[derive(Deserialize)]
+pub struct Order {
+    order_id: String,
+    advertiser_id: String,
+    status: String,
+    budget: f64,
+    currency: String,
+    flight_start: Option<DateTime>,
+    created_at: DateTime,
+    line_items: Vec<LineItem>,
+}
+
+#[derive(Deserialize)]
+struct LineItem {
+    line_item_id: String,
+    product_id: String,
+    budget: f64,
+    creative_ids: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    totals: Figures,
+    line_items: Vec<LineReport>,
+}
+
+#[derive(Deserialize)]
+struct Figures {
+    impressions: f64,
+    clicks: f64,
+    spend: f64,
+}
+
+#[derive(Deserialize)]
+struct LineReport {
+    line_item_id: String,
+    effective_cpm: f64,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+impl Order {
+    /// A confirmed order bids once it has a creative and its flight has begun.
+    fn status(&self) -> MediaBuyStatus {
+        let start = self.flight_start.as_ref().and_then(|start| start.timestamp().ok());
+        match self.status.as_str() {
+            ended @ ("completed" | "canceled" | "rejected") => ended.into(),
+            _ if self.line_items.iter().all(|line| line.creative_ids.is_empty()) => {
+                MediaBuyStatus::PendingCreatives
+            }
+            "confirmed" if start > DateTime::now().timestamp().ok() => MediaBuyStatus::PendingStart,
+            _ => MediaBuyStatus::Active,
+        }
+    }
+
+    pub fn booked(&self) -> CreateMediaBuySuccess {
+        let packages = self.line_items.iter().map(|line| Package::new(line.line_item_id.as_str()));
+        CreateMediaBuySuccess::new(self.order_id.as_str(), self.created_at.clone(), 1, packages)
+            .media_buy_status(self.status())
+    }
+
+    /// The platform keeps no revisions, so this says 1 and the SDK counts them.
+    pub fn state(&self) -> MediaBuyState {
+        let package = |line: &LineItem| {
+            PackageState::new(line.line_item_id.as_str())
+                .product_id(line.product_id.as_str())
+                .budget(line.budget)
+        };
+        let (id, packages) = (self.order_id.as_str(), self.line_items.iter().map(package));
+        MediaBuyState::new(
+            id,
+            self.status(),
+            &self.currency,
+            self.budget,
+            self.created_at.clone(),
+            1,
+            packages,
+        )
+    }
+}
+
+pub struct Orders<'a> {
+    pub upstream: &'a Http,
+    pub advertiser: String,
+}
+
+impl Orders<'_> {
+    /// Those of the orders `ids` that are the advertiser's, or with no ids, all of them.
+    pub async fn find(&self, ids: Option<&[MediaBuyId]>) -> Result<Vec<Order>> {
+        let mut orders: Vec<Order> = match ids {
+            Some(_) => Vec::new(),
+            None => serde_json::from_value(
+                self.upstream.get::<Value>(["v1", "orders"]).await?["orders"].take(),
+            )?,
+        };
+        for id in ids.unwrap_or_default() {
+            orders.extend(self.upstream.get::<Order>(["v1", "orders", id]).optional().await?);
+        }
+        Ok(orders.into_iter().filter(|order| order.advertiser_id == self.advertiser).collect())
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Order> {
+        let found = self.find(Some(&[id.into()])).await?.pop();
+        found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))
+    }
+
+    /// Makes the order with its line items. The platform makes it only once for one `key`.
+    pub async fn place(
+        &self,
+        req: &CreateMediaBuyRequest,
+        creatives: &Creatives<'_>,
+        key: Option<&str>,
+    ) -> Result<Order> {
+        let (Some(packages), Some(total)) =
+            (&req.packages, req.total_budget.as_ref().filter(|total| total.amount > 0.0))
+        else {
+            return Err(Error::new(ErrorCode::BudgetTooLow, "a buy needs a budget").at("/packages"));
+        };
+        if req.paused == Some(true) || packages.iter().any(|package| package.paused == Some(true)) {
+            return Err(Error::new(
+                ErrorCode::UnsupportedFeature,
+                "an order cannot be booked paused",
+            ));
+        }
+        let line = |package: &PackageRequest| {
+            let creatives = creatives.ids(&package.creative_assignments);
+            json!({ "product_id": package.product_id, "budget": package.budget, "creative_ids": creatives })
+        };
+        let start = Some(&req.start_time).filter(|start| **start != StartTiming::Asap);
+        let new = json!({
+            "name": req.name.as_ref().unwrap_or(&req.brand.domain),
+            "advertiser_id": self.advertiser, "client_request_id": key,
+            "budget": total.amount, "currency": total.currency, "pacing": req.pacing,
+            "flight_start": start, "flight_end": req.end_time,
+            "line_items": packages.iter().map(line).collect::<Vec<_>>(),
+        });
+        self.upstream.post(["v1", "orders"], &new).await
+    }
+
+    pub async fn edit(&self, order: &Order, fields: Value) -> Result<()> {
+        self.upstream.patch::<Order>(["v1", "orders", &order.order_id], &fields).await.map(drop)
+    }
+
+    /// Refuses a new budget that, by today's forecast, would win no auctions.
+    pub async fn check_budgets(&self, order: &Order, req: &UpdateMediaBuyRequest) -> Result<()> {
+        for (index, update) in req.packages.iter().flatten().enumerate() {
+            let line = order
+                .line_items
+                .iter()
+                .find(|line| update.package_id == line.line_item_id.as_str());
+            let Some((line, budget)) = line.zip(update.budget.value()) else { continue };
+            let plan = json!({ "product_id": line.product_id, "budget": budget });
+            let forecast = self
+                .upstream
+                .post::<Value>(["v1", "forecast"], &plan)
+                .read_only()
+                .optional()
+                .await?;
+            if let Some(least) =
+                forecast.and_then(|forecast| forecast["min_budget_warning"]["required"].as_f64())
+            {
+                let error = Error::new(
+                    ErrorCode::BudgetTooLow,
+                    format!("this product now needs a budget of {least}"),
+                );
+                return Err(error.at(format!("/packages/{index}/budget")));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn delivery(
+        &self,
+        ids: Option<&[MediaBuyId]>,
+    ) -> Result<GetMediaBuyDeliveryResponse> {
+        let (orders, mut deliveries) = (self.find(ids).await?, Vec::new());
+        for order in &orders {
+            let report: Report =
+                self.upstream.get(["v1", "orders", &order.order_id, "delivery"]).await?;
+            let packages = report.line_items.iter().map(
+                |LineReport { line_item_id, effective_cpm, figures }| {
+                    let line = PackageDelivery::new(
+                        line_item_id.as_str(),
+                        figures.spend,
+                        "cpm",
+                        *effective_cpm,
+                        &order.currency,
+                    );
+                    line.impressions(figures.impressions).clicks(figures.clicks)
+                },
+            );
+            let Figures { impressions, clicks, spend } = report.totals;
+            let totals =
+                MediaBuyDeliveryTotals::new().impressions(impressions).clicks(clicks).spend(spend);
+            deliveries.push(MediaBuyDelivery::new(
+                order.order_id.as_str(),
+                order.status().as_str(),
+                totals,
+                packages,
+            ));
+        }
+        let first = orders.iter().min_by_key(|order| order.created_at.as_str());
+        let period = ReportingPeriod::new(
+            first.map_or_else(DateTime::now, |order| order.created_at.clone()),
+            DateTime::now(),
+        );
+        Ok(GetMediaBuyDeliveryResponse::new(period, deliveries)
+            .currency(first.map_or("USD", |order| &order.currency)))
+    }
+}

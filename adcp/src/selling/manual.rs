@@ -1,0 +1,217 @@
+//! A queue of changes that a person makes in the upstream.
+
+use ring::digest;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::mode::Mode;
+use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
+use crate::store::{self, Store, Table};
+use crate::types::tools::UpdateMediaBuy;
+use crate::types::{
+    DateTime, ErrorCode, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire,
+};
+use crate::{Error, Result};
+
+/// Marks an answer whose change no upstream has made. The rules take it out again.
+pub(crate) const CONFIRMED_AT_ONCE: &str = "confirmed_at_once";
+
+/// How long a ticket is kept once it is decided, in milliseconds.
+const KEPT: i64 = 30 * 24 * 3_600_000;
+
+fn tickets(store: &Store) -> Table<'_, Ticket> {
+    Table::new(store, "manual_work", String::new())
+}
+
+/// Takes the changes that an upstream has no route for. Each stays `submitted` until an [`Operator`] confirms it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ManualQueue {
+    confirms_tests: bool,
+}
+
+impl ManualQueue {
+    /// A queue in which every change waits for an operator.
+    pub fn new() -> ManualQueue {
+        ManualQueue::default()
+    }
+
+    /// Confirms the changes of sandbox and mock accounts at once. A live change always waits.
+    pub fn confirming_tests_at_once(self) -> ManualQueue {
+        ManualQueue { confirms_tests: true }
+    }
+
+    /// Opens a ticket for the whole of `request`, and gives the handler's reply.
+    pub async fn hand_over<P>(
+        &self,
+        request: &UpdateMediaBuyRequest,
+        cx: &Ctx<P>,
+    ) -> Reply<UpdateMediaBuy>
+    where
+        P: HasJob<ManualWork> + Resume<ManualWork, Tool = UpdateMediaBuy>,
+    {
+        let buy = request.media_buy_id.to_string();
+        if self.confirms_tests && cx.mode().is_test() {
+            let mut confirmed = UpdateMediaBuySuccess::new(buy, 1);
+            confirmed.extra.insert(CONFIRMED_AT_ONCE.to_owned(), true.into());
+            return done(confirmed);
+        }
+        let change = without_secrets(request);
+        // A second attempt at one request finds the ticket of the first.
+        let name = format!("{}{}{change}{buy}", cx.scope().of_account(), request.idempotency_key);
+        let ticket = Ticket {
+            id: hex::encode(&digest::digest(&digest::SHA256, name.as_bytes()).as_ref()[..8]),
+            opened_at: DateTime::now().to_string(),
+            mode: cx.mode(),
+            caller: cx.caller().name().to_owned(),
+            account_id: cx.account().id().to_owned(),
+            media_buy_id: buy,
+            change,
+            task: cx.task().clone(),
+            verdict: None,
+        };
+        cx.scope().trail.may_have_written();
+        let open = |earlier: Option<Ticket>| {
+            Ok(Ticket { verdict: earlier.and_then(|own| own.verdict), ..ticket.clone() })
+        };
+        tickets(&cx.scope().store).update(&ticket.id, open).await?;
+        ManualWork { ticket: ticket.id }.wait(cx)
+    }
+}
+
+/// What a request changes, without webhook credentials and bank details.
+fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
+    let mut change = request.to_value();
+    for (place, secret) in [
+        ("/reporting_webhook", "authentication"),
+        ("/reporting_webhook", "token"),
+        ("/invoice_recipient", "bank"),
+    ] {
+        change
+            .pointer_mut(place)
+            .and_then(Value::as_object_mut)
+            .map(|members| members.remove(secret));
+    }
+    if let Some(members) = change.as_object_mut() {
+        members.retain(|key, _| {
+            key == "cancellation_reason" || !super::NO_CHANGE.contains(&key.as_str())
+        });
+    }
+    change
+}
+
+/// The job that waits for a ticket. List it in `jobs(..)`, and resume it with [`outcome`](Self::outcome).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ManualWork {
+    ticket: String,
+}
+
+impl ManualWork {
+    /// Completes the task if the ticket is confirmed, fails it if declined, and otherwise waits on.
+    pub async fn outcome<P>(self, cx: &Ctx<P>) -> Reply<UpdateMediaBuy>
+    where
+        P: HasJob<ManualWork> + Resume<ManualWork, Tool = UpdateMediaBuy>,
+    {
+        let ticket = tickets(&cx.scope().store)
+            .get(&self.ticket)
+            .await?
+            .ok_or_else(|| Error::config("a ticket of manual work is gone"))?;
+        let Some(verdict) = &ticket.verdict else { return self.wait(cx) };
+        match verdict {
+            Verdict::Confirmed => done(UpdateMediaBuySuccess::new(ticket.media_buy_id, 1)),
+            Verdict::Declined(reason) => {
+                let code = if ticket.change["canceled"] == true {
+                    ErrorCode::NotCancellable
+                } else {
+                    ErrorCode::PolicyViolation
+                };
+                Err(Error::new(code, format!("the seller declined the change: {reason}"))
+                    .recovery(Recovery::Correctable))
+            }
+        }
+    }
+
+    fn wait<P>(self, cx: &Ctx<P>) -> Reply<UpdateMediaBuy>
+    where
+        P: Platform + HasJob<ManualWork> + Resume<ManualWork, Tool = UpdateMediaBuy>,
+    {
+        cx.later(self)
+            .message("The seller's staff will make this change. Until then the buy runs as it was.")
+            .reply()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Verdict {
+    Confirmed,
+    Declined(String),
+}
+
+/// A change that waits for an operator.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ticket {
+    /// What to confirm or decline it by.
+    pub id: String,
+    /// When the buyer asked, in RFC 3339.
+    pub opened_at: String,
+    /// Which upstream has the buy.
+    pub mode: Mode,
+    /// Who asked.
+    pub caller: String,
+    /// The account.
+    pub account_id: String,
+    /// The buy.
+    pub media_buy_id: String,
+    /// The members of `update_media_buy` to apply. Their text is the buyer's.
+    pub change: Value,
+    task: TaskRef,
+    verdict: Option<Verdict>,
+}
+
+/// The staff's side of the queue, in the server's store. `adcp work` is this as a command.
+#[derive(Clone, Debug)]
+pub struct Operator(Store);
+
+impl Operator {
+    /// Works on the queue in `store`.
+    pub fn new(store: Store) -> Operator {
+        Operator(store)
+    }
+
+    /// The tickets that wait, oldest first.
+    pub async fn waiting(&self) -> Result<Vec<Ticket>> {
+        let mut waiting = tickets(&self.0).all().await?;
+        waiting.retain(|ticket| ticket.verdict.is_none());
+        waiting.sort_by(|a, b| a.opened_at.cmp(&b.opened_at));
+        Ok(waiting)
+    }
+
+    /// Says that the change has been made in the upstream. The buyer's task completes.
+    pub async fn confirm(&self, ticket: &str) -> Result<()> {
+        self.decide(ticket, Verdict::Confirmed).await
+    }
+
+    /// Says that the change will not be made. The buyer's task fails with `reason`.
+    pub async fn decline(&self, ticket: &str, reason: &str) -> Result<()> {
+        self.decide(ticket, Verdict::Declined(reason.to_owned())).await
+    }
+
+    async fn decide(&self, id: &str, verdict: Verdict) -> Result<()> {
+        let decide = |ticket: Option<Ticket>| match ticket {
+            None => Err(Error::new(ErrorCode::ReferenceNotFound, "no such ticket")),
+            Some(Ticket { verdict: Some(earlier), .. }) if earlier != verdict => {
+                Err(Error::new(ErrorCode::InvalidState, "this ticket has already been decided"))
+            }
+            Some(ticket) => Ok(Ticket { verdict: Some(verdict.clone()), ..ticket }),
+        };
+        let ticket = tickets(&self.0).update(id, decide).await?;
+        self.0
+            .commit(vec![tickets(&self.0).write(id, &ticket)?.expires(store::now() + KEPT)])
+            .await?;
+        match crate::server::wake(&self.0, &ticket.task).await {
+            // An assignment that `sync_creatives` made has a ticket and no task.
+            Err(error) if *error.code() == ErrorCode::ReferenceNotFound => Ok(()),
+            woken => woken,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! `force_create_media_buy_arm` and `force_get_products_arm`: the kind of answer that the next call gets.
+
+use serde_json::{Value, json};
+
+use crate::Result;
+use crate::platform::Step;
+use crate::server::Call;
+use crate::server::controller::{Refusal, text};
+use crate::server::rules::Flow;
+use crate::server::rules::values::{Object, typed};
+use crate::store::Table;
+use crate::types::json::Node;
+use crate::types::{Tool, ToolInfo};
+
+/// A storyboard forces an arm under one of its accounts and calls under another, so they share it.
+fn directives(call: Call<'_>) -> Option<Table<'_, Value>> {
+    call.overlay("forced_arm")
+}
+
+/// Stores the directive for `tool`, whose arms are `submitted` and `other`.
+pub(crate) async fn force(
+    params: Node<'_>,
+    call: Call<'_>,
+    tool: &ToolInfo,
+    other: &str,
+) -> Result<Value, Refusal> {
+    let shown: &[&str] = match text(params, "arm")? {
+        "submitted" => text(params, "task_id").map(|_| &["arm", "task_id"][..])?,
+        arm if arm != other => {
+            return Err(Refusal::invalid_params(format!(
+                "`params.arm` must be submitted or {other}"
+            )));
+        }
+        "rejected" => text(params, "reason").map(|_| &["arm", "reason", "suggestions"][..])?,
+        _ => &["arm"],
+    };
+    let directive = params.to_value();
+    directives(call)
+        .ok_or_else(|| Refusal::not_found("overlay"))?
+        .put(tool.name, &directive)
+        .await?;
+    Ok(json!({ "forced": directive.only(shown) }))
+}
+
+/// The answer that was forced for this call, which is then used up.
+pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
+    let Some(directives) = directives(call) else { return Ok(None) };
+    let Some(directive) = directives.get(T::INFO.name).await? else { return Ok(None) };
+    directives.delete(T::INFO.name).await?;
+    call.touched_overlay();
+    let message = directive["message"].as_str().map(str::to_owned);
+    Ok(Some(match directive.word("arm") {
+        "submitted" => call.hold(directive["task_id"].as_str(), message),
+        "rejected" => {
+            let mut answer = directive.only(&["reason", "suggestions"]);
+            answer.set("status", "rejected");
+            Flow::Done(typed(&answer)?)
+        }
+        _ => Flow::Waiting(Step::NeedsInput(
+            message.unwrap_or_else(|| "The seller needs more to go on.".to_owned()),
+        )),
+    }))
+}

@@ -1,0 +1,126 @@
+//! The stored buys of an account, and the indexes that lead to them.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::buy::Buy;
+use crate::Result;
+use crate::platform::scope_of;
+use crate::server::Call;
+use crate::server::rules::values::{Object, now};
+use crate::store::{Table, Write};
+
+/// Where a creative is assigned.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assigned {
+    pub media_buy_id: String,
+    pub package_id: String,
+    pub assigned_date: Value,
+}
+
+/// The buys of the call's [holder](crate::platform::Ctx::holder).
+#[derive(Clone, Copy)]
+pub(crate) struct Ledger<'a>(Call<'a>);
+
+impl<'a> Ledger<'a> {
+    pub fn of(call: Call<'a>) -> Self {
+        Ledger(call)
+    }
+
+    fn buys(self) -> Table<'a, Buy> {
+        self.0.of_holder("media_buy")
+    }
+
+    fn packages(self) -> Table<'a, String> {
+        self.0.of_holder("package")
+    }
+
+    /// Every package that a creative was ever assigned to. The buy says whether it still is.
+    fn uses(self, creative: &str) -> Table<'a, Assigned> {
+        let scope = scope_of(&[self.0.mode().as_str(), &self.0.scope().holder(), creative]);
+        Table::new(&self.0.engine.store, "assignment", scope)
+    }
+
+    pub async fn get(self, id: &str) -> Result<Option<Buy>> {
+        self.buys().get(id).await
+    }
+
+    pub async fn get_many(self, ids: &[&str]) -> Result<Vec<Option<Buy>>> {
+        self.buys().get_many(ids).await
+    }
+
+    /// The buy that has a package.
+    pub async fn by_package(self, package: &str) -> Result<Option<Buy>> {
+        match self.packages().get(package).await? {
+            Some(id) => self.get(&id).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The assignments of a creative that are in force, each with its buy.
+    pub async fn assignments(self, creative: &str) -> Result<Vec<(Assigned, Buy)>> {
+        let uses = self.uses(creative).all().await?;
+        let ids: Vec<&str> = uses.iter().map(|used| used.media_buy_id.as_str()).collect();
+        let buys = self.get_many(&ids).await?;
+        let found = uses.into_iter().zip(buys).filter_map(|(used, buy)| Some((used, buy?)));
+        let holds = |(used, buy): &(Assigned, Buy)| {
+            buy.assignments().any(|(package, own)| {
+                package["package_id"] == used.package_id && own["creative_id"] == creative
+            })
+        };
+        Ok(found.filter(holds).collect())
+    }
+
+    /// The writes that store a new buy.
+    pub fn writes(self, buy: &Buy) -> Result<Vec<Write>> {
+        let mut writes = self.index(buy, &Buy::default())?;
+        writes.push(self.buys().write(buy.id(), buy)?);
+        Ok(writes)
+    }
+
+    /// Changes a buy atomically. If it is not stored, `change` starts from `known`.
+    pub async fn update(
+        self,
+        known: &Buy,
+        mut change: impl FnMut(&mut Buy) -> Result<()>,
+    ) -> Result<Buy> {
+        let mut index = Vec::new();
+        let changed = |stored: Option<Buy>| {
+            let mut buy = stored.clone().unwrap_or_else(|| known.clone());
+            change(&mut buy)?;
+            index = self.index(&buy, &stored.unwrap_or_default())?;
+            Ok(buy)
+        };
+        let buy = self.buys().update(known.id(), changed).await?;
+        self.0.engine.store.commit(index).await?;
+        Ok(buy)
+    }
+
+    /// The index entries for what `buy` has and `before` had not.
+    fn index(self, buy: &Buy, before: &Buy) -> Result<Vec<Write>> {
+        fn pair<'v>((package, assignment): (&'v Value, &'v Value)) -> (&'v str, &'v str) {
+            (package.word("package_id"), assignment.word("creative_id"))
+        }
+        let (packages, assigned) =
+            (before.packages_by_id(), before.assignments().map(pair).collect::<HashSet<_>>());
+        let (id, mut writes) = (buy.id().to_owned(), Vec::new());
+        for package in buy.packages().iter().map(|package| package.word("package_id")) {
+            if !packages.contains_key(package) {
+                writes.push(self.packages().write(package, &id)?);
+            }
+        }
+        for (package, creative) in
+            buy.assignments().map(pair).filter(|pair| !assigned.contains(pair))
+        {
+            let used = Assigned {
+                media_buy_id: id.clone(),
+                package_id: package.to_owned(),
+                assigned_date: now(),
+            };
+            writes.push(self.uses(creative).write(&scope_of(&[&id, package]), &used)?);
+        }
+        Ok(writes)
+    }
+}

@@ -1,0 +1,107 @@
+//! The rules of selling media: products, buys and delivery.
+//!
+//! The upstream is the truth about whatever it reports. The [ledger](Ledger) keeps the rest.
+
+mod actions;
+pub(crate) mod arms;
+mod brief;
+mod buy;
+pub(crate) mod catalog;
+mod change;
+mod create;
+mod delivery;
+mod discovery;
+mod filters;
+mod fixtures;
+pub(crate) mod formats;
+mod ledger;
+mod purchase;
+mod reading;
+mod scenarios;
+mod simulation;
+pub(crate) mod status;
+mod targeting;
+mod trafficking;
+mod update;
+
+use serde_json::json;
+
+pub(crate) use fixtures::Fixtures;
+pub(crate) use ledger::Ledger;
+
+use super::Rules;
+use crate::server::Call;
+use crate::types::tools::{
+    CreateMediaBuy, GetMediaBuyDelivery, GetMediaBuys, GetProducts, ListCreatives, SyncCreatives,
+    UpdateMediaBuy,
+};
+use crate::types::{AccountRef, Tool, Wire};
+
+pub(super) fn install(rules: &mut Rules) {
+    if rules.handles(GetProducts::INFO) {
+        rules.around::<GetProducts>(|request, next| Box::pin(discovery::before(request, next)));
+        rules.after::<GetProducts>(|answer, call| Box::pin(discovery::after(answer, call)));
+        rules.scenario("seed_product", |params, call| {
+            Box::pin(fixtures::seed_product(params, call))
+        });
+        rules.scenario("seed_pricing_option", |params, call| {
+            Box::pin(fixtures::seed_pricing_option(params, call))
+        });
+        rules.scenario("force_get_products_arm", |params, call| {
+            Box::pin(arms::force(params, call, GetProducts::INFO, "rejected"))
+        });
+    }
+    if rules.handles(CreateMediaBuy::INFO) {
+        rules.around::<CreateMediaBuy>(|request, next| Box::pin(create::before(request, next)));
+        rules.after::<CreateMediaBuy>(|answer, call| Box::pin(create::after(answer, call)));
+        rules.scenario("force_create_media_buy_arm", |params, call| {
+            Box::pin(arms::force(params, call, CreateMediaBuy::INFO, "input-required"))
+        });
+        if rules.handles(SyncCreatives::INFO) {
+            rules.declare(
+                json!({ "media_buy": { "features": { "inline_creative_management": true } } }),
+            );
+        }
+    }
+    if rules.handles(UpdateMediaBuy::INFO) {
+        rules.around::<UpdateMediaBuy>(|request, next| Box::pin(update::before(request, next)));
+        rules.after::<UpdateMediaBuy>(|answer, call| Box::pin(update::after(answer, call)));
+        rules.around::<UpdateMediaBuy>(|request, next| Box::pin(update::of_seeded(request, next)));
+        if rules.handles(SyncCreatives::INFO) {
+            rules.around::<SyncCreatives>(|request, next| {
+                Box::pin(trafficking::before(request, next))
+            });
+            rules.after::<SyncCreatives>(|answer, call| Box::pin(trafficking::after(answer, call)));
+        }
+    }
+    if rules.handles(GetMediaBuys::INFO) {
+        rules.around::<GetMediaBuys>(|request, next| Box::pin(reading::around(request, next)));
+        rules.scenario("seed_media_buy", |params, call| {
+            Box::pin(scenarios::seed_media_buy(params, call))
+        });
+        rules.scenario("force_media_buy_status", |params, call| {
+            Box::pin(scenarios::force_media_buy_status(params, call))
+        });
+        if rules.handles(ListCreatives::INFO) {
+            rules.declare(json!({ "media_buy": { "propagation_surfaces": ["snapshot"] } }));
+        }
+    }
+    if rules.handles(GetMediaBuyDelivery::INFO) {
+        rules.around::<GetMediaBuyDelivery>(|request, next| {
+            Box::pin(delivery::around(request, next))
+        });
+        rules.scenario("simulate_delivery", |params, call| {
+            Box::pin(simulation::simulate_delivery(params, call))
+        });
+        rules.scenario("simulate_budget_spend", |params, call| {
+            Box::pin(simulation::simulate_budget_spend(params, call))
+        });
+    }
+}
+
+/// The request's `account`, to pass on in a call of another handler.
+pub(crate) fn named_account(call: Call<'_>) -> Option<AccountRef> {
+    AccountRef::read(call.input.get("account")?)
+        .ok()
+        .filter(|account| !matches!(account, AccountRef::Unrecognized(_)))
+}

@@ -1,0 +1,88 @@
+//! The queue of manual work.
+
+use std::process::Command;
+
+use adcp_tests::programs::binary;
+
+use super::*;
+
+fn work(shop: &Shop, arguments: &[&str]) -> (Option<i32>, String) {
+    let mut command = Command::new(binary("adcp"));
+    command.args(["work", "--store", "sqlite:guaranteed_seller.db"]).args(arguments);
+    let output = command.current_dir(shop.agent.folder()).output().unwrap();
+    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+}
+
+fn ticket(shop: &Shop) -> Value {
+    serde_json::from_str(&work(shop, &["list"]).1).expect("one ticket")
+}
+
+#[tokio::test]
+async fn a_live_change_waits_for_an_operator_and_the_upstream_stays_the_truth() {
+    let mut shop = Shop::live().await;
+    let (buy, _) = shop.book_active().await;
+    let submitted = shop.update(&buy, json!({ "end_time": "2099-01-01T00:00:00Z" })).await;
+    assert_eq!(shop.read(&buy).await["end_time"], "2099-06-30T00:00:00Z");
+    shop.agent.restart();
+    let waiting = ticket(&shop);
+    assert_eq!(
+        (&waiting["media_buy_id"], &waiting["change"]),
+        (&buy, &json!({ "end_time": "2099-01-01T00:00:00Z" }))
+    );
+    let id = waiting["ticket"].as_str().unwrap();
+    assert_eq!(work(&shop, &["confirm", id]).0, Some(0));
+    assert_eq!(shop.ending(&submitted).await["status"], "completed");
+    assert_eq!(shop.read(&buy).await["end_time"], "2099-01-01T00:00:00Z");
+    assert_eq!(work(&shop, &["decline", id, "Too late"]).0, Some(2));
+    assert_eq!(work(&shop, &["list"]).1, "");
+
+    // An operator who confirms without doing the work cannot make a spending buy look canceled.
+    let submitted = shop.update(&buy, json!({ "canceled": true })).await;
+    assert_eq!(shop.read(&buy).await["status"], "active");
+    work(&shop, &["confirm", ticket(&shop)["ticket"].as_str().unwrap()]);
+    assert_eq!(shop.ending(&submitted).await["result"]["media_buy_status"], "active");
+    let now = shop.read(&buy).await;
+    assert_eq!((&now["status"], now.get("cancellation")), (&json!("active"), None));
+}
+
+#[tokio::test]
+async fn a_declined_change_fails_its_task_and_changes_nothing() {
+    let shop = Shop::live().await;
+    let (buy, _) = shop.book_active().await;
+    let submitted = shop.update(&buy, json!({ "canceled": true, "revision": 1 })).await;
+    assert_eq!(
+        refusal(&shop.update(&buy, json!({ "paused": true, "revision": 1 })).await).0,
+        "CONFLICT"
+    );
+    work(&shop, &["decline", ticket(&shop)["ticket"].as_str().unwrap(), "It airs tonight"]);
+    let task = shop.ending(&submitted).await;
+    assert_eq!(
+        (&task["status"], &task["error"]["code"]),
+        (&json!("failed"), &json!("NOT_CANCELLABLE")),
+        "{task}"
+    );
+    assert_eq!(shop.read(&buy).await["status"], "active");
+}
+
+#[tokio::test]
+async fn a_test_accounts_change_is_confirmed_at_once_in_sandbox_too() {
+    let mock = MockServer::spawn("sales-guaranteed").await.unwrap();
+    let sandbox = |config: String| {
+        config.replace("[upstream.mock]", "[upstream.sandbox]").replace("\"mock\"", "\"sandbox\"")
+    };
+    let shop = Shop {
+        agent: Example::edited("guaranteed_seller", mock.url(), sandbox),
+        mock,
+        bearer: "demo-acme-outdoor-v1",
+    };
+    let (buy, _) = shop.book_active().await;
+    for (change, status) in [
+        (json!({ "paused": true }), "paused"),
+        (json!({ "paused": false }), "active"),
+        (json!({ "canceled": true }), "canceled"),
+    ] {
+        assert_eq!(shop.update(&buy, change).await["media_buy_status"], status);
+        assert_eq!(shop.read(&buy).await["status"], status);
+    }
+    assert_eq!(work(&shop, &["list"]), (Some(0), String::new()));
+}

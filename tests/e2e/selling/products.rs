@@ -1,0 +1,118 @@
+//! Discovery: filters, pages, refinement and targeting.
+
+use super::*;
+
+async fn found(shop: &Shop, request: Value) -> Value {
+    shop.call("get_products", with(json!({ "buying_mode": "wholesale" }), request)).await
+}
+
+#[tokio::test]
+async fn filters_drop_products_and_prices_that_the_handler_returned() {
+    let shop = Shop::open("non_guaranteed", "live", "demo-acme-outdoor-live-v1").await;
+    let (screens, display) = ("acme_dooh_remnant_q2", "acme_display_remnant_q2");
+    let legacy = json!([{ "agent_url": "https://ADS.publisher.example:443/", "id": "video_15s" }]);
+    for (filters, expected) in [
+        (json!({}), vec![screens, display]),
+        (json!({ "channels": ["display", "ctv"] }), vec![display]),
+        (json!({ "delivery_type": "guaranteed" }), vec![]),
+        (json!({ "format_kinds": ["image"] }), vec![display]),
+        (json!({ "format_ids": legacy }), vec![screens]),
+        (json!({ "required_metrics": ["clicks", "completed_views"] }), vec![]),
+        (json!({ "pricing_currencies": ["EUR"] }), vec![]),
+        (json!({ "budget_range": { "max": 499, "currency": "USD" } }), vec![]),
+        (json!({ "budget_range": { "max": 500, "currency": "USD" } }), vec![screens, display]),
+    ] {
+        let answer = found(&shop, json!({ "filters": filters })).await;
+        assert_eq!(each(&answer["products"], "product_id"), expected, "{filters}");
+    }
+    for (fixed, price) in [(true, "cpm_fixed"), (false, "cpm_auction")] {
+        let answer =
+            found(&shop, json!({ "filters": { "is_fixed_price": fixed }, "fields": ["name"] }))
+                .await;
+        assert_eq!(each(&answer["products"][0]["pricing_options"], "pricing_option_id"), [price]);
+        assert!(answer["products"][0].get("channels").is_none());
+    }
+}
+
+#[tokio::test]
+async fn pages_cover_the_list_and_a_cursor_serves_only_its_caller_and_query() {
+    let shop = Shop::mock().await;
+    let first = found(&shop, json!({ "pagination": { "max_results": 2 } })).await;
+    let onward = json!({ "buying_mode": "wholesale", "pagination": { "max_results": 2, "cursor": first["pagination"]["cursor"] } });
+    let last = found(&shop, onward.clone()).await;
+    assert_eq!(last["pagination"], json!({ "has_more": false, "total_count": 3 }));
+    let paged =
+        [each(&first["products"], "product_id"), each(&last["products"], "product_id")].concat();
+    assert_eq!(paged, each(&found(&shop, json!({})).await["products"], "product_id"));
+
+    for stray in [
+        shop.call_as("demo-nova-motors-v1", "get_products", onward.clone()).await,
+        found(&shop, with(onward.clone(), json!({ "account": account("hats.example") }))).await,
+        found(&shop, with(onward, json!({ "filters": { "channels": ["ctv"] } }))).await,
+        found(&shop, json!({ "pagination": { "cursor": "2" } })).await,
+    ] {
+        assert_eq!(refusal(&stray), ("INVALID_REQUEST", "pagination.cursor"));
+    }
+}
+
+#[tokio::test]
+async fn a_refinement_is_answered_entry_by_entry_and_claims_only_what_was_done() {
+    let shop = Shop::live().await;
+    let refine = json!([{ "scope": "product", "product_id": PRODUCT, "action": "omit" }, { "scope": "request", "ask": "cheaper" }]);
+    let answer = found(&shop, json!({ "buying_mode": "refine", "refine": refine })).await;
+    assert_eq!(
+        each(&answer["products"], "product_id"),
+        ["acme_ctv_trail_series_q2", "acme_sports_preroll_q2"]
+    );
+    assert_eq!(each(&answer["refinement_applied"], "status"), ["applied", "unable"]);
+}
+
+#[tokio::test]
+async fn targeting_that_a_product_cannot_run_is_neither_offered_nor_booked() {
+    let shop = Shop::live().await;
+    let overlay = json!({ "targeting_overlay": { "geo_countries": ["US"] } });
+    assert_eq!(found(&shop, overlay.clone()).await["products"], json!([]));
+    let refused = shop.create(json!({ "packages": [package(overlay)] })).await;
+    assert_eq!(
+        refusal(&refused),
+        ("UNSUPPORTED_FEATURE", "packages[0].targeting_overlay.geo_countries")
+    );
+    for (brief, count) in
+        [("Run only in the US and CA.", 0), ("Not only in the US.", 3), ("Only in HD video.", 3)]
+    {
+        let answer = found(&shop, json!({ "buying_mode": "brief", "brief": brief })).await;
+        assert_eq!(each(&answer["products"], "name").len(), count, "{brief}");
+    }
+}
+
+#[tokio::test]
+async fn a_product_configured_in_discovery_carries_its_targeting_into_the_buy() {
+    let shop = Shop::mock().await;
+    let fixture = json!({ "overlay_support": { "geo_countries": { "max_values_per_package": 2 }, "language": true } });
+    shop.control("seed_product", json!({ "product_id": "local", "fixture": fixture })).await;
+    let offered =
+        found(&shop, json!({ "targeting_overlay": { "geo_countries": ["NL"] } })).await["products"]
+            [0]
+        .take();
+    assert_eq!(offered["is_custom"], true, "{offered}");
+    let order = json!({ "product_id": offered["product_id"], "pricing_option_id": "default", "targeting_overlay": { "language": ["nl"] } });
+    let (buy, line) = shop.book(json!({ "packages": [package(order.clone())] })).await;
+    let change =
+        |overlay| json!({ "packages": [{ "package_id": line, "targeting_overlay": overlay }] });
+    assert_eq!(
+        refusal(&shop.update(&buy, change(json!({ "geo_countries": ["NL", "BE", "LU"] }))).await).0,
+        "UNSUPPORTED_FEATURE"
+    );
+    shop.update(&buy, change(json!({ "language": null }))).await;
+    let kept = shop.read(&buy).await["packages"][0].take();
+    assert_eq!(
+        (&kept["product_id"], &kept["targeting_overlay"]),
+        (&offered["product_id"], &json!({ "geo_countries": ["NL"] }))
+    );
+
+    let theirs = json!({ "brand": { "domain": "hats.example" }, "start_time": "asap", "end_time": "2099-06-30T00:00:00Z", "packages": [package(order)] });
+    assert_eq!(
+        refusal(&shop.call_as("demo-nova-motors-v1", "create_media_buy", theirs).await).0,
+        "PRODUCT_NOT_FOUND"
+    );
+}
