@@ -131,6 +131,7 @@ impl Engine {
                 let faults: Vec<_> = issues.iter().map(ToString::to_string).collect();
                 Error::config(format!("the capabilities break their schema: {}", faults.join("; ")))
             })?;
-        Ok(Sealed::answered(body))
+        let asked = Doc::parse(b"{}").map_err(Error::internal)?;
+        super::compat::answer(version, tool, asked.root(), Sealed::answered(body))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
 
-use super::{Call, owners};
+use super::{Call, compat, owners};
 use crate::platform::Output;
 use crate::types::Wire;
 use crate::types::json::{Doc, Kind, Limits, Node};
@@ -85,7 +85,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
         && RESERVED.iter().all(|member| doc.root().get(member).is_none())
     {
         accept(call, doc.root())?;
-        return Ok(Sealed::answered(body));
+        return compat::answer(version, call.tool, call.input, Sealed::answered(body));
     }
 
     body.truncate(own - 1);
@@ -104,7 +104,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     }
     let body = members.to_vec();
     accept(call, Doc::parse_with(&body, &UNLIMITED).map_err(Error::internal)?.root())?;
-    Ok(Sealed::answered(body))
+    compat::answer(version, call.tool, call.input, Sealed::answered(body))
 }
 
 /// Validates an answer, and notes the ids that it gives the caller.

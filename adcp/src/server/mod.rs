@@ -9,6 +9,7 @@ mod body;
 mod builder;
 mod call;
 mod capabilities;
+mod compat;
 mod config;
 mod controller;
 mod engine;

@@ -117,7 +117,7 @@ impl Engine {
         if is::<ComplyTestController>(tool) {
             return Box::pin(self.control(caller, input, version)).await;
         }
-        self.validate(tool, input)?;
+        self.validate(tool, input, version)?;
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
         }
@@ -168,7 +168,12 @@ impl Engine {
         Ok(sealed)
     }
 
-    pub(super) fn validate(&self, tool: &ToolInfo, input: Node<'_>) -> Result<()> {
+    pub(super) fn validate(
+        &self,
+        tool: &ToolInfo,
+        input: Node<'_>,
+        version: Version,
+    ) -> Result<()> {
         let Err(mut issues) = self.request_schema(tool)?.validate(input) else { return Ok(()) };
         issues.retain(|issue| {
             issue.keyword != "additionalProperties" || !TOLERATED.contains(&issue.pointer.as_str())
@@ -178,6 +183,7 @@ impl Engine {
         }
         match issues.first() {
             None => Ok(()),
+            Some(_) if super::compat::admits(version, tool, input, &issues)? => Ok(()),
             Some(Issue { pointer, message, .. }) => {
                 let place = if pointer.is_empty() { "the request" } else { pointer };
                 Err(Error::new(ErrorCode::InvalidRequest, format!("{place}: {message}"))

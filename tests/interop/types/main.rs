@@ -3,6 +3,7 @@
 mod bump;
 #[path = "../../e2e/types/fidelity.rs"]
 mod fidelity;
+mod versions;
 
 use adcp::types::json::Value;
 use adcp_tests::documents::{Documents, samples};

@@ -72,7 +72,7 @@ impl Engine {
         let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
             return Ok(forbidden(version));
         };
-        self.validate(ComplyTestController::INFO, input)?;
+        self.validate(ComplyTestController::INFO, input, version)?;
         let call =
             Call { engine: self, session: &session, tool: ComplyTestController::INFO, input };
         match self.guarded(call, run(call)).await? {
