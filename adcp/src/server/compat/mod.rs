@@ -57,7 +57,11 @@ pub(super) fn admits(
     };
     // 3.0 lets an account have several governance agents, and all but one would go unconsulted.
     let overgoverned = issues.iter().any(|issue| issue.pointer.ends_with("/governance_agents"));
-    Ok(!overgoverned && then.accepts(request) && newer_members_hold(release, request, &then, &now)?)
+    // 3.0 had no `adcp_version`, and some of its schemas are closed.
+    let valid = then.issues(request).iter().all(|issue| issue.pointer == "/adcp_version");
+    // The controller's `account` was free in 3.0, and the resolver's mode is what gates it.
+    let exempt = tool.name == "comply_test_controller";
+    Ok(!overgoverned && valid && (exempt || newer_members_hold(release, request, &then, &now)?))
 }
 
 /// An earlier release lets anything pass under a name that it does not know, but a handler reads
