@@ -9,6 +9,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
+    embed_storyboards(&out)?;
     embed_schemas(&out)
 }
 
@@ -44,4 +45,27 @@ fn embed_schemas(out: &Path) -> Result<()> {
     }
     fs::write(out.join("schemas.json"), text)?;
     Ok(fs::write(out.join("schemas.rs"), index + "]")?)
+}
+
+/// Lists the files under `storyboards/`, each with its text.
+fn embed_storyboards(out: &Path) -> Result<()> {
+    println!("cargo::rerun-if-changed=storyboards");
+    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from("storyboards")]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            if path.is_dir() {
+                folders.push(path);
+            } else if path.extension().is_some_and(|kind| kind == "yaml") {
+                files.push(path);
+            }
+        }
+    }
+    files.sort();
+    let mut table = String::from("&[\n");
+    for file in files {
+        let name = file.strip_prefix("storyboards")?.to_string_lossy().replace('\\', "/");
+        writeln!(table, "({name:?}, {:?}),", fs::read_to_string(&file)?)?;
+    }
+    Ok(fs::write(out.join("storyboards.rs"), table + "]")?)
 }

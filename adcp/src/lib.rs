@@ -15,6 +15,8 @@ pub mod selling;
 pub mod server;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "storyboard")]
+pub mod storyboard;
 #[cfg(feature = "media-buy")]
 pub mod terms;
 pub mod testing;

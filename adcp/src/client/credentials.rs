@@ -103,6 +103,21 @@ impl Client {
         self.clone().identify(|credentials| *credentials = Credentials::default())
     }
 
+    /// The fixed credentials, without their schemes, for reports to leave out.
+    #[cfg(feature = "storyboard")]
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let values =
+            self.settings.credentials.headers.values().filter_map(|value| value.to_str().ok());
+        let mut secrets = Vec::new();
+        for value in values {
+            let pair = value.strip_prefix("Basic ").and_then(|pair| STANDARD.decode(pair).ok());
+            let pair = pair.and_then(|pair| String::from_utf8(pair).ok());
+            secrets.extend(value.rsplit(' ').next().map(str::to_owned));
+            secrets.extend(pair.and_then(|pair| Some(pair.split_once(':')?.1.to_owned())));
+        }
+        secrets
+    }
+
     /// Changes who is calling. What was learnt as another caller is left behind.
     fn identify(mut self, change: impl FnOnce(&mut Credentials)) -> Client {
         self.connection = Arc::new(self.connection.for_another_caller());

@@ -195,6 +195,15 @@ impl Client {
         })
     }
 
+    /// The headers that put a request made by hand in the MCP session.
+    #[cfg(feature = "storyboard")]
+    pub(crate) async fn session_headers(&self) -> Result<http::HeaderMap> {
+        Ok(match &*self.limited(self.link()).await? {
+            Link::Mcp(session) => session.headers.clone(),
+            Link::A2a(_) => http::HeaderMap::new(),
+        })
+    }
+
     /// The tools that the agent offers this caller: MCP's `tools/list`, or the card's skills.
     pub async fn tools(&self) -> Result<Vec<ToolListing>> {
         self.limited(async {

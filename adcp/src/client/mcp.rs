@@ -36,7 +36,7 @@ const MAX_TOOL_PAGES: usize = 100;
 /// An MCP endpoint, and what its handshake settled.
 pub(super) struct Session {
     pub(super) url: Url,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     self_described: bool,
 }
 

@@ -5,6 +5,7 @@ mod call;
 mod claims;
 mod completions;
 mod mock_server;
+mod storyboard;
 mod validate;
 #[cfg(feature = "server")]
 mod work;
@@ -31,6 +32,9 @@ enum Command {
     Completions(completions::Args),
     /// Run a mock upstream
     MockServer(mock_server::Args),
+    /// List, show and run storyboards
+    #[command(subcommand)]
+    Storyboard(storyboard::Args),
     /// Check a request or a response against its schema
     Validate(validate::Args),
     /// List, confirm or decline the changes that wait for a seller's staff
@@ -46,6 +50,7 @@ async fn main() -> ExitCode {
         Command::Claims(args) => claims::run(args).await,
         Command::Completions(args) => completions::run(&args),
         Command::MockServer(args) => mock_server::run(args).await,
+        Command::Storyboard(args) => storyboard::run(args).await,
         Command::Validate(args) => validate::run(&args),
         #[cfg(feature = "server")]
         Command::Work(args) => work::run(args).await,

@@ -9,7 +9,7 @@ use crate::wire::canonical_url::CanonicalUrl;
 pub(super) const ALWAYS: [&str; 3] = ["@method", "@target-uri", "@authority"];
 
 /// The signature base of RFC 9421, or `None` if the message lacks a covered component.
-pub(super) fn base(
+pub(crate) fn base(
     method: &str,
     url: &CanonicalUrl,
     headers: &HeaderMap,

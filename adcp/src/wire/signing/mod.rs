@@ -19,6 +19,8 @@ mod revocation;
 mod sign;
 mod verify;
 
+#[cfg(feature = "storyboard")]
+pub(crate) use base::base as signature_base;
 pub use failure::{Failure, SignatureError};
 pub use futures_util::future::BoxFuture;
 pub use jwk::{Algorithm, Jwk, Jwks};

@@ -1,0 +1,446 @@
+//! Results as plain data. The views of them are in the files beside this one.
+
+mod html;
+mod junit;
+mod official;
+pub(crate) mod redact;
+mod terminal;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The results of a run. `Display` gives the terminal view.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The agent's address, without its query.
+    pub agent_url: String,
+    /// The version of the storyboards.
+    pub adcp_version: String,
+    /// The tools that the agent lists.
+    pub tools: Vec<String>,
+    /// Its answer to `get_adcp_capabilities`, or `null`.
+    pub capabilities: Value,
+    /// The scenarios of its test controller, if it has one.
+    pub controller_scenarios: Option<Vec<String>>,
+    /// The storyboards, in the order they ran.
+    pub storyboards: Vec<StoryboardResult>,
+    /// Why the run ended before its last step, if it did.
+    pub stopped: Option<String>,
+    /// The flags that each command to rerun a step is given.
+    pub rerun_flags: Vec<String>,
+    /// When the run began, in RFC 3339.
+    pub tested_at: String,
+    /// How long it took.
+    pub duration_ms: u64,
+}
+
+/// The results of one storyboard.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct StoryboardResult {
+    /// Its id.
+    pub id: String,
+    /// Its title.
+    pub title: String,
+    /// The track that it belongs to.
+    pub track: Option<String>,
+    /// Whether it had the [official reading](super::Reading::Official).
+    pub official: bool,
+    /// Its steps. A storyboard that does not apply to the agent has one, which says why.
+    pub steps: Vec<StepResult>,
+    /// How long it took.
+    pub duration_ms: u64,
+}
+
+/// The result of one step. Secrets in it are redacted.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct StepResult {
+    /// The step's id.
+    pub id: String,
+    /// Its title.
+    pub title: String,
+    /// The id of its phase.
+    pub phase_id: String,
+    /// The title of its phase.
+    pub phase_title: String,
+    /// Whether its phase is optional.
+    pub optional: bool,
+    /// The tool that it called, or the task that the runner performed.
+    pub task: String,
+    /// What became of it.
+    pub verdict: Verdict,
+    /// Why it failed, where no check says so.
+    pub error: Option<String>,
+    /// What its author expects of the agent, if it failed.
+    pub expected: Option<String>,
+    /// Its checks, and those that the runner adds.
+    pub checks: Vec<CheckResult>,
+    /// What was sent.
+    pub request: Option<Value>,
+    /// What came back.
+    pub response: Option<Value>,
+    /// Whether the agent marked its answer with `ext.adcp_overlay`: test state had a part in it.
+    pub overlay: bool,
+    /// The context values that a rerun needs, if it failed.
+    pub needs: Map<String, Value>,
+    /// Where it is written.
+    pub place: Place,
+    /// How long it took.
+    pub duration_ms: u64,
+}
+
+/// What became of a step.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// It ran, and its checks held.
+    Passed,
+    /// It ran, and something did not hold.
+    #[default]
+    Failed,
+    /// It proved nothing.
+    Skipped(Skip),
+    /// It put a fixture in place. That is no test of the agent.
+    Seeded,
+}
+
+/// Why a step proved nothing.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Skip {
+    /// The kind of cause.
+    pub reason: SkipReason,
+    /// The cause.
+    pub detail: String,
+}
+
+/// The kinds of cause for a skip. `Display` gives the name that reports use.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// The step does not apply to this agent or run.
+    NotApplicable,
+    /// The agent does not declare a capability that the storyboard needs.
+    CapabilityUnsupported,
+    /// The agent does not offer OAuth.
+    OauthNotAdvertised,
+    /// The controller cannot force this state.
+    ForceScenarioUnsupported,
+    /// The controller cannot seed one of the fixtures.
+    FixtureSeedUnsupported,
+    /// The agent never answered `RATE_LIMITED`.
+    RateLimitNotTriggered,
+    /// The signing vector tests a form of URL that one endpoint cannot have.
+    McpModeFlattensUrlEdges,
+    /// The signing vector cannot be sent to an agent.
+    TransportUngradable,
+    /// The signing vector is for a verifier with other settings.
+    CapabilityProfileMismatch,
+    /// The storyboard has no steps.
+    NoPhases,
+    /// A step that this one depends on did not pass.
+    PrerequisiteFailed,
+    /// A fixture could not be seeded.
+    ControllerSeedingFailed,
+    /// The agent does not list the tool.
+    MissingTool,
+    /// The agent has no test controller.
+    MissingTestController,
+    /// The test kit has no asset that fits the agent's format.
+    FixtureUnavailable,
+    /// The agent has no product or price that fits a fixture.
+    FixtureUnsatisfied,
+    /// The step needs something of the runner that was not set up.
+    UnsatisfiedContract,
+    /// The step needs a contract that was not asked for.
+    MissingTestKitContract,
+    /// The agent took another branch that the storyboard allows.
+    PeerBranchTaken,
+    /// Another step gave the same state.
+    PeerSubstituted,
+    /// The run lacks something that the whole storyboard needs.
+    RequirementUnmet,
+    /// The phase's `skip_if` held.
+    PhaseSkipped,
+    /// The storyboard ended at an earlier step.
+    StoryboardStopped,
+    /// The step might have changed a live account.
+    LiveGuard,
+}
+
+/// The result of one check.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// Its kind, such as `field_value`.
+    pub check: String,
+    /// The id that its author gave it.
+    pub id: Option<String>,
+    /// What it is for.
+    pub description: String,
+    /// Whether a failure is only advice, which does not fail the step.
+    pub advisory: bool,
+    /// The member that it looks at, as a JSON pointer.
+    pub pointer: Option<String>,
+    /// What it found.
+    pub outcome: Outcome,
+    /// Where it is written, if it failed.
+    pub place: Option<Place>,
+}
+
+/// What a check found.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It holds.
+    Passed,
+    /// It does not hold.
+    Failed {
+        /// What would have passed.
+        expected: Value,
+        /// What there was; `null` for nothing.
+        actual: Value,
+    },
+    /// It could not be judged, for this reason. That is not a pass.
+    NotApplicable(String),
+}
+
+/// A line of a storyboard.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Place {
+    /// The file.
+    pub file: String,
+    /// The line's number, from 1.
+    pub line: usize,
+    /// The line's text.
+    pub text: String,
+}
+
+/// How many steps had each verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Steps that passed.
+    pub passed: usize,
+    /// Steps that failed.
+    pub failed: usize,
+    /// Steps that were skipped.
+    pub skipped: usize,
+    /// Fixtures that were seeded.
+    pub seeded: usize,
+    /// The skipped steps that leave something unproven: all but the branches not taken.
+    pub unproven: usize,
+}
+
+/// What a set of steps comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Every step that applies passed.
+    Passed,
+    /// A step failed.
+    Failed,
+    /// None failed, but some were skipped.
+    Incomplete,
+    /// None ran.
+    Skipped,
+}
+
+impl Counts {
+    fn of<'a>(steps: impl IntoIterator<Item = &'a StepResult>) -> Counts {
+        let mut counts = Counts::default();
+        for step in steps {
+            *match step.verdict {
+                Verdict::Passed => &mut counts.passed,
+                Verdict::Failed => &mut counts.failed,
+                Verdict::Skipped(_) => &mut counts.skipped,
+                Verdict::Seeded => &mut counts.seeded,
+            } += 1;
+            counts.unproven += usize::from(step.is_unproven());
+        }
+        counts
+    }
+
+    /// What these steps come to.
+    pub fn status(&self) -> Status {
+        match self {
+            Counts { failed: 1.., .. } => Status::Failed,
+            Counts { passed: 0, .. } => Status::Skipped,
+            Counts { unproven: 1.., .. } => Status::Incomplete,
+            _ => Status::Passed,
+        }
+    }
+}
+
+impl Report {
+    /// The report of a run that could not begin.
+    pub fn not_run(client: &crate::client::Client, error: &crate::Error) -> Report {
+        Report { stopped: Some(cause(error)), ..Report::begin(client) }
+    }
+
+    pub(crate) fn begin(client: &crate::client::Client) -> Report {
+        Report {
+            agent_url: client.url()[..url::Position::AfterPath].to_owned(),
+            tested_at: format!("{:.3}", jiff::Timestamp::now()),
+            ..Report::default()
+        }
+    }
+
+    /// Every step, with its storyboard.
+    pub fn steps(&self) -> impl Iterator<Item = (&StoryboardResult, &StepResult)> {
+        self.storyboards.iter().flat_map(|story| story.steps.iter().map(move |step| (story, step)))
+    }
+
+    /// The result of a step, by its storyboard's id and its own.
+    pub fn step(&self, storyboard: &str, step: &str) -> Option<&StepResult> {
+        self.steps()
+            .find(|(story, own)| story.id == storyboard && own.id == step)
+            .map(|(_, own)| own)
+    }
+
+    /// How many steps had each verdict.
+    pub fn counts(&self) -> Counts {
+        Counts::of(self.steps().map(|(_, step)| step))
+    }
+
+    /// The storyboards by track, in the order that each track first ran. Those with none are in `other`.
+    pub fn tracks(&self) -> Vec<(&str, Vec<&StoryboardResult>)> {
+        let mut tracks: Vec<(&str, Vec<_>)> = Vec::new();
+        for story in &self.storyboards {
+            let track = story.track.as_deref().unwrap_or("other");
+            match tracks.iter_mut().find(|(name, _)| *name == track) {
+                Some((_, stories)) => stories.push(story),
+                None => tracks.push((track, vec![story])),
+            }
+        }
+        tracks
+    }
+
+    /// Passes only if the run finished, steps passed, none failed and none was left unproven.
+    ///
+    /// # Panics
+    /// Otherwise, with the failures and skips.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        let passed = self.stopped.is_none() && self.counts().status() == Status::Passed;
+        assert!(passed, "the storyboards did not pass\n{self:#}");
+    }
+
+    /// Like [`assert_passed`](Self::assert_passed), but allows skipped steps, which every full
+    /// assessment has.
+    ///
+    /// # Panics
+    /// If a step failed, none passed, or the run did not finish.
+    #[track_caller]
+    pub fn assert_no_failures(&self) {
+        let Counts { passed, failed, .. } = self.counts();
+        assert!(
+            self.stopped.is_none() && passed > 0 && failed == 0,
+            "the storyboards did not pass\n{self}"
+        );
+    }
+}
+
+impl StoryboardResult {
+    /// How many of its steps had each verdict.
+    pub fn counts(&self) -> Counts {
+        Counts::of(&self.steps)
+    }
+
+    fn phases(&self) -> impl Iterator<Item = &[StepResult]> {
+        self.steps.chunk_by(|a, b| a.phase_id == b.phase_id)
+    }
+}
+
+impl StepResult {
+    /// Why it was skipped, if it was.
+    pub fn skip(&self) -> Option<&Skip> {
+        match &self.verdict {
+            Verdict::Skipped(skip) => Some(skip),
+            _ => None,
+        }
+    }
+
+    /// The checks that fail it.
+    pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {
+        self.checks
+            .iter()
+            .filter(|check| !check.advisory && matches!(check.outcome, Outcome::Failed { .. }))
+    }
+
+    pub(crate) fn skipped_for(&self, reasons: &[SkipReason]) -> bool {
+        self.skip().is_some_and(|skip| reasons.contains(&skip.reason))
+    }
+
+    fn is_unproven(&self) -> bool {
+        use SkipReason::{PeerBranchTaken, PeerSubstituted, PhaseSkipped};
+        self.skip().is_some()
+            && !self.skipped_for(&[PeerBranchTaken, PeerSubstituted, PhaseSkipped])
+    }
+
+    /// One line on why it failed.
+    fn reason(&self) -> String {
+        let check = self.failed_checks().next().map(|check| match &check.pointer {
+            Some(pointer) => format!("{} at {pointer}", check.label()),
+            None => check.label().to_owned(),
+        });
+        self.error.clone().or(check).unwrap_or_default()
+    }
+}
+
+impl CheckResult {
+    fn label(&self) -> &str {
+        if self.description.is_empty() { &self.check } else { self.description.trim() }
+    }
+}
+
+impl Verdict {
+    fn name(&self) -> &'static str {
+        match self {
+            Verdict::Passed => "passed",
+            Verdict::Failed => "failed",
+            Verdict::Skipped(_) => "skipped",
+            Verdict::Seeded => "seeded",
+        }
+    }
+}
+
+impl SkipReason {
+    pub(crate) fn because(self, detail: impl Into<String>) -> Skip {
+        Skip { reason: self, detail: detail.into() }
+    }
+}
+
+impl fmt::Display for SkipReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Status::Passed => "passed",
+            Status::Failed => "failed",
+            Status::Incomplete => "incomplete",
+            Status::Skipped => "skipped",
+        })
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { passed, failed, skipped, seeded, .. } = self;
+        write!(f, "{passed} passed, {failed} failed, {skipped} skipped, {seeded} seeded")
+    }
+}
+
+/// What went wrong, without the wording that is meant for an agent's callers.
+pub(crate) fn cause(error: &crate::Error) -> String {
+    error.cause_text().map_or_else(|| error.to_string(), str::to_owned)
+}

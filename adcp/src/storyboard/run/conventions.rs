@@ -1,0 +1,220 @@
+//! What the official storyboards take for granted and the format does not say.
+//!
+//! Their requests leave out members, name placeholder products and carry dates that have passed.
+//! `conventions.json` holds the runner's default brand, the members that fill a request, the
+//! placeholders, and the values that an answer leaves in the context unasked.
+
+use std::sync::LazyLock;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::agent::CONTROLLER;
+use super::{Runner, Turn};
+use crate::storyboard::bundle::minor_line;
+use crate::storyboard::value::{Path, edit_all, items};
+
+static TABLE: LazyLock<Value> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("conventions.json")).expect("conventions.json is JSON")
+});
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+impl Runner {
+    fn domain(&self) -> Value {
+        self.brand.as_deref().map_or_else(|| TABLE["brand"].clone(), Value::from)
+    }
+
+    /// The sandbox account for which the runner seeds fixtures and completes requests.
+    pub(crate) fn account(&self) -> Value {
+        json!({ "brand": { "domain": self.domain() }, "operator": self.domain(), "sandbox": true })
+    }
+}
+
+impl Turn<'_> {
+    /// The account that the storyboard has synced, or else the runner's.
+    pub fn account(&self) -> Value {
+        self.context
+            .get("account")
+            .filter(|account| account.is_object())
+            .cloned()
+            .unwrap_or_else(|| self.runner.account())
+    }
+
+    /// Completes a request that is meant to succeed. `request` is an object.
+    pub(super) fn complete(&mut self, tool: &str, request: &mut Value) {
+        for (key, default) in TABLE["defaults"][tool].as_object().into_iter().flatten() {
+            if request.get(key).is_none()
+                && let Some(value) = self.default(default)
+            {
+                request[key] = value;
+            }
+        }
+        let synced = self.context.get("account").is_some();
+        match tool {
+            "create_media_buy" => self.complete_buy(request),
+            "update_media_buy" => request["account"] = self.account(),
+            CONTROLLER => {
+                request["account"] = self.account();
+                request["account"]["sandbox"] = true.into();
+            }
+            "get_media_buys" | "get_media_buy_delivery" => {
+                if !synced && request["account"]["operator"].is_string() {
+                    request["account"]["sandbox"] = true.into();
+                } else {
+                    request["account"] = self.account();
+                }
+                if let Some(id) = self
+                    .context
+                    .get("media_buy_id")
+                    .filter(|_| request.get("media_buy_ids").is_none())
+                {
+                    request["media_buy_ids"] = json!([id]);
+                }
+            }
+            "get_products"
+                if request["buying_mode"] != "brief"
+                    && self.step.request().is_some_and(|own| !own.contains_key("brief")) =>
+            {
+                // The protocol allows a brief in no other mode.
+                request.as_object_mut().map(|members| members.shift_remove("brief"));
+            }
+            "build_creative" => {
+                let is_target =
+                    |key: &String| key.starts_with("target_") || key.starts_with("refine_from");
+                let has_target =
+                    request.as_object().is_some_and(|members| members.keys().any(is_target));
+                if let Some(format) = self.context.get("format_id").filter(|_| !has_target) {
+                    request["target_format_id"] = format.clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A default's value: none if it needs a context value that there is not.
+    fn default(&mut self, default: &Value) -> Option<Value> {
+        if default[0] == "$first" {
+            return items(default)[1..].iter().find_map(|choice| self.default(choice));
+        }
+        let mut value = self.resolved(default.clone()).ok()?;
+        edit_all("", &mut value, &mut |_, value| match value.as_str() {
+            Some("$account") => *value = self.account(),
+            Some("$brand") => *value = self.runner.account()["brand"].take(),
+            Some("$domain") => *value = self.runner.domain(),
+            _ => {}
+        });
+        Some(value)
+    }
+
+    fn complete_buy(&self, request: &mut Value) {
+        move_flight_ahead(request);
+        let brand = self.runner.account()["brand"].take();
+        let proposal =
+            self.context.get("proposal_id").filter(|_| items(&request["packages"]).is_empty());
+        if let Some(proposal) = request.get("proposal_id").or(proposal).cloned() {
+            let Some(members) = request.as_object_mut() else { return };
+            members.shift_remove("packages");
+            members.insert("proposal_id".to_owned(), proposal);
+            members.entry("account").or_insert(self.account());
+            members.entry("brand").or_insert(brand);
+            return;
+        }
+        (request["account"], request["brand"]) = (self.account(), brand);
+        if !request["packages"][0].is_object() {
+            request["packages"] = json!([{}]);
+        }
+        let products = items(self.context.get("products").unwrap_or(&Value::Null));
+        let product = products
+            .iter()
+            .find(|product| product["pricing_options"][0].is_object())
+            .or(products.first());
+        let product = product.unwrap_or(&Value::Null);
+        let prices = &product["pricing_options"];
+        let is_plain =
+            |price: &&Value| price["pricing_model"] == "cpm" || price["pricing_model"] == "flat";
+        let price = items(prices).iter().find(is_plain).unwrap_or(&prices[0]);
+        let package = &mut request["packages"][0];
+        let placeholders = &TABLE["placeholders"];
+        for (key, found, last) in [
+            ("product_id", product, &placeholders["product_id"]),
+            ("pricing_option_id", price, &json!("default")),
+        ] {
+            if !package[key].is_string() || package[key] == placeholders[key] {
+                package[key] = found.get(key).or(self.context.get(key)).unwrap_or(last).clone();
+            }
+        }
+        if !package["budget"].is_number() {
+            package["budget"] = price["min_spend_per_package"]
+                .as_f64()
+                .map_or(1000.0, |least| least.max(1000.0))
+                .into();
+        }
+        if package.get("bid_price").is_none() && price["pricing_model"] == "cpm" {
+            let floor = price["floor_price"].as_f64().filter(|floor| *floor > 0.0).unwrap_or(5.0);
+            package["bid_price"] = ((floor * 150.0).round() / 100.0).into();
+        }
+    }
+
+    /// Tells a seller that the creatives of a storyboard from before 3.2 are in the older form.
+    pub(super) fn mark_creative_form(&self, tool: &str, request: &mut Value) {
+        let has_creatives = [
+            "create_media_buy",
+            "update_media_buy",
+            "get_media_buys",
+            "sync_creatives",
+            "list_creatives",
+        ];
+        let path = Path("ext.adcp.creative_wire");
+        if minor_line(&self.step.story.release.version) < (3, 2)
+            && has_creatives.contains(&tool)
+            && path.get(request).is_none()
+        {
+            path.set(request, "legacy".into());
+        }
+    }
+}
+
+/// The values that a successful answer leaves in the context unasked.
+pub(super) fn implied(tool: &str, answer: &Value) -> Vec<(String, Value)> {
+    // The first buy on one page of several is not the storyboard's.
+    if tool == "get_media_buys" && answer["pagination"]["has_more"] == true {
+        return Vec::new();
+    }
+    let paths = TABLE["implied"][tool].as_object().into_iter().flatten();
+    let found = paths.filter_map(|(key, path)| {
+        Some((key.clone(), Path(path.as_str()?).present(answer)?.clone()))
+    });
+    let mut found: Vec<_> = found.filter(|(_, value)| *value != json!([])).collect();
+    if let Some(mut account) =
+        answer["accounts"][0].as_object().filter(|_| tool == "sync_accounts").cloned()
+    {
+        account.retain(|key, _| key == "brand" || key == "operator");
+        found.push(("account".to_owned(), account.into()));
+    }
+    found
+}
+
+/// Replaces the ends of a flight that lie in the past.
+fn move_flight_ahead(request: &mut Value) {
+    let now = Timestamp::now();
+    let written = |key: &str| request[key].as_str()?.parse::<Timestamp>().ok();
+    let (start, end) = (written("start_time"), written("end_time"));
+    let length = start
+        .zip(end)
+        .map(|(start, end)| end.duration_since(start))
+        .filter(SignedDuration::is_positive);
+    let begins = match start.filter(|start| *start >= now) {
+        Some(start) => start,
+        None if request["start_time"] == "asap" => now,
+        None => {
+            request["start_time"] = format!("{:.0}", now + DAY).into();
+            now + DAY
+        }
+    };
+    let ends = end.filter(|end| *end >= now).unwrap_or(now + DAY * 8);
+    let ends = if ends > begins { Ok(ends) } else { begins.checked_add(length.unwrap_or(DAY * 7)) };
+    if let Some(ends) = ends.ok().filter(|ends| Some(*ends) != end) {
+        request["end_time"] = format!("{ends:.0}").into();
+    }
+}

@@ -1,0 +1,333 @@
+//! Whether a storyboard, a phase or a step is to run.
+
+use serde_json::Value;
+
+use super::agent::{Agent, CONTROLLER};
+use super::condition::Condition;
+use super::{Flow, Runner, Turn};
+use crate::storyboard::bundle::minor_line;
+use crate::storyboard::format::Storyboard;
+use crate::storyboard::format::model::{Phase, Predicate};
+use crate::storyboard::probe::Probe;
+use crate::storyboard::report::SkipReason::{self, *};
+use crate::storyboard::report::{Skip, StepResult, Verdict};
+use crate::storyboard::value::{Path, among, items, same};
+
+/// Why a whole storyboard does not run, with the phase id and title that the official report gives that.
+pub(super) struct Refusal {
+    pub skip: Skip,
+    phase: &'static str,
+    title: String,
+}
+
+impl Refusal {
+    pub fn new(
+        phase: &'static str,
+        title: impl Into<String>,
+        reason: SkipReason,
+        detail: impl Into<String>,
+    ) -> Refusal {
+        Refusal { skip: reason.because(detail), phase, title: title.into() }
+    }
+
+    pub fn into_step(self, story: &Storyboard) -> StepResult {
+        StepResult {
+            id: self.phase.to_owned(),
+            phase_id: self.phase.to_owned(),
+            phase_title: self.title.clone(),
+            title: self.title,
+            verdict: Verdict::Skipped(self.skip),
+            place: story.place(1),
+            ..StepResult::default()
+        }
+    }
+}
+
+/// What keeps a capability test from holding.
+fn unmet(story: &Storyboard, agent: &Agent, gate: &Predicate) -> Option<String> {
+    let path = gate.path.as_str();
+    let parent = Path(path.rsplit_once('.').map_or("", |(parent, _)| parent));
+    let has_default =
+        gate.present.is_none() && parent.get(&agent.capabilities).is_some_and(Value::is_object);
+    let declared = Path(path).get(&agent.capabilities).cloned();
+    let declared = declared
+        .or_else(|| has_default.then(|| story.release.capability_default(path))?)
+        .unwrap_or_default();
+    let (holds, wanted) = match gate {
+        Predicate { present: Some(present), .. } => (
+            *present != declared.is_null(),
+            if *present { "be declared" } else { "be absent" }.to_owned(),
+        ),
+        Predicate { contains: Some(item), .. } => {
+            (among(item, items(&declared)), format!("contain {item}"))
+        }
+        Predicate { not_contains: Some(item), .. } => (
+            declared.is_array() && !among(item, items(&declared)),
+            format!("be a list without {item}"),
+        ),
+        Predicate { equals, .. } => {
+            let wanted = equals.clone().unwrap_or_default();
+            (same(&declared, &wanted), format!("be {wanted}"))
+        }
+    };
+    (!holds).then(|| format!("capability `{path}` must {wanted}, and is {declared}"))
+}
+
+pub(super) fn phase_unmet(story: &Storyboard, agent: &Agent, phase: &Phase) -> Option<String> {
+    unmet(story, agent, &phase.requires_capability.as_ref()?.value)
+}
+
+/// The tools that a storyboard requires, if the agent has none of them.
+pub(super) fn lacks_tools(story: &Storyboard, has: impl Fn(&str) -> bool) -> Option<String> {
+    let required = &story.file.required_tools;
+    (!required.is_empty() && !required.iter().any(|tool| has(tool))).then(|| required.join(", "))
+}
+
+impl Runner {
+    pub(super) fn admit(&self, story: &Storyboard, agent: &Agent) -> Result<(), Refusal> {
+        let file = &story.file;
+        let mut gates = file.requires_capability.iter().chain(&file.requires_all_capabilities);
+        if let Some(why) = gates.find_map(|gate| unmet(story, agent, &gate.value)) {
+            let title = "Storyboard skipped: capability not supported by this agent";
+            return Err(Refusal::new("capability_unsupported", title, CapabilityUnsupported, why));
+        }
+        let probes = story.steps().filter_map(|step| Probe::named(step.task())?.requirement());
+        let implied =
+            story.index().needs_receiver.then_some("webhook_receiver").into_iter().chain(probes);
+        for name in
+            file.requires.iter().map(String::as_str).chain(implied.map(|name| -> &str { name }))
+        {
+            if let Some((reason, why)) = self.lacks(name, story, agent) {
+                let title = format!("Storyboard skipped: requires '{name}'");
+                return Err(Refusal::new(
+                    "requirement_unmet",
+                    title,
+                    reason,
+                    format!("{name}: {why}"),
+                ));
+            }
+        }
+        // Another agent may have the tools of the steps that go to it.
+        let has = |tool: &str| {
+            agent.has(tool)
+                || story
+                    .steps()
+                    .any(|step| step.task() == tool && self.is_routed(step.spec.agent.as_ref()))
+        };
+        if let Some(family) = file
+            .required_any_of_tools
+            .iter()
+            .find(|family| !family.tools.iter().any(|tool| has(tool)))
+        {
+            let why = format!("missing_required_tool_family: needs {}", family.tools.join(" or "));
+            return Err(Refusal::new(
+                "requirement_unmet",
+                "Storyboard skipped: required tool family missing",
+                RequirementUnmet,
+                why,
+            ));
+        }
+        if let Some(tools) = lacks_tools(story, has) {
+            let title = format!("Skipped — agent does not advertise any of [{tools}]");
+            return Err(Refusal::new(
+                "missing_tool",
+                title,
+                MissingTool,
+                format!("the agent lists none of {tools}"),
+            ));
+        }
+        let introduced = file
+            .introduced_in
+            .as_ref()
+            .map(|version| minor_line(version.to_string().trim_matches('"')).0);
+        let majors = items(&agent.capabilities["adcp"]["major_versions"]);
+        if let Some(major) =
+            introduced.filter(|major| !majors.is_empty() && !among(&(*major).into(), majors))
+        {
+            return Err(Refusal::new(
+                "not_applicable",
+                "Not applicable",
+                NotApplicable,
+                format!("the agent does not serve version {major}"),
+            ));
+        }
+        if story.steps().next().is_none() {
+            return Err(Refusal::new(
+                "no_phases",
+                "Storyboard has no executable phases",
+                NoPhases,
+                "the storyboard has no steps of its own",
+            ));
+        }
+        Ok(())
+    }
+
+    fn is_routed(&self, name: Option<&String>) -> bool {
+        name.is_some_and(|name| self.peers.contains_key(name))
+    }
+
+    fn lacks(
+        &self,
+        requirement: &str,
+        story: &Storyboard,
+        agent: &Agent,
+    ) -> Option<(SkipReason, String)> {
+        let has_endpoint = |name: &str| self.endpoints.contains_key(name);
+        let (met, reason, why) = match requirement {
+            "real_wire" => return None,
+            "controller" => {
+                (agent.has(CONTROLLER), MissingTestController, "the agent has no test controller")
+            }
+            "webhook_receiver" => {
+                (self.listener.is_some(), RequirementUnmet, "give --webhook-receiver")
+            }
+            "webhook_replay_receiver" => (
+                has_endpoint("webhook"),
+                NotApplicable,
+                "give --endpoint webhook=URL to test a buyer's receiver",
+            ),
+            "request_signer" => (
+                agent.capabilities["request_signing"]["supported"] == true,
+                NotApplicable,
+                "the agent does not verify signed requests",
+            ),
+            "trusted_match_publisher_auth_runner" => (
+                has_endpoint("context") && has_endpoint("identity"),
+                RequirementUnmet,
+                "give --endpoint context=URL and --endpoint identity=URL",
+            ),
+            "multi_agent" => {
+                let mut named = story.steps().filter_map(|step| step.spec.agent.as_ref());
+                let is_other = |name: &&String| story.file.default_agent.as_ref() != Some(name);
+                let lacking = named.find(|name| is_other(name) && !self.is_routed(Some(name)));
+                let name = lacking.map_or("NAME", String::as_str);
+                return (lacking.is_some() || self.peers.is_empty())
+                    .then(|| (RequirementUnmet, format!("give --agent {name}=URL")));
+            }
+            other => (
+                self.contracts.contains(other),
+                RequirementUnmet,
+                "if it is met, say so with --contract",
+            ),
+        };
+        (!met).then(|| (reason, why.to_owned()))
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn holds(&self, condition: &str) -> bool {
+        let read =
+            Condition::parse(condition).ok().filter(|read| !self.is_official() || read.is_simple());
+        read.is_some_and(|read| read.holds(self.kit, self.context))
+    }
+
+    /// The gates that close a whole phase. A step that they skip has no effect on later ones.
+    pub(super) fn pass_phase_gates(&self) -> Flow<()> {
+        let (story, phase, run) = (self.step.story, self.step.phase, &self.context.run);
+        if let Some((step, skip)) = &run.stop {
+            return Err(if step == self.step.id() {
+                skip.clone()
+            } else {
+                StoryboardStopped.because(&skip.detail)
+            }
+            .into());
+        }
+        if let Some(why) = phase_unmet(story, self.agent, phase) {
+            return Err(NotApplicable.because(why).into());
+        }
+        if let Some(condition) = phase.skip_if.as_ref().filter(|_| run.phase.skipped) {
+            return Err(PhaseSkipped.because(format!("`{}` holds", condition.value)).into());
+        }
+        let blocks = |skip: &&Skip| {
+            self.step.spec.seed.is_none()
+                || ![ControllerSeedingFailed, StoryboardStopped].contains(&skip.reason)
+        };
+        if let Some(skip) = run.unseeded.as_ref().filter(blocks) {
+            return Err(skip.clone().into());
+        }
+        let declared = &self.agent.capabilities;
+        let offers_oauth = declared["oauth"]["supported"].as_bool();
+        let offers_oauth = offers_oauth.unwrap_or(
+            declared.is_null() || declared["account"]["authorization_endpoint"].is_string(),
+        );
+        if run.phase.no_oauth
+            || self.is_official()
+                && !offers_oauth
+                && story.index().oauth_phases.contains(self.step.phase_id())
+        {
+            return Err(OauthNotAdvertised.because("the agent does not offer OAuth").into());
+        }
+        self.pass_cascade()
+    }
+
+    /// A stateful step does not run once its phase, or one that it depends on, has lost its state.
+    fn pass_cascade(&self) -> Flow<()> {
+        let (own, sets) = (self.step.phase_id(), &self.step.story.index().branch_sets);
+        let is_rival = |phase: &str| sets.get(own).is_some_and(|set| sets.get(phase) == Some(set));
+        let depends = |phase: &String| {
+            self.step.phase.depends_on.as_ref().is_none_or(|named| named.contains(phase))
+        };
+        let mut broken = self.context.run.broken.iter().filter(|_| self.step.spec.stateful);
+        let Some((_, step)) =
+            broken.find(|(phase, _)| *phase == own || depends(phase) && !is_rival(phase))
+        else {
+            return Ok(());
+        };
+        let task = &self.result.task;
+        if !self.agent.has(task) && (self.is_official() || Probe::named(task).is_none()) {
+            return Err(MissingTool
+                .because(format!(
+                    "`{task}` is not among the agent's tools, and `{step}` left no state"
+                ))
+                .into());
+        }
+        Err(PrerequisiteFailed
+            .because(format!("`{step}` did not leave the state that this step needs"))
+            .into())
+    }
+
+    pub fn needs_tool(&self, tool: &str) -> Flow<()> {
+        if self.agent.has(tool) {
+            Ok(())
+        } else {
+            Err(MissingTool.because(format!("the agent does not list `{tool}`")).into())
+        }
+    }
+
+    /// An official storyboard's contracts are asked for by name. In any other, those that the runner performs apply.
+    pub fn needs_contract(&self, name: &str, reason: SkipReason) -> Flow<()> {
+        let performed =
+            ["parallel_dispatch_runner", "rate_limit_trip_runner", "substitution_observer_runner"];
+        let in_scope = match name {
+            "webhook_receiver_runner" => self.runner.listener.is_some(),
+            _ => {
+                self.runner.contracts.contains(name)
+                    || !self.is_official() && performed.contains(&name)
+            }
+        };
+        if in_scope {
+            Ok(())
+        } else {
+            Err(reason
+                .because(format!("the contract is out of scope; give --contract {name}"))
+                .into())
+        }
+    }
+
+    /// Notes what a stateful step that was attempted means for later ones.
+    pub(super) fn note_state(&mut self) {
+        let (id, index, run) = (self.step.id(), self.step.story.index(), &mut self.context.run);
+        let has_peers = index.stateful.get(self.step.phase_id()).is_some_and(|count| *count > 1);
+        let lacks_tool = self.result.skipped_for(&[MissingTool, MissingTestController]);
+        if self.result.verdict == Verdict::Passed {
+            run.phase.established = true;
+            run.phase.provided.extend(self.step.spec.stands_in_for().map(str::to_owned));
+        } else if lacks_tool && index.replaceable.contains(id) {
+            run.phase.lacking.insert(id.to_owned());
+        } else if self.result.verdict == Verdict::Failed || lacks_tool && has_peers {
+            run.broken.entry(self.step.phase_id().to_owned()).or_insert_with(|| id.to_owned());
+        } else if self.result.skipped_for(&[NotApplicable]) && has_peers {
+            run.phase.doubtful.get_or_insert_with(|| id.to_owned());
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Puts a storyboard's fixtures in place: by seeding them, or by finding the agent's own that fit.
+
+use serde_json::{Value, json};
+
+use super::agent::{Agent, CONTROLLER, Seen};
+use super::gates::phase_unmet;
+use super::{Flow, Stop, Turn};
+use crate::storyboard::check::formats::satisfies;
+use crate::storyboard::format::model::{Clause, Operator, Resolution, Seed, Strategy};
+use crate::storyboard::format::{SEEDING_PHASE, Storyboard};
+use crate::storyboard::report::Skip;
+use crate::storyboard::report::SkipReason::*;
+use crate::storyboard::value::{among, items, same};
+
+const MAX_PAGES: usize = 100;
+
+/// What keeps the fixtures from being seeded at all.
+pub(super) fn obstacle(story: &Storyboard, agent: &Agent) -> Option<Skip> {
+    let (seeding, phases) =
+        story.file.phases.split_first().filter(|(first, _)| first.id.value == SEEDING_PHASE)?;
+    if !phases.is_empty()
+        && phases
+            .iter()
+            .all(|phase| phase.steps.is_empty() || phase_unmet(story, agent, phase).is_some())
+    {
+        return Some(PhaseSkipped.because("no phase applies to the agent"));
+    }
+    let seeds = seeding.steps.iter().filter_map(|step| step.value.seed.as_ref());
+    seeds
+        .filter(|seed| seed.resolution.is_none())
+        .find_map(|seed| cannot_seed(agent, seed.scenario))
+}
+
+fn cannot_seed(agent: &Agent, scenario: &str) -> Option<Skip> {
+    if !agent.has(CONTROLLER) {
+        return Some(
+            MissingTestController.because("the agent has no test controller to seed fixtures with"),
+        );
+    }
+    (agent.has_scenario(scenario) == Some(false)).then(|| unsupported(scenario))
+}
+
+fn unsupported(scenario: &str) -> Skip {
+    FixtureSeedUnsupported.because(format!("the controller has no `{scenario}`"))
+}
+
+impl Turn<'_> {
+    pub(super) async fn seed(&mut self, seed: &Seed) -> Flow<()> {
+        let done = match &seed.resolution {
+            Some(resolution) => self.resolve(seed, resolution).await,
+            None => self.send_seed(seed).await,
+        };
+        let unseeded = &mut self.context.run.unseeded;
+        match &done {
+            Ok(()) => {}
+            Err(Stop::Fail(_)) => {
+                *unseeded =
+                    Some(ControllerSeedingFailed.because(format!("`{}` failed", self.step.id())))
+            }
+            Err(Stop::Skip(skip)) if skip.reason == FixtureUnsatisfied => {
+                drop(unseeded.get_or_insert(StoryboardStopped.because(&skip.detail)))
+            }
+            Err(Stop::Skip(skip)) => *unseeded = Some(skip.clone()),
+        }
+        done
+    }
+
+    async fn send_seed(&mut self, seed: &Seed) -> Flow<()> {
+        let mut request = json!({
+            "account": self.runner.account(), "scenario": seed.scenario, "params": seed.params,
+            "context": { "correlation_id": format!("{}--__seeding__", self.step.story.id()) },
+        });
+        self.bind(&mut request);
+        self.agent.stamp(&mut request);
+        self.guard(&self.agent.client, CONTROLLER, &request).await?;
+        self.result.request = Some(request.clone());
+        let seen = self.agent.ask(CONTROLLER, request).await?;
+        self.result.response = Some(seen.data.clone());
+        match seen.data["success"] == true {
+            true => Ok(()),
+            false if seen.data["error"] == "UNKNOWN_SCENARIO" => {
+                Err(unsupported(seed.scenario).into())
+            }
+            false => Err(seen.complaint().into()),
+        }
+    }
+
+    /// Tries each strategy in turn. One that is offered and fails is not hidden by the next.
+    async fn resolve(&mut self, seed: &Seed, resolution: &Resolution) -> Flow<()> {
+        let handle = |key: &str| seed.params.get(key).and_then(Value::as_str);
+        let (product, price) =
+            (handle("product_id").unwrap_or_default(), handle("pricing_option_id"));
+        let name = price.map_or_else(|| product.to_owned(), |price| format!("{product}/{price}"));
+        let parent = self.context.run.bindings.get(product).cloned();
+        let strategies = resolution.strategies.as_deref().unwrap_or(&[Strategy::Seed]);
+        for strategy in strategies.iter().filter(|_| price.is_none() || parent.is_some()) {
+            let found = match strategy {
+                Strategy::Seed if cannot_seed(self.agent, seed.scenario).is_some() => None,
+                Strategy::Seed => match self.send_seed(seed).await {
+                    Err(Stop::Skip(skip)) if skip.reason == FixtureSeedUnsupported => None,
+                    done => done.map(|()| Some(price.unwrap_or(product).to_owned()))?,
+                },
+                Strategy::Discover => {
+                    self.discover(resolution, price.and(parent.as_deref()).map(|id| (product, id)))
+                        .await?
+                }
+            };
+            if let Some(id) = found {
+                self.context.run.bindings.insert(name, id);
+                return Ok(());
+            }
+        }
+        let kind = if price.is_some() { "pricing_option" } else { "product" };
+        Err(FixtureUnsatisfied
+            .because(format!("{kind}:{name} can be neither seeded nor found"))
+            .into())
+    }
+
+    /// The least id, not yet taken, of a product that fits, or of a price of the `parent` product's handle and id.
+    async fn discover(
+        &mut self,
+        resolution: &Resolution,
+        parent: Option<(&str, &str)>,
+    ) -> Flow<Option<String>> {
+        if !self.agent.has("get_products") {
+            return Ok(None);
+        }
+        self.result.task = "get_products".to_owned();
+        let mut request = json!({ "buying_mode": "wholesale", "account": self.account() });
+        let mut fitting = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let seen: Seen = self.agent.ask("get_products", request.clone()).await?;
+            let products = seen.data["products"]
+                .as_array()
+                .filter(|_| seen.ok)
+                .ok_or_else(|| seen.complaint())?;
+            let (candidates, key) = match parent {
+                Some((_, id)) => {
+                    let product = products.iter().find(|product| product["product_id"] == id);
+                    (
+                        product.map_or(&[][..], |product| items(&product["pricing_options"])),
+                        "pricing_option_id",
+                    )
+                }
+                None => (&products[..], "product_id"),
+            };
+            let fit = candidates.iter().filter(|candidate| matches(&resolution.clauses, candidate));
+            fitting.extend(fit.filter_map(|candidate| candidate[key].as_str().map(str::to_owned)));
+            if seen.data["pagination"]["has_more"] != true {
+                let is_sibling = |name: &str| {
+                    name.split_once('/').map(|(product, _)| product)
+                        == parent.map(|(handle, _)| handle)
+                };
+                let is_taken = |id: &String| {
+                    self.context
+                        .run
+                        .bindings
+                        .iter()
+                        .any(|(name, own)| own == id && is_sibling(name))
+                };
+                return Ok(fitting
+                    .into_iter()
+                    .filter(|id| resolution.allow_reuse || !is_taken(id))
+                    .min());
+            }
+            let cursor = seen.data["pagination"]["cursor"]
+                .as_str()
+                .ok_or("`has_more` is true, and there is no cursor")?;
+            request["pagination"] = json!({ "cursor": cursor });
+        }
+        Err(format!("the agent lists over {MAX_PAGES} pages of products").into())
+    }
+
+    /// Replaces the handles of products and prices with the agent's own ids.
+    pub(super) fn bind(&self, value: &mut Value) {
+        let bindings = &self.context.run.bindings;
+        let rename = |id: &mut Value, name: String| {
+            if let Some(own) = bindings.get(&name) {
+                *id = own.as_str().into();
+            }
+        };
+        match value {
+            _ if bindings.is_empty() => {}
+            Value::Array(list) => list.iter_mut().for_each(|item| self.bind(item)),
+            Value::Object(members) => {
+                let product = members
+                    .get("product_id")
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+                    .to_owned();
+                let text = |id: &Value| id.as_str().unwrap_or_default().to_owned();
+                for (key, value) in members {
+                    match (key.as_str(), value) {
+                        ("context" | "ext", _) => {}
+                        ("product_id", id) => rename(id, product.clone()),
+                        ("pricing_option_id", id) => rename(id, format!("{product}/{}", text(id))),
+                        ("product_ids", Value::Array(ids)) => {
+                            ids.iter_mut().for_each(|id| rename(id, text(id)))
+                        }
+                        (_, other) => self.bind(other),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn matches(clauses: &[Clause], candidate: &Value) -> bool {
+    clauses.iter().all(|clause| {
+        let found = candidate.pointer(&clause.path).unwrap_or(&Value::Null);
+        match clause.operator {
+            Operator::Equals => same(found, &clause.value),
+            Operator::Present => !found.is_null(),
+            Operator::ContainsAll => {
+                found.is_array()
+                    && items(&clause.value).iter().all(|item| among(item, items(found)))
+            }
+            Operator::AnyMatch => items(found).iter().any(|item| matches(&clause.within, item)),
+            Operator::CanonicalFormatSatisfies => satisfies(found, &clause.value),
+        }
+    })
+}
