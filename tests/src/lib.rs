@@ -7,3 +7,4 @@ pub mod net;
 pub mod peers;
 pub mod postgres;
 pub mod programs;
+pub mod shop;

@@ -15,6 +15,7 @@ mod publisher;
 use adcp::prelude::*;
 use adcp::selling::{ManualQueue, ManualWork, changes};
 use adcp::server::{Config, Directory};
+use adcp::terms::{Policy, days, percent_remaining};
 use orders::{Approval, Orders};
 use publisher::Catalog;
 use publisher::creatives::Creatives;
@@ -23,6 +24,18 @@ use serde_json::json;
 
 /// A buy above this budget waits for the ad server's approval as a deferred task.
 const APPROVAL_ABOVE: f64 = 100_000.0;
+
+/// What a guaranteed product promises, each with the strictest that a buyer may ask for.
+fn terms() -> Policy {
+    Policy::new()
+        .viewability("mrc", "doubleverify.com", 0.70, 0.80)
+        .standard("ivt", "doubleverify.com", 0.05, 0.02)
+        .billing("admanager.google.com", 10.0, 5.0)
+        .billing_vendors(["campaignmanager.google.com", "videoamp.example"])
+        .windows(["c7"])
+        .remedies(["additional_delivery", "credit"])
+        .cancellation(days(30), percent_remaining(0.5))
+}
 
 struct Seller {
     directory: Directory,
@@ -53,7 +66,8 @@ impl Sales for Seller {
             let price = CpmOption::new("cpm_fixed", &listing.pricing.currency)
                 .fixed_price(listing.pricing.cpm);
             let product = listing.offer(vec![price], &orders::METRICS)?;
-            products.push(product);
+            let guaranteed = product.delivery_type == DeliveryType::Guaranteed;
+            products.push(if guaranteed { terms().declare(product) } else { product });
         }
         done(GetProductsResponse::new().products(products).cache_scope("account"))
     }
@@ -175,6 +189,7 @@ async fn main() -> Result<()> {
     let seller = Seller { directory: config.directory(), by_hand };
     Server::new(seller, config.api_keys())
         .claim(SalesGuaranteed)
+        .terms(terms())
         .capabilities(json!({ "media_buy": {
             "buying_modes": ["brief", "wholesale", "refine"],
             "supported_pricing_models": ["cpm"],

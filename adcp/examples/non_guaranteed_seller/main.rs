@@ -164,8 +164,11 @@ async fn creatives(cx: &Ctx<Seller>) -> Result<Creatives<'_>> {
 async fn main() -> Result<()> {
     let config = Config::from_args()?;
     let by_hand = ManualQueue::new().confirming_tests_at_once();
+    // Nothing is guaranteed, but a buyer may be billed on its own vendor's count.
+    let terms = adcp::terms::Policy::new().any_billing_vendor(5.0).windows(["c7"]);
     Server::new(Seller { directory: config.directory(), by_hand }, config.api_keys())
         .claim(SalesNonGuaranteed)
+        .terms(terms.remedies(["additional_delivery", "credit"]))
         .capabilities(json!({ "media_buy": {
             "buying_modes": ["brief", "wholesale", "refine"],
             "supported_pricing_models": ["cpm"],

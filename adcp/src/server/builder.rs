@@ -185,6 +185,8 @@ impl Setup {
         let mut rules = Rules::new(self.claims, self.capabilities, settings);
         let (jobs, own_scenarios) = route(&adapters, &mut rules)?;
         rules::install(&mut rules);
+        #[cfg(feature = "media-buy")]
+        rules::terms::check(&rules)?;
 
         let open = async |url: &str| {
             Store::open(url).await.map_err(|error| Error::config(format!("store: {error}")))

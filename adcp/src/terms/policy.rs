@@ -162,6 +162,20 @@ impl Policy {
         product
     }
 
+    /// Whether it declares more than a choice of remedies, which is only a limit until a product has it.
+    #[cfg(feature = "server")]
+    pub(crate) fn guarantees(&self) -> bool {
+        let terms = &self.defaults;
+        !terms.performance_standards.is_empty()
+            || terms.measurement_terms.billing_measurement.is_some()
+            || terms.cancellation_policy.is_some()
+    }
+
+    /// The default terms.
+    pub fn defaults(&self) -> &Terms {
+        &self.defaults
+    }
+
     /// Whether a product with these terms passes the `required_performance_standards` filter: it
     /// declares each standard, or would accept it on a package.
     pub fn can_meet(&self, product: &Terms, required: &[PerformanceStandard]) -> bool {

@@ -3,6 +3,7 @@
 mod cancellation;
 mod delivery;
 mod negotiation;
+mod serving;
 mod trackers;
 
 use adcp::terms::{Policy, Terms, days, percent_remaining};

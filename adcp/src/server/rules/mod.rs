@@ -1,6 +1,7 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
 pub(super) mod accounts;
+mod governance;
 #[cfg(feature = "media-buy")]
 mod library;
 mod paging;
@@ -8,6 +9,8 @@ mod registry;
 #[cfg(feature = "media-buy")]
 mod sales;
 mod seeding;
+#[cfg(feature = "media-buy")]
+pub(super) mod terms;
 mod values;
 
 pub(crate) use registry::{Flow, Layer, Next, Rules};
@@ -16,6 +19,9 @@ pub(crate) use registry::{Flow, Layer, Next, Rules};
 pub(super) fn install(rules: &mut Rules) {
     super::tasks::install(rules);
     accounts::install(rules);
+    governance::install(rules);
+    #[cfg(feature = "media-buy")]
+    terms::install(rules);
     #[cfg(feature = "media-buy")]
     sales::install(rules);
     #[cfg(feature = "media-buy")]

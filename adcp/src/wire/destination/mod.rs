@@ -158,6 +158,11 @@ impl Destinations {
         }
     }
 
+    /// Whether a request to `url` would be sent. Mock mode accepts addresses that it never contacts.
+    pub fn contacts(&self, mode: Mode, url: &str) -> bool {
+        self.check(mode, url).is_ok_and(|url| self.reach(mode, &url).is_ok())
+    }
+
     /// The addresses that a request to `url` would be sent to now. This dials nothing.
     pub async fn addresses(&self, mode: Mode, url: &str) -> Result<Vec<IpAddr>, Refusal> {
         let url = self.check(mode, url)?;

@@ -73,6 +73,21 @@ pub(super) fn install(rules: &mut Rules) {
     }
 }
 
+/// Refuses a buy in another currency than the account's fixed one.
+#[cfg(feature = "media-buy")]
+pub(super) fn check_currency(call: crate::server::Call<'_>, currency: &Value) -> crate::Result<()> {
+    match &call.scope().key {
+        Some(AccountKey::Natural(crate::platform::NaturalKey {
+            currency: Some(fixed), ..
+        })) if !currency.is_null() && currency != fixed => {
+            let message = format!("the account is in {fixed}, and the buy in {currency}");
+            Err(crate::Error::new(crate::types::ErrorCode::ValidationError, message)
+                .at("/account/currency"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The account that a reference, or an object with the same members, names.
 fn key_of(reference: &Value) -> Option<AccountKey> {
     AccountKey::read(Doc::parse(&Wire::to_vec(reference)).ok()?.root())

@@ -51,7 +51,7 @@ pub(super) enum Standing {
 }
 
 impl Registered {
-    pub(super) fn table(call: Call<'_>) -> Table<'_, Registered> {
+    pub fn table(call: Call<'_>) -> Table<'_, Registered> {
         Registered::table_in(call, call.mode())
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Entry, Library, provenance};
 use crate::server::Call;
 use crate::server::rules::sales::catalog;
+use crate::server::rules::terms::trackers::Moves;
 use crate::server::rules::values::{Object, now, typed};
 use crate::server::rules::{Flow, Next};
 use crate::types::tools::SyncCreatives;
@@ -32,6 +33,7 @@ pub(super) async fn before(
     let sent = request.creatives.take().unwrap_or_default();
     let policies =
         if sent.is_empty() { Vec::new() } else { catalog::creative_policies(call).await? };
+    let moves = Moves::of(call);
     let (mut seen, mut refused) = (HashSet::new(), Vec::new());
     for (index, creative) in sent.into_iter().enumerate() {
         let id = creative.creative_id.to_string();
@@ -48,12 +50,14 @@ pub(super) async fn before(
         let asset = creative.to_value();
         let faults: Option<Vec<Error>> =
             policies.iter().map(|policy| provenance::check(&asset, policy).err()).collect();
-        match faults
-            .into_iter()
-            .flatten()
-            .next()
-            .map(|error| error.at(format!("/creatives/{index}/provenance")))
-        {
+        let fault = match faults.into_iter().flatten().next() {
+            Some(error) => Some(error.at(format!("/creatives/{index}/provenance"))),
+            None => moves
+                .refusal(call, &asset)
+                .await?
+                .map(|error| error.at(format!("/creatives/{index}/assets"))),
+        };
+        match fault {
             // Leaving it out of a sync that deletes would archive its earlier version.
             Some(error) if strict || deletes => return Err(error),
             Some(error) => refused.push(

@@ -84,6 +84,11 @@ impl Buy {
         self.row.list("packages")
     }
 
+    /// The package `id`, or `null`.
+    pub fn package(&self, id: &str) -> &Value {
+        self.packages().iter().find(|package| package["package_id"] == id).unwrap_or(&Value::Null)
+    }
+
     pub fn packages_by_id(&self) -> HashMap<&str, &Value> {
         self.packages().iter().map(|package| (package.word("package_id"), package)).collect()
     }

@@ -177,7 +177,7 @@ pub(super) fn apply_to_package(package: &mut Value, update: &Value) {
 }
 
 /// Applies a change that the handler has made. Its `status` follows only where no upstream can be asked for one.
-pub(super) fn apply(buy: &mut Buy, change: &Value, status: bool) {
+pub(crate) fn apply(buy: &mut Buy, change: &Value, status: bool) {
     let dates = moved_dates(&buy.row, change);
     buy.row.patch(&change.only(&TERMS).except(&["start_time", "end_time"]));
     buy.row.patch(&dates);

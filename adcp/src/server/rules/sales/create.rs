@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::{actions, arms, purchase, trafficking};
 use crate::server::Call;
 use crate::server::rules::values::{Object, now, number, typed};
-use crate::server::rules::{Flow, Next};
+use crate::server::rules::{Flow, Next, accounts, governance};
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 use crate::types::{CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, Tool, Wire};
 use crate::{Error, Result};
@@ -75,6 +75,8 @@ pub(super) async fn before(
     if !currency.is_null() {
         request.fill(&json!({ "total_budget": { "amount": sum, "currency": currency } }));
     }
+    accounts::check_currency(call, &currency)?;
+    governance::buys::purchase(call, &request, &offers).await?;
     if let Some(fixtures) = Fixtures::of(call) {
         fixtures.spend().await?;
     }

@@ -11,7 +11,7 @@ use super::{arms, brief, filters, formats};
 use crate::server::Call;
 use crate::server::rules::paging::Pager;
 use crate::server::rules::values::{Object, overlap, typed};
-use crate::server::rules::{Flow, Next};
+use crate::server::rules::{Flow, Next, terms};
 use crate::types::tools::GetProducts;
 use crate::types::{BuyingMode, GetProductsRequest, GetProductsResponse, Wire};
 use crate::wire::Version;
@@ -87,7 +87,7 @@ pub(super) async fn after(
         if !stated.is_null() {
             request["targeting_overlay"].fill(&stated);
         }
-        let mut offers = select(own, seeded, &request, &mut answer)?;
+        let mut offers = select(call, own, seeded, &request, &mut answer)?;
         let page = pager.cut(&mut offers, Offer::id, answer.pagination.take().map(|own| *own));
         if !stated.is_null()
             && answer.targeting_resolution.is_none()
@@ -129,6 +129,7 @@ pub(super) async fn after(
 
 /// The products that answer the request, in order.
 fn select(
+    call: Call<'_>,
     mut own: Vec<Offer>,
     seeded: Listed,
     request: &Value,
@@ -137,8 +138,11 @@ fn select(
     let replaced: HashSet<&str> =
         seeded.leading.iter().chain(&seeded.earlier).map(Offer::id).collect();
     own.retain(|offer| !replaced.contains(offer.id()));
-    let admitted =
-        |offers: Vec<Offer>| offers.into_iter().filter_map(|offer| admit(offer, request));
+    let guarantees = terms::filter(call, request)?;
+    let admitted = |offers: Vec<Offer>| {
+        let able = offers.into_iter().filter(|offer| guarantees(&offer.product));
+        able.filter_map(|offer| admit(offer, request))
+    };
     let mut offers: Vec<Offer> = admitted(seeded.leading).collect();
     // A test that filters expects the exact answer that its own fixtures give.
     if offers.is_empty() || !request.has("filters") {

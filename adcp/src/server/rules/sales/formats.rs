@@ -53,7 +53,7 @@ fn refers_to(option: &Value, id: &Value) -> bool {
     option.list("v1_format_ref").iter().any(|own| same_id(own, id))
 }
 
-fn is_named(option: &Value, reference: &Value) -> bool {
+pub(crate) fn is_named(option: &Value, reference: &Value) -> bool {
     ["format_option_id", "publisher_domain"].into_iter().all(|key| option[key] == reference[key])
 }
 
@@ -131,10 +131,10 @@ pub(super) fn check_selectors(product: &Value, package: &Value, at: &str) -> Res
     unmatched.or(empty).map_or(Ok(()), |place| Err(unsupported(&place)))
 }
 
-/// Whether a creative can be in one of the product's formats.
-pub(super) fn takes(product: &Value, creative: &Value) -> bool {
-    let id = &creative["format_id"];
-    options(product).iter().any(|option| match creative.get("format_option_ref") {
+/// The product's formats that a creative can be in.
+pub(crate) fn options_for(product: &Value, creative: &Value) -> Vec<Value> {
+    let (id, mut options) = (&creative["format_id"], options(product));
+    options.retain(|option| match creative.get("format_option_ref") {
         Some(reference) if option.has("format_option_id") => is_named(option, reference),
         _ if creative.has("format_kind") => {
             !option.has("format_kind") || option["format_kind"] == creative["format_kind"]
@@ -143,7 +143,8 @@ pub(super) fn takes(product: &Value, creative: &Value) -> bool {
             option.list("v1_format_ref").iter().any(|own| own["id"] == id["id"])
                 || canonical(id).is_some_and(|selector| satisfies(&selector, option))
         }
-    })
+    });
+    options
 }
 
 /// The warning for a product whose options refer to a legacy id that it does not list.

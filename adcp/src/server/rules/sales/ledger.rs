@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::buy::Buy;
 use crate::Result;
-use crate::platform::scope_of;
+use crate::platform::{Scope, scope_of};
 use crate::server::Call;
 use crate::server::rules::values::{Object, now};
 use crate::store::{Table, Write};
@@ -30,7 +30,20 @@ impl<'a> Ledger<'a> {
     }
 
     fn buys(self) -> Table<'a, Buy> {
-        self.0.of_holder("media_buy")
+        Ledger::buys_of(self.0.scope())
+    }
+
+    fn buys_of(scope: &Scope) -> Table<'_, Buy> {
+        Table::new(
+            &scope.store,
+            "media_buy",
+            scope_of(&[scope.account.mode.as_str(), &scope.holder()]),
+        )
+    }
+
+    /// A buy, for a handler's context.
+    pub async fn stored(scope: &Scope, id: &str) -> Result<Option<Buy>> {
+        Ledger::buys_of(scope).get(id).await
     }
 
     fn packages(self) -> Table<'a, String> {

@@ -7,7 +7,7 @@ pub(crate) mod arms;
 mod brief;
 mod buy;
 pub(crate) mod catalog;
-mod change;
+pub(crate) mod change;
 mod create;
 mod delivery;
 mod discovery;
@@ -26,6 +26,7 @@ mod update;
 
 use serde_json::json;
 
+pub(crate) use buy::Buy;
 pub(crate) use fixtures::Fixtures;
 pub(crate) use ledger::Ledger;
 

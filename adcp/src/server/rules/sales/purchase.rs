@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::catalog::{self, Offer};
 use super::{filters, formats, targeting};
 use crate::server::Call;
+use crate::server::rules::terms;
 use crate::server::rules::values::Object;
 use crate::types::ErrorCode;
 use crate::{Error, Result};
@@ -41,6 +42,12 @@ pub(super) async fn resolve(
         if offer.as_ref().is_some_and(|offer| offer.seeded) {
             call.touched_overlay();
         }
+        terms::agree(
+            call,
+            offer.as_ref().map_or(&Value::Null, |offer| &offer.product),
+            package,
+            &at,
+        )?;
         offers.push(offer);
     }
     Ok(offers)

@@ -10,6 +10,7 @@ use super::ledger::Ledger;
 use super::{formats, purchase, update};
 use crate::server::Call;
 use crate::server::rules::library::{Library, provenance};
+use crate::server::rules::terms::trackers;
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next};
 use crate::types::tools::{SyncCreatives, UpdateMediaBuy};
@@ -25,8 +26,11 @@ pub(super) async fn check(
     at: &str,
 ) -> Result<()> {
     purchase::check_rotation(package, at)?;
+    let agreed = if was.is_null() { package } else { was };
     for (index, creative) in package.list("creatives").iter().enumerate() {
-        fits(creative, offer).map_err(|error| error.at(format!("{at}/creatives/{index}")))?;
+        fits(call, creative, agreed, offer)
+            .await
+            .map_err(|error| error.at(format!("{at}/creatives/{index}")))?;
     }
     let assignments = package.list("creative_assignments");
     let ids: Vec<&str> =
@@ -47,16 +51,22 @@ pub(super) async fn check(
             )
             .at(at));
         }
-        fits(&entry.creative, offer).map_err(|error| error.at(at))?;
+        fits(call, &entry.creative, agreed, offer).await.map_err(|error| error.at(at))?;
     }
     Ok(())
 }
 
 /// A fixture's formats are placeholders, so only a real product's are held against a creative.
-fn fits(creative: &Value, offer: Option<&Offer>) -> Result<()> {
+async fn fits(
+    call: Call<'_>,
+    creative: &Value,
+    package: &Value,
+    offer: Option<&Offer>,
+) -> Result<()> {
+    trackers::check(call, creative, package, offer).await?;
     let Some(Offer { product, seeded, .. }) = offer else { return Ok(()) };
     let has_format = creative.has("format_id") || creative.has("format_kind");
-    if has_format && !seeded && !formats::takes(product, creative) {
+    if has_format && !seeded && formats::options_for(product, creative).is_empty() {
         return Err(Error::new(
             ErrorCode::CreativeRejected,
             "the creative is in none of the product's formats",
@@ -163,9 +173,12 @@ async fn plan(call: Call<'_>, request: &Value, failed: &[&str]) -> Result<Plan> 
             (Some(buy), _) if removes => Ok(buy),
             (_, None) => Err(Error::new(ErrorCode::CreativeNotFound, "no such creative")
                 .at(format!("{at}/creative_id"))),
-            (Some(buy), Some(asset)) => fits(asset, buy.offers.get(package))
-                .map(|()| buy)
-                .map_err(|error| error.at(at.clone())),
+            (Some(buy), Some(asset)) => {
+                fits(call, asset, buy.package(package), buy.offers.get(package))
+                    .await
+                    .map(|()| buy)
+                    .map_err(|error| error.at(at.clone()))
+            }
         };
         let change = json!({ "packages": [{ "package_id": package, "creative_assignments": [] }] });
         match checked.and_then(|buy| update::permits(&buy, &change).map(|()| buy)) {
@@ -202,12 +215,14 @@ pub(super) async fn after(
     let rehearsal = request["dry_run"] == true;
     for creative in with(&["created", "updated"]).into_iter().filter(|_| !rehearsal) {
         for (used, buy) in Ledger::of(call).assignments(creative).await? {
-            let placed = Library::of(call)
-                .get(creative)
-                .await?
-                .map(|entry| fits(&entry.creative, buy.offers.get(&used.package_id)));
+            let (package, offer) =
+                (buy.package(&used.package_id), buy.offers.get(&used.package_id));
+            let placed = match Library::of(call).get(creative).await? {
+                Some(entry) => fits(call, &entry.creative, package, offer).await,
+                None => Ok(()),
+            };
             match placed {
-                Some(Err(error)) => plan.faults.push((creative.to_owned(), used.package_id, error)),
+                Err(error) => plan.faults.push((creative.to_owned(), used.package_id, error)),
                 _ if super::status::is_terminal(buy.status()) => {}
                 _ => _ = plan.assignments(buy, &used.package_id),
             }

@@ -11,7 +11,7 @@ use super::{actions, change, purchase, reading, status, targeting, trafficking};
 use crate::selling::CONFIRMED_AT_ONCE;
 use crate::server::Call;
 use crate::server::rules::values::{Object, typed};
-use crate::server::rules::{Flow, Next};
+use crate::server::rules::{Flow, Next, governance, terms};
 use crate::types::tools::{GetMediaBuys, UpdateMediaBuy};
 use crate::types::{ErrorCode, Tool, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire};
 use crate::{Error, Result, store};
@@ -92,6 +92,7 @@ async fn check(call: Call<'_>, buy: &Buy, change: &mut Value) -> Result<Vec<Opti
     for (index, update) in change.list("packages").iter().enumerate() {
         let (at, id) = (format!("/packages/{index}"), update.word("package_id"));
         let Some(was) = packages.get(id) else { continue };
+        terms::keep(was, update, &at)?;
         let mut changed = (*was).clone();
         change::apply_to_package(&mut changed, update);
         purchase::check_flight(&change::moved_dates(was, update), &changed, &flight, &at)?;
@@ -137,6 +138,8 @@ pub(super) async fn before(
     permits(&buy, &change)?;
     change::settle_budgets(&buy, &mut change)?;
     let offers = check(call, &buy, &mut change).await?;
+    governance::buys::modification(call, &buy, &change, &offers).await?;
+    terms::cancellation::price(call, &buy, &mut change).await?;
     trafficking::upload(call, &mut change, "packages").await?;
     trafficking::upload(call, &mut change, "new_packages").await?;
     call.note(NOTE, &(change::kept(&change), offers, warnings))?;
