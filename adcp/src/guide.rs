@@ -15,3 +15,11 @@ pub mod modes {}
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/upstreams.md")]
 pub mod upstreams {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/selling.md")]
+pub mod selling {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/compliance.md")]
+pub mod compliance {}
