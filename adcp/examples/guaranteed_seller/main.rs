@@ -52,7 +52,7 @@ struct RateCard {
 impl Platform for Seller {
     async fn resolve(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Account<Self>> {
         let found = self.directory.find(who, key)?;
-        let account = Account::<Self>::new(found.account_id, found.mode, ());
+        let account = Account::new(found.account_id, found.mode, ());
         Ok(account.with_header("X-Network-Code", &found.tenant))
     }
 }

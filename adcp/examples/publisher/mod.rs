@@ -48,8 +48,8 @@ impl<Pricing> Listing<Pricing> {
         Ok(Product::new(id, &self.name, about, [site], kind, prices, reports)
             .channels([if self.channel == "video" { "olv" } else { &self.channel }])
             .format_ids(formats().map(|format| format.id()))
-            .format_options(formats().map(|format| format.option()).collect::<Result<Vec<_>, _>>()?)
-            // The upstream takes no targeting, so the SDK refuses any that a buyer asks for.
-            .overlay_support(TargetingOverlaySupport::new()))
+            .format_options(
+                formats().map(|format| format.option()).collect::<Result<Vec<_>, _>>()?,
+            ))
     }
 }

@@ -34,6 +34,17 @@ impl Scope {
         scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.account.id])
     }
 
+    /// The store scope of idempotency keys. A storyboard reuses a key under two brands and means one
+    /// account, so among accounts with an overlay only those that are named by id keep theirs apart.
+    pub fn of_keys(&self) -> String {
+        match self.key {
+            None | Some(AccountKey::Natural(_)) if self.has_overlay => {
+                scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.holder()])
+            }
+            _ => self.of_account(),
+        }
+    }
+
     /// See [`Ctx::holder`](super::Ctx::holder).
     pub fn holder(&self) -> String {
         if self.has_overlay {

@@ -72,7 +72,11 @@ impl Engine {
         let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
             return Ok(forbidden(version));
         };
-        self.validate(ComplyTestController::INFO, input, version)?;
+        if let Err(error) = self.validate(ComplyTestController::INFO, input, version) {
+            let mut members = Refusal::invalid_params(error.message()).members();
+            members["adcp_error"] = error.to_value();
+            return Ok(envelope::failure_with(members, version));
+        }
         let call =
             Call { engine: self, session: &session, tool: ComplyTestController::INFO, input };
         match self.guarded(call, run(call)).await? {

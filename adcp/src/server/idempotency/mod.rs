@@ -48,7 +48,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
     let mut canonical = Vec::new();
     jcs::write(call.input, &mut canonical, UNHASHED);
     let hash = hex::encode(digest(&SHA256, &canonical));
-    let mut claim = Claim::new(call, Key::new(KIND, scope.of_account(), id), hash);
+    let mut claim = Claim::new(call, Key::new(KIND, scope.of_keys(), id), hash);
     loop {
         let Some(record) = engine.store.get(&claim.key).await? else {
             engine.rates.insert(&claim.key.scope, is_read(call))?;

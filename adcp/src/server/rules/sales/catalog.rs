@@ -32,8 +32,23 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
-    pub fn of(product: Value, seeded: bool) -> Offer {
-        Offer { product, seeded, ..Offer::default() }
+    pub fn seeded(product: Value) -> Offer {
+        Offer { product, seeded: true, ..Offer::default() }
+    }
+
+    /// One of the handler's products. Where neither it nor the agent declares any targeting, it takes none.
+    pub fn listed(call: Call<'_>, product: &Product) -> Offer {
+        let mut product = product.to_value();
+        let declared = |place: &&str| call.engine.rules.capability(place).is_some();
+        let places = [
+            "/media_buy/execution/targeting",
+            "/media_buy/audience_targeting",
+            "/media_buy/frequency_capping",
+        ];
+        if is_complete(call) && !places.iter().any(declared) {
+            product.fill(&json!({ "overlay_support": {} }));
+        }
+        Offer { product, ..Offer::default() }
     }
 
     pub fn id(&self) -> &str {
@@ -131,7 +146,7 @@ pub(crate) async fn find(call: Call<'_>, ids: &[&str]) -> Result<HashMap<String,
         let take = |products: Vec<Product>| {
             let wanted =
                 products.iter().filter(|product| missing.remove(product.product_id.as_str()));
-            offers.extend(wanted.map(|product| Offer::of(product.to_value(), false)));
+            offers.extend(wanted.map(|product| Offer::listed(call, product)));
             !missing.is_empty()
         };
         read_wholesale(call, take).await?;

@@ -32,9 +32,8 @@ pub(super) async fn before(
     next: Next<'_, GetProducts>,
 ) -> Result<Flow<GetProducts>> {
     let wholesale = request.buying_mode == BuyingMode::Wholesale;
-    if request.brief.is_some() && wholesale {
-        return Err(Error::invalid("/brief", "a wholesale read takes no brief"));
-    }
+    // The official runner sends a brief with every discovery.
+    request.brief.take_if(|_| wholesale);
     if let (Some(filters), Some(overlay)) = (&request.filters, &request.targeting_overlay) {
         let (covered, targeted) = (filters.to_value(), overlay.to_value());
         let (covered, targeted) = (covered.list("countries"), targeted.list("geo_countries"));
@@ -83,7 +82,7 @@ pub(super) async fn after(
         )
     } else {
         let mut request = call.input.to_value();
-        let own = products.iter().map(|product| Offer::of(product.to_value(), false)).collect();
+        let own = products.iter().map(|product| Offer::listed(call, product)).collect();
         if !stated.is_null() {
             request["targeting_overlay"].fill(&stated);
         }
@@ -108,6 +107,9 @@ pub(super) async fn after(
         }
         let show = |mut offer: Offer| {
             offer.product.unset(targeting::BROWSER_INVENTORY);
+            if offer.product["overlay_support"] == json!({}) {
+                offer.product.unset("overlay_support");
+            }
             filters::project(&mut offer.product, &request);
             typed(&offer.product)
         };

@@ -70,7 +70,7 @@ impl<'a> Fixtures<'a> {
             .await?
             .into_iter()
             .flatten()
-            .map(|found| Offer::of(found.product, true)))
+            .map(|found| Offer::seeded(found.product)))
     }
 
     /// Reads them all, which closes the newest set.
@@ -84,7 +84,7 @@ impl<'a> Fixtures<'a> {
         for Fixture { product, order, .. } in all {
             let leads = order >= newest.first && newest.phase != Phase::Spent;
             if leads { &mut listed.leading } else { &mut listed.earlier }
-                .push(Offer::of(product, true));
+                .push(Offer::seeded(product));
         }
         Ok(listed)
     }
