@@ -1,9 +1,13 @@
-//! The buyer's client, against scripted agents.
+//! The buyer's client, against scripted agents and against our server, and that server's A2A edge.
 
 mod command;
 mod directory;
+mod edge;
 mod extraction;
 mod fake;
+mod parity;
 mod receiver;
+mod seller;
+mod together;
 mod transports;
 mod typed;

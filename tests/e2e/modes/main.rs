@@ -1,5 +1,6 @@
 //! Account modes over real sockets: nothing that belongs to one mode reaches another.
 
+mod a2a;
 mod composed;
 mod controller;
 mod interleavings;

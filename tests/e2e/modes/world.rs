@@ -1,4 +1,4 @@
-//! Three recording upstreams, and a buyer that speaks plain MCP.
+//! Three recording upstreams, and a buyer that speaks plain MCP and A2A.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -134,23 +134,37 @@ pub fn keys() -> ApiKeys {
         .fold(ApiKeys::new(), |keys, name| keys.key(name, Caller::new(name)))
 }
 
+/// The method that calls a tool over MCP, A2A 1.0 and A2A 0.3, and where each puts the AdCP answer.
+pub const WAYS: [(&str, &str); 3] = [
+    ("tools/call", "/result/structuredContent"),
+    ("SendMessage", "/result/task/artifacts/0/parts/0/data"),
+    ("message/send", "/result/artifacts/0/parts/0/data"),
+];
+
 #[derive(Clone)]
 pub struct Buyer {
     http: reqwest::Client,
-    url: String,
+    origin: String,
     key: Option<&'static str>,
+    calls: Arc<AtomicUsize>,
 }
 
 impl Buyer {
     pub fn of(agent: &Spawned, key: impl Into<Option<&'static str>>) -> Buyer {
-        Buyer { http: adcp_tests::net::http(), url: agent.url(), key: key.into() }
+        Buyer {
+            http: adcp_tests::net::http(),
+            origin: agent.base_url(),
+            key: key.into(),
+            calls: Arc::default(),
+        }
     }
 
     /// The whole HTTP answer to a JSON-RPC request, but for its date.
     pub async fn rpc(&self, method: &str, params: Value) -> (u16, String, Value) {
+        let path = if method.starts_with("tools/") { "mcp" } else { "a2a" };
         let request = self
             .http
-            .post(&self.url)
+            .post(format!("{}/{path}", self.origin))
             .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
         let mut response = self
             .key
@@ -167,11 +181,21 @@ impl Buyer {
         )
     }
 
-    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
-        let (.., answer) =
-            self.rpc("tools/call", json!({ "name": tool, "arguments": arguments })).await;
-        assert!(answer["result"]["structuredContent"].is_object(), "{answer}");
-        answer["result"]["structuredContent"].clone()
+    /// Like [`rpc`](Self::rpc), for a call of `tool` by one of [`WAYS`].
+    pub async fn invoke(&self, way: &str, tool: &str, input: &Value) -> (u16, String, Value) {
+        let parts = [json!({ "data": { "skill": tool, "input": input } })];
+        let params = match way {
+            "tools/call" => json!({ "name": tool, "arguments": input }),
+            _ => json!({ "message": { "messageId": "m", "parts": parts } }),
+        };
+        self.rpc(way, params).await
+    }
+
+    /// The AdCP answer. Calls take the transports in turn, so every test crosses them too.
+    pub async fn call(&self, tool: &str, input: Value) -> Value {
+        let (way, place) = WAYS[self.calls.fetch_add(1, Ordering::Relaxed) % WAYS.len()];
+        let (.., answer) = self.invoke(way, tool, &input).await;
+        answer.pointer(place).unwrap_or_else(|| panic!("{answer}")).clone()
     }
 
     pub async fn products(&self, account: Option<Value>, brief: &str) -> Value {

@@ -1,6 +1,7 @@
 //! Our client against the official sellers, and the official clients against our seller.
 
 mod our_client;
+mod their_clients;
 mod vectors;
 
 fn script(name: &str) -> std::path::PathBuf {
