@@ -20,7 +20,9 @@ fn main() -> ExitCode {
     if std::env::args().nth(1).as_deref() == Some("mock-server") {
         return adcp::mock::main();
     }
-    demo().inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    demo()
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 #[tokio::main]
@@ -45,7 +47,8 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
     let brand = BrandRef::new("outdoor.example");
     let account = AccountRefNatural::new(brand.clone(), "agency.example");
 
-    let ask = GetProductsRequest::new(BuyingMode::Brief).brief("Sports video").account(account.clone());
+    let ask =
+        GetProductsRequest::new(BuyingMode::Brief).brief("Sports video").account(account.clone());
     let found = seller.get_products(&ask).await?.wait().await?;
     let products = found.products.as_deref().unwrap_or_default();
     println!("get_products            {} products", products.len());
@@ -58,18 +61,25 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
     let order = CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package]);
     let outcome = seller.create_media_buy(&order).await?;
     if let Outcome::Pending(task) = &outcome {
-        println!("create_media_buy        {BUDGET} on {:?}: submitted as {}", product.name, task.id());
+        println!(
+            "create_media_buy        {BUDGET} on {:?}: submitted as {}",
+            product.name,
+            task.id()
+        );
     }
     let bought = outcome.wait().await?;
     println!("get_task_status         approved as {}", bought.media_buy_id);
 
     let again = seller.create_media_buy(&order).await?.wait().await?;
-    println!("create_media_buy again  the same key gives {}, and no second order", again.media_buy_id);
+    println!("create_media_buy again  the same key gives {}", again.media_buy_id);
 
-    let ask = GetMediaBuyDeliveryRequest::new().account(account).media_buy_ids([bought.media_buy_id.clone()]);
+    let ask = GetMediaBuyDeliveryRequest::new()
+        .account(account)
+        .media_buy_ids([bought.media_buy_id.clone()]);
     for delivery in &seller.get_media_buy_delivery(&ask).await?.wait().await?.media_buy_deliveries {
-        let (impressions, spend) = (delivery.totals.impressions.unwrap_or(0.0), delivery.totals.spend);
-        println!("get_media_buy_delivery  {}: {impressions} impressions, {spend:?} spent", delivery.status);
+        let (impressions, spend) =
+            (delivery.totals.impressions.unwrap_or(0.0), delivery.totals.spend.unwrap_or(0.0));
+        println!("get_media_buy_delivery  {impressions} impressions, {spend:.2} spent");
     }
     Ok(())
 }
@@ -77,17 +87,23 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
 /// Has Cargo build `guaranteed_seller`, which lands beside this program.
 async fn build_seller() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--example", "guaranteed_seller"]).args((!cfg!(debug_assertions)).then_some("--release"));
+    cargo
+        .args(["build", "--example", "guaranteed_seller"])
+        .args((!cfg!(debug_assertions)).then_some("--release"));
     // Build scripts watch these, so with this package's values set, Cargo would build everything again.
     for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
             cargo.env_remove(name);
         }
     }
     if !cargo.status().await?.success() {
         return Err(Error::internal("guaranteed_seller did not build"));
     }
-    Ok(std::env::current_exe()?.with_file_name(format!("guaranteed_seller{}", std::env::consts::EXE_SUFFIX)))
+    Ok(std::env::current_exe()?
+        .with_file_name(format!("guaranteed_seller{}", std::env::consts::EXE_SUFFIX)))
 }
 
 async fn start_seller(program: &Path, mock: &MockServer, folder: &Path) -> Result<(Child, String)> {
@@ -101,11 +117,17 @@ async fn start_seller(program: &Path, mock: &MockServer, folder: &Path) -> Resul
     );
     std::fs::write(folder.join("seller.toml"), config)?;
     let mut command = Command::new(program);
-    command.args(["--config", "seller.toml"]).current_dir(folder).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .args(["--config", "seller.toml"])
+        .current_dir(folder)
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     let mut seller = command.spawn()?;
     while TcpStream::connect(address).is_err() {
         if seller.try_wait()?.is_some() {
-            return Err(Error::internal(String::from_utf8_lossy(&seller.wait_with_output().await?.stderr)));
+            return Err(Error::internal(String::from_utf8_lossy(
+                &seller.wait_with_output().await?.stderr,
+            )));
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }

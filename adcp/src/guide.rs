@@ -23,3 +23,13 @@ pub mod selling {}
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/compliance.md")]
 pub mod compliance {}
+
+#[doc = include_str!("../docs/architecture.md")]
+pub mod architecture {}
+
+#[doc = include_str!("../docs/coming-from.md")]
+pub mod coming_from {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/first-seller.md")]
+pub mod first_seller {}

@@ -8,3 +8,7 @@ pub mod peers;
 pub mod postgres;
 pub mod programs;
 pub mod shop;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}

@@ -7,7 +7,9 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-pub use proof::{Gated, Live, Mock, ModeTag, Proof, ProofOf, Sandbox};
+pub use proof::{
+    Gated, Live, Mock, ModeTag, Proof, ProofOfLive, ProofOfMock, ProofOfSandbox, Sandbox,
+};
 pub use secret::{Credential, Secret};
 
 /// Which upstream serves an account. It comes only from the adopter's resolver, never from a request.

@@ -54,17 +54,6 @@ impl<M> Copy for Proof<'_, M> {}
 
 impl<M> sealed::Sealed for Proof<'_, M> {}
 
-/// What [`Gated::open`] takes: a [`Proof`] of mode `M` that lasts for `'a`.
-#[diagnostic::on_unimplemented(
-    message = "this needs proof of `{M}` mode",
-    label = "not a proof of `{M}` mode",
-    note = "get one from the context, as in `if let Some(live) = cx.live() {{ gated.open(live) }}`"
-)]
-pub trait ProofOf<'a, M>: sealed::Sealed {}
-
-#[diagnostic::do_not_recommend]
-impl<'a, 'cx: 'a, M> ProofOf<'a, M> for Proof<'cx, M> {}
-
 /// A resource, such as a billing system, that only a request in mode `M` can reach.
 pub struct Gated<M, T> {
     resource: T,
@@ -76,11 +65,31 @@ impl<M: ModeTag, T> Gated<M, T> {
     pub const fn new(resource: T) -> Self {
         Gated { resource, mode: PhantomData }
     }
+}
 
-    /// The resource, for as long as the proof lasts.
-    pub fn open<'a>(&'a self, _proof: impl ProofOf<'a, M>) -> &'a T {
-        &self.resource
-    }
+// Each mode has a trait of its own, so that the compiler's message can name the mode as an adopter writes it.
+macro_rules! gates {
+    ($($Tag:ident $ProofOf:ident $message:literal $note:literal)*) => {$(
+        #[doc = concat!("A [`Proof`] of [`", stringify!($Tag), "`] mode that lasts for `'a`.")]
+        #[diagnostic::on_unimplemented(message = $message, label = "not that proof", note = $note)]
+        pub trait $ProofOf<'a>: sealed::Sealed {}
+
+        #[diagnostic::do_not_recommend]
+        impl<'a, 'cx: 'a> $ProofOf<'a> for Proof<'cx, $Tag> {}
+
+        impl<T> Gated<$Tag, T> {
+            /// The resource, for as long as the proof lasts.
+            pub fn open<'a>(&'a self, _proof: impl $ProofOf<'a>) -> &'a T {
+                &self.resource
+            }
+        }
+    )*};
+}
+
+gates! {
+    Live ProofOfLive "this needs proof of `Live` mode" "get one from `cx.live()`"
+    Sandbox ProofOfSandbox "this needs proof of `Sandbox` mode" "get one from `cx.sandbox()`"
+    Mock ProofOfMock "this needs proof of `Mock` mode" "get one from `cx.mock()`"
 }
 
 impl<M: ModeTag, T> fmt::Debug for Gated<M, T> {

@@ -3,6 +3,7 @@
 mod a2a;
 mod composed;
 mod controller;
+mod demo;
 mod interleavings;
 mod leaks;
 mod routing;
