@@ -14,7 +14,6 @@ mod publisher;
 
 use adcp::prelude::*;
 use adcp::selling::{ManualQueue, ManualWork, changes};
-use adcp::server::{Config, Directory};
 use adcp::terms::{Policy, days, percent_remaining};
 use orders::{Approval, Orders};
 use publisher::Catalog;
@@ -80,10 +79,13 @@ impl Sales for Seller {
         let (orders, creatives) = (orders(cx), creatives(cx).await?);
         let order = orders.place(&req, &creatives, cx.idempotency_key()).await?;
         let approval = order.approval();
-        if order.budget <= APPROVAL_ABOVE
-            && let Some(booked) = orders.await_briefly(&approval).await?
-        {
-            return done(booked);
+        // A small order is approved within moments, so its buyer need not come back for it.
+        for _ in 0..if order.budget > APPROVAL_ABOVE { 0 } else { 3 } {
+            match orders.approved(&approval).await {
+                Ok(Some(booked)) => return done(booked),
+                Err(error) if !error.is_transient() => return Err(error),
+                _ => {}
+            }
         }
         cx.later(approval).message("The order waits for the publisher's approval.").reply()
     }
@@ -93,13 +95,6 @@ impl Sales for Seller {
         req: UpdateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<UpdateMediaBuy> {
-        if req.new_packages.is_some() {
-            let error = Error::new(
-                ErrorCode::UnsupportedFeature,
-                "an approved order cannot grow; make a new buy",
-            );
-            return Err(error.at("/new_packages"));
-        }
         // The ad server can attach a creative. People make every other change to an order.
         let orders = orders(cx);
         let order = orders.get(&req.media_buy_id).await?;

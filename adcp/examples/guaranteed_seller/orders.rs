@@ -11,9 +11,6 @@ use crate::publisher::creatives::Creatives;
 /// What the ad server reports.
 pub const METRICS: [&str; 4] = ["impressions", "spend", "clicks", "completed_views"];
 
-/// How often a buy that is answered at once asks for its approval.
-const QUICK_POLLS: usize = 3;
-
 #[derive(Deserialize)]
 pub struct Order {
     order_id: String,
@@ -214,22 +211,6 @@ impl Orders<'_> {
             packages,
         );
         Ok(order.is_approved().then(|| booked.media_buy_status(order.status())))
-    }
-
-    /// A small order is approved within moments, so its buyer need not come back for it.
-    pub async fn await_briefly(
-        &self,
-        approval: &Approval,
-    ) -> Result<Option<CreateMediaBuySuccess>> {
-        for _ in 0..QUICK_POLLS {
-            match self.approved(approval).await {
-                Ok(None) => {}
-                // The order is placed, so a passing fault is left to the deferred job.
-                Err(error) if error.is_transient() => break,
-                decided => return decided,
-            }
-        }
-        Ok(None)
     }
 
     pub async fn delivery(&self, order: &Order) -> Result<MediaBuyDelivery> {

@@ -13,7 +13,6 @@ mod publisher;
 
 use adcp::prelude::*;
 use adcp::selling::{ManualQueue, ManualWork, changes};
-use adcp::server::{Config, Directory};
 use orders::Orders;
 use publisher::Catalog;
 use publisher::creatives::Creatives;
@@ -85,11 +84,6 @@ impl Sales for Seller {
         req: UpdateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<UpdateMediaBuy> {
-        if req.new_packages.is_some() {
-            let error =
-                Error::new(ErrorCode::UnsupportedFeature, "an order cannot grow; make a new buy");
-            return Err(error.at("/new_packages"));
-        }
         let orders = orders(cx);
         let order = orders.get(&req.media_buy_id).await?;
         // The platform can cancel an order and change its pacing. People make every other change.

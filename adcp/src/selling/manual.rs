@@ -41,6 +41,8 @@ impl ManualQueue {
     }
 
     /// Opens a ticket for the whole of `request`, and gives the handler's reply.
+    ///
+    /// It refuses `new_packages`, since their ids could not be told to the buyer.
     pub async fn hand_over<P>(
         &self,
         request: &UpdateMediaBuyRequest,
@@ -49,6 +51,13 @@ impl ManualQueue {
     where
         P: HasJob<ManualWork> + Resume<ManualWork, Tool = UpdateMediaBuy>,
     {
+        if request.new_packages.is_some() {
+            let error = Error::new(
+                ErrorCode::UnsupportedFeature,
+                "this buy cannot get new packages; make a new buy",
+            );
+            return Err(error.at("/new_packages"));
+        }
         let buy = request.media_buy_id.to_string();
         if self.confirms_tests && cx.mode().is_test() {
             let mut confirmed = UpdateMediaBuySuccess::new(buy, 1);

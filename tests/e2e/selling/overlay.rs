@@ -171,7 +171,8 @@ async fn a_forced_status_follows_the_state_machine_and_shows_in_reads() {
 #[tokio::test]
 async fn simulated_delivery_adds_to_the_upstreams_and_its_packages_add_up() {
     let shop = Shop::mock().await;
-    let (buy, _) = shop.book(json!({ "packages": [1000, 1000, 1000].map(|budget| package(json!({ "budget": budget }))) })).await;
+    let (buy, _) =
+        shop.book(json!({ "packages": vec![package(json!({ "budget": 1000 })); 3] })).await;
     let report = async || {
         shop.call("get_media_buy_delivery", json!({ "media_buy_ids": [buy] })).await["media_buy_deliveries"][0].take()
     };

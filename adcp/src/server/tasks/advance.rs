@@ -203,6 +203,11 @@ impl Engine {
 /// Gets the next step, and takes an output out through the rules of `calls`, which are innermost first.
 async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Result<Progress> {
     let own = calls[calls.len() - 1];
+    // A forced result is kept as it was given, with its own `context`.
+    let forced = match &ending {
+        Some(Ending::Json(output)) => output.get("context").cloned(),
+        _ => None,
+    };
     let step = match (ending, task.job.clone()) {
         (Some(Ending::Output(output)), _) => Step::Done(output),
         (Some(Ending::Failed(error)), _) => return Err(error),
@@ -225,7 +230,10 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
         output = pair[1].complete(pair[1].bridged(pair[0].tool, output).await?).await?;
     }
     let answer: Sealed = envelope::seal(own, &*output)?.with_context(own.input.get("context"));
-    let result = answer.to_value()?;
+    let mut result = answer.to_value()?;
+    if let Some(context) = forced {
+        result["context"] = context;
+    }
     let status = match result["status"].as_str() {
         Some("rejected") => TaskStatus::Rejected,
         _ => TaskStatus::Completed,

@@ -64,7 +64,7 @@ async fn matching(
         after = batch.get(BATCH - 1).map(|(id, _)| id.clone());
         for (id, task) in batch
             .into_iter()
-            .filter(|(_, task)| only.is_none_or(|account| *account == task.account))
+            .filter(|(_, task)| task.shared || only.is_none_or(|account| *account == task.account))
         {
             let request = task.request();
             let mut row = summary(&id, &task, &request);

@@ -28,6 +28,9 @@ pub(super) struct Task {
     pub caller: Caller,
     pub key: Option<AccountKey>,
     pub account: String,
+    /// Whether the caller's other accounts in its mode see it too.
+    #[serde(default)]
+    pub shared: bool,
     pub mode: Mode,
     pub version: Version,
     /// The buyer's own call.
@@ -69,6 +72,7 @@ impl Task {
             caller: scope.caller.clone(),
             key: scope.key.clone(),
             account: scope.account.id.clone(),
+            shared: false,
             mode: scope.account.mode,
             version: scope.version,
             call: Frame { tool: call.tool.name.to_owned(), input: call.input.raw().to_owned() },

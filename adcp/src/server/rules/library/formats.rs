@@ -109,9 +109,7 @@ async fn seeded(call: Call<'_>) -> Result<Vec<Value>> {
         return Ok(Vec::new());
     };
     let (mut formats, products) = (table.all().await?, fixtures.listed().await?);
-    formats.extend(
-        products.leading.iter().chain(&products.earlier).flat_map(|offer| legacy(&offer.product)),
-    );
+    formats.extend(products.all().flat_map(|offer| legacy(&offer.product)));
     Ok(formats)
 }
 

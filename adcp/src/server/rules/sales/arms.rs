@@ -61,3 +61,12 @@ pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
         )),
     }))
 }
+
+/// Drops the directives that were never used.
+pub(super) async fn forget(call: Call<'_>) -> Result<()> {
+    let Some(directives) = directives(call) else { return Ok(()) };
+    for (tool, _) in directives.page(None, crate::types::TOOLS.len()).await? {
+        directives.delete(&tool).await?;
+    }
+    Ok(())
+}

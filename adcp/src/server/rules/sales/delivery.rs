@@ -22,11 +22,20 @@ pub(super) async fn around(
     let (ids, statuses) = (request.media_buy_ids.clone(), request.status_filter.clone());
     let asked: Vec<&str> = ids.iter().flatten().map(MediaBuyId::as_str).collect();
     if range.has("end_date") && range.word("start_date") >= range.word("end_date") {
-        return Err(Error::new(
-            ErrorCode::ValidationError,
-            "start_date must be before end_date, which is not included",
-        )
-        .at("/start_date"));
+        let message = "start_date must be before end_date, which is not included";
+        let error = Error::new(ErrorCode::ValidationError, message).at("/start_date");
+        if range["start_date"] != range["end_date"] {
+            return Err(error);
+        }
+        // Nothing is delivered in no time, so equal dates have a true report to go with the error.
+        let known = ledger.get_many(&asked).await?.into_iter().flatten().next();
+        let instant = format!("{}T00:00:00.000Z", range.word("start_date"));
+        return Ok(Flow::Done(typed(&json!({
+            "reporting_period": { "start": instant, "end": instant },
+            "currency": known.as_ref().and_then(|buy| buy.row["currency"].as_str()).unwrap_or("USD"),
+            "media_buy_deliveries": [],
+            "errors": [error.to_value()],
+        }))?));
     }
     if range != json!({}) && ledger.get_many(&asked).await?.iter().flatten().any(is_lifetime_only) {
         let error =

@@ -32,6 +32,10 @@ pub(super) async fn before(
     next: Next<'_, GetProducts>,
 ) -> Result<Flow<GetProducts>> {
     let wholesale = request.buying_mode == BuyingMode::Wholesale;
+    if wholesale && request.push_notification_config.is_some() {
+        let message = "a wholesale read is answered at once, so no webhook would come";
+        return Err(Error::invalid("/push_notification_config", message));
+    }
     // The official runner sends a brief with every discovery.
     request.brief.take_if(|_| wholesale);
     if let (Some(filters), Some(overlay)) = (&request.filters, &request.targeting_overlay) {
@@ -71,8 +75,7 @@ pub(super) async fn after(
     let stated = stated.map(brief::hard_targeting).unwrap_or_default();
     let plain = NARROWING.iter().all(|key| call.input.get(key).is_none()) && stated.is_null();
     let page = if plain
-        && seeded.leading.is_empty()
-        && seeded.earlier.is_empty()
+        && seeded.all().next().is_none()
         && products.iter().all(|own| own.is_custom.is_none())
     {
         pager.cut(
@@ -125,6 +128,11 @@ pub(super) async fn after(
     }
     answer.pagination =
         (page.has_more || call.input.get("pagination").is_some()).then(|| Box::new(page));
+    if call.scope().version < Version::new(3, 2) {
+        for product in &mut products {
+            (product.overlay_support, product.targeting_resolution) = (None, None);
+        }
+    }
     answer.products = Some(products);
     Ok(answer)
 }
@@ -137,8 +145,7 @@ fn select(
     request: &Value,
     answer: &mut GetProductsResponse,
 ) -> Result<Vec<Offer>> {
-    let replaced: HashSet<&str> =
-        seeded.leading.iter().chain(&seeded.earlier).map(Offer::id).collect();
+    let replaced: HashSet<&str> = seeded.all().map(Offer::id).collect();
     own.retain(|offer| !replaced.contains(offer.id()));
     let guarantees = terms::filter(call, request)?;
     let admitted = |offers: Vec<Offer>| {
@@ -149,6 +156,9 @@ fn select(
     // A test that filters expects the exact answer that its own fixtures give.
     if offers.is_empty() || !request.has("filters") {
         offers.extend(admitted(own).chain(admitted(seeded.earlier)));
+        if request["buying_mode"] == "wholesale" {
+            offers.extend(admitted(seeded.retired));
+        }
     }
     if request.has("refine") && answer.refinement_applied.is_none() {
         let applied = refine(&mut offers, request.list("refine"));

@@ -2,7 +2,7 @@
 //!
 //! Products that are seeded one after another form a set. A test seeds, discovers and then books,
 //! so the newest set leads every discovery until a buy is booked. After that its products follow
-//! the handler's own, and can still be bought.
+//! the handler's own, and once the next set begins, only in wholesale reads. They can always be bought.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,6 +31,8 @@ enum Phase {
 struct Newest {
     first: u64,
     next: u64,
+    /// The products before this `order` belong to tests that are over.
+    retired: u64,
     phase: Phase,
 }
 
@@ -47,6 +49,13 @@ struct Fixture {
 pub(crate) struct Listed {
     pub leading: Vec<Offer>,
     pub earlier: Vec<Offer>,
+    pub retired: Vec<Offer>,
+}
+
+impl Listed {
+    pub fn all(&self) -> impl Iterator<Item = &Offer> {
+        self.leading.iter().chain(&self.earlier).chain(&self.retired)
+    }
 }
 
 /// The products that a caller has seeded.
@@ -82,9 +91,12 @@ impl<'a> Fixtures<'a> {
         let (mut all, mut listed) = (self.products.all().await?, Listed::default());
         all.sort_by_key(|fixture| fixture.order);
         for Fixture { product, order, .. } in all {
-            let leads = order >= newest.first && newest.phase != Phase::Spent;
-            if leads { &mut listed.leading } else { &mut listed.earlier }
-                .push(Offer::seeded(product));
+            let shelf = match order {
+                _ if order < newest.retired => &mut listed.retired,
+                _ if order < newest.first || newest.phase == Phase::Spent => &mut listed.earlier,
+                _ => &mut listed.leading,
+            };
+            shelf.push(Offer::seeded(product));
         }
         Ok(listed)
     }
@@ -99,13 +111,14 @@ impl<'a> Fixtures<'a> {
         }
     }
 
-    async fn next_order(&self) -> Result<u64> {
+    async fn join_newest(&self) -> Result<Newest> {
         let advance = |newest: Option<Newest>| {
-            let Newest { first, next, phase } = newest.unwrap_or_default();
+            let Newest { first, next, retired, phase } = newest.unwrap_or_default();
             let first = if phase == Phase::Seeding { first } else { next };
-            Ok(Newest { first, next: next + 1, phase: Phase::Seeding })
+            let retired = if phase == Phase::Spent { next } else { retired };
+            Ok(Newest { first, next: next + 1, retired, phase: Phase::Seeding })
         };
-        Ok(self.newest.update("", advance).await?.next - 1)
+        self.newest.update("", advance).await
     }
 }
 
@@ -124,10 +137,12 @@ pub(super) async fn seed_product(params: Node<'_>, call: Call<'_>) -> Result<Val
         ),
     };
     conforms(&product, "core/product.json")?;
-    fixtures
-        .products
-        .put(id, &Fixture { product, unpriced, order: fixtures.next_order().await? })
-        .await?;
+    let Newest { first, next, .. } = fixtures.join_newest().await?;
+    if first + 1 == next {
+        // A new set is a new test, which must not get an answer that was forced for the last.
+        super::arms::forget(call).await?;
+    }
+    fixtures.products.put(id, &Fixture { product, unpriced, order: next - 1 }).await?;
     seeds.record(id, &given, again).await
 }
 
