@@ -57,7 +57,7 @@ pub fn cargo() -> Command {
             command.env_remove(name);
         }
     }
-    command.current_dir(root());
+    command.current_dir(root()).env_remove("OUT_DIR");
     command
 }
 
