@@ -1,0 +1,76 @@
+//! What every answer keeps, and what it never shows.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn f10_errors_echo_the_context_and_none_is_made_up() {
+    let upstream = Upstream::start().await;
+    let agent = Seller::default().server(&upstream).spawn().await.unwrap();
+    let (buyer, context) = (Buyer::new(agent.url(), "a"), json!({ "t": "a1", "n": null }));
+    let invalid = with(&buy("plain"), json!({ "end_time": "soon" }));
+    for (request, wanted) in [(invalid, "INVALID_REQUEST"), (buy("low"), "BUDGET_TOO_LOW")] {
+        let result = &buyer
+            .send("create_media_buy", &with(&request, json!({ "context": context })))
+            .await
+            .unwrap()["result"];
+        let text: Value = result["content"][0]["text"].as_str().unwrap().parse().unwrap();
+        assert_eq!((code(&text), &text["context"]), (wanted, &context));
+        assert_eq!(text, result["structuredContent"]);
+        assert_eq!(buyer.create(&request).await.get("context"), None);
+    }
+}
+
+#[tokio::test]
+async fn f16_a_handlers_error_is_a_tool_result_and_an_unexpected_one_tells_nothing() {
+    let upstream = Upstream::start().await;
+    let agent = Seller::default().server(&upstream).spawn().await.unwrap();
+    let buyer = Buyer::new(agent.url(), "a");
+    let low = buyer.send("create_media_buy", &buy("low")).await.unwrap();
+    let error = json!({ "code": "BUDGET_TOO_LOW", "message": "the least is 9000", "recovery": "correctable" });
+    assert_eq!((low.get("error"), &low["result"]["isError"]), (None, &json!(true)));
+    assert_eq!(low["result"]["structuredContent"]["adcp_error"], error);
+    assert_eq!(low["result"]["structuredContent"]["errors"], json!([error]));
+
+    for (label, hidden) in
+        [("database", "db.internal"), ("panic", "told to panic"), ("invalid", "revision")]
+    {
+        let answer = buyer.send("create_media_buy", &buy(label)).await.unwrap();
+        assert_eq!(code(&answer["result"]["structuredContent"]), "SERVICE_UNAVAILABLE");
+        assert!(!answer.to_string().contains(hidden), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn f17_every_tool_negotiates_its_version_first() {
+    let upstream = Upstream::start().await;
+    let agent = Seller::default().server(&upstream).spawn().await.unwrap();
+    let buyer = Buyer::new(agent.url(), "a");
+    let listing = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }).to_string();
+    let listing: Value = buyer.post(listing).send().await.unwrap().json().await.unwrap();
+    let tools = listing["result"]["tools"].as_array().unwrap();
+    assert!(tools.len() >= 6, "{listing}");
+    for tool in tools.iter().map(|tool| tool["name"].as_str().unwrap()) {
+        for pin in [
+            json!({ "adcp_major_version": 99 }),
+            json!({ "adcp_version": "4.0" }),
+            json!({ "adcp_version": "3.2", "adcp_major_version": 2 }),
+        ] {
+            let refusal = buyer.call(tool, &with(&buy("plain"), pin)).await;
+            assert_eq!(code(&refusal), "VERSION_UNSUPPORTED", "{tool}");
+            assert_eq!(
+                refusal["adcp_error"]["details"]["supported_versions"],
+                json!(["3.0", "3.1", "3.2"])
+            );
+        }
+        let served = buyer.call(tool, &json!({ "adcp_version": "3.9" })).await;
+        assert!(
+            served["adcp_version"] == "3.2" && code(&served) != "VERSION_UNSUPPORTED",
+            "{tool}: {served}"
+        );
+    }
+    assert_eq!(upstream.orders(), 0);
+    let served = buyer.create(&with(&buy("plain"), json!({ "adcp_version": "3.9" }))).await;
+    assert_eq!((&served["status"], &served["adcp_version"]), (&json!("completed"), &json!("3.2")));
+}
