@@ -9,8 +9,8 @@ pub use crate::{Error, Result};
 #[cfg(feature = "server")]
 pub use crate::{
     platform::{
-        Account, AccountKey, Caller, Ctx, Platform, Reply, Resume, TestOnly, done, needs_input,
-        specialisms::*,
+        Account, AccountKey, Caller, Ctx, HeldClaim, Platform, Reply, Resume, Settlement, TestOnly,
+        done, needs_input, specialisms::*,
     },
     server::{ApiKeys, Config, Directory, Server},
     upstream::{Http, NoUpstream},

@@ -54,6 +54,11 @@ impl Platform for Seller {
         let account = Account::new(found.account_id, found.mode, ());
         Ok(account.with_header("X-Network-Code", &found.tenant))
     }
+
+    /// The ad server makes one order for one key, so a request whose outcome was lost may run again.
+    async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
+        Ok(Settlement::repeatable())
+    }
 }
 
 #[adcp::platform]

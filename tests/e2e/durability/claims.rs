@@ -130,6 +130,23 @@ async fn a_repeatable_request_runs_again_under_the_same_upstream_key() {
 }
 
 #[tokio::test]
+async fn a_repeat_that_is_refused_before_it_writes_leaves_the_claim_held() {
+    let (upstream, store) = (Upstream::start().await, Store::memory());
+    let agent = Seller::with(Hook::Repeatable)
+        .server(&upstream)
+        .store(store.clone())
+        .spawn()
+        .await
+        .unwrap();
+    let (buyer, request) = (Buyer::new(agent.url(), "a"), buy("once"));
+    upstream.books.lock().lose_answers = 1;
+    for _ in 0..2 {
+        assert_eq!(code(&buyer.create(&request).await), "SERVICE_UNAVAILABLE");
+    }
+    assert_eq!((upstream.orders(), Claims::new(store).list().await.unwrap().len()), (1, 1));
+}
+
+#[tokio::test]
 async fn a_purged_outcome_is_kept_and_never_run_again() {
     let (upstream, store) = (Upstream::start().await, Store::memory());
     let request = buy("panic");

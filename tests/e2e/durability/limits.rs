@@ -67,7 +67,7 @@ async fn what_is_over_a_default_limit_is_refused_within_256_mb() {
         (
             valid.replace("\"budget\":5000", "\"budget\":5000,\"budget\":1"),
             "packages[0].budget",
-            "twice",
+            "duplicate",
         ),
         (valid.replace("\"budget\":5000", "\"budget\":-5"), "packages[0].budget", "0"),
         (holding("[".repeat(200_000) + &"]".repeat(200_000)), "ext.v[0]", "64"),

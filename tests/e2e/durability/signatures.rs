@@ -237,3 +237,49 @@ async fn mistaken_settings_stop_the_start() {
         assert!(error.contains(why), "{error}");
     }
 }
+
+#[tokio::test]
+async fn over_a2a_the_skill_is_the_operation() {
+    let signing = Signing::new().await;
+    let node = signing.node(|settings| settings.require("create_media_buy").strict()).await;
+    let (url, public) = (format!("{}/a2a", node.base_url()), format!("{PUBLIC}/a2a"));
+    let send = async |bearer, body: &str, headers| {
+        let request = Buyer::new(&url, bearer).post(body.to_owned()).headers(headers);
+        request
+            .header("a2a-extensions", "https://adcontextprotocol.org/extensions/adcp/v3")
+            .send()
+            .await
+            .unwrap()
+    };
+    for (bought, (method, role, mut part)) in [
+        ("SendMessage", "ROLE_USER", json!({})),
+        ("message/send", "user", json!({ "kind": "data" })),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        part["data"] = json!({ "skill": "create_media_buy", "input": buy("plain") });
+        let message = |parts: Value| {
+            let params = json!({ "message": { "messageId": "m", "role": role, "parts": parts } });
+            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()
+        };
+        let (body, twofold) = (message(json!([part])), message(json!([part, part])));
+        for (body, headers, wanted) in [
+            (&body, HeaderMap::new(), "signature_required"),
+            (&body, signing.sign(&body).await, "signature_invalid"),
+            (&twofold, HeaderMap::new(), "body_malformed"),
+        ] {
+            assert_eq!(
+                send("a", body, headers).await.headers()["www-authenticate"],
+                format!("Signature error=\"request_{wanted}\"")
+            );
+        }
+        assert_eq!(signing.upstream.orders(), bought);
+        let answer = send("", &body, signing.sign_for(Profile::V3_2, &public, &body).await)
+            .await
+            .text()
+            .await
+            .unwrap();
+        assert!(answer.contains(&format!("buy-{bought}")), "{answer}");
+    }
+}

@@ -197,12 +197,12 @@ async fn a_registration_that_could_not_be_honoured_is_refused_before_the_upstrea
     let agent = server.webhooks(never).spawn().await.unwrap();
     let buyer = Buyer::new(agent.url(), "live");
     // These buys would end inline, so not even a faulty check could lead to a connection.
-    let weak = json!({ "schemes": ["HMAC-SHA256"], "credentials": "a".repeat(32) });
+    let unfit = json!({ "schemes": ["Bearer"], "credentials": format!("{SECRET}\r\nx-extra: 1") });
     for (config, field) in [
         (json!({ "url": "http://buyer.example/hook", "operation_id": "op" }), "url"),
         (json!({ "url": "https://127.0.0.1/hook", "operation_id": "op" }), "url"),
         (
-            json!({ "url": "https://buyer.example/hook", "operation_id": "op", "authentication": weak }),
+            json!({ "url": "https://buyer.example/hook", "operation_id": "op", "authentication": unfit }),
             "authentication",
         ),
         (json!({ "url": "https://buyer.example/hook" }), "operation_id"),

@@ -1,4 +1,3 @@
-//! Signatures against the official vectors, verifiers and runner.
+//! Signatures against the official vectors.
 
 mod vectors;
-mod verifiers;

@@ -21,6 +21,8 @@ pub(in crate::server) struct Claim {
     pub(super) key: Key,
     pub(super) header: Header,
     version: u64,
+    /// Whether an earlier attempt may have taken effect.
+    repeats: bool,
 }
 
 /// The record at `key` and its state, if `holder` wrote it.
@@ -35,7 +37,11 @@ impl Claim {
         let (tool, holder) = (call.tool.name.to_owned(), lease::holder());
         let header = Header { tool, hash, state: State::Claimed, at: 0, holder, quiet: 0 };
         call.scope().trail.offer(header.upstream_key(&key));
-        Claim { key, header, version: 0 }
+        Claim { key, header, version: 0, repeats: false }
+    }
+
+    pub(super) fn repeating(self) -> Claim {
+        Claim { repeats: true, ..self }
     }
 
     /// Takes the key if its record is still `found`, and says whether it was.
@@ -114,7 +120,12 @@ impl Claim {
         let passed_on = unstored
             .as_ref()
             .is_err_and(|error| error.cause_text().is_some() || error.is_transient());
-        let effect = if is_read(call) { Effect::None } else { call.scope().trail.effect() };
+        let effect = match call.scope().trail.effect() {
+            _ if is_read(call) => Effect::None,
+            // A repeat that failed before it wrote has learnt nothing of the attempt before it.
+            Effect::None if self.repeats => Effect::Unknown,
+            effect => effect,
+        };
         let write = if effect == Effect::Unknown || (effect == Effect::Written && passed_on) {
             let claim = self.header.upstream_key(&self.key);
             tracing::warn!(claim, "a request's outcome is unknown, so its key stays claimed");
@@ -134,7 +145,7 @@ impl Claim {
                 Err(Error::internal(error))
             }
             Ok(_) if effect == Effect::Unknown => {
-                Err(Error::internal("the adapter asked for input after an unanswered write"))
+                Err(Error::internal("the adapter asked for input while its outcome is unknown"))
             }
             unstored => unstored,
         }

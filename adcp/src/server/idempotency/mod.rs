@@ -85,11 +85,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
             Settled::Done(_, step) => Ok(Begun::Settled(claim, step)),
             Settled::Purged => Box::pin(claim.purge(call)).await.and(Err(purged())),
             Settled::NotDone => Ok(Begun::Claimed(claim)),
-            Settled::Repeatable | Settled::Unknown => {
-                // The earlier attempt may have written, whatever becomes of this one.
-                scope.trail.may_have_written();
-                Ok(Begun::Claimed(claim))
-            }
+            Settled::Repeatable | Settled::Unknown => Ok(Begun::Claimed(claim.repeating())),
         };
     }
 }

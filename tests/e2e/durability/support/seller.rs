@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use adcp::platform::{HeldClaim, Settlement, TaskRef};
+use adcp::platform::TaskRef;
 use adcp::prelude::*;
 use adcp::server::{Authenticate, Limits};
 use parking_lot::Mutex;
@@ -95,6 +95,16 @@ impl Sales for Seller {
         match plan {
             "low" => return Err(Error::new(ErrorCode::BudgetTooLow, "the least is 9000")),
             "database" => return Err(std::io::Error::other("no route to db.internal:5432").into()),
+            "once"
+                if cx
+                    .upstream()
+                    .get::<Option<Order>>(["orders"])
+                    .query("reference", cx.idempotency_key().unwrap())
+                    .await?
+                    .is_some() =>
+            {
+                return Err(Error::new(ErrorCode::ProductUnavailable, "sold out"));
+            }
             "question" => return needs_input("which brand?"),
             _ => {}
         }

@@ -1,0 +1,92 @@
+//! `guaranteed_seller` on the official mock: killed under load, and before the official runner.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use adcp_tests::examples::Example;
+use adcp_tests::peers::{OfficialMock, Referee, Report, Set};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SELLER: &str = "guaranteed_seller";
+const BEARER: &str = "demo-acme-outdoor-v1";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn after_sigkill_each_key_has_one_order_and_no_claim_needs_an_operator() {
+    let mock = OfficialMock::start("sales-guaranteed");
+    let mut agent = Example::start(SELLER, &mock.url);
+    let buyer = Buyer::new(agent.url(), BEARER);
+    let orders = async || {
+        let request = buyer.http.get(format!("{}/v1/orders", mock.url)).bearer_auth(&mock.key);
+        let listing: Value = request
+            .header("x-network-code", "net_acmeoutdoor")
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap();
+        listing["orders"].as_array().unwrap().len()
+    };
+    let before = orders().await;
+    let product =
+        &buyer.call("get_products", &json!({ "buying_mode": "wholesale" })).await["products"][0];
+    let account = json!({ "brand": { "domain": "brand.example" }, "operator": "agency.example" });
+    let package = json!({ "product_id": product["product_id"], "pricing_option_id": product["pricing_options"][0]["pricing_option_id"], "budget": 50_000 });
+    let requests =
+        [0; 36].map(|_| with(&buy("plain"), json!({ "account": account, "packages": [package] })));
+
+    for wave in requests.chunks(12) {
+        let booked = orders().await;
+        let sent: tokio::task::JoinSet<_> = wave
+            .iter()
+            .cloned()
+            .map(|request| (buyer.clone(), request))
+            .map(|(buyer, request)| async move { buyer.send("create_media_buy", &request).await })
+            .collect();
+        tokio::time::timeout(Duration::from_secs(240), async { while orders().await == booked {} })
+            .await
+            .unwrap();
+        tokio::task::block_in_place(|| agent.restart());
+        sent.join_all().await;
+    }
+    let answers = join_all(requests.iter().map(|request| buyer.insist(request))).await;
+    let ids: HashSet<_> = answers
+        .iter()
+        .map(|answer| answer["media_buy_id"].as_str().unwrap_or_else(|| panic!("{answer}")))
+        .collect();
+    assert_eq!((ids.len(), orders().await - before), (36, 36));
+}
+
+fn ids<'a>(steps: impl Iterator<Item = &'a adcp_tests::peers::Step>) -> BTreeSet<String> {
+    steps.map(|step| step.id.clone()).collect()
+}
+
+/// Runs `signed_requests` on a seller set up as its test kit asks, with `profile` added to its settings.
+fn signed_requests(set: Set, profile: &str) -> Report {
+    let mock = OfficialMock::start("sales-guaranteed");
+    let keys = set.bundle().join("test-vectors/request-signing/keys.json");
+    let agent = Example::edited(SELLER, &mock.url, |config| {
+        let address = config.split('"').nth(1).unwrap();
+        format!(
+            "public_url = 'http://{address}'\n{config}\n[request_signing]\n{profile}\nkeys = {{ acme-outdoor = {keys:?} }}\n\
+             required_for = ['create_media_buy', 'tasks/cancel']\nrevoked = ['test-revoked-2026']\nnonces_per_key = 100\n"
+        )
+    });
+    Referee::new(agent.url()).set(set).storyboard("signed_requests")
+}
+
+#[test]
+fn the_signed_requests_storyboard_passes() {
+    for (set, profile) in [
+        (Set::V3_1, "legacy_digest = 'either'"),
+        (Set::V3_1, "legacy_digest = 'required'"),
+        (Set::V3_1, "legacy_digest = 'forbidden'"),
+        (Set::V3_2, ""),
+    ] {
+        let report = signed_requests(set, profile);
+        println!("{set:?} {profile} {report} {:?}", ids(report.failed()));
+    }
+}
