@@ -34,7 +34,7 @@ async fn f16_a_handlers_error_is_a_tool_result_and_an_unexpected_one_tells_nothi
     assert_eq!(low["result"]["structuredContent"]["errors"], json!([error]));
 
     for (label, hidden) in
-        [("database", "db.internal"), ("panic", "told to panic"), ("invalid", "revision")]
+        [("database", "db.internal"), ("panic", "told to panic"), ("invalid", "creative_deadline")]
     {
         let answer = buyer.send("create_media_buy", &buy(label)).await.unwrap();
         assert_eq!(code(&answer["result"]["structuredContent"]), "SERVICE_UNAVAILABLE");

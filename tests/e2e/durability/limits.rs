@@ -70,7 +70,7 @@ async fn what_is_over_a_default_limit_is_refused_within_256_mb() {
             "duplicate",
         ),
         (valid.replace("\"budget\":5000", "\"budget\":-5"), "packages[0].budget", "0"),
-        (holding("[".repeat(200_000) + &"]".repeat(200_000)), "ext.v[0]", "64"),
+        (holding("[".repeat(200_000) + &"]".repeat(200_000)), "ext.v[0]", "deep"),
         (holding(list("0", 100_001)), "ext.v", "100000"),
         (holding(list(&list("0", 1000), 1001)), "ext.v[", "1000000"),
     ] {

@@ -92,7 +92,7 @@ async fn a_task_is_ended_from_outside_once_and_on_any_node() {
     let references: Vec<adcp::platform::TaskRef> =
         seller.tasks.lock().iter().map(|task| task.to_string().parse().unwrap()).collect();
 
-    let invalid = CreateMediaBuySuccess::new("buy", DateTime::now(), -1, [Package::new("package")]);
+    let invalid = bought(0).creative_deadline("soon");
     assert!(tasks.complete::<CreateMediaBuy>(&references[0], invalid).await.is_err());
     assert_eq!(buyer.poll(&first).await["status"], "submitted");
     tasks.complete::<CreateMediaBuy>(&references[0], bought(0)).await.unwrap();
