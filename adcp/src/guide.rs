@@ -33,3 +33,19 @@ pub mod coming_from {}
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/first-seller.md")]
 pub mod first_seller {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/tasks-and-webhooks.md")]
+pub mod tasks_and_webhooks {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/authentication.md")]
+pub mod authentication {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/limits.md")]
+pub mod limits {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/going-live.md")]
+pub mod going_live {}

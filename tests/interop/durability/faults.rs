@@ -123,6 +123,9 @@ async fn fault_run(store: &str, count: usize, mut postgres: Option<Postgres>) {
             restarts += 1;
             load.progresses().await;
         }
+        if kill % 25 == 24 {
+            println!("{count} node(s): {} kills", kill + 1);
+        }
         sleep(Duration::from_millis(random.u64(..400))).await;
     }
     load.stop.store(true, SeqCst);

@@ -34,6 +34,7 @@ use crate::{Error, Result};
 /// accounts = { acct-9 = "sandbox" }    # optional: accounts by id
 /// ```
 ///
+/// [Authentication](crate::guide::authentication) describes the `[request_signing]` table.
 /// For an upstream with OAuth client credentials, add `token_url` and `client_id`; the token is then the client's secret.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

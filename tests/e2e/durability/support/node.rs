@@ -17,8 +17,9 @@ pub struct Node {
 }
 
 impl Node {
+    /// Starts it as a supervisor would: again, if its store is not ready.
     pub async fn start(store: &str, upstream: &str) -> Node {
-        Node::under(":", store, upstream).await.expect("the seller starts")
+        super::until("the seller's start", || Node::under(":", store, upstream)).await
     }
 
     /// Starts it after the shell command `setup`, such as a `ulimit`. It is none if it ends instead.

@@ -122,12 +122,7 @@ impl Sales for Seller {
         let job = Approval(order.id);
         match plan {
             "panic" => panic!("this handler was told to panic"),
-            "invalid" => done(CreateMediaBuySuccess::new(
-                "buy",
-                DateTime::now(),
-                -1,
-                [Package::new("package")],
-            )),
+            "invalid" => done(bought(order.id).creative_deadline("soon")),
             "defer" => cx.defer(job),
             "defer-long" => cx.later(job).after(Duration::from_secs(3600)).reply(),
             "defer-asking" => cx.later(job).needs_input("sign the order").reply(),
