@@ -32,7 +32,7 @@ pub struct Policy {
     /// The strictest standards that are accepted.
     limits: Vec<PerformanceStandard>,
     pub(super) billing_vendors: Vec<Vendor>,
-    pub(super) any_billing_vendor: bool,
+    pub(crate) any_billing_vendor: bool,
     pub(super) least_variance: Option<f64>,
     pub(super) least_deadline: Option<u32>,
     pub(super) windows: Vec<String>,

@@ -124,3 +124,21 @@ async fn provenance_that_every_product_requires_fails_only_the_creative_that_lac
     assert_eq!(each(&synced["creatives"], "action"), ["failed", "created"]);
     assert_eq!(shop.mock.count("creatives").await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn syncs_that_assign_to_one_package_at_once_lose_no_assignment() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book(json!({})).await;
+    let sync = |id| json!({ "creatives": [spot(id)], "assignments": [{ "creative_id": id, "package_id": line }] });
+    for synced in futures_util::future::join_all(
+        ["a", "b", "c"].map(|id| shop.call("sync_creatives", sync(id))),
+    )
+    .await
+    {
+        assert_eq!(synced["creatives"][0]["assigned_to"], json!([line]), "{synced}");
+    }
+    assert_eq!(
+        each(&shop.read(&buy).await["packages"][0]["creative_assignments"], "creative_id").len(),
+        3
+    );
+}

@@ -1,5 +1,7 @@
 //! Reading and editing JSON objects, for rules that treat many members alike.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -134,6 +136,6 @@ pub(crate) fn typed<W: Wire>(value: &Value) -> Result<W> {
 
 /// Whether two lists have an item in common.
 pub(crate) fn overlap(some: &[Value], others: &[Value]) -> bool {
-    let (few, many) = if some.len() < others.len() { (some, others) } else { (others, some) };
-    few.iter().any(|item| many.contains(item))
+    let some: HashSet<&Value> = some.iter().collect();
+    others.iter().any(|item| some.contains(item))
 }

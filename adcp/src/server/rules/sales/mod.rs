@@ -4,6 +4,7 @@
 
 mod actions;
 pub(crate) mod arms;
+mod assigning;
 mod brief;
 mod buy;
 pub(crate) mod catalog;
@@ -70,9 +71,9 @@ pub(super) fn install(rules: &mut Rules) {
         rules.around::<UpdateMediaBuy>(|request, next| Box::pin(update::of_seeded(request, next)));
         if rules.handles(SyncCreatives::INFO) {
             rules.around::<SyncCreatives>(|request, next| {
-                Box::pin(trafficking::before(request, next))
+                Box::pin(assigning::before(request, next))
             });
-            rules.after::<SyncCreatives>(|answer, call| Box::pin(trafficking::after(answer, call)));
+            rules.after::<SyncCreatives>(|answer, call| Box::pin(assigning::after(answer, call)));
         }
     }
     if rules.handles(GetMediaBuys::INFO) {

@@ -42,12 +42,7 @@ pub(super) async fn resolve(
         if offer.as_ref().is_some_and(|offer| offer.seeded) {
             call.touched_overlay();
         }
-        terms::agree(
-            call,
-            offer.as_ref().map_or(&Value::Null, |offer| &offer.product),
-            package,
-            &at,
-        )?;
+        terms::agree(call, offer.as_ref(), package, &at)?;
         offers.push(offer);
     }
     Ok(offers)

@@ -8,6 +8,7 @@ use super::catalog::Offer;
 use super::create::{ECHOED, enter_packages};
 use super::ledger::Ledger;
 use super::{actions, change, purchase, reading, status, targeting, trafficking};
+use crate::platform::Step;
 use crate::selling::CONFIRMED_AT_ONCE;
 use crate::server::Call;
 use crate::server::rules::values::{Object, typed};
@@ -17,9 +18,6 @@ use crate::types::{ErrorCode, Tool, UpdateMediaBuyRequest, UpdateMediaBuySuccess
 use crate::{Error, Result, store};
 
 const NOTE: &str = "change";
-
-/// How long an update whose process has died keeps others from the buy, in milliseconds.
-const LOCK: i64 = 5 * 60_000;
 
 pub(super) fn not_found() -> Error {
     Error::new(ErrorCode::MediaBuyNotFound, "no such media buy").at("/media_buy_id")
@@ -40,31 +38,68 @@ pub(super) fn permits(buy: &Buy, change: &Value) -> Result<()> {
     let (packages, mut named) = (buy.packages_by_id(), std::collections::HashSet::new());
     for (index, update) in change.list("packages").iter().enumerate() {
         let id = update.word("package_id");
-        let late = |package: &Value| {
-            let deadline =
-                package.instant("creative_deadline").or(buy.row.instant("creative_deadline"));
-            (update.has("creatives") || update.has("creative_assignments"))
-                && deadline.is_some_and(|end| end < Timestamp::now())
-        };
-        let (code, fault) = match packages.get(id) {
-            None => (ErrorCode::PackageNotFound, "the buy has no such package"),
+        let open = match packages.get(id) {
+            None => Err(Error::new(ErrorCode::PackageNotFound, "the buy has no such package")),
             Some(_) if !named.insert(id) => {
-                (ErrorCode::InvalidRequest, "this package is named twice")
+                Err(Error::new(ErrorCode::InvalidRequest, "this package is named twice"))
             }
-            Some(package) if package["canceled"] == true && update.has("canceled") => {
-                (ErrorCode::NotCancellable, "the package is already canceled")
-            }
-            Some(package) if package["canceled"] == true => {
-                (ErrorCode::InvalidState, "the package is canceled")
-            }
-            Some(package) if late(package) => {
-                (ErrorCode::CreativeDeadlineExceeded, "the package's creative deadline has passed")
-            }
-            Some(_) => continue,
+            Some(package) => is_open(buy, package, update),
         };
-        return Err(Error::new(code, fault).at(format!("/packages/{index}/package_id")));
+        open.map_err(|error| error.at(format!("/packages/{index}/package_id")))?;
     }
     actions::check(buy, change)
+}
+
+/// Whether one of the buy's packages can still take `update`.
+pub(super) fn is_open(buy: &Buy, package: &Value, update: &Value) -> Result<()> {
+    let deadline = package.instant("creative_deadline").or(buy.row.instant("creative_deadline"));
+    let late = (update.has("creatives") || update.has("creative_assignments"))
+        && deadline.is_some_and(|end| end < Timestamp::now());
+    let (code, fault) = match package["canceled"] == true {
+        true if update.has("canceled") => {
+            (ErrorCode::NotCancellable, "the package is already canceled")
+        }
+        true => (ErrorCode::InvalidState, "the package is canceled"),
+        false if late => {
+            (ErrorCode::CreativeDeadlineExceeded, "the package's creative deadline has passed")
+        }
+        false => return Ok(()),
+    };
+    Err(Error::new(code, fault))
+}
+
+/// Takes the buy for one change, if no other has it and it is still at `revision`.
+/// The lock of a process that has died lapses when its handler would have timed out.
+pub(super) async fn lock(call: Call<'_>, buy: &Buy, revision: Option<i64>) -> Result<Buy> {
+    let take = |stored: &mut Buy| {
+        if stored.locked_until > store::now()
+            || revision.is_some_and(|read| read != stored.revision())
+        {
+            let error = Error::new(ErrorCode::Conflict, "another change to the buy came first");
+            return Err(error
+                .suggestion("read the buy again, and send the change with a new idempotency_key"));
+        }
+        stored.locked_until = store::now() + call.engine.limits.in_flight_millis();
+        Ok(())
+    };
+    Ledger::of(call).update(buy, take).await
+}
+
+/// Lets go of a [locked](lock) buy. A change that is `submitted` is a new revision, so that none is made over it unseen.
+pub(super) async fn unlock(call: Call<'_>, locked: &Buy, submitted: bool) {
+    let release = |stored: &mut Buy| {
+        if stored.locked_until == locked.locked_until {
+            stored.locked_until = 0;
+        }
+        if submitted {
+            stored.revise(call.scope().caller.name(), "change_submitted");
+        }
+        Ok(())
+    };
+    // The lock lapses by itself, and the handler's outcome matters more.
+    if let Err(error) = Ledger::of(call).update(locked, release).await {
+        tracing::warn!(%error, "a media buy stays locked for a while");
+    }
 }
 
 fn check_revision(buy: &Buy, change: &Value) -> Result<()> {
@@ -124,7 +159,7 @@ pub(super) async fn before(
     request: UpdateMediaBuyRequest,
     next: Next<'_, UpdateMediaBuy>,
 ) -> Result<Flow<UpdateMediaBuy>> {
-    let (call, ledger) = (next.call, Ledger::of(next.call));
+    let call = next.call;
     let buy = match reading::current(call, &request.media_buy_id).await? {
         Some(buy) => buy,
         None if call.engine.rules.handles(GetMediaBuys::INFO) => return Err(not_found()),
@@ -144,31 +179,9 @@ pub(super) async fn before(
     trafficking::upload(call, &mut change, "new_packages").await?;
     call.note(NOTE, &(change::kept(&change), offers, warnings))?;
     let request = typed(&change)?;
-    let lock = |stored: &mut Buy| {
-        if stored.locked_until > store::now() || stored.revision() != buy.revision() {
-            let error = Error::new(ErrorCode::Conflict, "another change to the buy came first");
-            return Err(error
-                .suggestion("read the buy again, and send the change with a new idempotency_key"));
-        }
-        stored.locked_until = store::now() + LOCK;
-        Ok(())
-    };
-    ledger.update(&buy, lock).await?;
+    let locked = lock(call, &buy, Some(buy.revision())).await?;
     let flow = next.run(request).await;
-    if !matches!(flow, Ok(Flow::Done(_))) {
-        let submitted = matches!(&flow, Ok(Flow::Waiting(crate::platform::Step::Deferred(_))));
-        let unlock = |stored: &mut Buy| {
-            stored.locked_until = 0;
-            if submitted {
-                stored.revise(call.scope().caller.name(), "change_submitted");
-            }
-            Ok(())
-        };
-        // The lock lapses by itself, and the handler's outcome matters more.
-        if let Err(error) = ledger.update(&buy, unlock).await {
-            tracing::warn!(%error, "a media buy stays locked for a while");
-        }
-    }
+    unlock(call, &locked, matches!(&flow, Ok(Flow::Waiting(Step::Deferred(_))))).await;
     flow
 }
 
@@ -275,7 +288,6 @@ pub(super) async fn record(
             .max(listed.as_ref().and_then(|listed| listed["revision"].as_i64()));
         buy.row.set("revision", given.max(Some(revision.saturating_add(revises.into()))));
         if revises {
-            buy.locked_until = 0;
             buy.log(call.scope().caller.name(), change::name(change));
         }
         Ok(())

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::Rules;
 use super::sales::Ledger;
+use super::sales::catalog::Offer;
 use super::values::Object;
 use crate::platform::{Ctx, Platform};
 use crate::server::{Call, Server};
@@ -140,7 +141,15 @@ pub(super) fn filter<'a>(
 }
 
 /// Replaces the terms proposed on the package at the pointer `at` with the agreed ones.
-pub(super) fn agree(call: Call<'_>, product: &Value, package: &mut Value, at: &str) -> Result<()> {
+pub(super) fn agree(
+    call: Call<'_>,
+    offer: Option<&Offer>,
+    package: &mut Value,
+    at: &str,
+) -> Result<()> {
+    let product = offer.map_or(&Value::Null, |offer| &offer.product);
+    // A fixture names no billing vendor, and its test cannot know which ones the seller takes.
+    let any_vendor = offer.is_some_and(|offer| offer.seeded) && !product.has("measurement_terms");
     if !MEMBERS.iter().any(|member| product.has(member) || package.has(member)) {
         return Ok(());
     }
@@ -149,7 +158,11 @@ pub(super) fn agree(call: Call<'_>, product: &Value, package: &mut Value, at: &s
     let agreed = if left_to_handlers(call) {
         proposed.inheriting(&product)
     } else {
-        policy(call, package.word("product_id"))?.negotiate(&product, &proposed, at)?
+        let mut policy = policy(call, package.word("product_id"))?;
+        if any_vendor {
+            policy.to_mut().any_billing_vendor = true;
+        }
+        policy.negotiate(&product, &proposed, at)?
     };
     MEMBERS.iter().for_each(|member| drop(package.unset(member)));
     package.patch(&agreed.members().into());
