@@ -4,6 +4,14 @@
 #[doc = include_str!("../docs/first-buyer.md")]
 pub mod first_buyer {}
 
+#[cfg(feature = "client")]
+#[doc = include_str!("../docs/transports.md")]
+pub mod transports {}
+
+#[cfg(all(feature = "cli", feature = "server"))]
+#[doc = include_str!("../docs/command-line.md")]
+pub mod command_line {}
+
 #[cfg(feature = "mock")]
 #[doc = include_str!("../docs/mock-server.md")]
 pub mod mock_server {}

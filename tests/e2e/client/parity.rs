@@ -39,7 +39,7 @@ fn table() -> Vec<Row> {
             "ann",
             "get_adcp_capabilities",
             json!({}),
-            json!({ "/adcp/major_versions": [3], "/context": null }),
+            json!({ "/adcp/major_versions": [3], "/media_buy/supported_pricing_models": null, "/context": null }),
         ),
         (
             "liv",

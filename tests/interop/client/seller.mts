@@ -11,6 +11,7 @@ const server = createAdcpServer({
   name: 'seller',
   version: '1.0.0',
   idempotency: adcp.createIdempotencyStore({ backend: adcp.memoryBackend(), ttlSeconds: 86400 }),
+  stateStore: new adcp.InMemoryStateStore(),
   resolveSessionKey: () => 'buyer',
   mediaBuy: {
     getProducts: async () => ({ products: [JSON.parse(product)], cache_scope: 'public' }),

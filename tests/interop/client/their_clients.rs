@@ -82,6 +82,27 @@ async fn an_rmcp_client_lists_the_tools_and_calls_one() {
     assert!(answer["products"][0]["product_id"].is_string(), "{answer}");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_buyer_example_passes_over_a_refusal_and_buys_the_cheapest_offer() {
+    let (mock, seller) = seller().await;
+    let before = mock.count("orders").await.unwrap();
+    let mut command = std::process::Command::new(adcp_tests::programs::example("buyer"));
+    command
+        .args(["--brand", "brand.example", "--budget", "50000", "--buy"])
+        .envs([("GOOD", TOKEN), ("BAD", "wrong")]);
+    command.args([
+        format!("{}=BAD", seller.url()),
+        format!("{}/.well-known/agent-card.json=GOOD", seller.origin()),
+    ]);
+    let printed = peers::output(&mut command);
+    let prices: Vec<f64> =
+        printed.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect();
+    assert!(prices.len() > 1 && prices.is_sorted(), "{printed}");
+    let cheapest = printed.split('"').nth(1).unwrap();
+    assert!(printed.contains(&format!("bought \"{cheapest}\"")), "{printed}");
+    assert_eq!(mock.count("orders").await.unwrap(), before + 1);
+}
+
 /// The steps that the official runner passes on a new seller, over one protocol.
 fn passed(protocol: &str, storyboard: Option<&str>) -> BTreeSet<String> {
     let mock = OfficialMock::start("sales-guaranteed");

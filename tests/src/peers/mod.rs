@@ -73,7 +73,10 @@ pub fn vectors() -> PathBuf {
 
 /// Python, with `adcp` and `jsonschema` (every format checked) to import.
 pub fn python() -> Command {
-    Command::new(folder().join("venv/bin/python"))
+    let mut command = Command::new(folder().join("venv/bin/python"));
+    // Without its bytecode, the SDK is compiled again at every start.
+    command.env_remove("PYTHONDONTWRITEBYTECODE");
+    command
 }
 
 /// Node, kept to loopback. `require` finds the npm packages; for `import`, see [`script`].

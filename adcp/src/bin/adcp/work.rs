@@ -10,7 +10,7 @@ use serde_json::json;
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent's store: sqlite:PATH or postgres://...
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", env = "ADCP_STORE", hide_env_values = true)]
     store: String,
     #[command(subcommand)]
     action: Action,
