@@ -1,11 +1,13 @@
 //! `guaranteed_seller` on the official mock: killed under load, and before the official runner.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use adcp_tests::examples::Example;
-use adcp_tests::peers::{OfficialMock, Referee, Report, Set, Step};
-
+use adcp_tests::peers::{OfficialMock, Referee, Report, Set, Step, Verdict};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -64,6 +66,53 @@ async fn after_sigkill_each_key_has_one_order_and_no_claim_needs_an_operator() {
         .map(|answer| answer["media_buy_id"].as_str().unwrap_or_else(|| panic!("{answer}")))
         .collect();
     assert_eq!((ids.len(), orders().await - before), (36, 36));
+}
+
+/// A proxy of the mock. Once `slow` is set, each approval stays open for longer than the seller waits for it.
+async fn slow_to_approve(mock: &str, slow: Arc<AtomicBool>) -> String {
+    let (mock, http) = (mock.to_owned(), Buyer::new("", "").http);
+    let polls = Arc::new(parking_lot::Mutex::new(HashMap::<Uri, u8>::new()));
+    let forward =
+        async move |method: Method, uri: Uri, headers: HeaderMap, body: axum::body::Bytes| {
+            let poll =
+                || *polls.lock().entry(uri.clone()).and_modify(|polls| *polls += 1).or_insert(1);
+            if slow.load(SeqCst) && uri.path().starts_with("/v1/tasks/") && poll() <= 3 {
+                return (StatusCode::OK, json!({ "status": "submitted" }).to_string());
+            }
+            let answer = http
+                .request(method, format!("{mock}{uri}"))
+                .headers(headers)
+                .body(body)
+                .send()
+                .await
+                .unwrap();
+            (answer.status(), answer.text().await.unwrap())
+        };
+    serve(axum::Router::new().fallback(forward)).await
+}
+
+/// The webhook storyboard's buys are small, and one that is answered at once rightly sends no webhook.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_idempotency_storyboard_passes_and_the_webhook_one_when_approval_takes_time() {
+    let mock = OfficialMock::start("sales-guaranteed");
+    let slow = Arc::new(AtomicBool::new(false));
+    let agent = Example::start(SELLER, &slow_to_approve(&mock.url, slow.clone()).await);
+    // This also seeds the product that the other buys.
+    let report = Referee::new(agent.url()).storyboard("idempotency");
+    assert_eq!((report.passed().count(), report.failed().count()), (7, 0), "{report}");
+    slow.store(true, SeqCst);
+    let report = Referee::new(agent.url()).storyboard("webhook_emission");
+    // These two need the agent to have an HTTPS address.
+    let failed: Vec<_> = report.failed().map(|step| &step.id).collect();
+    assert_eq!(failed, ["fetch_brand_json", "assert_webhook_signing_key_present"], "{report}");
+    for step in [
+        "expect_webhook_presence",
+        "expect_operation_id_echo",
+        "expect_no_duplicate_webhook_on_replay",
+        "expect_key_stable_across_retries",
+    ] {
+        assert_eq!(report.verdict("webhook_emission", step), Some(&Verdict::Passed), "{step}");
+    }
 }
 
 /// Runs `signed_requests` on a seller that is set up as its test kit asks, with this digest coverage.
