@@ -57,3 +57,7 @@ pub mod limits {}
 #[cfg(all(feature = "server", feature = "media-buy"))]
 #[doc = include_str!("../docs/going-live.md")]
 pub mod going_live {}
+
+#[cfg(all(feature = "server", feature = "creative"))]
+#[doc = include_str!("../docs/other-agents.md")]
+pub mod other_agents {}

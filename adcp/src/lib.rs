@@ -2,6 +2,8 @@
 
 #[cfg(feature = "client")]
 pub mod client;
+#[cfg(all(feature = "server", feature = "creative"))]
+pub mod creative;
 pub mod guide;
 #[cfg(feature = "mock")]
 pub mod mock;

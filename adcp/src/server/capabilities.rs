@@ -84,8 +84,13 @@ impl Engine {
     /// The whole answer for a caller whose home account is in the mode `home`.
     pub(super) fn describe(&self, home: Option<Mode>, version: Version) -> Result<Sealed> {
         let rules = &self.rules;
-        let handles =
-            |name: &&str| crate::types::tool(name).is_some_and(|tool| rules.handles(tool));
+        let handles = |name: &&str| {
+            // A social seller must preview its own posts, which makes it a creative agent only if it states formats.
+            let borrowed = *name == "preview_creative"
+                && rules.claims("sales-social")
+                && rules.capability("/creative/supported_formats").is_none();
+            !borrowed && crate::types::tool(name).is_some_and(|tool| rules.handles(tool))
+        };
         let claimed = |protocol: &str| {
             rules.claims.iter().any(|(_, claimed)| claimed.replace('-', "_") == protocol)
         };

@@ -74,7 +74,22 @@ const IDS: &[IdKind] = &[
         in_answers: &[&["rights_id"]],
         not_found: "REFERENCE_NOT_FOUND",
     },
+    IdKind {
+        member: "event_source_id",
+        in_requests: &[&["event_source_id"]],
+        in_answers: &[],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
+    IdKind {
+        member: "catalog_id",
+        in_requests: &[&["creative_manifest", "assets", "*", "catalog_id"]],
+        in_answers: &[],
+        not_found: "REFERENCE_NOT_FOUND",
+    },
 ];
+
+/// The ids that a buyer chooses, so that two of its accounts may use the same one for different things.
+const CHOSEN: [&str; 2] = ["event_source_id", "catalog_id"];
 
 /// An account that an id was given out for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -128,6 +143,7 @@ fn visit<'a>(node: Node<'a>, path: &[&str], found: &mut impl FnMut(&'a str)) {
     match (node.kind(), path) {
         (Kind::Array, _) => node.items().for_each(|item| visit(item, path, found)),
         (_, []) => node.as_str().into_iter().for_each(found),
+        (_, ["*", rest @ ..]) => node.entries().for_each(|(_, inner)| visit(inner, rest, found)),
         (_, [member, rest @ ..]) => {
             node.get(member).into_iter().for_each(|inner| visit(inner, rest, found))
         }
@@ -160,7 +176,7 @@ pub(super) async fn open(
     let named = input.get("account").and_then(AccountKey::read);
     let implied = named.is_none();
     let key = match (named, recorded.first()) {
-        (None, Some((_, owners))) => sole(owners)?.key.clone(),
+        (None, Some(((kind, _), owners))) => sole(engine, kind, owners)?.key.clone(),
         (named, _) => named,
     };
     let session = engine.open(caller, key, version, Default::default()).await?;
@@ -173,7 +189,7 @@ pub(super) async fn open(
             owner.admits(account, kind)
                 || ((shared || (implied && index > 0)) && owner.mode == account.mode)
         };
-        if !owners.iter().any(fits) {
+        if !owners.iter().any(fits) && !CHOSEN.contains(&kind.member) {
             return Err(match kind.member {
                 TASK => TaskRef::not_found(),
                 _ => Error::new(
@@ -187,9 +203,13 @@ pub(super) async fn open(
     Ok(session)
 }
 
-/// The account that an id stands for. One given out in two modes stands for neither.
-fn sole(owners: &[Owner]) -> Result<&Owner> {
-    let first = owners.first().filter(|first| owners.iter().all(|owner| owner.mode == first.mode));
+/// The account that an id stands for. One given out in two modes, or chosen in two accounts, stands for neither.
+fn sole<'a>(engine: &Engine, kind: &IdKind, owners: &'a [Owner]) -> Result<&'a Owner> {
+    let first = owners.first().filter(|first| {
+        let one_thing =
+            !CHOSEN.contains(&kind.member) || owners.len() == 1 || engine.has_overlay(first.mode);
+        one_thing && owners.iter().all(|owner| owner.mode == first.mode)
+    });
     first.ok_or_else(|| {
         Error::new(ErrorCode::AccountAmbiguous, "several accounts have this id, so name one")
             .at("/account")

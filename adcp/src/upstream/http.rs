@@ -52,8 +52,8 @@ pub(super) enum Auth {
 }
 
 impl Auth {
-    fn new(credential: &Credential) -> Result<Auth> {
-        Ok(match credential {
+    fn new(endpoint: &Endpoint) -> Result<Auth> {
+        Ok(match endpoint.credential() {
             Credential::None => Auth::None,
             Credential::Bearer(token) => {
                 Auth::Header(AUTHORIZATION, sensitive(&format!("Bearer {token}"))?)
@@ -62,7 +62,8 @@ impl Auth {
                 Auth::Header(header.parse().map_err(Error::config)?, sensitive(key)?)
             }
             Credential::OAuth { token_url, client_id, client_secret, scope } => {
-                let source = ClientCredentials::new(token_url, client_id, client_secret)?;
+                let token_url = endpoint.url().join(token_url).map_err(Error::config)?;
+                let source = ClientCredentials::new(token_url.as_str(), client_id, client_secret)?;
                 Auth::OAuth(Box::new(scope.iter().fold(source, ClientCredentials::scope)))
             }
         })
@@ -85,7 +86,7 @@ impl Upstream for Http {
             .connect_timeout(limits.timeout / 4)
             .build()
             .map_err(Error::config)?;
-        let auth = Auth::new(endpoint.credential())?;
+        let auth = Auth::new(endpoint)?;
         let connection = Connection {
             client,
             base: endpoint.url().clone(),

@@ -84,7 +84,7 @@ impl Isolation {
         if let (Mode::Mock, Credential::OAuth { token_url, .. }) =
             (endpoint.mode(), endpoint.credential())
         {
-            marks.extend(Url::parse(token_url).ok().as_ref().map(origin));
+            marks.extend(endpoint.url().join(token_url).ok().as_ref().map(origin));
         }
         marks.extend(secret.map(|secret| {
             Mark::Secret(digest(&SHA256, secret.trim().as_bytes()).as_ref().to_vec())

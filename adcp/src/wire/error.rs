@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value, json};
 
 use super::Issue;
-use crate::types::{ErrorCode, ReadError, Recovery};
+use crate::types::{ErrorCode, ErrorInfo, ReadError, Recovery, Wire};
 
 /// A result whose error is an AdCP [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -275,6 +275,17 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// For the `errors` of one item in an answer. The cause goes to the log.
+impl From<Error> for ErrorInfo {
+    fn from(error: Error) -> ErrorInfo {
+        if let Some(cause) = error.cause_text() {
+            tracing::warn!(code = error.code().as_str(), cause, "one item of a request failed");
+        }
+        let plain = |_| ErrorInfo::new(error.code().clone(), error.message());
+        Wire::from_value(&error.to_value()).unwrap_or_else(plain)
+    }
+}
 
 macro_rules! internal_from {
     ($($source:ty),*) => {$(

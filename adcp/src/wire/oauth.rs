@@ -60,7 +60,7 @@ impl ClientCredentials {
         self
     }
 
-    /// Sends the id and secret as form fields, for a server that does not take HTTP Basic.
+    /// Sends the id and secret as form fields at once, and not only after HTTP Basic is refused.
     pub fn in_body(mut self) -> Self {
         self.in_body = true;
         self
@@ -72,7 +72,11 @@ impl ClientCredentials {
         if let Some((token, _)) = held.as_ref().filter(|(_, until)| Instant::now() < *until) {
             return Ok(token.clone());
         }
-        let grant = self.request().await?;
+        let grant = match self.request(self.in_body).await {
+            // Many servers take the secret only as a form field, and none says which way it wants.
+            Err(error) if !self.in_body && !error.is_transient() => self.request(true).await?,
+            grant => grant?,
+        };
         let life =
             Duration::from_secs_f64(grant.expires_in.unwrap_or(300.0).clamp(0.0, 86_400.0) * 0.9);
         *held = Some((grant.access_token.clone(), Instant::now() + life));
@@ -84,7 +88,7 @@ impl ClientCredentials {
         self.held.lock().await.take_if(|(held, _)| held == token);
     }
 
-    async fn request(&self) -> Result<Grant> {
+    async fn request(&self, in_body: bool) -> Result<Grant> {
         let failed = |error: reqwest::Error| {
             Error::internal(format!("the token endpoint: {}", http::describe(error)))
         };
@@ -95,7 +99,7 @@ impl ClientCredentials {
         let mut form: Vec<(&str, &str)> =
             self.parameters.iter().map(|(key, value)| (*key, value.as_str())).collect();
         let mut request = client.post(self.token_url.clone());
-        if self.in_body {
+        if in_body {
             form.extend([
                 ("client_id", self.client_id.as_str()),
                 ("client_secret", self.client_secret.as_str()),

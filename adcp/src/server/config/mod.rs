@@ -35,7 +35,8 @@ use crate::{Error, Result};
 /// ```
 ///
 /// [Authentication](crate::guide::authentication) describes the `[request_signing]` table.
-/// For an upstream with OAuth client credentials, add `token_url` and `client_id`; the token is then the client's secret.
+/// For an upstream with OAuth client credentials, add `token_url`, which may be a path at `url`, and
+/// `client_id`; the token is then the client's secret. The table `[adapter]` is [your own](Config::adapter).
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -51,6 +52,8 @@ pub struct Config {
     request_signing: Option<signing::SigningEntry>,
     #[serde(skip)]
     signing: Option<super::RequestSigning>,
+    #[serde(default)]
+    adapter: toml::Table,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +109,19 @@ impl Config {
     /// Where to listen. The default is port 3000 on loopback.
     pub fn listen(&self) -> Listen {
         self.listen.as_deref().map_or(Listen::from(3000), Listen::from)
+    }
+
+    /// The agent's origin as buyers reach it: `public_url`, or else where it listens.
+    pub fn public_url(&self) -> String {
+        let local = || format!("http://{}", self.listen.as_deref().unwrap_or("127.0.0.1:3000"));
+        self.public_url.as_deref().map_or_else(local, |url| url.trim_end_matches('/').to_owned())
+    }
+
+    /// Your own settings, from the table `[adapter]`. It is empty if the file has none.
+    pub fn adapter<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        let refuse =
+            |error: toml::de::Error| Error::config(format!("[adapter]: {}", error.message()));
+        self.adapter.clone().try_into().map_err(refuse)
     }
 
     /// The callers' credentials.

@@ -1,6 +1,6 @@
 //! The recent calls to test upstreams, for `query_upstream_traffic`. Each node keeps its own, in memory.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::num::NonZeroUsize;
 
 use lru::LruCache;
@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::Refusal;
 use crate::platform::Scope;
 use crate::server::Call;
-use crate::types::json::Node;
+use crate::types::json::{Doc, Node};
 use crate::upstream::Exchange;
+use crate::wire::jcs;
 
 const CALLERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 const CALLS_EACH: usize = 256;
@@ -56,19 +57,77 @@ pub(super) fn query(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> 
     let limit = params.get("limit").and_then(Node::as_u64).unwrap_or(100) as usize;
     let calls =
         call.engine.traffic.0.lock().get(&call.scope().of_caller()).cloned().unwrap_or_default();
-    let calls: Vec<_> =
-        calls.iter().filter(|exchange| exchange.at >= since.as_millisecond()).collect();
+    let pattern = params.get("endpoint_pattern").and_then(Node::as_str).unwrap_or("*");
+    let wanted = |exchange: &&Exchange| {
+        exchange.at >= since.as_millisecond() && fits(pattern, &endpoint(exchange).1)
+    };
+    let calls: Vec<_> = calls.iter().filter(wanted).collect();
+    let mut recorded: Vec<Value> =
+        calls.iter().take(limit).map(|exchange| describe(exchange)).collect();
+    if params.get("attestation_mode").and_then(Node::as_str) == Some("digest") {
+        let asked = params.get("identifier_value_digests").into_iter().flat_map(Node::items);
+        let asked: Vec<&str> = asked.filter_map(Node::as_str).collect();
+        recorded.iter_mut().try_for_each(|described| attest(described, &asked))?;
+    }
     Ok(json!({
-        "recorded_calls": calls.iter().take(limit).map(|exchange| describe(exchange)).collect::<Vec<_>>(),
+        "recorded_calls": recorded,
         "total_count": calls.len(),
         "truncated": calls.len() > limit,
         "since_timestamp": since,
     }))
 }
 
-fn describe(exchange: &Exchange) -> Value {
+/// Whether all of `text` fits a pattern whose only wildcard is `*`.
+fn fits(pattern: &str, text: &str) -> bool {
+    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let find =
+        |rest| middle.split('*').try_fold(rest, |rest: &str, part| Some(rest.split_once(part)?.1));
+    between.and_then(find).is_some()
+}
+
+/// A call's URL, without a query that may hold a secret, and the same after its method.
+fn endpoint(exchange: &Exchange) -> (url::Url, String) {
     let mut url = exchange.url.clone();
     url.set_query(None);
+    let endpoint = format!("{} {url}", exchange.method);
+    (url, endpoint)
+}
+
+/// Replaces a call's payload with its digest, and says which of the `asked` digests are of strings in it.
+fn attest(described: &mut Value, asked: &[&str]) -> crate::Result<()> {
+    let payload =
+        described.as_object_mut().and_then(|call| call.shift_remove("payload")).unwrap_or_default();
+    let (text, mut canonical) = (payload.to_string(), Vec::new());
+    jcs::write(
+        Doc::parse(text.as_bytes()).map_err(crate::Error::internal)?.root(),
+        &mut canonical,
+        &[],
+    );
+    let (mut strings, mut unread) = (HashSet::new(), vec![&payload]);
+    while let Some(value) = unread.pop() {
+        match value {
+            Value::String(text) => drop(strings.insert(sha256(text.as_bytes()))),
+            Value::Array(items) => unread.extend(items),
+            Value::Object(members) => unread.extend(members.values()),
+            _ => {}
+        }
+    }
+    let proof = |digest: &&str| json!({ "identifier_value_sha256": digest, "found": strings.contains(*digest) });
+    described["identifier_match_proofs"] = asked.iter().map(proof).collect();
+    described["attestation_mode"] = "digest".into();
+    described["payload_digest_sha256"] = sha256(&canonical).into();
+    described["payload_length"] = canonical.len().into();
+    Ok(())
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+fn describe(exchange: &Exchange) -> Value {
+    let (url, endpoint) = endpoint(exchange);
     let mut payload = exchange
         .body
         .as_ref()
@@ -77,7 +136,7 @@ fn describe(exchange: &Exchange) -> Value {
     redact(&mut payload);
     let mut described = json!({
         "method": exchange.method.as_str(),
-        "endpoint": format!("{} {url}", exchange.method),
+        "endpoint": endpoint,
         "url": url.as_str(),
         "host": url.host_str(),
         "path": url.path(),

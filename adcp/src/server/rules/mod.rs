@@ -1,6 +1,8 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
 pub(super) mod accounts;
+#[cfg(any(feature = "media-buy", feature = "signals"))]
+mod arms;
 mod governance;
 #[cfg(feature = "media-buy")]
 mod library;
@@ -9,6 +11,14 @@ mod registry;
 #[cfg(feature = "media-buy")]
 mod sales;
 mod seeding;
+#[cfg(feature = "sponsored-intelligence")]
+mod sessions;
+#[cfg(feature = "signals")]
+mod signals;
+#[cfg(feature = "media-buy")]
+mod studio;
+#[cfg(feature = "media-buy")]
+mod syncs;
 #[cfg(feature = "media-buy")]
 pub(super) mod terms;
 mod values;
@@ -23,7 +33,17 @@ pub(super) fn install(rules: &mut Rules) {
     #[cfg(feature = "media-buy")]
     terms::install(rules);
     #[cfg(feature = "media-buy")]
+    studio::supply(rules);
+    #[cfg(feature = "media-buy")]
     sales::install(rules);
     #[cfg(feature = "media-buy")]
     library::install(rules);
+    #[cfg(feature = "media-buy")]
+    studio::install(rules);
+    #[cfg(feature = "media-buy")]
+    syncs::install(rules);
+    #[cfg(feature = "signals")]
+    signals::install(rules);
+    #[cfg(feature = "sponsored-intelligence")]
+    sessions::install(rules);
 }

@@ -8,6 +8,7 @@ use http::{HeaderValue, Method, StatusCode};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::activity::{self, Attempt};
 use super::worker::PAUSE;
 use super::{Entry, Outbox};
 use crate::store::{Commit, Record, StoreError, Write, now};
@@ -78,6 +79,7 @@ impl Outbox {
             return Ok(());
         }
 
+        let mut status = None;
         let outcome = if began >= end {
             Err(Miss::Final("the retry horizon has passed".into()))
         } else {
@@ -86,18 +88,19 @@ impl Outbox {
                 sleep(GRACE).await;
             };
             tokio::select! {
-                outcome = self.send(&entry) => outcome,
+                outcome = self.send(&entry, &mut status) => outcome,
                 () = stopped => Err(Miss::retry("the server is stopping")),
             }
         };
+        let logged = activity::record(&entry, Attempt::Made { began, status });
         let write = match retry_time(&entry, outcome, end) {
             Some(due) => entry.put(key, due).if_version(version + 1),
             None => Write::delete(key),
         };
-        self.store.commit(vec![write]).await.map(drop)
+        self.store.commit([write].into_iter().chain(logged).collect()).await.map(drop)
     }
 
-    async fn send(&self, entry: &Entry) -> Result<(), Miss> {
+    async fn send(&self, entry: &Entry, status: &mut Option<u16>) -> Result<(), Miss> {
         let url = self
             .destinations
             .check(entry.mode, &entry.url)
@@ -123,6 +126,7 @@ impl Outbox {
         *request.timeout_mut() = Some(SEND_TIMEOUT);
 
         let response = self.destinations.open(entry.mode, request).await?;
+        *status = Some(response.status().as_u16());
         let outcome = judge(&response);
         // Reading a short answer to its end lets the connection be used again.
         let _ = timeout(Duration::from_millis(100), read_capped(response, 4096)).await;

@@ -3,6 +3,7 @@
 //! A notification is committed with the change that it reports, and stays in the store until its
 //! receiver has taken it. Any node may deliver it, under a lease.
 
+pub(crate) mod activity;
 mod challenge;
 mod delivery;
 mod keys;
@@ -50,6 +51,9 @@ struct Entry {
     /// When it was first tried, which starts the retry horizon.
     first_attempt: Option<i64>,
     attempts: u32,
+    /// The scope of its [`activity`] log, and when it was queued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    log: Option<(String, i64)>,
 }
 
 impl Entry {
@@ -65,6 +69,15 @@ impl Entry {
 
 /// The write that queues a notification. Commit it with the change, then call [`Outbox::wake`].
 pub(crate) fn enqueue(notification: Notification) -> Write {
+    enqueue_with(notification, None).0
+}
+
+/// Like [`enqueue`]. With a `log`, also the write that starts the record of its attempts there.
+pub(crate) fn enqueue_with(
+    notification: Notification,
+    log: Option<&str>,
+) -> (Write, Option<Write>) {
+    let queued = now();
     let Notification { mode, url, authentication, mut body } = notification;
     let id = uuid::Uuid::new_v4().to_string();
     let idempotency_key = body.entry("idempotency_key").or_insert_with(|| id.clone().into());
@@ -76,9 +89,12 @@ pub(crate) fn enqueue(notification: Notification) -> Write {
         body: Value::Object(body).to_string(),
         first_attempt: None,
         attempts: 0,
+        log: log.map(|scope| (scope.to_owned(), queued)),
     };
-    let queued = now();
-    entry.put(worker::key(&entry, queued, &id), queued)
+    (
+        entry.put(worker::key(&entry, queued, &id), queued),
+        activity::record(&entry, activity::Attempt::Queued),
+    )
 }
 
 /// Delivers what is queued in a store.

@@ -151,6 +151,8 @@ async fn challenge(
         {
             Ok(())
         }
+        // Mock mode reaches only loopback and the hosts that the adopter listed, which is proof enough.
+        (None, None) if answer.status.is_success() && call.mode() == Mode::Mock => Ok(()),
         _ => Err(Refusal::Failed(format!("it answered {} with no right echo", answer.status))),
     }
 }
@@ -166,6 +168,10 @@ impl Registered {
     }
 
     pub(super) fn notifications(&self, mode: Mode, event: &str, members: &Value) -> Vec<Write> {
+        self.notices(mode, event, members).into_iter().map(enqueue).collect()
+    }
+
+    fn notices(&self, mode: Mode, event: &str, members: &Value) -> Vec<Notification> {
         let common = json!({
             "notification_id": uuid::Uuid::new_v4().to_string(),
             "notification_type": event,
@@ -177,22 +183,29 @@ impl Registered {
             let mut body: serde_json::Map<_, _> = parts.flat_map(Clone::clone).collect();
             body.insert("subscriber_id".into(), subscriber.0["subscriber_id"].clone());
             let authentication = subscriber.0.get("authentication").cloned();
-            enqueue(Notification { mode, url: subscriber.text("url").into(), authentication, body })
+            Notification { mode, url: subscriber.text("url").into(), authentication, body }
         };
         self.subscribed(event).map(notify).collect()
     }
 }
 
-/// The writes that tell each of the account's active subscribers to `event`, for [`Call::stage`].
+/// The writes that tell each active subscriber to `event` of something that the account's
+/// [holder](crate::platform::Ctx::holder) has, and that record each attempt in `log`.
 ///
 /// The payload is `members` with the ids, the type and the time added.
-pub(crate) async fn notifications(
+#[cfg(feature = "media-buy")]
+pub(crate) async fn logged_notifications(
     call: Call<'_>,
     event: &str,
     members: &Value,
+    log: &str,
 ) -> Result<Vec<Write>> {
-    let account = Registered::of(call).await?;
-    Ok(account
-        .map(|account| account.notifications(call.mode(), event, members))
-        .unwrap_or_default())
+    let accounts = if call.scope().has_overlay {
+        Registered::table(call).all().await?
+    } else {
+        Vec::from_iter(Registered::of(call).await?)
+    };
+    let notices = accounts.iter().flat_map(|account| account.notices(call.mode(), event, members));
+    let writes = notices.map(|notice| crate::server::webhooks::enqueue_with(notice, Some(log)));
+    Ok(writes.flat_map(|(queued, logged)| [Some(queued), logged]).flatten().collect())
 }

@@ -44,6 +44,9 @@ pub(crate) struct Entry {
     pub updated: Value,
     /// It was seeded, so it is listed whether or not the upstream has it.
     pub seeded: bool,
+    /// Its tombstone, if the test controller purged it.
+    #[serde(default)]
+    pub purge: Option<Value>,
 }
 
 impl Entry {
@@ -117,12 +120,17 @@ impl<'a> Library<'a> {
             let (kept, status) = (stored.is_some(), row.word("status"));
             let mut entry = stored.unwrap_or_else(|| Entry::new(row.only(&["creative_id"])));
             if entry.follow(status) && kept {
+                let mut moved = false;
                 let follow = |latest: Option<Entry>| {
                     let mut latest = latest.unwrap_or_else(|| entry.clone());
+                    moved = latest.status != status && latest.upstream != status;
                     latest.follow(status);
                     Ok(latest)
                 };
                 entry = self.table().update(row.word("creative_id"), follow).await?;
+                if moved {
+                    super::lifecycle::announce(self.0, &entry, row).await?;
+                }
             }
             entries.push(entry);
         }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Entry, Library, scenarios};
-use crate::Result;
+use super::{Entry, Library, lifecycle, scenarios};
 use crate::server::Call;
 use crate::server::rules::paging::Pager;
 use crate::server::rules::sales::{Ledger, formats};
 use crate::server::rules::values::{Object, overlap, typed};
-use crate::server::rules::{Flow, Next};
+use crate::server::rules::{Flow, Next, studio};
 use crate::types::tools::{CreateMediaBuy, ListCreatives};
 use crate::types::{ListCreativesRequest, Tool, Wire};
+use crate::{Result, Version};
 
 const FORMAT: [&str; 3] = ["format_id", "format_kind", "format_option_ref"];
 const BY_ASSIGNMENT: [&str; 3] = ["media_buy_ids", "assigned_to_packages", "unassigned"];
@@ -22,7 +22,9 @@ pub(super) async fn around(
     next: Next<'_, ListCreatives>,
 ) -> Result<Flow<ListCreatives>> {
     let (call, asked) = (next.call, request.to_value());
-    let (filters, sells) = (&asked["filters"], call.engine.rules.handles(CreateMediaBuy::INFO));
+    // An agent that sells nothing may still have seeded buys.
+    let sells = call.engine.rules.handles(CreateMediaBuy::INFO) || call.scope().has_overlay;
+    let filters = &asked["filters"];
     let pager = Pager::start(call, request.pagination.as_deref_mut())?;
     let seeded = scenarios::seeded(call).await?;
     if let Some(filters) = request.filters.as_mut().filter(|_| call.engine.has_overlay(call.mode()))
@@ -46,7 +48,8 @@ pub(super) async fn around(
     let mut rows = Vec::new();
     for (entry, listed) in all {
         let mut row = view(&entry, listed);
-        if !passes(&row, filters) {
+        let shown = |purge: &Value| purge["kind"] == "soft" && asked["include_purged"] == true;
+        if !passes(&row, filters) || !entry.purge.as_ref().is_none_or(shown) {
             continue;
         }
         if needs_assignments {
@@ -55,6 +58,9 @@ pub(super) async fn around(
         if !sells || passes_by_assignment(&row, filters) {
             if entry.seeded || entry.status != entry.upstream {
                 call.touched_overlay();
+            }
+            if entry.seeded && call.scope().version >= Version::current() {
+                name_by_kind(&mut row);
             }
             rows.push(row);
         }
@@ -65,6 +71,9 @@ pub(super) async fn around(
     answer.pagination =
         pager.cut(&mut rows, |row| row.word("creative_id"), Some(answer.pagination.clone()));
     for row in &mut rows {
+        if asked["include_webhook_activity"] == true && !row.has("webhook_activity") {
+            row.set("webhook_activity", lifecycle::activity(call, row.word("creative_id")).await?);
+        }
         if asked["include_assignments"] == false {
             row.unset("assignments");
         } else if sells {
@@ -89,7 +98,23 @@ fn view(entry: &Entry, mut row: Value) -> Value {
     ));
     row.fill(&json!({ "created_date": entry.created, "updated_date": entry.updated }));
     row.set("status", entry.status.as_str());
+    row.fill(&json!({ "purge": entry.purge, "localization": studio::locales_of(&entry.creative) }));
     row
+}
+
+/// A fixture may name a format that no agent defines, which a 3.2 buyer cannot read. Its assets give its kind.
+fn name_by_kind(row: &mut Value) {
+    if row.has("format_id") && formats::canonical(&row["format_id"]).is_none() {
+        let kind = row["assets"].entries().find_map(|(_, asset)| match asset.word("asset_type") {
+            "image" => Some("image"),
+            "zip" => Some("html5"),
+            "video" => Some("video_hosted"),
+            "vast" => Some("video_vast"),
+            "audio" => Some("audio_hosted"),
+            _ => None,
+        });
+        row.patch(&json!({ "format_id": null, "format_kind": kind.unwrap_or("native_in_feed") }));
+    }
 }
 
 fn passes(row: &Value, filters: &Value) -> bool {

@@ -2,6 +2,7 @@
 
 mod entry;
 mod formats;
+mod lifecycle;
 mod listing;
 pub(crate) mod provenance;
 mod scenarios;
@@ -35,6 +36,9 @@ pub(super) fn install(rules: &mut Rules) {
         });
         rules.scenario("force_creative_status", |params, call| {
             Box::pin(scenarios::force_creative_status(params, call))
+        });
+        rules.scenario("force_creative_purge", |params, call| {
+            Box::pin(lifecycle::force_creative_purge(params, call))
         });
     }
     if syncs && lists {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::entry::leads;
-use super::{Entry, Library, format_agent};
+use super::{Entry, Library, format_agent, lifecycle};
 use crate::Result;
 use crate::server::Call;
 use crate::server::controller::{Refusal, text};
@@ -83,7 +83,7 @@ pub(super) async fn force_creative_status(
         .remove(id)
         .ok_or_else(|| Refusal::not_found("creative"))?;
     let reason = text(params, "rejection_reason").or_else(|_| text(params, "reason_detail")).ok();
-    let mut from = String::new();
+    let (given, mut from) = (lifecycle::reason(params)?, String::new());
     let force = |stored: Option<Entry>| {
         let mut entry = stored.unwrap_or_else(|| known.clone());
         from = entry.status.clone();
@@ -94,6 +94,9 @@ pub(super) async fn force_creative_status(
     };
     let entry = library.table().update(id, force).await?;
     if entry.status == to {
+        if from != to {
+            lifecycle::announce(call, &entry, &given).await?;
+        }
         Ok(transition(&from, to))
     } else {
         Err(Refusal::invalid_transition(&from, to))

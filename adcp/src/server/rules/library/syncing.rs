@@ -9,7 +9,7 @@ use crate::server::Call;
 use crate::server::rules::sales::catalog;
 use crate::server::rules::terms::trackers::Moves;
 use crate::server::rules::values::{Object, now, typed};
-use crate::server::rules::{Flow, Next};
+use crate::server::rules::{Flow, Next, studio};
 use crate::types::tools::SyncCreatives;
 use crate::types::{SyncCreativesRequest, SyncCreativesSuccess, Wire};
 use crate::{Error, Result};
@@ -133,11 +133,12 @@ fn entered(result: &mut Value, creative: &Value, stored: Option<Entry>) -> Entry
     if changed || (stored.is_some() && result["action"] == "created") {
         result.set("action", "updated");
     }
+    result.fill(&json!({ "localization": studio::locales_of(creative) }));
     let mut entry = stored.unwrap_or_else(|| Entry::new(Value::Null));
     if changed {
         entry.updated = now();
     }
-    entry.creative = creative.clone();
+    (entry.creative, entry.purge) = (creative.clone(), None);
     if let Some(status) = result["status"].as_str() {
         entry.upstream = status.to_owned();
     }

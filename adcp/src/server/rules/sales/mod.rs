@@ -3,7 +3,6 @@
 //! The upstream is the truth about whatever it reports. The [ledger](Ledger) keeps the rest.
 
 mod actions;
-pub(crate) mod arms;
 mod assigning;
 mod brief;
 mod buy;
@@ -25,6 +24,7 @@ mod targeting;
 mod trafficking;
 mod update;
 
+use super::arms;
 use serde_json::json;
 
 pub(crate) use buy::Buy;
@@ -76,11 +76,14 @@ pub(super) fn install(rules: &mut Rules) {
             rules.after::<SyncCreatives>(|answer, call| Box::pin(assigning::after(answer, call)));
         }
     }
-    if rules.handles(GetMediaBuys::INFO) {
-        rules.around::<GetMediaBuys>(|request, next| Box::pin(reading::around(request, next)));
+    // A library alone reads a seeded buy too, for its creatives' assignments.
+    if rules.handles(GetMediaBuys::INFO) || rules.handles(ListCreatives::INFO) {
         rules.scenario("seed_media_buy", |params, call| {
             Box::pin(scenarios::seed_media_buy(params, call))
         });
+    }
+    if rules.handles(GetMediaBuys::INFO) {
+        rules.around::<GetMediaBuys>(|request, next| Box::pin(reading::around(request, next)));
         rules.scenario("force_media_buy_status", |params, call| {
             Box::pin(scenarios::force_media_buy_status(params, call))
         });

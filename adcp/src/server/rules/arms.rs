@@ -1,4 +1,4 @@
-//! `force_create_media_buy_arm` and `force_get_products_arm`: the kind of answer that the next call gets.
+//! The `force_*_arm` scenarios: the kind of answer that the next call gets.
 
 use serde_json::{Value, json};
 

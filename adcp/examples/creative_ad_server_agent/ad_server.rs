@@ -1,0 +1,187 @@
+//! The ad server's calls and records, and what they are in AdCP. Replace this with your own platform's.
+
+use adcp::creative::{AssetMap, Assets, localized_tag};
+use adcp::prelude::*;
+use jiff::{Timestamp, ToSpan, civil, tz::TimeZone};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use crate::{formats, tags};
+
+/// A creative as the ad server takes it.
+pub struct Draft {
+    name: String,
+    pub format: &'static str,
+    /// Its markup. Without any, it is paused until a trafficker has written some.
+    pub snippet: Option<String>,
+    paused: bool,
+}
+
+impl Draft {
+    pub fn of(creative: &CreativeToSync) -> Draft {
+        let assets = Assets::of(&creative.assets);
+        let is_video = assets.get("vast_tag").is_some()
+            || creative.format_kind == Some(CanonicalFormatKind::VideoVast)
+            || creative.format_id.as_ref().is_some_and(|format| formats::is_video(&format.id));
+        let format = match assets.image().map(|image| (image.width, image.height)) {
+            _ if is_video => formats::VIDEO,
+            Some((300, 250)) => "display_300x250",
+            Some((728, 90)) => "display_728x90",
+            _ => "display_responsive",
+        };
+        let snippet = match &creative.localization {
+            Nullable::Value(locales) => localized_tag(&creative.assets, locales, tags::html),
+            _ if is_video => tags::vast(assets),
+            _ => tags::html(assets),
+        };
+        Draft { name: creative.name.clone(), format, paused: snippet.is_none(), snippet }
+    }
+
+    /// With no snippet, the ad server shows its own image.
+    pub fn placeholder() -> Draft {
+        Draft {
+            name: "Placeholder".into(),
+            format: "display_300x250",
+            snippet: None,
+            paused: false,
+        }
+    }
+
+    pub fn status(&self) -> CreativeStatus {
+        if self.paused { CreativeStatus::PendingReview } else { CreativeStatus::Approved }
+    }
+
+    pub async fn create(&self, advertiser: &str, http: &Http) -> Result<String> {
+        let new = json!({ "name": self.name, "advertiser_id": advertiser, "format_id": self.format, "snippet": self.snippet });
+        let stored: Stored = http.post(["v1", "creatives"], &new).await?;
+        if self.paused {
+            self.update(&stored.creative_id, http).await?;
+        }
+        Ok(stored.creative_id)
+    }
+
+    pub async fn update(&self, id: &str, http: &Http) -> Result<()> {
+        let status = if self.paused { "paused" } else { "active" };
+        change(id, json!({ "name": self.name, "snippet": self.snippet, "status": status }), http)
+            .await
+    }
+}
+
+pub async fn archive(id: &str, http: &Http) -> Result<()> {
+    change(id, json!({ "status": "archived" }), http).await
+}
+
+async fn change(id: &str, members: Value, http: &Http) -> Result<()> {
+    http.patch::<IgnoredAny>(["v1", "creatives", id], &members).await.map(drop)
+}
+
+#[derive(Deserialize)]
+pub struct Stored {
+    pub creative_id: String,
+    pub format_id: String,
+    name: String,
+    status: String,
+    created_at: DateTime,
+    updated_at: DateTime,
+}
+
+impl Stored {
+    pub fn listed(self, id: CreativeId) -> ListedCreative {
+        let status = match &*self.status {
+            "active" => CreativeStatus::Approved,
+            "archived" => CreativeStatus::Archived,
+            "rejected" => CreativeStatus::Rejected,
+            _ => CreativeStatus::PendingReview,
+        };
+        ListedCreative::new(id, self.name, status, self.created_at, self.updated_at)
+    }
+}
+
+/// All of an advertiser's creatives.
+pub async fn list(advertiser: &str, http: &Http) -> Result<Vec<Stored>> {
+    #[derive(Deserialize)]
+    struct Page {
+        creatives: Vec<Stored>,
+        next_cursor: Option<String>,
+    }
+    let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(from) = cursor {
+        let asked =
+            http.get(["v1", "creatives"]).query("advertiser_id", advertiser).query("limit", 200);
+        let page: Page = asked.query("cursor", from).await?;
+        all.extend(page.creatives);
+        cursor = page.next_cursor;
+    }
+    Ok(all)
+}
+
+#[derive(Deserialize)]
+pub struct Tag {
+    pub tag_html: String,
+    pub preview_url: Url,
+}
+
+impl Tag {
+    pub async fn render(id: &str, placement: Value, http: &Http) -> Result<Tag> {
+        http.post(["v1", "creatives", id, "render"], &json!({ "context": placement }))
+            .read_only()
+            .await
+    }
+
+    /// Puts the tag in its slot of the target format.
+    pub fn add_to(self, assets: &mut AssetMap, target: &str) {
+        let mut put = |slot: &str, asset: AssetUnion| assets.insert(slot.into(), asset.into());
+        let image =
+            self.tag_html.split_once("<img src=\"").and_then(|(_, rest)| rest.split('"').next());
+        if let Some(url) = image.filter(|_| target == formats::PLACEHOLDER) {
+            put("image_main", ImageAsset::new(url, 300, 250).into());
+        }
+        if formats::is_video(target) {
+            put("vast_tag", VastAsset::from(VastAssetInline::new(self.tag_html)).into());
+        } else {
+            put("serving_tag", HtmlAsset::new(self.tag_html).into());
+        }
+    }
+}
+
+/// From the start of one day to the end of another, in UTC: by default the last 30 days.
+pub fn period(
+    start: Option<String>,
+    end: Option<String>,
+) -> Result<GetCreativeDeliveryReportingPeriod> {
+    let span = || -> std::result::Result<_, jiff::Error> {
+        let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
+        let last = end.map_or(Ok(today), |day| day.parse::<civil::Date>())?.min(today);
+        let first = start.map_or(last.checked_sub(29.days()), |day| day.parse())?;
+        Ok((
+            first.to_zoned_datetime(TimeZone::UTC)?.timestamp(),
+            last.tomorrow()?.to_zoned_datetime(TimeZone::UTC)?.timestamp(),
+        ))
+    };
+    match span() {
+        Ok((start, end)) if start < end => {
+            Ok(GetCreativeDeliveryReportingPeriod::new(start, end).timezone("UTC"))
+        }
+        _ => Err(Error::invalid(
+            "/start_date",
+            "send real dates, with the start no later than the end or today",
+        )),
+    }
+}
+
+pub async fn delivery(
+    id: &str,
+    period: &GetCreativeDeliveryReportingPeriod,
+    http: &Http,
+) -> Result<DeliveryMetrics> {
+    #[derive(Deserialize)]
+    struct Report {
+        /// The ad server's `impressions`, `clicks` and `ctr` are those of AdCP.
+        totals: DeliveryMetrics,
+    }
+    let asked = http
+        .get(["v1", "creatives", id, "delivery"])
+        .query("start", &*period.start)
+        .query("end", &*period.end);
+    asked.await.map(|report: Report| report.totals)
+}

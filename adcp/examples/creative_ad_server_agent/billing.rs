@@ -1,0 +1,61 @@
+//! The rate card, and the usage that buyers report against it.
+
+use adcp::prelude::*;
+
+use crate::{AdServer, find, formats};
+
+pub const CURRENCY: &str = "USD";
+
+/// What serving costs in one of the ad server's formats.
+pub fn price(format: &str) -> VendorPricingOptionCpm {
+    let cpm = if formats::is_video(format) { 0.5 } else { 0.1 };
+    VendorPricingOptionCpm::new(format!("po_{format}_cpm"), cpm, CURRENCY)
+}
+
+#[adcp::platform]
+impl Accounts for AdServer {
+    /// Keeps each record that agrees with the rate card. A later report of the same period replaces it.
+    async fn report_usage(&self, req: ReportUsageRequest, cx: &Ctx<Self>) -> Reply<ReportUsage> {
+        let (mut answer, period) = (ReportUsageResponse::new(0), req.reporting_period);
+        for (index, usage) in req.usage.iter().enumerate() {
+            match check(usage, cx).await {
+                Ok(()) => {
+                    let id = serde_json::to_string(&(
+                        &period.start,
+                        &period.end,
+                        &usage.creative_id,
+                        &usage.media_buy_id,
+                    ))?;
+                    cx.records("usage").put(&id, usage).await?;
+                    answer.accepted += 1;
+                }
+                Err(error) if error.is_transient() => return Err(error),
+                Err(error) => {
+                    let field =
+                        format!("usage[{index}].{}", error.field_path().unwrap_or_default());
+                    answer
+                        .errors
+                        .get_or_insert_default()
+                        .push(ErrorInfo::new(error.code().clone(), error.message()).field(field));
+                }
+            }
+        }
+        done(answer)
+    }
+}
+
+async fn check(usage: &ReportUsageRequestUsageItem, cx: &Ctx<AdServer>) -> Result<()> {
+    let price = price(&find(usage.creative_id.as_deref().unwrap_or_default(), cx).await?.format);
+    let impressions = usage
+        .impressions
+        .ok_or_else(|| Error::invalid("/impressions", "serving is billed by impressions"))?;
+    let owed = price.cpm * impressions as f64 / 1000.0;
+    if usage.pricing_option_id.as_ref() != Some(&price.pricing_option_id) {
+        Err(Error::new(ErrorCode::InvalidPricingOption, "the creative has another price")
+            .at("/pricing_option_id"))
+    } else if usage.currency != CURRENCY || (usage.vendor_cost - owed).abs() >= 0.01 {
+        Err(Error::invalid("/vendor_cost", format!("the rate card gives {owed:.2} {CURRENCY}")))
+    } else {
+        Ok(())
+    }
+}

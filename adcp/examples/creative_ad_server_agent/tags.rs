@@ -1,0 +1,55 @@
+//! Writes the markup that the ad server serves. Every value from the buyer is escaped.
+
+use adcp::creative::{Assets, escape, escape_url};
+use adcp::types::{AssetUnion, VastAsset};
+
+/// A banner or a native ad. It is none if there is nothing to show, or an address is not a web one.
+pub fn html(assets: Assets<'_>) -> Option<String> {
+    let text = |slot: &str| assets.text(slot).map(escape);
+    let mut body = String::new();
+    if let Some(image) = assets.image() {
+        let (source, alt) = (escape_url(&image.url)?, text("headline").unwrap_or_default());
+        body += &format!(r#"<img src="{source}" alt="{alt}" style="max-width:100%">"#);
+    }
+    if let Some(advertiser) = text("advertiser_name") {
+        let [title, copy, action] =
+            ["title", "body_text", "cta"].map(|slot| text(slot).unwrap_or_default());
+        let label = text("sponsored_label").unwrap_or("Sponsored".into());
+        body += &format!(
+            "<h3>{title}</h3><p>{copy}</p><b>{}</b> <small>{label}: {advertiser}</small>",
+            action.replace('_', " ")
+        );
+    }
+    if body.is_empty() {
+        return None;
+    }
+    if let Some(page) = assets.url("landing_page_url") {
+        body = format!(r#"<a href="{}" target="_blank" rel="noopener">{body}</a>"#, address(page)?);
+    }
+    // The ad server fills in `{impression_pixel}`, by which it counts.
+    let pixel = |source: &str| format!(r#"<img src="{source}" width="0" height="0" alt="">"#);
+    if let Some(tracker) = assets.url("impression_tracker") {
+        body += &pixel(&address(tracker)?);
+    }
+    Some(body + &pixel("{impression_pixel}"))
+}
+
+/// A VAST document: the buyer's own, or a wrapper of the one at its address.
+pub fn vast(assets: Assets<'_>) -> Option<String> {
+    match assets.get("vast_tag")? {
+        AssetUnion::Vast(VastAsset::Inline(tag)) => Some(tag.content.clone()),
+        AssetUnion::Vast(VastAsset::Url(tag)) => Some(format!(
+            "<VAST version=\"4.2\"><Ad><Wrapper><AdSystem>AdServer</AdSystem><Impression>{{impression_pixel}}</Impression>\
+             <VASTAdTagURI>{}</VASTAdTagURI></Wrapper></Ad></VAST>",
+            address(&tag.url)?
+        )),
+        _ => None,
+    }
+}
+
+/// An address, with AdCP's macros in the ad server's spelling.
+fn address(url: &str) -> Option<String> {
+    Some(
+        escape_url(url)?.replace("{CACHEBUSTER}", "{cb}").replace("{CREATIVE_ID}", "{creative_id}"),
+    )
+}

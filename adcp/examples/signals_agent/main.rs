@@ -1,0 +1,175 @@
+//! A signals agent: it sells a marketplace's audience cohorts, and activates them where the buyer asks.
+//!
+//! ```sh
+//! adcp mock-server signal-marketplace &
+//! cargo run --example signals_agent -- --config adcp/examples/signals_agent.toml
+//! ```
+
+mod marketplace;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use adcp::prelude::*;
+use serde_json::json;
+
+use marketplace::{Activation, Cohort, Cohorts, Outlet, Outlets};
+
+/// How often, and how long apart, to look whether a new activation is live before answering.
+const LOOKS: (u32, Duration) = (4, Duration::from_millis(100));
+
+struct Marketplace {
+    directory: Directory,
+}
+
+#[adcp::platform]
+impl Platform for Marketplace {
+    /// The marketplace's id of the operator.
+    type Account = String;
+
+    async fn resolve(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Account<Self>> {
+        let found = self.directory.find(who, key)?;
+        let account = Account::new(found.account_id, found.mode, found.tenant.clone());
+        Ok(account.with_header("x-operator-id", &found.tenant))
+    }
+
+    /// Each write carries the request's key, by which the upstream spots a repeat, so a lost one can be sent again.
+    async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
+        Ok(Settlement::repeatable())
+    }
+}
+
+#[adcp::platform]
+impl Signals for Marketplace {
+    /// Offers every cohort, the best match first. The SDK looks up, filters and pages.
+    async fn get_signals(&self, req: GetSignalsRequest, cx: &Ctx<Self>) -> Reply<GetSignals> {
+        let Cohorts { mut cohorts } = cx.upstream().get(["v2", "cohorts"]).await?;
+        let outlets: Outlets = cx.upstream().get(["v2", "destinations"]).await?;
+        let brief = req.signal_spec.unwrap_or_default().to_lowercase();
+        cohorts.sort_by_cached_key(|cohort| std::cmp::Reverse(cohort.relevance(&brief)));
+
+        let asked = req.destinations.unwrap_or_else(|| outlets.all());
+        let reachable: Vec<(&Destination, &Outlet)> =
+            asked.iter().filter_map(|to| Some((to, outlets.find(to, cx.account())?))).collect();
+        let activations = current_activations(cx).await?;
+        let signals = cohorts.iter().filter(|_| !reachable.is_empty()).map(|cohort| {
+            let deployments = reachable.iter().filter_map(|(to, outlet)| {
+                marketplace::deployment(
+                    to,
+                    activations.get(&place(&cohort.cohort_id, &outlet.destination_id)),
+                )
+            });
+            cohort.signal(deployments)
+        });
+        // All of an operator's accounts share its rate card.
+        done(GetSignalsResponse::new().signals(signals).cache_scope(GetSignalsCacheScope::Public))
+    }
+
+    async fn activate_signal(
+        &self,
+        req: ActivateSignalRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<ActivateSignal> {
+        if req.action == Some(ActivateSignalRequestAction::Deactivate) {
+            let message = "an activation cannot be ended early; it expires after 90 days";
+            return Err(Error::new(ErrorCode::UnsupportedFeature, message).at("/action"));
+        }
+        // The SDK refuses a governed account that shows no approval. Verifying one is the handler's part.
+        if req.governance_context.is_some() {
+            let message =
+                "this agent cannot verify an approval, so it does not serve governed accounts";
+            return Err(Error::new(ErrorCode::PermissionDenied, message).at("/governance_context"));
+        }
+        let cohort = find_cohort(&req.signal_agent_segment_id, cx).await?;
+        let Some(price) = cohort
+            .pricing
+            .iter()
+            .find(|price| req.pricing_option_id.as_deref() == Some(&price.pricing_id))
+        else {
+            return Err(Error::invalid(
+                "/pricing_option_id",
+                "choose one of the signal's pricing_options",
+            ));
+        };
+        // Every destination is checked before any is paid for.
+        let outlets: Outlets = cx.upstream().get(["v2", "destinations"]).await?;
+        let mut chosen = Vec::new();
+        for (index, to) in req.destinations.iter().enumerate() {
+            let unknown = || {
+                Error::invalid(
+                    format!("/destinations/{index}"),
+                    "the marketplace does not deliver there",
+                )
+            };
+            chosen.push((to, outlets.find(to, cx.account()).ok_or_else(unknown)?));
+        }
+
+        let mut deployments = Vec::new();
+        for (to, outlet) in chosen {
+            let order = json!({
+                "cohort_id": cohort.cohort_id,
+                "destination_id": outlet.destination_id,
+                "pricing_id": price.pricing_id,
+                "client_request_id": cx.idempotency_key().map(|key| place(key, &outlet.destination_id)),
+            });
+            let mut activation: Activation =
+                cx.upstream().post(["v2", "activations"], &order).await?;
+            remember(&activation, cx).await?;
+            for _ in 0..LOOKS.0 {
+                if activation.is_pending() {
+                    tokio::time::sleep(LOOKS.1).await;
+                    activation = refresh(&activation, cx).await?;
+                }
+            }
+            deployments.extend(marketplace::deployment(to, Some(&activation)));
+        }
+        done(ActivateSignalSuccess::new(deployments))
+    }
+}
+
+async fn find_cohort(id: &str, cx: &Ctx<Marketplace>) -> Result<Cohort> {
+    cx.upstream().get(["v2", "cohorts", id]).await.map_err(|error| match error.upstream_status() {
+        // Another operator's cohort must look like one that does not exist.
+        Some(403 | 404) => Error::new(ErrorCode::ReferenceNotFound, "no such signal")
+            .at("/signal_agent_segment_id"),
+        _ => error,
+    })
+}
+
+/// The marketplace cannot list activations, so the account's own are kept in the agent's store.
+async fn current_activations(cx: &Ctx<Marketplace>) -> Result<HashMap<String, Activation>> {
+    let mut current = HashMap::new();
+    for known in cx.records::<Activation>("activation").all().await? {
+        let activation = if known.is_pending() { refresh(&known, cx).await? } else { known };
+        current.insert(place(&activation.cohort_id, &activation.destination_id), activation);
+    }
+    Ok(current)
+}
+
+async fn refresh(known: &Activation, cx: &Ctx<Marketplace>) -> Result<Activation> {
+    let activation = cx.upstream().get(["v2", "activations", &known.activation_id]).await?;
+    remember(&activation, cx).await?;
+    Ok(activation)
+}
+
+async fn remember(activation: &Activation, cx: &Ctx<Marketplace>) -> Result<()> {
+    cx.records("activation")
+        .put(&place(&activation.cohort_id, &activation.destination_id), activation)
+        .await
+}
+
+fn place(what: &str, destination: &str) -> String {
+    format!("{what}@{destination}")
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let config = Config::from_args()?;
+    Server::new(Marketplace { directory: config.directory() }, config.api_keys())
+        .claim(SignalMarketplace)
+        .capabilities(json!({ "signals": { "discovery_modes": ["brief", "wholesale"] } }))
+        .governance_aware()
+        .configure(&config)
+        .serve(config.listen())
+        .await
+}

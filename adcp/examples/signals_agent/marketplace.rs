@@ -1,0 +1,162 @@
+//! The marketplace's records, and what they are in AdCP. Replace this with your own platform's.
+
+use adcp::types::*;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+pub struct Cohorts {
+    pub cohorts: Vec<Cohort>,
+}
+
+#[derive(Deserialize)]
+pub struct Cohort {
+    pub cohort_id: String,
+    pub pricing: Vec<Price>,
+    name: String,
+    description: String,
+    member_count: f64,
+    total_universe: f64,
+    data_provider_domain: String,
+    data_provider_id: String,
+    data_provider_name: String,
+    value_type: SignalValueType,
+    range: Option<Box<SignalRange>>,
+}
+
+#[derive(Deserialize)]
+pub struct Price {
+    pub pricing_id: String,
+    cpm_amount: f64,
+    currency: String,
+}
+
+impl Cohort {
+    /// How many of its words are in a brief, which is in lower case.
+    pub fn relevance(&self, brief: &str) -> usize {
+        let text = format!("{} {}", self.name, self.description).to_lowercase();
+        text.split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| word.len() > 3 && brief.contains(word))
+            .count()
+    }
+
+    pub fn signal(&self, deployments: impl Iterator<Item = Deployment>) -> Signal {
+        let prices = self.pricing.iter();
+        let prices = prices.map(|price| {
+            VendorPricingOptionCpm::new(&*price.pricing_id, price.cpm_amount, &price.currency)
+        });
+        let mut signal = Signal::new(
+            &self.cohort_id,
+            &self.name,
+            &self.description,
+            SignalCatalogType::Marketplace,
+            deployments,
+        )
+        .signal_ref(SignalRefDataProvider::new(&self.data_provider_domain, &self.data_provider_id))
+        .data_provider(&self.data_provider_name)
+        .value_type(self.value_type.clone())
+        .coverage_percentage(100.0 * self.member_count / self.total_universe.max(1.0))
+        .pricing_options(prices);
+        signal.range = self.range.clone();
+        signal
+    }
+}
+
+/// Where the marketplace can deliver for one operator.
+#[derive(Deserialize)]
+pub struct Outlets {
+    destinations: Vec<Outlet>,
+}
+
+#[derive(Deserialize)]
+pub struct Outlet {
+    pub destination_id: String,
+    platform_type: String,
+    platform_code: Option<String>,
+    agent_url: Option<Url>,
+}
+
+impl Outlets {
+    pub fn all(&self) -> Vec<Destination> {
+        let destination = |outlet: &Outlet| match (&outlet.agent_url, &outlet.platform_code) {
+            (Some(url), _) => Some(DestinationAgent::new(url.clone()).into()),
+            (None, code) => Some(DestinationPlatform::new(code.as_ref()?).into()),
+        };
+        self.destinations.iter().filter_map(destination).collect()
+    }
+
+    /// An operator with one DSP seat may call it by its own name: `op_summit` has `summit-dsp`.
+    pub fn find(&self, to: &Destination, operator: &str) -> Option<&Outlet> {
+        let mut outlets = self.destinations.iter();
+        match to {
+            Destination::Agent(to) => {
+                outlets.find(|outlet| outlet.agent_url.as_ref() == Some(&to.agent_url))
+            }
+            Destination::Platform(to)
+                if to.platform == format!("{}-dsp", operator.trim_start_matches("op_")) =>
+            {
+                let mut seats = outlets.filter(|outlet| outlet.platform_type == "dsp");
+                seats.next().filter(|_| seats.next().is_none())
+            }
+            Destination::Platform(to) => {
+                outlets.find(|outlet| outlet.platform_code.as_ref() == Some(&to.platform))
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Activation {
+    pub activation_id: String,
+    pub cohort_id: String,
+    pub destination_id: String,
+    status: String,
+    expires_at: DateTime,
+    platform_segment_id: Option<String>,
+    agent_activation_key: Option<AgentKey>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct AgentKey {
+    agent_segment: String,
+}
+
+impl Activation {
+    pub fn is_pending(&self) -> bool {
+        matches!(&*self.status, "pending" | "in_progress")
+    }
+
+    fn is_live(&self) -> bool {
+        self.status == "active"
+            && self.expires_at.timestamp().is_ok_and(|end| end > Timestamp::now())
+    }
+
+    fn key(&self) -> Option<ActivationKey> {
+        match (&self.agent_activation_key, &self.platform_segment_id) {
+            (Some(key), _) => {
+                Some(ActivationKeyValue::new("agent_segment", &key.agent_segment).into())
+            }
+            (None, segment) => Some(ActivationKeySegmentId::new(segment.as_ref()?).into()),
+        }
+    }
+}
+
+/// A cohort's state at a destination, named as the buyer named it. The seat there is always the operator's own.
+pub fn deployment(to: &Destination, activation: Option<&Activation>) -> Option<Deployment> {
+    let live = activation.is_some_and(Activation::is_live);
+    let key = activation.and_then(Activation::key).map(Box::new);
+    match to {
+        Destination::Platform(to) => {
+            let mut deployment = DeploymentPlatform::new(&to.platform, live);
+            deployment.activation_key = key;
+            Some(deployment.into())
+        }
+        Destination::Agent(to) => {
+            let mut deployment = DeploymentAgent::new(to.agent_url.clone(), live);
+            deployment.activation_key = key;
+            Some(deployment.into())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,69 @@
+//! A creative in several languages.
+
+use serde_json::{Map, Value, json};
+
+use super::{AssetMap, Assets, escape};
+use crate::types::CreativeLocalization;
+
+/// One language of a creative, with all of its assets.
+pub(crate) struct Variant<'a> {
+    pub id: &'a str,
+    pub locale: &'a str,
+    pub assets: AssetMap,
+}
+
+/// The source, and then each target, which inherits the slots that it leaves out.
+pub(crate) fn variants<'a>(
+    source: &'a AssetMap,
+    locales: &'a CreativeLocalization,
+) -> impl Iterator<Item = Variant<'a>> {
+    let first = Variant {
+        id: &locales.source.locale_variant_id,
+        locale: &locales.source.locale,
+        assets: source.clone(),
+    };
+    let targets = locales.target_variants.iter().map(|target| {
+        let mut assets = source.clone();
+        assets.extend(target.assets.clone());
+        Variant { id: &target.locale_variant_id, locale: &target.locale, assets }
+    });
+    [first].into_iter().chain(targets)
+}
+
+/// One HTML tag that holds every language of a creative, for an ad server that cannot choose among them.
+///
+/// `write` gives the markup of one language. The browser shows the one that the spec selects for its
+/// languages: by RFC 4647 lookup, then by the buyer's fallbacks, then the default or none.
+/// The tag is none if `write` fails for any language.
+pub fn localized_tag(
+    source: &AssetMap,
+    locales: &CreativeLocalization,
+    write: impl Fn(Assets<'_>) -> Option<String>,
+) -> Option<String> {
+    let (mut templates, mut places, mut exact) = (String::new(), Map::new(), Map::new());
+    for (place, variant) in variants(source, locales).enumerate() {
+        templates.extend(["<template>", &write(Assets::of(&variant.assets))?, "</template>"]);
+        places.insert(variant.id.into(), place.into());
+        exact.insert(variant.locale.to_lowercase(), place.into());
+    }
+    let places = Value::Object(places);
+    let rules = locales.locale_fallbacks.iter().flatten();
+    let fallbacks: Value = rules
+        .map(|rule| (rule.language_range.to_lowercase(), places[&rule.locale_variant_id].clone()))
+        .collect();
+    let serves = locales.unmatched_locale_action.as_str() == "serve_default";
+    let otherwise = serves.then(|| &places[&locales.default_locale_variant_id]);
+    let choice = escape(
+        &json!({ "exact": exact, "fallbacks": fallbacks, "otherwise": otherwise }).to_string(),
+    );
+    Some(format!("<div data-locales=\"{choice}\">{templates}<script>{CHOOSE}</script></div>"))
+}
+
+/// Shortens each of the browser's languages until it matches, and shows that template.
+const CHOOSE: &str = "(function(box){\
+const rules=JSON.parse(box.dataset.locales);\
+const ranges=(tag)=>tag.toLowerCase().split('-').map((_,n,parts)=>parts.slice(0,n+1).join('-')).reverse();\
+const hits=(tag)=>[rules.exact,rules.fallbacks].flatMap((table)=>ranges(tag).map((range)=>table[range]));\
+const place=navigator.languages.flatMap(hits).find(Number.isInteger)??rules.otherwise;\
+if(place!==null)box.append(document.importNode(box.children[place].content,true));\
+})(document.currentScript.parentNode)";
