@@ -8,7 +8,8 @@ const [origin, token, ask, buy] = process.argv.slice(2);
 
 for (const [protocol, path] of [['mcp', '/mcp'], ['a2a', '']] as const) {
   const agent = { id: 'seller', name: 'Seller', agent_uri: origin + path, protocol, auth_token: token };
-  const client = new SingleAgentClient(agent);
+  // By default this SDK names its own prerelease, which only an agent of that very prerelease may serve.
+  const client = new SingleAgentClient(agent, { adcpVersion: '3.1' });
   const tools = (await client.getAgentInfo()).tools.map(tool => tool.name);
   const found = await client.getProducts(JSON.parse(ask));
   assert(found.success, found.error);
