@@ -181,7 +181,11 @@ impl Spawned {
 
 impl<P: Platform> Server<P> {
     /// Serves until SIGINT or SIGTERM, and then finishes the work in hand.
+    ///
+    /// Unless the program has set a `tracing` subscriber, warnings and errors go to standard error.
     pub async fn serve(self, at: impl Into<Listen>) -> Result<()> {
+        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+        log.with_ansi(false).with_writer(std::io::stderr).try_init().ok();
         let agent = self.start().await?;
         let router = agent.router();
         agent.serve(at, router).await
