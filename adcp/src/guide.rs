@@ -1,5 +1,13 @@
 //! The manual.
 
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/accountability.md")]
+pub mod accountability {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/accounts.md")]
+pub mod accounts {}
+
 #[cfg(all(feature = "receiver", feature = "media-buy", feature = "creative"))]
 #[doc = include_str!("../docs/first-buyer.md")]
 pub mod first_buyer {}

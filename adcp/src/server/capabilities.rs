@@ -128,6 +128,8 @@ impl Engine {
             false,
         );
 
+        super::rules::accounts::stamp(&mut answer);
+
         let body = answer.to_vec();
         let tool = <crate::tools::GetAdcpCapabilities as crate::types::Tool>::INFO;
         self.response_schema(tool)?

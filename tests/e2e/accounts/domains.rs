@@ -114,10 +114,10 @@ async fn dispatches(domain: &str, protocol: &str, count: usize) {
                 );
             }
             let mut invalid = request.clone();
-            invalid["context"] = "not an object".into();
+            invalid["adcp_version"] = true.into();
             assert_eq!(
                 call(&agent, "buyer", tool.name, invalid).await["adcp_error"]["field"],
-                "context",
+                "adcp_version",
                 "{}",
                 tool.name
             );

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use adcp::mode::Mode;
+use adcp::server::Spawned;
 use adcp::server::webhooks::WebhookSettings;
 use adcp::store::{Store, Write};
 use adcp::types::json::Doc;
 use adcp_tests::net::serve;
-use adcp_tests::shop::Shop;
+use adcp_tests::shop::{Shop, call};
 use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::{Json, Router, routing::post};
@@ -133,4 +134,31 @@ async fn a_change_in_the_sellers_own_records_is_announced_with_no_call() {
     assert_eq!(told, ["s", "pending_approval", "active", "seller_approved"]);
     assert_eq!(event["account_id"], synced["account_id"]);
     assert_eq!(list(&agent, "live", json!({})).await[0]["revision"], 2);
+}
+
+#[tokio::test]
+async fn a_deployment_with_other_capabilities_is_announced() {
+    let (shop, store, mut endpoint) = (Shop::default(), Store::memory(), Endpoint::start().await);
+    let version = async |agent: &Spawned| {
+        let capabilities = call(agent, "mock", "get_adcp_capabilities", json!({})).await;
+        capabilities["adcp"]["capability_changes"]["capabilities_version"].clone()
+    };
+    let agent = shop.server().store(store.clone()).spawn().await.unwrap();
+    let subscriber =
+        with(endpoint.subscriber("s", "echo"), json!({ "event_types": ["capabilities.changed"] }));
+    let request = json!({ "notification_configs": [subscriber] });
+    for action in ["updated", "unchanged"] {
+        let answer = call(&agent, "mock", "sync_agent_notification_configs", request.clone()).await;
+        assert_eq!(answer["action"], action, "{answer}");
+    }
+    endpoint.next("core/agent-webhook-challenge.json").await;
+    let first = version(&agent).await;
+    agent.shutdown().await;
+    assert_eq!(version(&shop.server().spawn().await.unwrap()).await, first);
+
+    let billing = json!({ "account": { "supported_billing": ["agent"] } });
+    let agent = shop.server().capabilities(billing).store(store).spawn().await.unwrap();
+    let event = endpoint.next("core/capabilities-changed-webhook.json").await;
+    assert_eq!(event["capabilities_version"], version(&agent).await);
+    assert_ne!(event["capabilities_version"], first);
 }

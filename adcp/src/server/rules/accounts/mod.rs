@@ -1,5 +1,6 @@
 //! Accounts: their settings, status and subscribers, and the tools that name several at once.
 
+mod agent;
 mod entry;
 mod list;
 mod register;
@@ -11,6 +12,7 @@ mod sync;
 
 use serde_json::json;
 
+pub(crate) use agent::stamp;
 pub(crate) use register::Registered;
 pub(crate) use status::watch;
 pub(crate) use subscribers::is_unsubscribable_event;
@@ -38,6 +40,7 @@ impl<P: Platform> Server<P> {
 }
 
 pub(super) fn install(rules: &mut Rules) {
+    agent::install(rules);
     status::install(rules);
     scenarios::install(rules);
 

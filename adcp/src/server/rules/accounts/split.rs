@@ -90,7 +90,7 @@ pub(super) async fn usage(
         groups[place].2.push(record);
     }
 
-    let (alone, mut all_test) = (groups.len() == 1, true);
+    let (alone, mut all_test) = (groups.len() == 1, None);
     let (mut accepted, mut errors, mut ext) = (0, Vec::new(), None);
     for (key, indexes, records) in groups {
         let mut part = request.clone();
@@ -99,7 +99,7 @@ pub(super) async fn usage(
         let reported = async {
             let session = session.as_ref().map_err(Error::clone)?;
             let next = next.within(session);
-            all_test &= next.call.mode().is_test();
+            *all_test.get_or_insert(true) &= next.call.mode().is_test();
             status::admit(next.call).await?;
             next.run(part).await?.done()
         };
@@ -130,7 +130,10 @@ pub(super) async fn usage(
         }
     }
 
-    let mut answer = json!({ "accepted": accepted, "sandbox": all_test });
+    let mut answer = json!({ "accepted": accepted });
+    if all_test == Some(true) {
+        answer["sandbox"] = true.into();
+    }
     if !errors.is_empty() {
         answer["errors"] = errors.into();
     }

@@ -151,9 +151,15 @@ pub(super) fn announce(call: Call<'_>, before: &Registered, after: &Registered) 
 
 /// Asks the resolver about each account whose buyer subscribes to its status, until dropped. So a
 /// status that changes in the adopter's own records is announced without a call from either side.
+/// First it announces any change to the agent's own capabilities.
 pub(crate) async fn watch(engine: std::sync::Arc<Engine>) {
     const BATCH: usize = 100;
+    let mut announced = false;
     loop {
+        if !announced {
+            let outcome = super::agent::announce(&engine).await;
+            announced = outcome.inspect_err(crate::server::observe::log_cause).is_ok();
+        }
         let due = engine.store.due(KIND, now(), BATCH).await.unwrap_or_default();
         let mut more = due.len() == BATCH;
         for record in due {

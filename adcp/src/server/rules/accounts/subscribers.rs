@@ -23,7 +23,7 @@ use crate::{Error, Result};
 pub(super) struct Subscriber(Value);
 
 impl Subscriber {
-    fn text(&self, member: &str) -> &str {
+    pub fn text(&self, member: &str) -> &str {
         self.0[member].as_str().unwrap_or_default()
     }
 
@@ -31,7 +31,11 @@ impl Subscriber {
         self.0["event_types"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
-    fn is_active(&self) -> bool {
+    pub fn authentication(&self) -> Option<Value> {
+        self.0.get("authentication").cloned()
+    }
+
+    pub fn is_active(&self) -> bool {
         self.0["active"] == true
     }
 
@@ -63,9 +67,20 @@ pub(crate) fn is_unsubscribable_event(issue: &Issue) -> bool {
         && matches!(path[..], ["", "accounts", _, "notification_configs", _, "event_types", _])
 }
 
-/// Checks the subscribers of the entry at the pointer `entry`. This contacts nobody.
-pub(super) fn read(call: Call<'_>, configs: &[Value], entry: &str) -> Result<Vec<Subscriber>> {
+/// Whether an account may subscribe to `event`.
+pub(super) fn is_of_accounts(call: Call<'_>, event: &str) -> bool {
     let watches = call.engine.rules.capability("/account/notifications/supported");
+    !matches!(Event::from(event), Event::Unrecognized(_))
+        && (event != super::status::CHANGED || watches == Some(&Value::Bool(true)))
+}
+
+/// Checks the subscribers of the entry at the pointer `entry`. This contacts nobody.
+pub(super) fn read(
+    call: Call<'_>,
+    configs: &[Value],
+    entry: &str,
+    offered: impl Fn(&str) -> bool,
+) -> Result<Vec<Subscriber>> {
     let mut ids = HashSet::new();
     let check = |(index, config): (usize, &Value)| {
         let mut subscriber = Subscriber(config.clone());
@@ -77,12 +92,8 @@ pub(super) fn read(call: Call<'_>, configs: &[Value], entry: &str) -> Result<Vec
             let error = Error::invalid(at + "/subscriber_id", "an earlier subscriber has this id");
             return Err(error.field(field + ".subscriber_id"));
         }
-        let refused = |event: &str| match Event::from(event) {
-            Event::Unrecognized(_) => true,
-            _ => event == super::status::CHANGED && watches != Some(&Value::Bool(true)),
-        };
-        if let Some(place) = subscriber.events().position(refused) {
-            let message = "an account of this agent cannot subscribe to this event type";
+        if let Some(place) = subscriber.events().position(|event| !offered(event)) {
+            let message = "this event type cannot be subscribed to here";
             let error = Error::invalid(format!("{at}/event_types/{place}"), message);
             return Err(error.field(format!("{field}.event_types[{place}]")));
         }
@@ -96,16 +107,18 @@ pub(super) fn read(call: Call<'_>, configs: &[Value], entry: &str) -> Result<Vec
 }
 
 /// Has each active subscriber that is new or changed prove that it controls its endpoint.
+/// `subject` is the member of the challenge that says what is subscribed to.
 pub(super) async fn prove(
     call: Call<'_>,
-    account: &Registered,
+    known: &[Subscriber],
     wanted: &[Subscriber],
+    subject: (&str, &str),
     entry: &str,
 ) -> Result<()> {
-    let proven = |new: &Subscriber| account.subscribers.iter().flatten().any(|old| old.proves(new));
+    let proven = |new: &Subscriber| known.iter().any(|old| old.proves(new));
     let unproven = wanted.iter().enumerate().filter(|(_, new)| new.is_active() && !proven(new));
     try_join_all(unproven.map(async |(index, subscriber)| {
-        challenge(call, account.id(), subscriber, call.engine.agent_url()?).await.map_err(|cause| {
+        challenge(call, subject, subscriber, call.engine.agent_url()?).await.map_err(|cause| {
             Error::new(ErrorCode::ValidationError, "the endpoint did not echo the challenge")
                 .at(format!("{entry}/notification_configs/{index}/url"))
                 .cause(cause)
@@ -117,7 +130,7 @@ pub(super) async fn prove(
 
 async fn challenge(
     call: Call<'_>,
-    account: &str,
+    (member, subject): (&str, &str),
     subscriber: &Subscriber,
     agent: String,
 ) -> Result<(), Refusal> {
@@ -133,7 +146,7 @@ async fn challenge(
     let body = json!({
         "type": "webhook.challenge",
         "challenge": secret,
-        "account_id": account,
+        member: subject,
         "subscriber_id": subscriber.0["subscriber_id"],
         "seller_agent_url": agent,
         "delivery_auth": delivery_auth,

@@ -116,7 +116,13 @@ impl Batch<'_> {
         self.resolved.insert((call.mode(), call.scope().account.id.clone()));
         entry::payment_terms(call, entry, call.mode() == Mode::Live, at)?;
         let configs = entry["notification_configs"].as_array();
-        let wanted = configs.map(|configs| subscribers::read(call, configs, at)).transpose()?;
+        let wanted = configs
+            .map(|configs| {
+                subscribers::read(call, configs, at, |event| {
+                    subscribers::is_of_accounts(call, event)
+                })
+            })
+            .transpose()?;
         let apply = |account: &mut Registered| {
             entry::apply(entry, account, at)?;
             if provisions {
@@ -132,7 +138,8 @@ impl Batch<'_> {
         let known = Registered::of(call).await?.unwrap_or_else(|| Registered::new(call.scope()));
         apply(&mut known.clone())?;
         if let Some(wanted) = wanted.as_ref().filter(|_| !self.dry_run) {
-            subscribers::prove(call, &known, wanted, at).await?;
+            let proven = known.subscribers.as_deref().unwrap_or_default();
+            subscribers::prove(call, proven, wanted, ("account_id", known.id()), at).await?;
         }
         if !opened {
             provision(Some(call.mode())).await?;

@@ -31,9 +31,10 @@ impl<P: Platform> Server<P> {
     }
 }
 
-/// Declaring the capability opts in too, so that it is never claimed and not done.
+/// Declaring the capability or the specialism opts in too, so that it is never claimed and not done.
 fn is_aware(rules: &Rules) -> bool {
     rules.setting::<Aware>().is_some()
+        || rules.claims("governance-aware-seller")
         || rules.capability("/media_buy/governance_aware") == Some(&true.into())
 }
 
