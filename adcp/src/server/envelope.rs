@@ -67,7 +67,9 @@ fn append(object: &mut Vec<u8>, members: std::fmt::Arguments<'_>) {
 
 /// Completes, validates and writes a handler's output.
 pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
-    let sandbox = call.tool.has_sandbox_flag && call.mode().is_test();
+    // `report_usage` is about the accounts that it names, not the home one, and its rule sets the flag.
+    let sandbox =
+        call.tool.has_sandbox_flag && call.mode().is_test() && call.tool.name != "report_usage";
     let version = call.scope().version;
     let touched = call.session.work.touched_overlay.load(Ordering::Relaxed);
 

@@ -114,13 +114,10 @@ async fn dispatches(domain: &str, protocol: &str, count: usize) {
                 );
             }
             let mut invalid = request.clone();
-            invalid["adcp_version"] = true.into();
-            assert_eq!(
-                call(&agent, "buyer", tool.name, invalid).await["adcp_error"]["field"],
-                "adcp_version",
-                "{}",
-                tool.name
-            );
+            // Every request's schema has one of these two.
+            (invalid["adcp_version"], invalid["context"]) = (true.into(), true.into());
+            let refused = call(&agent, "buyer", tool.name, invalid).await;
+            assert_eq!(refused["adcp_error"]["code"], "INVALID_REQUEST", "{}", tool.name);
             assert_eq!(std::mem::take(&mut *parrot.heard.lock()), [(tool.name, request)]);
         }
     }

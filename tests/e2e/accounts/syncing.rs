@@ -241,7 +241,7 @@ async fn usage_reaches_the_handler_one_account_at_a_time() {
     let answer =
         call(&agent, "live", "report_usage", json!({ "reporting_period": period, "usage": usage }))
             .await;
-    assert_eq!(answer["accepted"], 3, "{answer}");
+    assert_eq!((&answer["accepted"], answer.get("sandbox")), (&json!(3), None), "{answer}");
     let errors = Vec::from_iter(
         answer["errors"].as_array().unwrap().iter().map(|error| (&error["code"], &error["field"])),
     );
@@ -274,5 +274,22 @@ async fn a_governance_agent_that_mock_mode_does_not_contact_holds_no_buy_up() {
             (&answer["adcp_error"]["code"], answer.get("planned_delivery")),
             (&refusal, None)
         );
+    }
+}
+
+#[tokio::test]
+async fn usage_is_flagged_as_a_test_by_its_own_accounts_mode() {
+    let (_, agent) = start().await;
+    let period = json!({ "start": "2099-01-01T00:00:00Z", "end": "2099-02-01T00:00:00Z" });
+    for (brand, flag) in [("a.example", json!(true)), ("always-live.example", Value::Null)] {
+        let usage = [json!({ "account": account(brand), "vendor_cost": 1, "currency": "USD" })];
+        let answer = call(
+            &agent,
+            "mock",
+            "report_usage",
+            json!({ "reporting_period": period, "usage": usage }),
+        )
+        .await;
+        assert_eq!((&answer["accepted"], &answer["sandbox"]), (&json!(1), &flag));
     }
 }

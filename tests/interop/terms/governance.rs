@@ -72,6 +72,7 @@ impl Governance for Governor {
             }
             _ => {}
         }
+        answer["check_type"] = "execution".into();
         done(CheckGovernanceResponse::from_value(&answer)?)
     }
 }

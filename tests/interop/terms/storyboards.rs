@@ -1,4 +1,9 @@
 //! Our storyboards for terms on `guaranteed_seller`, under both runners, whole and broken.
+//!
+//! The official runner is slow to start, so some of its runs need
+//! `cargo test --workspace --features adcp-tests/interop --test interop_terms -- --ignored storyboards::`.
+
+use std::path::PathBuf;
 
 use adcp_tests::examples::Example;
 use adcp_tests::net::{http, serve};
@@ -128,29 +133,46 @@ fn assert_whole(report: &Report, steps: usize) {
     assert_eq!(counts, (steps, 0, 0), "{report}");
 }
 
-fn grade(referee: impl Fn(String) -> Referee) {
+fn file(case: &Case) -> PathBuf {
+    programs::root().join(format!("adcp/storyboards/terms/{}.yaml", case.storyboard))
+}
+
+fn passes_the_seller(referee: impl Fn(String) -> Referee) {
+    let (_mock, seller) = start();
+    for case in CASES {
+        assert_whole(&referee(seller.url()).file(file(&case)), case.steps);
+    }
+}
+
+fn finds_each_fault(referee: impl Fn(String) -> Referee) {
     let (runtime, (_mock, seller)) = (tokio::runtime::Runtime::new().unwrap(), start());
     for case in CASES {
-        let file =
-            programs::root().join(format!("adcp/storyboards/terms/{}.yaml", case.storyboard));
-        assert_whole(&referee(seller.url()).file(&file), case.steps);
-        let report = referee(runtime.block_on(broken(seller.url(), case))).file(&file);
+        let report = referee(runtime.block_on(broken(seller.url(), case))).file(file(&case));
         let first = report.failed().next().map(|step| step.id.as_str());
         assert_eq!(first, Some(case.finder), "{report}");
     }
 }
 
 #[test]
-fn the_official_runner_passes_the_seller_and_finds_each_fault() {
-    grade(Referee::new);
-}
-
-#[test]
 fn our_runner_passes_the_seller_and_finds_each_fault() {
-    grade(|url| Referee::new(url).set(Set::V3_2).runner(programs::binary("adcp")));
+    let ours = |url| Referee::new(url).set(Set::V3_2).runner(programs::binary("adcp"));
+    passes_the_seller(ours);
+    finds_each_fault(ours);
 }
 
 #[test]
+fn the_official_runner_passes_the_seller() {
+    passes_the_seller(Referee::new);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_official_runner_finds_each_fault() {
+    finds_each_fault(Referee::new);
+}
+
+#[test]
+#[ignore = "slow, and the full assessment has these steps"]
 fn the_official_storyboards_on_measurement_terms_pass_with_no_skip() {
     let (_mock, seller) = start();
     for (set, name, last) in [
