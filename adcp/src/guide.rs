@@ -69,3 +69,18 @@ pub mod going_live {}
 #[cfg(all(feature = "server", feature = "creative"))]
 #[doc = include_str!("../docs/other-agents.md")]
 pub mod other_agents {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/compact-buying.md")]
+pub mod compact_buying {}
+
+#[doc = include_str!("../docs/spec-bumps.md")]
+pub mod spec_bumps {}
+
+#[cfg(feature = "media-buy")]
+#[doc = include_str!("../docs/types.md")]
+pub mod types {}
+
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/versions.md")]
+pub mod versions {}

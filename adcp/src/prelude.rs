@@ -1,6 +1,8 @@
 //! What most programs name: `use adcp::prelude::*`. Your own items shadow these.
 
 pub use crate::mode::{Gated, Live, Mock, Mode, Sandbox, Secret};
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub use crate::server::Proposals;
 pub use crate::tools::*;
 pub use crate::types::*;
 #[cfg(feature = "client")]

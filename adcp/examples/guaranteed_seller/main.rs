@@ -190,6 +190,7 @@ async fn main() -> Result<()> {
     Server::new(seller, config.api_keys())
         .claim(SalesGuaranteed)
         .terms(terms())
+        .proposals(Proposals::new(50_000).minimum(10_000))
         .capabilities(json!({ "media_buy": {
             "buying_modes": ["brief", "wholesale", "refine"],
             "supported_pricing_models": ["cpm"],

@@ -18,6 +18,15 @@ pub(super) const UNLIMITED: Limits = Limits { depth: usize::MAX, items: usize::M
 /// Members that only the SDK may set.
 const RESERVED: [&str; 2] = ["context", "replayed"];
 
+/// The members of the envelope that the closed schema of a tool's answer has no place for.
+fn unwanted(tool: &str) -> &'static [&'static str] {
+    match tool {
+        "list_products" | "decline_proposals" => &["status", "adcp_version"],
+        "buy_products" | "accept_proposal" | "control_media_buy" => &["adcp_version"],
+        _ => &[],
+    }
+}
+
 /// How a transport should frame an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
@@ -82,7 +91,9 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
         &mut body,
         format_args!("\"status\":\"completed\",\"adcp_version\":\"{version}\"{flag}"),
     );
+    let unwanted = unwanted(call.tool.name);
     if !touched
+        && unwanted.is_empty()
         && let Ok(doc) = Doc::parse_with(&body, &UNLIMITED)
         && RESERVED.iter().all(|member| doc.root().get(member).is_none())
     {
@@ -98,6 +109,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     members.retain(|member, _| !RESERVED.contains(&member.as_str()));
     members.entry("status").or_insert_with(|| "completed".into());
     members.insert("adcp_version".into(), version.to_string().into());
+    members.retain(|member, _| !unwanted.contains(&member.as_str()));
     if sandbox {
         members.insert("sandbox".into(), true.into());
     }
@@ -127,7 +139,10 @@ fn accept(call: Call<'_>, answer: Node<'_>) -> Result<()> {
 /// The answer that gives the buyer a task to follow.
 pub(super) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
     let scope = call.scope();
-    let mut members = json!({ "status": "submitted", "task_id": scope.task().id(), "adcp_version": scope.version.to_string() });
+    let mut members = json!({ "status": "submitted", "task_id": scope.task().id() });
+    if !unwanted(call.tool.name).contains(&"adcp_version") {
+        members["adcp_version"] = scope.version.to_string().into();
+    }
     if let Some(message) = message {
         members["message"] = message.into();
     }

@@ -38,6 +38,8 @@ pub use config::{Config, Directory, Tenant};
 pub use controller::{ControllerDenied, admit_to_controller};
 pub use idempotency::{Claims, Held, Verdict};
 pub use limits::Limits;
+#[cfg(feature = "media-buy")]
+pub use rules::compact::Proposals;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;
 pub use webhooks::WebhookSettings;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use self::outline::Outline;
 pub(crate) use self::outline::Release;
 use self::respell::list;
+pub(crate) use self::trim::with_node;
 use super::envelope::{Sealed, UNLIMITED};
 use crate::schema::{Issue, Schemas};
 use crate::types::json::{Doc, Node};
@@ -57,11 +58,17 @@ pub(super) fn admits(
     };
     // 3.0 lets an account have several governance agents, and all but one would go unconsulted.
     let overgoverned = issues.iter().any(|issue| issue.pointer.ends_with("/governance_agents"));
+    // Earlier schemas leave it to their prose that a buy is of something.
+    let empty = tool.name == "create_media_buy"
+        && ["packages", "proposal_id"].iter().all(|key| request.get(key).is_none());
     // 3.0 had no `adcp_version`, and some of its schemas are closed.
     let valid = then.issues(request).iter().all(|issue| issue.pointer == "/adcp_version");
     // The controller's `account` was free in 3.0, and the resolver's mode is what gates it.
     let exempt = tool.name == "comply_test_controller";
-    Ok(!overgoverned && valid && (exempt || newer_members_hold(release, request, &then, &now)?))
+    Ok(!overgoverned
+        && !empty
+        && valid
+        && (exempt || newer_members_hold(release, request, &then, &now)?))
 }
 
 /// An earlier release lets anything pass under a name that it does not know, but a handler reads
@@ -155,5 +162,5 @@ fn noted(
     let message = format!("`{short}` leaves out what AdCP {version} cannot express");
     let warning = Error::new(ErrorCode::VersionUnsupported, message).field(short).to_value();
     answer["errors"] = list(&answer, "errors").iter().cloned().chain([warning]).collect();
-    Ok(trim::with_node(&answer, |node| outline.accepts(node))?.then_some(answer))
+    Ok(with_node(&answer, |node| outline.accepts(node))?.then_some(answer))
 }

@@ -73,7 +73,8 @@ impl Release {
     }
 }
 
-pub(super) fn with_node<T>(value: &Value, read: impl FnOnce(Node<'_>) -> T) -> Result<T> {
+/// Reads `value` as a parsed document.
+pub(crate) fn with_node<T>(value: &Value, read: impl FnOnce(Node<'_>) -> T) -> Result<T> {
     let text = value.to_vec();
     Ok(read(Doc::parse_with(&text, &UNLIMITED).map_err(Error::internal)?.root()))
 }

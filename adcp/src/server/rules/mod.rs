@@ -3,6 +3,8 @@
 pub(super) mod accounts;
 #[cfg(any(feature = "media-buy", feature = "signals"))]
 mod arms;
+#[cfg(feature = "media-buy")]
+pub(super) mod compact;
 mod governance;
 #[cfg(feature = "media-buy")]
 mod library;
@@ -29,6 +31,8 @@ pub(crate) use registry::{Flow, Layer, Next, Rules};
 pub(super) fn install(rules: &mut Rules) {
     super::tasks::install(rules);
     accounts::install(rules);
+    #[cfg(feature = "media-buy")]
+    compact::install(rules);
     governance::install(rules);
     #[cfg(feature = "media-buy")]
     terms::install(rules);

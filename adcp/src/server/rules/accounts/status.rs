@@ -110,7 +110,7 @@ pub(super) async fn admit(call: Call<'_>) -> Result<()> {
 
 fn spends(tool: &str, request: Node<'_>) -> bool {
     match tool {
-        "create_media_buy" | "buy_products" | "acquire_rights" => true,
+        "create_media_buy" | "buy_products" | "accept_proposal" | "acquire_rights" => true,
         "update_media_buy" => request.get("new_packages").is_some(),
         "activate_signal" => request.get("action").and_then(Node::as_str) != Some("deactivate"),
         _ => false,

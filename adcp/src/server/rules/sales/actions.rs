@@ -11,7 +11,7 @@ use crate::types::{ErrorCode, Recovery};
 use crate::{Error, Result};
 
 /// The coarse actions of earlier releases, and the finer ones that each stands for.
-const ROLLUPS: [(&str, &[&str]); 4] = [
+pub(crate) const ROLLUPS: [(&str, &[&str]); 4] = [
     (
         "update_budget",
         &["increase_budget", "decrease_budget", "reallocate_budget", "update_budget_allocation"],

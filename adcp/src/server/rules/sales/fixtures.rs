@@ -101,6 +101,13 @@ impl<'a> Fixtures<'a> {
         Ok(listed)
     }
 
+    /// Adds the `members` that a seeded product lacks, and says whether there is such a product.
+    pub async fn complete(&self, id: &str, members: &Value) -> Result<bool> {
+        let Some(mut fixture) = self.products.get(id).await? else { return Ok(false) };
+        fixture.product.fill(members);
+        self.products.put(id, &fixture).await.map(|()| true)
+    }
+
     /// Notes that a buy was booked.
     pub async fn spend(&self) -> Result<()> {
         match self.newest.get("").await? {

@@ -27,6 +27,7 @@ mod update;
 use super::arms;
 use serde_json::json;
 
+pub(crate) use actions::ROLLUPS;
 pub(crate) use buy::Buy;
 pub(crate) use fixtures::Fixtures;
 pub(crate) use ledger::Ledger;
