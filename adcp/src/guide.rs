@@ -84,3 +84,7 @@ pub mod types {}
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/versions.md")]
 pub mod versions {}
+
+#[cfg(feature = "storyboard")]
+#[doc = include_str!("../docs/storyboards.md")]
+pub mod storyboards {}

@@ -48,6 +48,11 @@ impl Session {
 
     /// Opens a session at `url`, or returns what the server said instead.
     pub(super) async fn open(client: &Client, url: &Url) -> Result<Result<Session, Answer>> {
+        if client.settings.newest_mcp_first
+            && let Ok(Some(session)) = Session::without_handshake(client, url).await
+        {
+            return Ok(Ok(session));
+        }
         let hello = format!(
             r#"{{"protocolVersion":"{WITH_HANDSHAKE}","capabilities":{{}},"clientInfo":{CLIENT_INFO}}}"#
         );
@@ -71,14 +76,25 @@ impl Session {
             return Ok(Ok(session));
         }
         if matches!(answer.rpc_code, Some(-32022 | -32020 | -32602..=-32600)) {
-            session.self_described = true;
-            session.headers.insert(VERSION_HEADER, HeaderValue::from_static(SELF_DESCRIBED));
-            let probe = session.request(client, "server/discover", None, |_| {}).await?;
-            if !Answer::new(probe, |_| Found::default()).found.failed {
-                return Ok(Ok(session));
-            }
+            return Ok(Session::without_handshake(client, &session.url).await?.ok_or(answer));
         }
         Ok(Err(answer))
+    }
+
+    /// A session of the revision that has no handshake, if the server speaks it.
+    async fn without_handshake(client: &Client, url: &Url) -> Result<Option<Session>> {
+        let mut session = Session { self_described: true, ..Session::bare(url.clone()) };
+        session.headers.insert(VERSION_HEADER, HeaderValue::from_static(SELF_DESCRIBED));
+        let probe = session.request(client, "server/discover", None, |_| {}).await?;
+        let mut is_listed = false;
+        let answer = Answer::new(probe, |result| {
+            is_listed =
+                items(result, "supportedVersions").any(|own| own.as_str() == Some(SELF_DESCRIBED));
+            Found::default()
+        });
+        // Once a server has refused the handshake, any answer will do.
+        let is_spoken = is_listed || !answer.found.failed && !client.settings.newest_mcp_first;
+        Ok(is_spoken.then_some(Session { url: answer.exchange.url, ..session }))
     }
 
     /// Whether the server refused a request because it no longer knows this session.

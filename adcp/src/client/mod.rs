@@ -66,6 +66,8 @@ struct Settings {
     allow_http: bool,
     timeout: Duration,
     max_answer: usize,
+    /// Whether to offer the MCP revision that has no handshake before the one that has.
+    newest_mcp_first: bool,
     retry: Retry,
     poll_every: Option<Duration>,
     release: Option<Version>,
@@ -108,6 +110,7 @@ impl Client {
             allow_http: false,
             timeout: Duration::from_secs(120),
             max_answer: 16 << 20,
+            newest_mcp_first: false,
             retry: Retry::default(),
             poll_every: None,
             release: None,
@@ -153,6 +156,13 @@ impl Client {
     /// came from someone else, such as a registry or an `adagents.json`.
     pub fn destinations(self, destinations: Destinations) -> Client {
         self.set(|settings| settings.destinations = Some(destinations))
+    }
+
+    /// A copy that speaks the newest MCP revision that the agent has, at the cost of a round trip.
+    #[cfg(feature = "storyboard")]
+    pub(crate) fn with_newest_mcp(&self) -> Client {
+        let unlinked = Client { connection: Arc::default(), ..self.clone() };
+        unlinked.set(|settings| settings.newest_mcp_first = true)
     }
 
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Client {

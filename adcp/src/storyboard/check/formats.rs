@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Evidence;
 use crate::storyboard::report::Outcome;
-use crate::storyboard::value::{Path, anywhere, items, one_or_many, same};
+use crate::storyboard::value::{Path, among, anywhere, items, one_or_many, same};
 use crate::wire::canonical_url;
 
 /// The least and greatest that a declaration allows of a measure, if it speaks of it.
@@ -40,13 +40,28 @@ pub(crate) fn satisfies(asked: &Value, offered: &Value) -> bool {
         && ["width", "height", "duration_ms"].into_iter().all(is_within)
 }
 
+/// The official runner also wants a selector to state each parameter that is not a size or a duration.
+fn restates(asked: &Value, offered: &Value) -> bool {
+    let is_measure = |key: &str| {
+        ["width", "height", "sizes", "duration_ms"].iter().any(|measure| key.contains(measure))
+    };
+    let is_stated = |own: &Value, allowed: &Value| {
+        same(own, allowed)
+            || own.as_array().is_some_and(|own| own.iter().all(|one| among(one, items(allowed))))
+    };
+    let mut params = offered["params"].as_object().into_iter().flatten();
+    params.all(|(key, allowed)| {
+        is_measure(key) || *allowed == json!([]) || is_stated(&asked["params"][key], allowed)
+    })
+}
+
 fn is_same_format(a: &Value, b: &Value) -> bool {
     let urls = a["agent_url"].as_str().zip(b["agent_url"].as_str());
     a["id"] == b["id"] && urls.is_some_and(|(a, b)| canonical_url::same(a, b))
 }
 
 /// Whether each of a package's ways to name formats finds some of the product's, and all find the same.
-fn selects(package: &Value, product: &Value) -> bool {
+fn selects(package: &Value, product: &Value, is_official: bool) -> bool {
     let options = items(&product["format_options"]);
     let those = |fits: &dyn Fn(&Value) -> bool| {
         (0..options.len()).filter(|at| fits(&options[*at])).collect::<BTreeSet<_>>()
@@ -66,7 +81,9 @@ fn selects(package: &Value, product: &Value) -> bool {
             found
         });
     }
-    let direct = package.get("format_kind").map(|_| those(&|option| satisfies(package, option)));
+    let direct = package.get("format_kind").map(|_| {
+        those(&|option| satisfies(package, option) && (!is_official || restates(package, option)))
+    });
     let routes = [by_ref, by_id, direct.into_iter().collect()];
     let chosen: BTreeSet<BTreeSet<_>> = routes
         .iter()
@@ -93,7 +110,7 @@ pub(super) fn satisfaction(on: &Evidence<'_>) -> Outcome {
                 package["product_id"].clone(),
             );
         };
-        satisfied &= selects(package, product);
+        satisfied &= selects(package, product, on.turn.is_official());
     }
     let (wanted, accepted) = (on.expected() == true, on.seen.ok);
     let blames_format = anywhere(&on.seen.error, &mut |_, said| {

@@ -51,7 +51,7 @@ pub(super) fn schema(on: &Evidence<'_>) -> Outcome {
         Some(schema) => on.turn.against_schema(&schema, &on.seen.data),
         None => Outcome::of(
             false,
-            "a `response_schema_ref`, since this task has no schema of its own",
+            "a schema for this task among the release's, or a `response_schema_ref`",
             Value::Null,
         ),
     }

@@ -155,7 +155,8 @@ impl Storyboard {
         let mut unknown = Vec::new();
         for step in self.steps() {
             let task = step.task();
-            let known = task.starts_with('$') || crate::types::tool(task).is_some();
+            let known =
+                task.starts_with('$') || step.spec.unlisted || crate::types::tool(task).is_some();
             if !known && Probe::named(task).is_none() {
                 unknown.push((step.line, task));
             }

@@ -21,7 +21,7 @@ fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 #[derive(Debug, Deserialize)]
 pub(crate) struct File {
     pub id: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub title: String,
     #[serde(default, deserialize_with = "or_empty")]
     pub summary: String,
@@ -137,7 +137,7 @@ pub(crate) enum Operator {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Phase {
     pub id: Spanned<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub title: String,
     #[serde(default)]
     pub optional: bool,
@@ -160,6 +160,7 @@ pub(crate) struct BranchSet {
 #[serde(default)]
 pub(crate) struct StepSpec {
     pub id: String,
+    #[serde(deserialize_with = "or_empty")]
     pub title: String,
     pub task: String,
     pub task_default: Option<String>,

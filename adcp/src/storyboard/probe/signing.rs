@@ -133,7 +133,7 @@ impl Turn<'_> {
     /// The vector's headers, signed afresh, with whatever is wrong in them still wrong.
     async fn headers(&self, vector: &Vector<'_>, body: &str) -> Flow<HeaderMap> {
         let value = |text: &str| HeaderValue::from_str(text).map_err(|error| error.to_string());
-        let mut headers = self.agent.client.session_headers().await?;
+        let mut headers = self.runner.client.session_headers().await?;
         headers.insert("accept", value("application/json, text/event-stream")?);
         for (name, text) in vector.all["request"]["headers"].as_object().into_iter().flatten() {
             headers.insert(
@@ -210,7 +210,7 @@ impl Turn<'_> {
         let named =
             items(&set["keys"]).iter().find(|key| input.contains(&format!("keyid={}", key["kid"])));
         let key = named.unwrap_or(&set["keys"][0]);
-        let private = json!({ "kty": key["kty"], "crv": key["crv"], "x": key["x"], "y": key["y"], "d": key["_private_d_for_test_only"] });
+        let private = json!({ "kty": key["kty"], "crv": key["crv"], "x": key["x"], "y": key["y"].as_str().unwrap_or_default(), "d": key["_private_d_for_test_only"] });
         Ok(SigningKey::from_jwk(&private.to_string()).map_err(|error| error.to_string())?)
     }
 }

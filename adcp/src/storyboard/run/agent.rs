@@ -16,6 +16,8 @@ pub(crate) const CONTROLLER: &str = "comply_test_controller";
 const CAPABILITIES: &str = "get_adcp_capabilities";
 
 pub(crate) struct Agent {
+    /// It speaks the newest MCP revision that the agent has, as the official runner does: an agent
+    /// may refuse a bad request differently under each.
     pub client: Client,
     pub protocol: Protocol,
     pub endpoint: Url,
@@ -33,10 +35,11 @@ pub(crate) struct Agent {
 
 impl Agent {
     pub async fn discover(client: &Client, version: &str, account: &Value) -> Result<Agent> {
+        let client = client.with_newest_mcp();
         let tools = client.tools().await?.into_iter().map(|tool| tool.name).collect();
         let (protocol, endpoint) = client.endpoint().await?;
         let mut agent = Agent {
-            client: client.clone(),
+            client,
             protocol,
             endpoint,
             tools,

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use super::agent::{CONTROLLER, Seen};
-use super::{Flow, Turn};
+use super::{Flow, Stop, Turn};
 use crate::client::Client;
 use crate::storyboard::format::model::ParallelDispatch;
 use crate::storyboard::report::SkipReason::*;
@@ -39,7 +39,15 @@ impl Turn<'_> {
             && (spec.sample_request.is_none() || self.is_official() && !spec.expect_error);
         let written =
             replaced.unwrap_or_else(|| spec.sample_request.clone().unwrap_or_default().into());
-        let request = self.request(tool, written, completes)?;
+        let request = match self.request(tool, written, completes) {
+            // The official runner sends such a request with the token in it, which the format forbids.
+            Err(Stop::Skip(skip))
+                if self.is_official() && spec.expect_error && skip.reason == PrerequisiteFailed =>
+            {
+                return Err(format!("unresolved_substitution: {}", skip.detail).into());
+            }
+            built => built?,
+        };
         let client = self.caller()?;
         if spec.parallel_dispatch.is_some() {
             self.needs_contract("parallel_dispatch_runner", NotApplicable)?;
@@ -47,11 +55,20 @@ impl Turn<'_> {
         self.guard(&client, tool, &request).await?;
         self.result.request = Some(request.clone());
         self.began = jiff::Timestamp::now();
-        let seen = match &spec.parallel_dispatch {
+        let mut seen = match &spec.parallel_dispatch {
             Some(parallel) => dispatch(&client, tool, &request, parallel).await?,
             None => Seen::answer(tool, client.call_raw(tool, &request).await?),
         };
+        if spec.unlisted && !seen.ok {
+            // The refusal without the tool's name, so that two can be compared.
+            let words =
+                format!("HTTP {} {}", seen.status.unwrap_or(0), seen.data).replace(tool, "TOOL");
+            Path("refusal").set(&mut seen.data, words.into());
+        }
         self.result.response = Some(seen.data.clone());
+        if self.is_official() && tool == "get_products" {
+            self.drop_older_formats(&mut seen.data);
+        }
         self.applies(tool, &request, &seen)?;
         Ok(seen)
     }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::agent::CONTROLLER;
 use super::{Runner, Turn};
 use crate::storyboard::bundle::minor_line;
+use crate::storyboard::report::Outcome;
 use crate::storyboard::value::{Path, edit_all, items};
 
 static TABLE: LazyLock<Value> = LazyLock::new(|| {
@@ -153,6 +154,38 @@ impl Turn<'_> {
         if package.get("bid_price").is_none() && price["pricing_model"] == "cpm" {
             let floor = price["floor_price"].as_f64().filter(|floor| *floor > 0.0).unwrap_or(5.0);
             package["bid_price"] = ((floor * 150.0).round() / 100.0).into();
+        }
+    }
+
+    /// From 3.2 on, the official runner judges products without their older `format_ids`.
+    pub(super) fn drop_older_formats(&mut self, answer: &mut Value) {
+        let is_raw = self
+            .step
+            .spec
+            .other
+            .get("comply_scenario")
+            .is_some_and(|name| name == "schema_compliance");
+        let products = answer.get_mut("products").and_then(Value::as_array_mut);
+        let Some(products) =
+            products.filter(|_| !is_raw && minor_line(&self.step.story.release.version) >= (3, 2))
+        else {
+            return;
+        };
+        for product in
+            products.iter_mut().filter(|product| product["format_options"][0].is_object())
+        {
+            product.as_object_mut().map(|members| members.shift_remove("format_ids"));
+        }
+        let mut paths =
+            self.step.spec.validations.iter().filter_map(|check| check.value.path.as_ref());
+        if paths.any(|path| path.contains("format_ids")) {
+            let why = "the official reading of 3.2 does not see them beside `format_options`";
+            self.note(
+                "convention",
+                "A product's `format_ids`",
+                self.step.line,
+                Outcome::NotApplicable(why.to_owned()),
+            );
         }
     }
 

@@ -70,6 +70,8 @@ fn unmet(story: &Storyboard, agent: &Agent, gate: &Predicate) -> Option<String> 
             (same(&declared, &wanted), format!("be {wanted}"))
         }
     };
+    let declared =
+        if declared.is_null() { "not declared".to_owned() } else { declared.to_string() };
     (!holds).then(|| format!("capability `{path}` must {wanted}, and is {declared}"))
 }
 
@@ -238,10 +240,8 @@ impl Turn<'_> {
         if let Some(condition) = phase.skip_if.as_ref().filter(|_| run.phase.skipped) {
             return Err(PhaseSkipped.because(format!("`{}` holds", condition.value)).into());
         }
-        let blocks = |skip: &&Skip| {
-            self.step.spec.seed.is_none()
-                || ![ControllerSeedingFailed, StoryboardStopped].contains(&skip.reason)
-        };
+        let blocks =
+            |skip: &&Skip| self.step.spec.seed.is_none() || skip.reason != ControllerSeedingFailed;
         if let Some(skip) = run.unseeded.as_ref().filter(blocks) {
             return Err(skip.clone().into());
         }

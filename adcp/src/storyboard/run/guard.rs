@@ -10,11 +10,11 @@ use crate::storyboard::report::SkipReason;
 use crate::storyboard::value::{Path, items};
 use crate::wire::http::is_loopback;
 
-/// A tool that the specification does not have may do anything.
+/// A tool that the specification does not have may do anything, but for the name kept for one that is made up.
 fn mutates(tool: &str, request: &Value) -> bool {
     match tool {
         "get_products" => finalizes(request),
-        "tasks_get" | "tasks/get" => false,
+        "tasks_get" | "tasks/get" | "no_such_tool" => false,
         CONTROLLER => !request["scenario"]
             .as_str()
             .is_some_and(|name| name == "list_scenarios" || name.starts_with("query_")),

@@ -35,7 +35,7 @@ use crate::wire::signing::Jwks;
 /// Runs storyboards against one agent. It learns the agent's tools and capabilities once.
 #[must_use]
 pub struct Runner {
-    client: Client,
+    pub(crate) client: Client,
     peers: BTreeMap<String, Client>,
     kit: Option<Value>,
     values: Map<String, Value>,

@@ -58,7 +58,7 @@ impl Turn<'_> {
                     Some(ControllerSeedingFailed.because(format!("`{}` failed", self.step.id())))
             }
             Err(Stop::Skip(skip)) if skip.reason == FixtureUnsatisfied => {
-                drop(unseeded.get_or_insert(StoryboardStopped.because(&skip.detail)))
+                _ = unseeded.get_or_insert(StoryboardStopped.because(&skip.detail))
             }
             Err(Stop::Skip(skip)) => *unseeded = Some(skip.clone()),
         }

@@ -91,7 +91,7 @@ pub async fn run(args: &Args) -> Exit {
     report.rerun_flags = args.target.rerun_flags(&args.source);
     print(args, &report)?;
     if let Some(why) = report.stopped {
-        return Err(why.escape_debug().to_string().replace("\\\"", "\"").into());
+        return Err(why.replace(char::is_control, " ").into());
     }
     names.extend(file.map(|story| story.id().to_owned()));
     let mut named = report.storyboards.iter().filter(|story| {

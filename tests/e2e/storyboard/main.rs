@@ -1,0 +1,12 @@
+//! The storyboard runner, against agents that are scripted to be right or wrong.
+
+mod agent;
+mod bundles;
+mod checks;
+mod command;
+mod flow;
+mod format;
+mod guard;
+mod own;
+mod probes;
+mod views;

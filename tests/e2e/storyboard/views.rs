@@ -1,0 +1,93 @@
+//! What the reports show, and what they keep out.
+
+use adcp::storyboard::Report;
+use serde_json::json;
+
+use crate::agent::{Agent, TOKEN, steps};
+
+const HOSTILE: &str = "</pre><script>alert(1)</script>]]>\u{1b}[2J\u{0}'$(id)";
+
+async fn report() -> Report {
+    let story = steps(
+        "id: good, task: get_products, sample_request: {}, context_outputs: [{ key: name, path: name }]
+         id: bad, task: get_products, sample_request: { name: $context.name, authentication: { credentials: hook-secret-1 } }, validations: [{ check: field_value, path: name, value: fine }, { check: field_absent, path: access_token }]
+         id: absent, task: get_signals",
+    );
+    let agent = Agent::new("get_products", |call| match call.input["name"].is_null() {
+        true => json!({ "name": HOSTILE, "ext": { "adcp_overlay": true } }),
+        false => {
+            json!({ "name": HOSTILE, "access_token": "issued-secret-2", "note": format!("{TOKEN} hook-secret-1"), TOKEN: 1 })
+        }
+    });
+    let client =
+        adcp::Client::mcp(format!("{}?key=query-secret-3", agent.await.url)).unwrap().bearer(TOKEN);
+    story.run(&client).await.unwrap()
+}
+
+#[tokio::test]
+async fn no_view_shows_a_secret_or_obeys_an_agents_text() {
+    let report = report().await;
+    let marked_up = [report.to_html(), report.to_junit()];
+    let others = [
+        format!("{report:#}"),
+        report.to_json().to_string(),
+        report.to_file_json().to_string(),
+        report.to_summary().to_string(),
+        json!(report).to_string(),
+    ];
+    for view in marked_up.iter().chain(&others) {
+        for hidden in
+            [TOKEN, "hook-secret-1", "issued-secret-2", "query-secret-3", "\u{1b}", "\u{0}"]
+        {
+            assert!(!view.contains(hidden), "{hidden:?} is in\n{view}");
+        }
+    }
+    marked_up.iter().for_each(|view| {
+        assert!(
+            !view.contains("<script") && !view.contains("]]>") && view.contains("&#60;script&#62;"),
+            "{view}"
+        )
+    });
+}
+
+#[tokio::test]
+async fn a_failure_shows_its_line_both_values_and_how_to_rerun_it() {
+    let text = report().await.to_string();
+    for part in [
+        "story / bad: FAILED",
+        "story.yaml:6: - { id: bad",
+        "expected  \"fine\"",
+        "actual    \"</pre>",
+        "/mcp story bad --context '{\"name\":",
+        r"'\''$(id)",
+    ] {
+        assert!(text.contains(part), "{part} is not in\n{text}");
+    }
+}
+
+#[tokio::test]
+async fn each_view_counts_verdicts_apart_and_names_the_overlays_steps() {
+    let report = report().await;
+    assert!(report.to_string().contains("1 passed, 1 failed, 1 skipped, 0 seeded"));
+    assert!(report.to_junit().contains(r#"tests="3" failures="1" errors="0" skipped="1""#));
+    let json = report.to_json();
+    let steps = &json["tracks"][0]["scenarios"][0]["steps"];
+    assert_eq!(
+        json!([
+            steps[0]["passed"],
+            steps[1]["passed"],
+            steps[2]["passed"],
+            steps[2]["skip_reason"]
+        ]),
+        json!([true, false, false, "missing_tool"])
+    );
+    assert_eq!(json["failures"][0]["validation"]["json_pointer"], "/name");
+    assert_eq!(json["overlay_steps"], json!([{ "storyboard_id": "story", "step_id": "good" }]));
+}
+
+#[tokio::test]
+#[should_panic(expected = "missing_tool")]
+async fn a_skipped_step_is_not_a_pass() {
+    let agent = Agent::new("get_products", |_| json!({})).await;
+    agent.run(&steps("id: a, task: get_products\nid: b, task: get_signals")).await.assert_passed();
+}

@@ -1,0 +1,83 @@
+//! Our storyboard runner, on the official bundles and beside the official runner.
+//!
+//! CI compares the two on one agent. For all of them, which takes about six CPU minutes:
+//! `cargo test --features interop --test interop_storyboard -- --ignored --nocapture`.
+
+mod signing;
+
+use std::collections::BTreeMap;
+
+use adcp::storyboard::{Bundle, Storyboard};
+use adcp_tests::examples::Example;
+use adcp_tests::peers::{self, ExampleAgent, OfficialMock, Referee, Set};
+use adcp_tests::programs;
+use serde_json::Value;
+
+#[test]
+fn every_official_storyboard_loads_and_is_supported() {
+    for (version, count) in [("3.0.25", 63), ("3.1.18", 122), ("3.2.0-beta.5", 174)] {
+        let all = Bundle::from_dir(peers::bundle(version)).unwrap().all().unwrap();
+        assert_eq!(all.len(), count);
+        all.iter()
+            .for_each(|story| assert_eq!(story.unsupported(), [], "{version} {}", story.id()));
+    }
+}
+
+#[test]
+fn every_check_kind_of_the_runner_contract_is_known() {
+    let contract =
+        std::fs::read_to_string(Set::V3_2.bundle().join("universal/runner-output-contract.yaml"))
+            .unwrap();
+    let contract: Value = serde_saphyr::from_str(&contract).unwrap();
+    let lists = ["authored_check_kinds", "cross_response_check_kinds"]
+        .map(|list| contract[list].as_array().unwrap().clone());
+    assert_eq!(lists.concat().len(), 32);
+    for kind in lists.concat() {
+        let members = "path: a, value: 1, pattern: a, context_key: a, match_keys: [a], source: { from: context, path: a }, target: { from: context, path: a }";
+        let text = format!(
+            "id: s\nphases: [{{ id: p, steps: [{{ id: a, task: get_products, validations: [{{ check: {kind}, {members} }}] }}] }}]"
+        );
+        assert_eq!(Storyboard::parse("s", &text).unwrap().unsupported(), []);
+    }
+}
+
+/// Runs each runner on a fresh agent, ours if `example` names one, and compares every verdict and skip reason.
+fn compare(specialism: &str, example: Option<&str>, set: Set) {
+    let mut verdicts = BTreeMap::<_, [Option<_>; 2]>::new();
+    for (side, runner) in [None, Some(programs::binary("adcp"))].into_iter().enumerate() {
+        let mock = OfficialMock::start(specialism);
+        let assess =
+            |url: &str| runner.iter().fold(Referee::new(url).set(set), Referee::runner).full();
+        let report = match example {
+            Some(name) => assess(&Example::start(name, &mock.url).url()),
+            None => assess(&ExampleAgent::start(specialism, &mock.url, "demo-acme-outdoor-v1").url),
+        };
+        for step in report.steps {
+            verdicts.entry((step.storyboard, step.id)).or_default()[side] = Some(step.verdict);
+        }
+    }
+    let differing: Vec<_> =
+        verdicts.iter().filter(|(_, [official, ours])| official != ours).collect();
+    println!(
+        "{specialism} {example:?} {set:?}: {} of {} equal\n{differing:#?}",
+        verdicts.len() - differing.len(),
+        verdicts.len()
+    );
+    assert!(verdicts.len() > 100 && differing.len() * 100 <= verdicts.len());
+}
+
+#[test]
+fn verdicts_equal_the_official_runners_on_the_signals_example() {
+    compare("signal-marketplace", None, Set::V3_1);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn verdicts_equal_the_official_runners_on_every_agent_and_set() {
+    for set in [Set::V3_1, Set::V3_2] {
+        compare("sales-guaranteed", Some("guaranteed_seller"), set);
+        ["sales-guaranteed", "sales-non-guaranteed", "signal-marketplace"]
+            .iter()
+            .for_each(|name| compare(name, None, set));
+    }
+}
