@@ -4,7 +4,7 @@
 //! This crate's `build.rs` makes that seller from the example's source.
 
 use adcp_tests::examples::Example;
-use adcp_tests::peers::{OfficialMock, Referee};
+use adcp_tests::peers::{OfficialMock, Referee, Set};
 use adcp_tests::programs::{example, root};
 
 /// Each tool, and the storyboard and step that catch its idle handler.
@@ -32,8 +32,11 @@ fn each_idle_handler_fails_a_storyboard() {
         let mock = OfficialMock::start("sales-guaranteed");
         let idle = |config| format!("{config}# idle: {tool}");
         let agent = Example::built(example("idle_seller"), "guaranteed_seller", &mock.url, idle);
-        let report =
-            Referee::new(agent.url()).storyboard(&format!("media_buy_seller/{storyboard}"));
+        // On set 3.1 the runner cannot get past the controller's steps that come before that read.
+        let set = if tool == "list_creatives" { Set::V3_2 } else { Set::V3_1 };
+        let report = Referee::new(agent.url())
+            .set(set)
+            .storyboard(&format!("media_buy_seller/{storyboard}"));
         assert!(
             report.failed().any(|failed| failed.id == step),
             "an idle {tool} went unnoticed at {step}: {report}"

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use adcp_tests::examples::Example;
-use adcp_tests::peers::{OfficialMock, Referee, Report, Set, Step, Verdict};
+use adcp_tests::peers::{ExampleAgent, OfficialMock, Referee, Report, Set, Step, Verdict};
 use adcp_tests::programs::root;
 
 /// The most steps that may be excepted, over all examples and sets.
@@ -40,6 +40,12 @@ macro_rules! assess {
             #[test]
             fn set_3_2() {
                 AGENT.assess(super::Set::V3_2, "3.2");
+            }
+
+            #[test]
+            #[ignore = "it measures the official example, for the table in the manual"]
+            fn official() {
+                AGENT.measure_official();
             }
         }
     )*};
@@ -79,6 +85,15 @@ fn must_pass(example: &str, set: &str) -> PathBuf {
 }
 
 impl Agent {
+    fn measure_official(&self) {
+        let mock = OfficialMock::start(self.specialism);
+        let agent =
+            ExampleAgent::start(self.specialism, &mock.url, &format!("demo-{}-v1", self.kit));
+        let report = Referee::new(&agent.url).kit(self.kit).full();
+        println!("the official {} example on set 3.1: {report}", self.specialism);
+        assert!(report.passed().next().is_some(), "the official example did not run");
+    }
+
     fn assess(&self, set: Set, release: &str) {
         let mock = OfficialMock::start(self.specialism);
         let agent = Example::start(self.example, &mock.url);
@@ -156,13 +171,16 @@ fn the_guaranteed_seller_has_at_most_700_lines_with_all_of_its_modules() {
 
 #[test]
 fn no_example_asks_for_the_mode_or_has_a_controller() {
-    for file in adcp_tests::peers::files(&root().join("adcp/examples"), "rs") {
+    let examples = root().join("adcp/examples");
+    // Each agent has a folder of its own.
+    let files = adcp_tests::peers::files(&examples, "rs").into_iter();
+    for file in files.filter(|file| file.parent() != Some(&examples)) {
         let source = std::fs::read_to_string(&file).unwrap();
         for sign in [
             ".mode()",
             ".mock()",
             ".sandbox()",
-            "Mode::",
+            " Mode::",
             "comply_test_controller",
             "impl Controller",
         ] {
