@@ -25,6 +25,7 @@ impl HeldClaim<'_> {
 /// What [`Platform::reconcile`](super::Platform::reconcile) found at the upstream.
 pub struct Settlement(pub(crate) Settled);
 
+#[allow(clippy::large_enum_variant, reason = "one is made for each lost outcome, which is rare")]
 pub(crate) enum Settled {
     Unknown,
     NotDone,

@@ -48,7 +48,7 @@ pub(super) struct Connection {
 pub(super) enum Auth {
     None,
     Header(HeaderName, HeaderValue),
-    OAuth(Box<ClientCredentials>),
+    Token(Box<ClientCredentials>),
 }
 
 impl Auth {
@@ -64,7 +64,7 @@ impl Auth {
             Credential::OAuth { token_url, client_id, client_secret, scope } => {
                 let token_url = endpoint.url().join(token_url).map_err(Error::config)?;
                 let source = ClientCredentials::new(token_url.as_str(), client_id, client_secret)?;
-                Auth::OAuth(Box::new(scope.iter().fold(source, ClientCredentials::scope)))
+                Auth::Token(Box::new(scope.iter().fold(source, ClientCredentials::scope)))
             }
         })
     }

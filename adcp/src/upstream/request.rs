@@ -177,7 +177,7 @@ impl Http {
         match &connection.auth {
             Auth::None => {}
             Auth::Header(name, value) => drop(request.headers_mut().insert(name, value.clone())),
-            Auth::OAuth(source) => {
+            Auth::Token(source) => {
                 let (_, token) = token.insert((source, source.token().await?));
                 request.headers_mut().insert(AUTHORIZATION, sensitive(&format!("Bearer {token}"))?);
             }

@@ -82,6 +82,7 @@ async fn secured(plain: String) -> String {
     let certificate = std::env::var("SSL_CERT_FILE").unwrap();
     let key =
         PrivateKeyDer::from_pem_file(Path::new(&certificate).with_file_name("key.pem")).unwrap();
+    #[allow(deprecated, reason = "it is the provider that the SDK is built with")]
     let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions();
     let config = config

@@ -43,9 +43,12 @@ pub struct Directory {
     destinations: Destinations,
     origins: HashMap<String, String>,
     fresh: Duration,
-    files: Arc<Mutex<LruCache<String, (Arc<Value>, Instant)>>>,
+    files: Arc<Mutex<LruCache<String, Fetched>>>,
     revoked: Arc<Mutex<HashMap<String, Instant>>>,
 }
+
+/// A file, and when it was read.
+type Fetched = (Arc<Value>, Instant);
 
 impl Default for Directory {
     fn default() -> Directory {

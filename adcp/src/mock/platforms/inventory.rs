@@ -42,8 +42,9 @@ pub(super) fn products(
     plan: Option<Value>,
     forecaster: Forecaster,
 ) -> Outcome {
+    let wanted = call.filter(filters);
     let mut products: Vec<Value> =
-        call.catalog("product").into_iter().cloned().filter(call.filter(filters)).collect();
+        call.catalog("product").into_iter().filter(|product| wanted(product)).cloned().collect();
     if let Some(plan) = plan {
         for product in &mut products {
             product["forecast"] = forecaster(product, &plan);

@@ -35,7 +35,8 @@ fn template<'a>(call: &Call<'a>, id: &str) -> Outcome<&'a Value> {
 }
 
 fn templates(call: &mut Call) -> Outcome {
-    let found = call.catalog("template").into_iter().cloned().filter(call.filter(&["channel"]));
+    let wanted = call.filter(&["channel"]);
+    let found = call.catalog("template").into_iter().filter(|template| wanted(template)).cloned();
     ok(json!({ "templates": found.collect::<Value>() }))
 }
 

@@ -89,8 +89,10 @@ fn head(key: &Key) -> &[u8] {
     &key.id.as_bytes()[..key.id.len().min(HEAD)]
 }
 
-/// The three columns of the primary key, for each of `keys`.
-fn indexed<'a>(keys: impl Iterator<Item = &'a Key>) -> (Vec<Vec<u8>>, Vec<&'a [u8]>, Vec<Vec<u8>>) {
+/// The three columns of the primary key.
+type Columns<'a> = (Vec<Vec<u8>>, Vec<&'a [u8]>, Vec<Vec<u8>>);
+
+fn indexed<'a>(keys: impl Iterator<Item = &'a Key>) -> Columns<'a> {
     let tail = |id: &str| match id.len() {
         ..=HEAD => Vec::new(),
         _ => digest::digest(&digest::SHA256, id.as_bytes()).as_ref().to_vec(),

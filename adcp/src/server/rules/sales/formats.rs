@@ -10,8 +10,8 @@ use crate::{Error, Result};
 
 /// Whether two legacy ids name one format, however their agent's URL is spelt.
 pub(crate) fn same_id(one: &Value, other: &Value) -> bool {
-    one["id"] == other["id"]
-        && Url::from(one.word("agent_url")) == Url::from(other.word("agent_url"))
+    let agent = |id: &Value| Url::from(id.word("agent_url"));
+    one["id"] == other["id"] && agent(one) == agent(other)
 }
 
 /// The kind and parameters that a standard legacy id stands for, such as `display_300x250`.
