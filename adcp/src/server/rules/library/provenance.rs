@@ -66,8 +66,9 @@ fn check_verifiers(provenance: &Value, policy: &Value) -> Result<()> {
     let mut named = marks.filter_map(|mark| mark["verify_agent"]["agent_url"].as_str());
     if !accepted.is_empty()
         && named.any(|url| {
- let url = Url::from(url);
- !accepted.iter().any(|own| url == *own) })
+            let url = Url::from(url);
+            !accepted.iter().any(|own| url == *own)
+        })
     {
         let error = Error::new(
             "PROVENANCE_VERIFIER_NOT_ACCEPTED",
