@@ -15,6 +15,15 @@ pub fn is_video(format: &str) -> bool {
     format == VIDEO
 }
 
+/// Whether a creative that the ad server holds in one format can be served in the `target`.
+pub fn serves(held: &str, target: &str) -> bool {
+    match target {
+        PLACEHOLDER => held == "display_300x250",
+        "native_in_feed" | "display_responsive" => !is_video(held),
+        fixed => fixed == held,
+    }
+}
+
 pub fn all() -> [Format; 6] {
     let placeholder =
         Format::new(PLACEHOLDER, Kind::Image, "Placeholder").size(300, 250).only_by_name();

@@ -60,6 +60,10 @@ impl Creative for AdServer {
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
+        if req.delete_missing == Some(true) {
+            let message = "creatives are archived on the ad server, not by leaving them out";
+            return Err(Error::new(ErrorCode::UnsupportedFeature, message).at("/delete_missing"));
+        }
         let mut rows = Vec::new();
         for creative in req.creatives.into_iter().flatten() {
             let draft = Draft::of(&creative);
@@ -138,7 +142,7 @@ impl Creative for AdServer {
                 ));
             }
         };
-        if formats::is_video(&format) != formats::is_video(&target) {
+        if !formats::serves(&format, &target) {
             return Err(Error::new(
                 ErrorCode::FormatNotSupported,
                 "this creative cannot be served in that format",

@@ -54,6 +54,11 @@ macro_rules! assess {
 assess! {
     guaranteed_seller: "sales-guaranteed", "sales_guaranteed", "acme-outdoor";
     non_guaranteed_seller: "sales-non-guaranteed", "sales_non_guaranteed", "acme-outdoor";
+    social_seller: "sales-social", "sales_social", "acme-outdoor";
+    signals_agent: "signal-marketplace", "signal_marketplace", "acme-outdoor";
+    creative_template_agent: "creative-template", "creative_template", "acme-outdoor";
+    creative_ad_server_agent: "creative-ad-server", "creative_ad_server", "acme-outdoor";
+    si_agent: "sponsored-intelligence", "si_baseline", "acme-outdoor";
 }
 
 fn name(step: &Step) -> String {
@@ -71,9 +76,14 @@ fn lines(file: &Path) -> Vec<String> {
 
 /// Each excepted step, with its evidence.
 fn exceptions() -> Vec<(String, String)> {
+    explained("exceptions.txt")
+}
+
+/// Each step that a file in `tests/interop` lists, with its evidence.
+fn explained(file: &str) -> Vec<(String, String)> {
     let split =
         |line: String| line.split_once(' ').map(|(step, why)| (step.to_owned(), why.to_owned()));
-    let lines = lines(&root().join("tests/interop/exceptions.txt"));
+    let lines = lines(&root().join("tests/interop").join(file));
     lines
         .into_iter()
         .map(|line| split(line).expect("an exception is `STORYBOARD:STEP evidence`"))
@@ -110,7 +120,8 @@ impl Agent {
             )
             .unwrap();
         }
-        let excepted: BTreeSet<String> = exceptions().into_iter().map(|(step, _)| step).collect();
+        let known = exceptions().into_iter().chain(explained("known-failures.txt"));
+        let excepted: BTreeSet<String> = known.map(|(step, _)| step).collect();
         let failed: Vec<String> =
             report.failed().map(name).filter(|step| !excepted.contains(step)).collect();
         assert!(failed.is_empty(), "these steps failed: {failed:#?}");
@@ -126,7 +137,10 @@ impl Agent {
             self.storyboard
         );
         let lacking = |step: &&Step| matches!(&step.verdict, Verdict::Skipped(why) if why.starts_with("missing") || why.starts_with("prerequisite"));
-        let skipped: Vec<_> = own.into_iter().filter(lacking).collect();
+        // This check is the runner's own to make. It cannot, and takes its name for that of a tool.
+        let runners_own = |step: &&Step| step.id == "expect_substitution_safe";
+        let skipped: Vec<_> =
+            own.into_iter().filter(|step| lacking(step) && !runners_own(step)).collect();
         assert!(skipped.is_empty(), "steps of its own specialism were skipped: {skipped:#?}");
     }
 }

@@ -16,7 +16,7 @@ use crate::types::{
 };
 use crate::{Error, Result};
 
-const REFUSED: &str = "refused_creatives";
+const REFUSED: &str = "misfit_creatives";
 
 pub(super) fn install(rules: &mut Rules) {
     if rules.handles(SyncCreatives::INFO) {
