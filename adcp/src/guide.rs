@@ -88,3 +88,6 @@ pub mod versions {}
 #[cfg(feature = "storyboard")]
 #[doc = include_str!("../docs/storyboards.md")]
 pub mod storyboards {}
+
+#[doc = include_str!("../docs/validation.md")]
+pub mod validation {}

@@ -57,6 +57,9 @@ pub struct Agent {
 
 impl Agent {
     pub(super) fn run(engine: Arc<Engine>) -> Agent {
+        // glibc gives freed memory back to the kernel once it exceeds twice the largest block freed
+        // so far. Without one large block, each long answer pays for its pages afresh.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
         engine.running.spawn(engine.clone().resume_jobs());
         engine.running.spawn(engine.outbox.clone().run(engine.stop.clone()));
         let watching = super::rules::accounts::watch(engine.clone());

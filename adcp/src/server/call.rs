@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::rules::{Flow, Layer};
 use super::{Engine, Session};
@@ -96,8 +97,12 @@ impl<'a> Call<'a> {
 
     /// Keeps a value for the `after` rules of this request, however much later they run.
     pub fn note(self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.session.work.notes.lock().insert(name.to_owned(), serde_json::to_value(value)?);
-        Ok(())
+        serde_json::to_value(value).map(|value| self.note_value(name, value)).map_err(Error::from)
+    }
+
+    /// Like [`note`](Self::note), with no copy made.
+    pub fn note_value(self, name: &str, value: Value) {
+        self.session.work.notes.lock().insert(name.to_owned(), value);
     }
 
     /// What was [noted](Self::note). A reconciled request has no notes.

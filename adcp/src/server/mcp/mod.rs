@@ -22,6 +22,10 @@ use crate::types::json::{self, Node};
 /// The levels of JSON-RPC around a tool's arguments.
 const FRAMING: usize = 2;
 
+/// The bytes of `tools/list` that input schemas may take, together and each.
+const ALL_INPUT_SCHEMAS: usize = 88_000;
+const ONE_INPUT_SCHEMA: usize = 6_000;
+
 pub(super) struct Mcp {
     engine: Arc<Engine>,
     /// The `tools` array for ordinary callers, and for those that see the controller.
@@ -117,11 +121,13 @@ impl Mcp {
     }
 
     fn listing(&self, tester: bool) -> Vec<u8> {
+        // The count is the same for every caller, so that no schema's size tells of the controller.
+        let share = (ALL_INPUT_SCHEMAS / self.engine.tools(true).count()).min(ONE_INPUT_SCHEMA);
         let describe = |tool: &'static crate::types::ToolInfo| {
             json!({
                 "name": tool.name,
                 "description": tool.summary,
-                "inputSchema": Schemas::pinned().input_schema(tool),
+                "inputSchema": Schemas::pinned().input_schema(tool, share),
                 "annotations": { "readOnlyHint": !tool.mutating },
             })
         };

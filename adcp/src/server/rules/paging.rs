@@ -64,6 +64,12 @@ impl<'a> Pager<'a> {
         Pager::start(call, asked.as_mut())
     }
 
+    /// Gives the whole list to a request that asks for no page.
+    pub fn whole_unless_asked(self) -> Self {
+        let asked = self.call.input.get("pagination").is_some();
+        if asked { self } else { Pager { size: usize::MAX, ..self } }
+    }
+
     /// Whether the handler is being asked for a later page of its own.
     pub fn continues_handler(&self) -> bool {
         matches!(self.from, Some(Place::Handler(_)))

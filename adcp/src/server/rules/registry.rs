@@ -147,7 +147,8 @@ impl Rules {
 
     /// The capability at a JSON pointer, as the adopter or else a rule declared it.
     pub fn capability(&self, pointer: &str) -> Option<&Value> {
-        self.declared.pointer(pointer).or_else(|| self.capabilities.pointer(pointer))
+        let find = |root| pointer.split('/').skip(1).try_fold(root, super::values::member);
+        find(&self.declared).or_else(|| find(&self.capabilities))
     }
 
     /// What the adopter gave the builder, by its type.

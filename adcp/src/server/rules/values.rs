@@ -27,29 +27,35 @@ pub(crate) trait Object {
     fn except(&self, keys: &[&str]) -> Value;
     /// Adds the members of `other` that this lacks.
     fn fill(&mut self, other: &Value);
+    /// Like [`fill`](Self::fill), from members that need no copying.
+    fn absorb<K: AsRef<str> + Into<String>>(
+        &mut self,
+        members: impl IntoIterator<Item = (K, Value)>,
+    );
     /// [Sets](Self::set) each member of `other`.
     fn patch(&mut self, other: &Value);
 }
 
 impl Object for Value {
     fn has(&self, key: &str) -> bool {
-        !self[key].is_null()
+        member(self, key).is_some_and(|value| !value.is_null())
     }
 
     fn word(&self, key: &str) -> &str {
-        self[key].as_str().unwrap_or_default()
+        member(self, key).and_then(Value::as_str).unwrap_or_default()
     }
 
     fn amount(&self, key: &str) -> Option<f64> {
-        self[key].as_f64()
+        member(self, key)?.as_f64()
     }
 
     fn instant(&self, key: &str) -> Option<Timestamp> {
-        DateTime::from(self[key].as_str()?).timestamp().ok()
+        let text = member(self, key)?.as_str()?;
+        text.parse().or_else(|_| DateTime::from(text).timestamp()).ok()
     }
 
     fn list(&self, key: &str) -> &[Value] {
-        self[key].as_array().map_or(&[], Vec::as_slice)
+        member(self, key).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
     fn list_mut(&mut self, key: &str) -> &mut [Value] {
@@ -69,6 +75,7 @@ impl Object for Value {
     }
 
     fn unset(&mut self, key: &str) -> Option<Value> {
+        member(self, key)?;
         self.as_object_mut()?.shift_remove(key)
     }
 
@@ -96,8 +103,22 @@ impl Object for Value {
 
     fn fill(&mut self, other: &Value) {
         for (key, value) in other.entries() {
-            if self.get(key).is_none() {
+            if member(self, key).is_none() {
                 self.set(key, value.clone());
+            }
+        }
+    }
+
+    fn absorb<K: AsRef<str> + Into<String>>(
+        &mut self,
+        members: impl IntoIterator<Item = (K, Value)>,
+    ) {
+        for (key, value) in members {
+            if !value.is_null() && member(self, key.as_ref()).is_none() {
+                match self {
+                    Value::Object(own) => drop(own.insert(key.into(), value)),
+                    _ => self.set(key.as_ref(), value),
+                }
             }
         }
     }
@@ -107,6 +128,19 @@ impl Object for Value {
             self.set(key, value.clone());
         }
     }
+}
+
+/// A member of an object. Among a few, comparing keys is quicker than hashing one.
+pub(crate) fn member<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
+    match object.as_object()? {
+        few if few.len() <= 24 => few.iter().find(|(own, _)| *own == key).map(|(_, value)| value),
+        many => many.get(key),
+    }
+}
+
+/// An object's members, taken out of it.
+pub(crate) fn into_members(object: Value) -> Map<String, Value> {
+    if let Value::Object(members) = object { members } else { Map::new() }
 }
 
 fn copied<'a>(members: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {

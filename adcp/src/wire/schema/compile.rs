@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use adcp_schemas::is_annotation;
-use adcp_types::json::Kind;
+use adcp_types::json::{Kind, fingerprint};
 use serde_json::Value;
 
 use super::SchemaError;
@@ -145,7 +145,7 @@ impl Compiler<'_> {
             self.asked.push(name.to_owned());
             self.asked.len() - 1
         });
-        Key { name: name.into(), bit: bit(index) }
+        Key { name: name.into(), print: fingerprint(name.as_bytes()), bit: bit(index) }
     }
 
     /// Adds the tests of `part` that `allOf`, `required` and `properties` do not give.

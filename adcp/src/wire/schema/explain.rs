@@ -6,7 +6,7 @@ use adcp_types::json::{Kind, Node, push_pointer};
 
 use super::limit::{Kinds, Limit, listed, one_of};
 use super::logic::{Subject, Test, Union};
-use super::rule::{Lazy, Members, Rule, Run, with_name};
+use super::rule::{Lazy, Members, Rule, Run};
 use super::{Issue, MAX_ISSUES};
 
 /// A report stops growing at this size, however long the document's keys are.
@@ -91,7 +91,7 @@ impl Report<'_, '_> {
         let (required, logic) = rule.clauses.split_at(rule.required_clauses);
         required.iter().for_each(|clause| self.test(&clause.test, &subject));
         if let Some(members) = &rule.members {
-            node.entries().for_each(|(key, value)| self.member(members, key, value));
+            node.members().for_each(|(name, value)| self.member(members, name, value));
         }
         if let Some(items) = rule.items.as_ref().filter(|_| kind == Kind::Array) {
             for (index, item) in node.items().enumerate() {
@@ -109,7 +109,8 @@ impl Report<'_, '_> {
         logic.iter().for_each(|clause| self.test(&clause.test, &subject));
     }
 
-    fn member(&mut self, members: &Members, key: &str, value: Node<'_>) {
+    fn member(&mut self, members: &Members, name: Node<'_>, value: Node<'_>) {
+        let key = name.as_str().unwrap_or_default();
         let field = members.fields.get(key).map(|field| &field.rule);
         let others = members.others.iter().filter(|_| field.is_none());
         for rule in field.into_iter().chain(others.flat_map(|others| others.rules(key))) {
@@ -122,7 +123,7 @@ impl Report<'_, '_> {
             }
         }
         let Some(names) = members.names.as_ref().filter(|_| !self.full()) else { return };
-        let faults = with_name(key, |name| self.apart(|report| report.lazy(names, name)));
+        let faults = self.apart(|report| report.lazy(names, name));
         if let Some(fault) = faults.first() {
             let message = format!("has a name that {}", fault.message);
             self.under(key, |report| report.add("propertyNames", message));

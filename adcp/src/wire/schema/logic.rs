@@ -20,6 +20,7 @@ pub(super) struct Subject<'a> {
 /// A member that a test asks about.
 pub(super) struct Key {
     pub name: Box<str>,
+    pub print: u32,
     /// 0 if the rule ran out of bits.
     pub bit: u64,
 }
@@ -27,7 +28,11 @@ pub(super) struct Key {
 impl Key {
     #[inline]
     pub fn find<'a>(&self, subject: &Subject<'a>) -> Option<Node<'a>> {
-        if subject.present & self.bit == self.bit { subject.node.get(&self.name) } else { None }
+        if subject.present & self.bit == self.bit {
+            subject.node.find(&self.name, self.print)
+        } else {
+            None
+        }
     }
 
     #[inline]

@@ -74,14 +74,16 @@ impl Schemas {
         Ok(self.0.open(reference)?.value().clone())
     }
 
-    /// A tool's request schema, cut to about 3 KB for `tools/list`. It has no references.
+    /// A tool's request schema, cut to `bytes` for `tools/list`. It has no references.
     ///
     /// It has every top-level member, and as much below them as fits, required members first. It
     /// leaves rules out and adds none, so every valid request fits it. If these schemas lack the
     /// tool, it allows any object.
-    pub fn input_schema(&self, tool: &ToolInfo) -> Value {
-        let outline =
-            self.0.open(tool.request_schema).and_then(|root| outline::outline(&self.0, root));
+    pub fn input_schema(&self, tool: &ToolInfo, bytes: usize) -> Value {
+        let outline = self
+            .0
+            .open(tool.request_schema)
+            .and_then(|root| outline::outline(&self.0, root, bytes));
         outline.unwrap_or_else(|error| {
             tracing::warn!(tool = tool.name, %error, "no input schema");
             serde_json::json!({"type": "object"})

@@ -13,36 +13,36 @@ use super::library::{Library, Place};
 
 type Result<T> = std::result::Result<T, SchemaError>;
 
-/// The size of an outline. A sales agent with thirty tools stays under 100 KB.
-const BYTES: usize = 2_900;
 /// The keywords that are copied when a value is spelt out.
 const COPIED: &[&str] =
-    &["enum", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "maxItems"];
+    &["enum", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "maxItems"];
 /// A longer pattern costs more than it tells.
 const SHORT_PATTERN: usize = 32;
 /// How much later than its parent a member is spelt out, if it is required and if it is not.
 const REQUIRED: usize = 1;
-const OPTIONAL: usize = 6;
+const OPTIONAL: usize = 3;
 
 /// A value that is still its bare type: how long it can wait, where it is, and its schemas.
 type Pending = (usize, String, Vec<Place>);
 
-pub(super) fn outline(library: &Library, root: Place) -> Result<Value> {
+pub(super) fn outline(library: &Library, root: Place, bytes: usize) -> Result<Value> {
     let mut whole = json!({});
     let (mut size, mut queued) = (2, 0);
-    let mut queue = BTreeMap::from([((0, queued), (String::new(), vec![root]))]);
-    while let Some(((wait, _), (pointer, places))) = queue.pop_first() {
+    let mut queue = BTreeMap::from([((0, 0, queued), (String::new(), vec![root]))]);
+    while let Some(((wait, turn, _), (pointer, places))) = queue.pop_first() {
         let is_root = pointer.is_empty();
         let (level, inner) = spell_out(library, &places, is_root)?;
         let Some(bare) = whole.pointer_mut(&pointer) else { continue };
         let grown = size + level.to_string().len() - bare.to_string().len();
-        if grown <= BYTES || is_root {
+        if grown <= bytes || is_root {
             (*bare, size) = (level, grown);
             for (later, step, places) in inner {
                 queued += 1;
-                queue.insert((wait + later, queued), (format!("{pointer}{step}"), places));
+                // Items and arms are part of their parent, and keep its turn.
+                let turn = if later == 0 { turn } else { queued };
+                queue.insert((wait + later, turn, queued), (format!("{pointer}{step}"), places));
             }
-        } else if size + 16 > BYTES {
+        } else if size + 16 > bytes {
             break;
         }
     }
@@ -54,10 +54,11 @@ fn first<'a>(parts: &'a [Place], keyword: &str) -> Option<&'a Value> {
     parts.iter().find_map(|part| part.value().get(keyword))
 }
 
-/// A value's type, or its constant.
+/// A value's type and format, or its constant.
 fn bare(parts: &[Place]) -> Map<String, Value> {
     let found = ["const", "type"].into_iter().find_map(|key| Some((key, first(parts, key)?)));
-    found.map(|(keyword, value)| (keyword.to_owned(), value.clone())).into_iter().collect()
+    let facts = found.into_iter().chain(first(parts, "format").map(|format| ("format", format)));
+    facts.map(|(keyword, value)| (keyword.to_owned(), value.clone())).collect()
 }
 
 fn spell_out(library: &Library, places: &[Place], is_root: bool) -> Result<(Value, Vec<Pending>)> {
@@ -96,9 +97,9 @@ fn spell_out(library: &Library, places: &[Place], is_root: bool) -> Result<(Valu
     }
     let mut properties = Map::new();
     for (name, places) in members {
-        let needed = required.contains(&name);
-        let old = places.iter().any(|place| place.value()["deprecated"] == true);
-        let wait = if needed { REQUIRED } else { OPTIONAL * (1 + usize::from(old)) };
+        // A request's lists, such as its packages, are its substance even where they are optional.
+        let is_list = is_root && places.iter().any(|place| place.value()["type"] == "array");
+        let wait = if is_list || required.contains(&name) { REQUIRED } else { OPTIONAL };
         let mut step = "/properties".to_owned();
         push_pointer(&mut step, name);
         properties.insert(name.to_owned(), later(wait, step, places)?);

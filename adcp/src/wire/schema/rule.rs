@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use adcp_types::json::{Doc, Kind, Node, write_str};
+use adcp_types::json::{Kind, Node};
 
 use super::SchemaError;
 use super::library::{Library, Place};
@@ -160,7 +160,7 @@ impl Members {
             }
         }
         match &self.names {
-            Some(names) if !object.entries().all(|(key, _)| name_holds(names, key, run)) => None,
+            Some(names) if !names_hold(names, object, run) => None,
             _ => Some(present),
         }
     }
@@ -172,15 +172,8 @@ impl Members {
 }
 
 #[inline(never)]
-fn name_holds(rule: &Lazy, key: &str, run: &mut Run<'_>) -> bool {
-    with_name(key, |name| rule.holds(name, run))
-}
-
-/// Calls `check` on a member's name as a value of its own.
-pub(super) fn with_name<T: Default>(key: &str, check: impl FnOnce(Node<'_>) -> T) -> T {
-    let mut text = Vec::new();
-    write_str(&mut text, key);
-    Doc::parse(&text).map(|name| check(name.root())).unwrap_or_default()
+fn names_hold(rule: &Lazy, object: Node<'_>, run: &mut Run<'_>) -> bool {
+    object.members().all(|(name, _)| rule.holds(name, run))
 }
 
 impl Others {

@@ -1,6 +1,6 @@
 //! `create_media_buy`: checks the order before the handler sees it, and enters the buy in the ledger.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::buy::{Buy, TERMS};
 use super::catalog::Offer;
@@ -8,7 +8,7 @@ use super::fixtures::Fixtures;
 use super::ledger::Ledger;
 use super::{actions, arms, purchase, trafficking};
 use crate::server::Call;
-use crate::server::rules::values::{Object, now, number, typed};
+use crate::server::rules::values::{Object, into_members, now, number, typed};
 use crate::server::rules::{Flow, Next, accounts, governance};
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 use crate::types::{CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, Tool, Wire};
@@ -31,11 +31,16 @@ pub(super) const ECHOED: [&str; 10] = [
     "frequency_cap",
 ];
 
+/// The other members of the handler's answer that the row takes.
+const STATED: [&str; 3] = ["media_buy_id", "confirmed_at", "creative_deadline"];
+/// Room for the members of a usual row.
+const ROW_MEMBERS: usize = 14;
+
 /// What was ordered, without anything secret.
 fn ordered(request: &Value) -> Value {
     let mut order = request.only(&TERMS);
-    order.fill(&request.only(&["packages", "total_budget", "context"]));
-    if order["start_time"] == "asap" {
+    order.absorb(into_members(request.only(&["packages", "total_budget", "context"])));
+    if order.word("start_time") == "asap" {
         order.set("start_time", now());
     }
     order
@@ -84,7 +89,7 @@ pub(super) async fn before(
     if forced.is_none() {
         trafficking::upload(call, &mut request, "packages").await?;
     }
-    call.note(NOTE, &(ordered(&request), offers))?;
+    call.note_value(NOTE, vec![ordered(&request), serde_json::to_value(offers)?].into());
     match forced {
         Some(forced) => call.note(FORCED, &true).map(|()| forced),
         None => next.run(typed(&request)?).await,
@@ -100,10 +105,17 @@ pub(super) async fn after(
         noted.unwrap_or_else(|| (ordered(&call.input.to_value()), Vec::new()));
     let (mut answer, asked) = (answer.to_value(), order.unlist("packages"));
     let total = order.unset("total_budget").unwrap_or_default();
-    let mut buy = Buy { row: answer.only(&ECHOED), ..Buy::default() };
-    buy.row.fill(&answer.only(&["media_buy_id", "confirmed_at", "creative_deadline"]));
-    buy.row.fill(&order);
-    buy.row.fill(&json!({ "status": answer["media_buy_status"], "currency": total["currency"], "total_budget": total["amount"], "created_at": now() }));
+    let mut buy = Buy { row: Map::with_capacity(ROW_MEMBERS).into(), ..Buy::default() };
+    let kept = |key: &str| ECHOED.contains(&key) || STATED.contains(&key);
+    let stated = answer.entries().filter(|(key, _)| kept(key));
+    buy.row.absorb(stated.map(|(key, value)| (key.as_str(), value.clone())));
+    buy.row.absorb(into_members(order));
+    buy.row.absorb([
+        ("status", answer["media_buy_status"].clone()),
+        ("currency", total["currency"].clone()),
+        ("total_budget", total["amount"].clone()),
+        ("created_at", now()),
+    ]);
     buy.row.set("revision", buy.revision());
     if buy.row.has("daily_budget_cap")
         || asked.iter().any(|package| package.has("daily_budget_cap"))
@@ -117,9 +129,9 @@ pub(super) async fn after(
     enter_packages(&mut buy, answer.list_mut("packages"), &asked, &offers);
     buy.log(call.scope().caller.name(), "created");
     answer.patch(&buy.row.only(&ECHOED));
-    answer.fill(&json!({ "creative_deadline": buy.row["end_time"] }));
+    answer.absorb([("creative_deadline", buy.row["end_time"].clone())]);
     if call.engine.rules.handles(UpdateMediaBuy::INFO) && answer.has("media_buy_status") {
-        answer.fill(&actions::members(&buy));
+        answer.absorb(into_members(actions::members(&buy)));
     }
     // A task that was completed from outside has no order upstream.
     buy.seeded = call.noted(FORCED)?.unwrap_or_default();
@@ -150,7 +162,7 @@ pub(super) fn enter_packages(
             let offer = offers.get(index).and_then(Option::as_ref);
             package.unset("product_id");
             package.unset("creatives");
-            package.fill(&purchase::kept(asked, offer, &confirmed));
+            package.absorb(into_members(purchase::kept(asked, offer, &confirmed)));
             buy.offers
                 .extend(offer.map(|offer| (package.word("package_id").to_owned(), offer.clone())));
         }

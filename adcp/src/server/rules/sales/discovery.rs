@@ -60,7 +60,7 @@ pub(super) async fn after(
     call: Call<'_>,
 ) -> Result<GetProductsResponse> {
     let Some(mut products) = answer.products.take() else { return Ok(answer) };
-    let pager = Pager::resume(call)?;
+    let pager = Pager::resume(call)?.whole_unless_asked();
     let seeded = match Fixtures::of(call)
         .filter(|_| !pager.continues_handler() && call.scope().task.get().is_none())
     {
