@@ -79,8 +79,10 @@ pub(super) fn unreadable(
     let is_json = !matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Utf8);
     let inside = inside.filter(|_| is_json);
     let refusal = Error::invalid(inside.unwrap_or_default(), error.to_string());
+    // Finding the id takes a second pass, which would make the refusal of a long body slow.
+    let short = inside.filter(|_| request.body.len() <= 4 << 20);
     let identified =
-        inside.and_then(|_| serde_json::from_slice::<Identified<'_>>(&request.body).ok());
+        short.and_then(|_| serde_json::from_slice::<Identified<'_>>(&request.body).ok());
     match identified.filter(|message| message.id.get().len() <= 256) {
         Some(_) if request.caller.is_anonymous() => Rejection::needs_credentials().respond(None),
         Some(message) => frame(
