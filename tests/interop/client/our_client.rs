@@ -61,17 +61,14 @@ async fn from_the_typescript_a2a_adapter() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn from_a_python_seller() {
-    for (transport, protocol) in [("mcp+stream", Protocol::Mcp), ("a2a", Protocol::A2a)] {
-        let (port, mut command) = (free_port(), peers::python());
-        command.arg(script("seller.py")).args([
-            &port.to_string(),
-            transport,
-            &product("p").to_string(),
-        ]);
-        let _seller = Process::listening(command.stdout(Stdio::null()), port);
-        let bought =
-            complete_a_buy(Client::new(format!("http://127.0.0.1:{port}")).unwrap(), protocol)
-                .await;
+    let (port, mut command) = (free_port(), peers::python());
+    command.arg(script("seller.py")).args([port.to_string(), product("p").to_string()]);
+    let _seller = Process::listening(command.stdout(Stdio::null()), port);
+    let origin = format!("http://127.0.0.1:{port}");
+    for (client, protocol) in
+        [(Client::new(&origin), Protocol::Mcp), (Client::a2a(&origin), Protocol::A2a)]
+    {
+        let bought = complete_a_buy(client.unwrap(), protocol).await;
         assert_eq!(bought["revision"].to_string(), "6");
     }
 }

@@ -1,6 +1,6 @@
-"""A seller on the official Python SDK. Usage: seller.py PORT TRANSPORT PRODUCT_JSON.
+"""A seller on the official Python SDK. Usage: seller.py PORT PRODUCT_JSON.
 
-TRANSPORT is `a2a`, or `mcp` followed by any of `+stateless` and `+stream`.
+It serves A2A, and MCP with sessions. With `streaming_responses` too, the SDK never answers `initialize`.
 """
 
 import json
@@ -16,7 +16,9 @@ Json = dict[str, Any]
 class Seller(ADCPHandler[ToolContext]):
     def __init__(self, product: Json) -> None:
         super().__init__()
-        self.product = product
+        # This SDK's builders refuse the older way to name a format.
+        del product["format_ids"]
+        self.product = product | {"format_options": [{"format_kind": "image", "params": {"width": 300, "height": 250}}]}
         self.buys: dict[str, Json] = {}
 
     async def get_adcp_capabilities(self, params: Any, context: ToolContext | None = None) -> Json:
@@ -33,12 +35,11 @@ class Seller(ADCPHandler[ToolContext]):
 
 
 if __name__ == "__main__":
-    port, transport, product = sys.argv[1:]
+    port, product = sys.argv[1:]
     serve(
         Seller(json.loads(product)),
         host="127.0.0.1",
         port=int(port),
-        transport="a2a" if transport == "a2a" else "streamable-http",
-        stateless_http="+stateless" in transport,
-        streaming_responses="+stream" in transport,
+        transport="both",
+        stateless_http=False,
     )
