@@ -1,6 +1,7 @@
 //! Support that the test targets share.
 
 pub mod buyer;
+pub mod damage;
 pub mod documents;
 pub mod examples;
 pub mod net;
