@@ -92,7 +92,7 @@ async fn build_seller() -> Result<PathBuf> {
         .args((!cfg!(debug_assertions)).then_some("--release"));
     // Build scripts watch these, so with this package's values set, Cargo would build everything again.
     for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+        if ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]
             .iter()
             .any(|prefix| name.to_string_lossy().starts_with(prefix))
         {

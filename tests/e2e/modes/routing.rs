@@ -62,7 +62,16 @@ async fn an_id_leads_to_the_account_that_made_it_and_is_found_in_no_other() {
     );
     assert_eq!(world.traffic()[..2], [0, 0]);
 
-    for other in [by_id(Mode::Live), by_id(Mode::Sandbox), by_brand(Mode::Mock)] {
+    // A caller's mock accounts share their buys. Accounts with no overlay do not, even within a mode.
+    let real = buyer.call("create_media_buy", buy(by_id(Mode::Live), 100.0)).await;
+    assert_eq!(world.traffic(), [1, 0, 0]);
+    let real = &real["media_buy_id"];
+    for (id, other) in [
+        (&id, by_id(Mode::Live)),
+        (&id, by_id(Mode::Sandbox)),
+        (real, by_id(Mode::Mock)),
+        (real, by_brand(Mode::Live)),
+    ] {
         let update = json!({ "idempotency_key": "an-update-0000001", "account": other, "media_buy_id": id, "paused": true });
         assert_eq!(code(&buyer.call("update_media_buy", update).await), "MEDIA_BUY_NOT_FOUND");
     }
