@@ -91,3 +91,6 @@ pub mod storyboards {}
 
 #[doc = include_str!("../docs/validation.md")]
 pub mod validation {}
+
+#[doc = include_str!("../docs/performance.md")]
+pub mod performance {}

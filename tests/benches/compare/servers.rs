@@ -1,0 +1,129 @@
+//! Starts the servers that are measured, each on a free loopback port.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use adcp_tests::peers;
+use adcp_tests::programs::{Process, example, free_port, root};
+use serde_json::Value;
+
+use crate::inputs;
+
+pub struct Running {
+    process: Process,
+    port: u16,
+    pub began: Instant,
+    /// The most CPU time that it is given to warm up for each row.
+    pub warm_up: Duration,
+    /// The `adcp_version` that its requests must state.
+    pub pin: Option<&'static str>,
+}
+
+impl Running {
+    pub fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.port)
+    }
+}
+
+fn start(warm_up_millis: u64, command: impl FnOnce(&str) -> Command) -> Running {
+    let port = free_port();
+    let mut command = command(&port.to_string());
+    let began = Instant::now();
+    let process = Process::listening(command.stdout(Stdio::null()).stderr(Stdio::null()), port);
+    Running { process, port, began, warm_up: Duration::from_millis(warm_up_millis), pin: None }
+}
+
+fn with(mut command: Command, arguments: &[&str]) -> Command {
+    command.args(arguments);
+    command
+}
+
+pub fn script(name: &str) -> PathBuf {
+    root().join("tests/benches/compare").join(name)
+}
+
+/// A scratch folder, and the choice of rows.
+pub struct Lab {
+    folder: tempfile::TempDir,
+    only: Vec<String>,
+}
+
+impl Lab {
+    pub fn new(only: Vec<String>) -> Lab {
+        Lab { folder: tempfile::tempdir().expect("a temporary folder"), only }
+    }
+
+    pub fn wants(&self, row: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| row.contains(text))
+    }
+
+    /// Writes a file in the scratch folder, and gives its path.
+    pub fn file(&self, name: &str, content: &Value) -> String {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, content.to_string()).expect("the folder is writable");
+        path.display().to_string()
+    }
+
+    fn catalogue(&self, products: usize) -> String {
+        self.file(&format!("{products}.json"), &(0..products).map(inputs::product).collect())
+    }
+
+    pub fn sqlite(&self) -> String {
+        format!("sqlite:{}/{}.db", self.folder.path().display(), fastrand::u64(..))
+    }
+
+    /// `bench_seller`, which answers any brief but `two` with all its products.
+    pub fn ours(&self, products: usize, store: Option<&str>) -> Running {
+        let (program, catalogue) = (example("bench_seller"), self.catalogue(products));
+        start(200, |port| {
+            let mut command =
+                with(Command::new(program), &["--port", port, "--products", &catalogue]);
+            command.args(store.map(|url| format!("--store={url}")));
+            command
+        })
+    }
+
+    fn own_role(&self, role: &str, arguments: &[&str]) -> Running {
+        let program = std::env::current_exe().expect("this program has a path");
+        start(200, |port| with(with(Command::new(program), &["--serve", role, port]), arguments))
+    }
+
+    /// A bare server that gives `answer` to every request.
+    pub fn floor(&self, answer: &Value) -> Running {
+        self.own_role("floor", &[&self.file("answer.json", answer)])
+    }
+
+    /// An upstream that lists two products.
+    pub fn upstream(&self) -> Running {
+        self.floor(&(0..2).map(inputs::product).collect())
+    }
+
+    /// The seller with more tools, many accounts, an upstream, and a buyer's public key.
+    pub fn wide(&self, upstream: &Running, accounts: usize, key: &Value) -> Running {
+        self.own_role("wide", &[&upstream.url(""), &accounts.to_string(), &key.to_string()])
+    }
+
+    /// Its compiler keeps speeding it up for some thousands of requests.
+    pub fn typescript(&self, products: usize) -> Running {
+        let mut node = peers::node();
+        node.env("NODE_ENV", "production");
+        self.peer(node, &peers::script(script("seller.mjs")), products, 10_000)
+    }
+
+    /// It takes a request with no version for an old buyer's, whose formats these products lack.
+    pub fn python(&self, products: usize) -> Running {
+        let server = self.peer(peers::python(), &script("seller.py"), products, 500);
+        Running { pin: Some("3.2"), ..server }
+    }
+
+    fn peer(&self, mut command: Command, script: &Path, products: usize, warm_up: u64) -> Running {
+        let catalogue = self.catalogue(products);
+        command.arg(script);
+        start(warm_up, |port| with(command, &[port, &catalogue]))
+    }
+}

@@ -1,0 +1,128 @@
+//! The tables of CPU per request.
+
+use std::sync::Arc;
+
+use adcp::wire::signing::{Algorithm, Signer, SigningKey};
+use adcp_tests::postgres::Postgres;
+use serde_json::{Value, json};
+
+use crate::inputs::{self, Input};
+use crate::load::{Figures, Load};
+use crate::servers::{Lab, Running};
+
+const CONNECTIONS: usize = 16;
+const COLUMNS: &str = "CPU µs | requests/s | p50 ms | p99 ms | peak MB |";
+
+fn heading(first: &str, last: &str) {
+    let line = format!("| {first} | {COLUMNS}{last}");
+    println!("{line}\n{}|", "|---".repeat(line.matches('|').count() - 1));
+}
+
+fn cells(figures: &Figures) -> String {
+    let Figures { micros, per_second, p50, p99, peak_megabytes } = figures;
+    let [p50, p99] = [p50, p99].map(|time| time.as_secs_f64() * 1e3);
+    format!("{micros:.0} | {per_second:.0} | {p50:.2} | {p99:.2} | {peak_megabytes:.0} |")
+}
+
+/// Each row on our seller and on the floor, and if `official`, on the two official SDKs.
+pub async fn peers(lab: &Lab, official: bool) {
+    let rows = [
+        ("capabilities", inputs::capabilities(), 2),
+        ("2 products", inputs::products(2), 2),
+        ("50 products", inputs::products(50), 50),
+        ("create, 1 package", inputs::buy(1), 2),
+        ("replay", inputs::replay(), 2),
+        ("tools/list", inputs::tools(), 2),
+        ("refused request", inputs::refused(), 2),
+        ("500 products", inputs::products(500), 500),
+        ("create, 200 packages", inputs::buy(200), 2),
+    ];
+    let sdks = official.then(|| [("TypeScript", lab.typescript(500)), ("Python", lab.python(500))]);
+    heading("request | server", " CPU against ours |");
+    for (name, input, products) in rows.into_iter().filter(|row| lab.wants(row.0)) {
+        let seller = lab.ours(products, None);
+        let load = Load::new(&seller, &input);
+        let ours = load.measure(CONNECTIONS).await;
+        println!("| {name} | ours | {} |", cells(&ours));
+        let floor =
+            lab.floor(&serde_json::from_str(&load.once().await).expect("our answer is JSON"));
+        let others = sdks.iter().flatten().map(|(sdk, server)| (*sdk, server));
+        // The Python SDK refuses to send an answer of over 10,000 values.
+        let others = others.filter(|(sdk, _)| *sdk != "Python" || products < 500);
+        for (other, server) in [("floor", &floor)].into_iter().chain(others) {
+            let theirs = Load::new(server, &input).measure(CONNECTIONS).await;
+            println!("| | {other} | {} {:.1}x |", cells(&theirs), theirs.micros / ours.micros);
+        }
+    }
+}
+
+/// Each input at sizes ten times apart, on a fresh server with one connection.
+pub async fn scale(lab: &Lab) {
+    type Row = (&'static str, fn(usize) -> Input, &'static [usize]);
+    let rows: [Row; 5] = [
+        ("products", inputs::products, &[50, 500, 5_000]),
+        ("packages", inputs::buy, &[2, 20, 200]),
+        ("creatives", inputs::creatives, &[1, 10, 100]),
+        ("buys' delivery", inputs::delivery, &[10, 100, 1_000]),
+        ("audience members", inputs::audience, &[1_000, 10_000, 100_000]),
+    ];
+    let upstream = lab.upstream();
+    heading("request", " CPU growth | memory growth |");
+    for (name, input, sizes) in rows.into_iter().filter(|row| lab.wants(row.0)) {
+        let mut smaller: Option<Figures> = None;
+        for &size in sizes {
+            let seller = match name {
+                "products" => lab.ours(size, None),
+                "packages" => lab.ours(2, None),
+                _ => lab.wide(&upstream, 1, &Value::Null),
+            };
+            let figures = Load::new(&seller, &input(size)).measure(1).await;
+            let growth = smaller.map_or("| |".to_owned(), |smaller| {
+                let memory = figures.peak_megabytes / smaller.peak_megabytes;
+                format!("{:.1}x | {memory:.1}x |", figures.micros / smaller.micros)
+            });
+            println!("| {size} {name} | {} {growth}", cells(&figures));
+            smaller = Some(figures);
+        }
+    }
+}
+
+/// Our seller behind each transport, store and kind of account.
+pub async fn setups(lab: &Lab) {
+    let row = async |name: &str, seller: &dyn Fn() -> Running, input: Input, connections| {
+        if lab.wants(name) {
+            let figures = Load::new(&seller(), &input).measure(connections).await;
+            println!("| {name} | {}", cells(&figures));
+        }
+    };
+    heading("setup", "");
+    let ours = |products| move || lab.ours(products, None);
+    row("A2A, capabilities", &ours(2), inputs::capabilities().over_a2a(), CONNECTIONS).await;
+    row("A2A, 2 products", &ours(2), inputs::products(2).over_a2a(), CONNECTIONS).await;
+    row("A2A, 50 products", &ours(50), inputs::products(50).over_a2a(), CONNECTIONS).await;
+    row("A2A, create", &ours(2), inputs::buy(1).over_a2a(), CONNECTIONS).await;
+
+    let upstream = lab.upstream();
+    let key = Arc::new(SigningKey::generate(Algorithm::Ed25519).unwrap().0);
+    let verifying = || lab.wide(&upstream, 1, &json!(key.public_key()));
+    row("2 products, unsigned", &verifying, inputs::products(2), CONNECTIONS).await;
+    let signed = Input { signer: Some(key.clone()), ..inputs::products(2) };
+    row("2 products, signed with Ed25519", &verifying, signed, CONNECTIONS).await;
+    for accounts in [10, 10_000] {
+        let name = format!("2 products from an upstream, {accounts} accounts");
+        let seller = || lab.wide(&upstream, accounts, &Value::Null);
+        row(&name, &seller, inputs::fetched_products(0, accounts), CONNECTIONS).await;
+    }
+
+    let on_sqlite = || lab.ours(2, Some(&lab.sqlite()));
+    row("SQLite, create, 64 clients", &on_sqlite, inputs::buy(1), 64).await;
+    row("SQLite, replay", &on_sqlite, inputs::replay(), CONNECTIONS).await;
+    if lab.wants("Postgres, create, 64 clients") || lab.wants("Postgres, replay") {
+        let database = Postgres::start();
+        let on_postgres = || lab.ours(2, Some(&database.url()));
+        row("Postgres, replay", &on_postgres, inputs::replay(), CONNECTIONS).await;
+        database.sql("CREATE DATABASE creates");
+        let on_postgres = || lab.ours(2, Some(&format!("{}?dbname=creates", database.url())));
+        row("Postgres, create, 64 clients", &on_postgres, inputs::buy(1), 64).await;
+    }
+}
