@@ -1,4 +1,7 @@
-//! The Ad Context Protocol SDK.
+//! The Ad Context Protocol SDK. The manual is in [`guide`], and most programs begin with the [`prelude`].
+
+// Helpers are shared between features, so only a build with all of them shows what is unused.
+#![cfg_attr(not(all(feature = "cli", feature = "server")), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "client")]
 pub mod client;

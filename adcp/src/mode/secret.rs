@@ -8,7 +8,6 @@ use crate::{Error, Result};
 
 /// An upstream credential for mode `M`. It cannot be printed, serialised or given to another mode.
 pub struct Secret<M> {
-    #[cfg_attr(not(feature = "server"), expect(dead_code))]
     pub(crate) credential: Credential,
     mode: PhantomData<M>,
 }

@@ -11,7 +11,7 @@ use crate::server::controller::{Refusal, text};
 use crate::server::rules::Rules;
 use crate::server::{Call, Session};
 use crate::types::json::Node;
-use crate::types::{AccountInfo, AccountStatus, ErrorCode, Wire};
+use crate::types::{AccountStatus, AccountWithAuthorization, ErrorCode, Wire};
 
 pub(super) fn install(rules: &mut Rules) {
     rules.scenario("seed_account", |params, call| Box::pin(seed(params, call)));
@@ -67,7 +67,7 @@ async fn seed(params: Node<'_>, home: Call<'_>) -> Result<Value, Refusal> {
     info.entry("name").or_insert_with(|| id.into());
     let mut whole = Value::Object(info.clone());
     whole["status"] = "active".into();
-    AccountInfo::from_value(&whole)
+    AccountWithAuthorization::from_value(&whole)
         .map_err(|fault| Refusal::invalid_params(format!("fixture{fault}")))?;
 
     let (before, _) = Registered::change(home.within(&session), |account| match &account.seed {
