@@ -50,9 +50,19 @@ impl Both {
 
     /// Sends a request to both, notes any difference, and returns the official status.
     async fn exchange(&mut self, request: &Request) -> u16 {
-        let official = self.send(&self.official.url, request, str::to_owned).await;
-        let ours = self.send(self.ours.url(), request, |text| self.pairs.translate(text)).await;
-        if let Err(difference) = self.compare(request, &official, &ours) {
+        // Delivery grows with the clock, which the mocks read a moment apart. A real difference comes again.
+        let paced = request.method == "GET" && request.target.contains("/delivery");
+        let mut rereads = if paced { 2 } else { 0 };
+        let (official, ours, compared) = loop {
+            let official = self.send(&self.official.url, request, str::to_owned).await;
+            let ours = self.send(self.ours.url(), request, |text| self.pairs.translate(text)).await;
+            let compared = self.compare(request, &official, &ours);
+            if compared.is_ok() || rereads == 0 || official.status != 200 || ours.status != 200 {
+                break (official, ours, compared);
+            }
+            rereads -= 1;
+        };
+        if let Err(difference) = compared {
             self.differences.push(format!(
                 "{difference}\n{request:?}\nofficial: {} {:.1500}\nours: {} {:.1500}",
                 official.status, official.body, ours.status, ours.body
