@@ -46,8 +46,7 @@ impl Engine {
         if caller.is_anonymous() {
             return None;
         }
-        let home = self.bounded(self.adapters[0].resolve(caller, None)).await;
-        Some(home.ok()?.ok()?.identity().mode)
+        Some(self.resolve(caller, None).await.ok()?.identity().mode)
     }
 
     /// The tools that a caller sees, which depends only on whether its home account is a test one.

@@ -85,7 +85,11 @@ impl Engine {
         })
     }
 
-    async fn resolve(&self, caller: &Caller, key: Option<&AccountKey>) -> Result<Box<dyn Bound>> {
+    pub(super) async fn resolve(
+        &self,
+        caller: &Caller,
+        key: Option<&AccountKey>,
+    ) -> Result<Box<dyn Bound>> {
         self.bounded(self.adapters[0].resolve(caller, key)).await?
     }
 }
