@@ -1,12 +1,14 @@
 //! Builds and runs this workspace's programs.
 
 use std::collections::BTreeSet;
-use std::net::{TcpListener, TcpStream};
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::net::TcpSocket;
 
 /// The workspace's folder.
 pub fn root() -> &'static Path {
@@ -61,12 +63,25 @@ pub fn cargo() -> Command {
     command
 }
 
-/// A loopback port that was free a moment ago.
+/// A free loopback port, which no other test is given for as long as this process runs.
+///
+/// It is below the range from which the system gives ports to other sockets. Nothing listens on it
+/// here, since a process that another thread starts at that moment would keep the listener open.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0")
-        .and_then(|listener| listener.local_addr())
-        .expect("a free port")
-        .port()
+    static HELD: Mutex<Vec<File>> = Mutex::new(Vec::new());
+    let locks = root().join("target/ports");
+    std::fs::create_dir_all(&locks).expect("the target folder is writable");
+    let reserve = |port: &u16| -> std::io::Result<()> {
+        let lock = File::create(locks.join(port.to_string()))?;
+        lock.try_lock()?;
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, *port).into())?;
+        HELD.lock().push(lock);
+        Ok(())
+    };
+    let mut candidates = std::iter::repeat_with(|| fastrand::u16(20_000..32_000)).take(1_000);
+    candidates.find(|port| reserve(port).is_ok()).expect("a free port")
 }
 
 /// A child process that is killed when this is dropped.
