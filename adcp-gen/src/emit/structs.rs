@@ -4,6 +4,9 @@ use super::{Emitter, list, prose, tags};
 use crate::ReleaseError;
 use crate::model::{Def, Field, Kind, Struct, Ty};
 
+/// A struct with more fields is compared through its JSON, which saves a sixth of the build.
+const FEW_FIELDS: usize = 5;
+
 /// How a field is spelt and stored.
 pub(super) struct Slot<'a> {
     pub field: &'a Field,
@@ -95,7 +98,8 @@ impl<'a> Emitter<'a> {
         for (key, value) in &body.tags {
             emit!(out, "///\n/// Always has `\"{key}\": {value}`, which is no field.");
         }
-        emit!(out, "#[derive(Clone, PartialEq)]\n#[non_exhaustive]\npub struct {name} {{");
+        let derived = if slots.len() <= FEW_FIELDS { "Clone, PartialEq" } else { "Clone" };
+        emit!(out, "#[derive({derived})]\n#[non_exhaustive]\npub struct {name} {{");
         for slot in &slots {
             let field = slot.field;
             let presence = match (field.required, body.parameters.contains(&field.name)) {
@@ -119,6 +123,12 @@ impl<'a> Emitter<'a> {
             out,
             "    /// The members that the schema does not declare.\n    pub extra: Extra,\n}}"
         );
+        if slots.len() > FEW_FIELDS {
+            emit!(
+                out,
+                "impl PartialEq for {name} {{ fn eq(&self, other: &Self) -> bool {{ equal([self, other]) }} }}"
+            );
+        }
         self.builders(name, body, &slots, out);
         codec(name, body, &slots, out);
         Ok(())
@@ -187,12 +197,12 @@ fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
     emit!(out, "    fn blank() -> Self {{ Self {{ {blanks}{comma}extra: Extra::new() }} }}");
     emit!(
         out,
-        "    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {{ Self::SHAPE.fill(node, trace, &mut [{}], &mut self.extra) }}",
+        "    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {{ Self::SHAPE.fill(node, reading, &mut [{}], &mut self.extra) }}",
         each(&|slot| format!("&mut self.{}", slot.ident))
     );
     emit!(
         out,
-        "    fn put(&self, out: &mut Vec<u8>) {{ Self::SHAPE.put(out, &[{}], &self.extra) }}",
+        "    fn put(&self, out: &mut Out) {{ Self::SHAPE.put(out, &[{}], &self.extra) }}",
         each(&|slot| format!("&self.{}", slot.ident))
     );
     emit!(out, "}}\ncomposite!({name});");

@@ -236,10 +236,10 @@ fn codec(name: &str, variants: &[Variant<'_>], out: &mut String) {
     };
     emit!(out, "    ];\n}}\nimpl Codec for {name} {{");
     emit!(out, "    fn blank() -> Self {{ Self::Unrecognized(Value::Null) }}");
-    emit!(out, "    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {{");
+    emit!(out, "    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {{");
     emit!(
         out,
-        "        let (chosen, doubtful) = choose(Self::ARMS, node, trace);\n        *self = match chosen {{ {reads}_ => Self::blank() }};"
+        "        let (chosen, doubtful) = choose(Self::ARMS, node, reading);\n        *self = match chosen {{ {reads}_ => Self::blank() }};"
     );
     emit!(
         out,
@@ -247,11 +247,11 @@ fn codec(name: &str, variants: &[Variant<'_>], out: &mut String) {
     );
     emit!(
         out,
-        "        match arm.fill(node, trace) {{ Err(_) if doubtful => Ok(*self = Self::Unrecognized(node.to_value())), filled => filled }}\n    }}"
+        "        match arm.fill(node, reading) {{ Err(_) if doubtful => Ok(*self = Self::Unrecognized(node.to_value())), filled => filled }}\n    }}"
     );
     emit!(
         out,
-        "    fn put(&self, out: &mut Vec<u8>) {{ let arm: &dyn Codec = match self {{ {writes}Self::Unrecognized(arm) => arm }}; arm.put(out) }}"
+        "    fn put(&self, out: &mut Out) {{ let arm: &dyn Codec = match self {{ {writes}Self::Unrecognized(arm) => arm }}; arm.put(out) }}"
     );
     emit!(out, "}}\ncomposite!({name});");
 }

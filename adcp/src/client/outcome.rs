@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Error, Result,
     schema::{Issue, Schemas},
+    wire::status_in_3_0,
 };
 
 /// How a call stands. A failure is the `Err` of the call, with its [recovery](Error::recovery_kind).
@@ -73,11 +74,17 @@ impl<T: Tool> Done<T> {
     /// Reads `data`, whose text is `json`.
     pub(super) fn read(json: Bytes, data: Node<'_>) -> Result<Done<T>> {
         let mut violations = violations(T::INFO, data);
-        let output = T::Output::read(data).or_else(|fault| {
+        let current = respelt(T::INFO, data);
+        let read = current.as_ref().map_or_else(|| T::Output::read(data), T::Output::from_value);
+        let output = read.or_else(|fault| {
             let mut output = Err(fault.clone());
             let mut read =
                 |answer: &Value| T::Output::from_value(answer).map(|read| output = Ok(read));
-            violations.extend(repair(data.to_value(), fault, &mut read)?);
+            violations.extend(repair(
+                current.unwrap_or_else(|| data.to_value()),
+                fault,
+                &mut read,
+            )?);
             output
         });
         let output = output.map_err(|fault| unreadable(T::INFO, data, &fault))?;
@@ -104,6 +111,15 @@ impl<T: Tool> Done<T> {
     pub fn warnings(&self) -> &[Error] {
         &self.warnings
     }
+}
+
+/// An answer in which 3.0's `status` is the tool's own outcome, with that under its present name.
+fn respelt(tool: &ToolInfo, data: Node<'_>) -> Option<Value> {
+    let member = status_in_3_0(tool.name).filter(|member| data.get(member).is_none())?;
+    let outcome = data.get("status")?.as_str().filter(|status| *status != "completed")?;
+    let mut answer = data.to_value();
+    (answer[member], answer["status"]) = (outcome.into(), "completed".into());
+    Some(answer)
 }
 
 fn violations(tool: &ToolInfo, data: Node<'_>) -> Vec<Issue> {

@@ -79,8 +79,10 @@ pub(super) fn of_object(data: Node<'_>) -> Result<Step> {
             }
         },
         "input-required" | "auth-required" => Ok(Step::Question),
-        // Under 3.0, `status` beside a `media_buy_id` is the buy's own.
-        "canceled" | "rejected" if data.get("media_buy_id").is_some() => Ok(Step::Done),
+        // Under 3.0, `status` beside one of these ids is that of the buy or of the rights.
+        "canceled" | "rejected" if data.get("media_buy_id").or(data.get("rights_id")).is_some() => {
+            Ok(Step::Done)
+        }
         status @ ("failed" | "canceled" | "rejected") => Err(ended(status, data)),
         _ if data.entries().all(|(key, _)| ENVELOPE.contains(&key)) => {
             payload_error(data).map_or(Ok(Step::Done), |error| Err(read_error(&error)))

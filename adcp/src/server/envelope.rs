@@ -12,8 +12,10 @@ use crate::types::json::{Doc, Kind, Limits, Node};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-/// Our own JSON is bounded by the memory that it came from.
-pub(super) const UNLIMITED: Limits = Limits { depth: usize::MAX, items: usize::MAX };
+/// Parses our own JSON, which is bounded by the memory that it came from.
+pub(super) fn parsed(json: &[u8]) -> Result<Doc<'_>> {
+    Doc::parse_with(json, &Limits { depth: usize::MAX, items: usize::MAX }).map_err(Error::internal)
+}
 
 /// Members that only the SDK may set.
 const RESERVED: [&str; 2] = ["context", "replayed"];
@@ -63,7 +65,7 @@ impl Sealed {
     }
 
     pub fn to_value(&self) -> Result<Value> {
-        Ok(Doc::parse_with(&self.body, &UNLIMITED).map_err(Error::internal)?.root().to_value())
+        Ok(parsed(&self.body)?.root().to_value())
     }
 }
 
@@ -94,7 +96,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     let unwanted = unwanted(call.tool.name);
     if !touched
         && unwanted.is_empty()
-        && let Ok(doc) = Doc::parse_with(&body, &UNLIMITED)
+        && let Ok(doc) = parsed(&body)
         && RESERVED.iter().all(|member| doc.root().get(member).is_none())
     {
         accept(call, doc.root())?;
@@ -117,7 +119,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
         ext.insert("adcp_overlay".into(), true.into());
     }
     let body = members.to_vec();
-    accept(call, Doc::parse_with(&body, &UNLIMITED).map_err(Error::internal)?.root())?;
+    accept(call, parsed(&body)?.root())?;
     compat::answer(version, call.tool, call.input, Sealed::answered(body))
 }
 

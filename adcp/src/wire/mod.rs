@@ -16,3 +16,5 @@ mod version;
 pub use error::{Error, Result};
 pub use issue::Issue;
 pub use version::Version;
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) use version::status_in_3_0;

@@ -75,3 +75,15 @@ impl fmt::Display for Version {
         write!(f, "{}.{}", self.major, self.minor)
     }
 }
+
+/// The member that now holds the outcome of `tool`, if 3.0 gave that as the answer's `status`.
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) fn status_in_3_0(tool: &str) -> Option<&'static str> {
+    match tool {
+        "acquire_rights" => Some("rights_status"),
+        "check_governance" => Some("verdict"),
+        "create_media_buy" | "update_media_buy" => Some("media_buy_status"),
+        "report_plan_outcome" => Some("outcome_state"),
+        _ => None,
+    }
+}

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::ReadError;
-use crate::codec::text;
+use crate::codec::bridge::{fill_text, put_text};
+use crate::codec::{Filled, Out, text};
 use crate::json::Node;
 
 /// A URL, as it was spelt.
@@ -15,7 +16,11 @@ use crate::json::Node;
 /// `https://formats.example/`. Compare [`as_str`](Url::as_str) for the spelling.
 #[derive(Clone, Eq)]
 pub struct Url(Arc<str>);
-shared_text!(Url, text);
+shared_text!(Url, fill_text, put_url);
+
+fn put_url(text: &str, out: &mut Out) {
+    if out.compared { put_text(&Url::from(text).comparable(), out) } else { put_text(text, out) }
+}
 
 impl Url {
     /// Parses the URL.
@@ -69,7 +74,7 @@ impl From<url::Url> for Url {
 /// instants, and for their order.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct DateTime(Arc<str>);
-shared_text!(DateTime, dated);
+shared_text!(DateTime, fill_dated, put_text);
 
 impl DateTime {
     /// The present instant, in UTC, to the millisecond.
@@ -97,7 +102,7 @@ impl From<Timestamp> for DateTime {
 /// A calendar day, `YYYY-MM-DD`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Date(Arc<str>);
-shared_text!(Date, dated);
+shared_text!(Date, fill_dated, put_text);
 
 impl Date {
     /// The day.
@@ -112,14 +117,14 @@ impl From<jiff::civil::Date> for Date {
     }
 }
 
-/// A string that starts with a day. The finer rules are the validator's.
-fn dated(node: Node<'_>) -> Result<&str, ReadError> {
+/// Reads a string that starts with a day. The finer rules are the validator's.
+fn fill_dated<T: for<'a> From<&'a str>>(value: &mut T, node: Node<'_>) -> Filled {
     let text = text(node)?;
     let fits = |(byte, wanted): (u8, &u8)| {
         if *wanted == b'-' { byte == b'-' } else { byte.is_ascii_digit() }
     };
     if text.len() >= 10 && text.bytes().zip(b"0000-00-00").all(fits) {
-        Ok(text)
+        fill_text(value, node)
     } else {
         Err(ReadError::new("expected an RFC 3339 date or time, such as 2099-01-31T09:00:00Z"))
     }

@@ -6,7 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::codec::{Arm, Codec, Constant, Filled, Shape, Trace, choose, fresh_key, list, map};
+use crate::codec::bridge::equal;
+use crate::codec::{
+    Arm, Codec, Constant, Filled, Out, Reading, Shape, choose, fresh_key, list, map,
+};
 use crate::json::{Kind, Node, Value};
 use crate::{Date, DateTime, Extra, Nullable, OneOrMany, Url};
 

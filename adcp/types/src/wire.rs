@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::codec::{Codec, Named};
+use crate::codec::{Named, Out, Reading};
 use crate::json::{Doc, Limits, Map, Node, ParseError, Value, push_pointer};
 
 /// A type that is read from JSON and written back with nothing lost or added.
@@ -17,6 +17,12 @@ pub trait Wire: Sized {
     #[doc(hidden)]
     fn arms(_: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
         Vec::new()
+    }
+
+    /// Gives a struct each member of the object `node` that it lacks, `but` for those named.
+    #[doc(hidden)]
+    fn complete(&mut self, _: Node<'_>, _but: &'static [&'static str]) -> Result<(), ReadError> {
+        Err(ReadError::new("only a struct can be completed"))
     }
 
     /// Appends compact JSON to `out`. A number that is not finite is written as `null`.
@@ -54,19 +60,23 @@ pub(crate) fn written_value(json: &[u8]) -> Value {
 impl<T: Named> Wire for T {
     fn read(node: Node<'_>) -> Result<Self, ReadError> {
         let mut value = T::blank();
-        value.fill(node, &mut None)?;
+        value.fill(node, &mut Reading::default())?;
         Ok(value)
     }
 
     fn arms(node: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
-        let mut trace = Some(Vec::new());
+        let mut reading = Reading { arms: Some(Vec::new()), completing: None };
         // The arms met before a fault are an answer too.
-        let _ = T::blank().fill(node, &mut trace);
-        trace.unwrap_or_default()
+        let _ = T::blank().fill(node, &mut reading);
+        reading.arms.unwrap_or_default()
+    }
+
+    fn complete(&mut self, node: Node<'_>, but: &'static [&'static str]) -> Result<(), ReadError> {
+        self.fill(node, &mut Reading { arms: None, completing: Some(but) })
     }
 
     fn write(&self, out: &mut Vec<u8>) {
-        Codec::put(self, out);
+        *out = Out::of(self, std::mem::take(out), false);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod command;
 mod directory;
+mod earlier;
 mod edge;
 mod extraction;
 mod fake;

@@ -69,3 +69,17 @@ fn a_fault_names_its_place() {
     let error = UpdateMediaBuyRequest::from_value(&update).unwrap_err();
     assert_eq!(error.to_string(), "/packages/1/budget: expected a number, found a string");
 }
+
+#[test]
+fn large_and_small_structs_compare_alike() {
+    let package = |url: &str, context| {
+        let format = FormatId::new(url, "banner");
+        (format.clone(), PackageRequest::new("p", "cpm").format_ids([format]).context(context))
+    };
+    let (format, request) = package("https://formats.example", json!({"a": 1, "b": 2}));
+    let (same_format, same) = package("https://Formats.example:443/", json!({"b": 2, "a": 1}));
+    assert!(format == same_format && request == same);
+    let (other_format, other) = package("https://other.example", json!({"a": 1, "b": 2}));
+    assert!(format != other_format && request != other);
+    assert!(request != request.clone().budget(1));
+}

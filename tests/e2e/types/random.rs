@@ -37,7 +37,7 @@ fn an_earlier_release_s_answers_can_be_read() {
         let earlier = Documents::open(format!("{}/{release}/release", adcp_schemas::EARLIER_DIR));
         for tool in TOOLS.iter().filter(|tool| earlier.sources().contains_key(tool.response_schema))
         {
-            // 3.0 tags these answers by `status`, which the envelope has since taken.
+            // 3.0 tags these answers by `status`, which the client respells before it reads them.
             if (release, tool.name) == ("3.0", "acquire_rights") {
                 continue;
             }

@@ -12,9 +12,9 @@ use self::outline::Outline;
 pub(crate) use self::outline::Release;
 use self::respell::list;
 pub(crate) use self::trim::with_node;
-use super::envelope::{Sealed, UNLIMITED};
+use super::envelope::{Sealed, parsed};
 use crate::schema::{Issue, Schemas};
-use crate::types::json::{Doc, Node};
+use crate::types::json::Node;
 use crate::types::{ErrorCode, ToolInfo, Wire};
 use crate::wire::Version;
 use crate::{Error, Result};
@@ -112,7 +112,7 @@ pub(super) fn answer(
 ) -> Result<Sealed> {
     let Some(release) = earlier(version) else { return Ok(sealed) };
     let Some(outline) = release.file(tool.response_schema) else { return Ok(sealed) };
-    let doc = Doc::parse_with(&sealed.body, &UNLIMITED).map_err(Error::internal)?;
+    let doc = parsed(&sealed.body)?;
     if !respell::misleads(version, tool.name) && outline.accepts(doc.root()) {
         return Ok(sealed);
     }

@@ -3,20 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::types::json::Node;
-use crate::wire::Version;
-
-/// In 3.0 these tools' `status` was their own outcome, which now has this member.
-const STATUS_IN_3_0: [(&str, &str); 5] = [
-    ("acquire_rights", "rights_status"),
-    ("check_governance", "verdict"),
-    ("create_media_buy", "media_buy_status"),
-    ("report_plan_outcome", "outcome_state"),
-    ("update_media_buy", "media_buy_status"),
-];
+use crate::wire::{Version, status_in_3_0};
 
 fn outcome_member(version: Version, tool: &str) -> Option<&'static str> {
-    let found = STATUS_IN_3_0.iter().find(|(name, _)| *name == tool);
-    found.filter(|_| version == Version::new(3, 0)).map(|(_, member)| *member)
+    (version == Version::new(3, 0)).then(|| status_in_3_0(tool))?
 }
 
 /// Whether an answer means something else in `version` even though it is valid there.

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::outline::{Outline, Release};
-use crate::server::envelope::UNLIMITED;
+use crate::server::envelope::parsed;
 use crate::types::Wire;
-use crate::types::json::{Doc, Kind, Node};
+use crate::types::json::{Kind, Node};
 use crate::{Error, Result};
 
 /// Members of which a part would mislead: a format short of a slot, a price short of its terms.
@@ -76,7 +76,7 @@ impl Release {
 /// Reads `value` as a parsed document.
 pub(crate) fn with_node<T>(value: &Value, read: impl FnOnce(Node<'_>) -> T) -> Result<T> {
     let text = value.to_vec();
-    Ok(read(Doc::parse_with(&text, &UNLIMITED).map_err(Error::internal)?.root()))
+    Ok(read(parsed(&text)?.root()))
 }
 
 fn parent(pointer: &str) -> (&str, &str) {

@@ -27,11 +27,6 @@ pub(crate) trait Object {
     fn except(&self, keys: &[&str]) -> Value;
     /// Adds the members of `other` that this lacks.
     fn fill(&mut self, other: &Value);
-    /// Like [`fill`](Self::fill), from members that need no copying.
-    fn absorb<K: AsRef<str> + Into<String>>(
-        &mut self,
-        members: impl IntoIterator<Item = (K, Value)>,
-    );
     /// [Sets](Self::set) each member of `other`.
     fn patch(&mut self, other: &Value);
 }
@@ -50,8 +45,7 @@ impl Object for Value {
     }
 
     fn instant(&self, key: &str) -> Option<Timestamp> {
-        let text = member(self, key)?.as_str()?;
-        text.parse().or_else(|_| DateTime::from(text).timestamp()).ok()
+        instant(member(self, key)?.as_str()?)
     }
 
     fn list(&self, key: &str) -> &[Value] {
@@ -109,20 +103,6 @@ impl Object for Value {
         }
     }
 
-    fn absorb<K: AsRef<str> + Into<String>>(
-        &mut self,
-        members: impl IntoIterator<Item = (K, Value)>,
-    ) {
-        for (key, value) in members {
-            if !value.is_null() && member(self, key.as_ref()).is_none() {
-                match self {
-                    Value::Object(own) => drop(own.insert(key.into(), value)),
-                    _ => self.set(key.as_ref(), value),
-                }
-            }
-        }
-    }
-
     fn patch(&mut self, other: &Value) {
         for (key, value) in other.entries() {
             self.set(key, value.clone());
@@ -138,11 +118,6 @@ pub(crate) fn member<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     }
 }
 
-/// An object's members, taken out of it.
-pub(crate) fn into_members(object: Value) -> Map<String, Value> {
-    if let Value::Object(members) = object { members } else { Map::new() }
-}
-
 fn copied<'a>(members: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {
     Value::Object(members.map(|(key, value)| (key.clone(), value.clone())).collect())
 }
@@ -156,6 +131,10 @@ pub(crate) fn number(amount: f64) -> Value {
     } else {
         amount.into()
     }
+}
+
+pub(crate) fn instant(text: &str) -> Option<Timestamp> {
+    text.parse().or_else(|_| DateTime::from(text).timestamp()).ok()
 }
 
 /// The present, as the wire spells it.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::record::{Task, key};
 use crate::platform::{Deferred, Frame, Output, Step, TaskRef};
-use crate::server::envelope::{self, Sealed, UNLIMITED};
+use crate::server::envelope::{self, Sealed, parsed};
 use crate::server::{Call, Engine, Session, observe};
 use crate::store::{Commit, decode, now};
 use crate::types::json::Doc;
@@ -39,10 +39,7 @@ impl<'a> Parsed<'a> {
     fn of(frame: &'a Frame) -> Result<Parsed<'a>> {
         let tool = types::tool(&frame.tool)
             .ok_or_else(|| Error::config(format!("this build has no tool {}", frame.tool)))?;
-        Ok(Parsed(
-            tool,
-            Doc::parse_with(frame.input.as_bytes(), &UNLIMITED).map_err(Error::internal)?,
-        ))
+        Ok(Parsed(tool, parsed(frame.input.as_bytes())?))
     }
 
     fn call(&'a self, engine: &'a Engine, session: &'a Session) -> Call<'a> {

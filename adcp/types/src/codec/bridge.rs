@@ -4,15 +4,29 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Codec;
+use super::{Codec, Filled, Out, text};
 use crate::Wire;
-use crate::json::Value;
+use crate::json::{Node, Value, write_str};
 use crate::wire::written_value;
 
 fn to_value(value: &dyn Codec) -> Value {
-    let mut json = Vec::new();
-    value.put(&mut json);
-    written_value(&json)
+    written_value(&Out::of(value, Vec::new(), false))
+}
+
+/// Whether two values are equal as JSON, with their URLs in normal form. For a struct of many
+/// members this compiles much faster than a derived comparison.
+pub(crate) fn equal(values: [&dyn Codec; 2]) -> bool {
+    let [one, other] = values.map(|value| Out::of(value, Vec::new(), true));
+    one == other || written_value(&one) == written_value(&other)
+}
+
+pub(crate) fn fill_text<T: for<'a> From<&'a str>>(value: &mut T, node: Node<'_>) -> Filled {
+    *value = T::from(text(node)?);
+    Ok(())
+}
+
+pub(crate) fn put_text(text: &str, out: &mut Out) {
+    write_str(&mut out.json, text);
 }
 
 pub(crate) fn serialize<S: Serializer>(value: &dyn Codec, to: S) -> Result<S::Ok, S::Error> {
@@ -80,9 +94,10 @@ macro_rules! composite {
     };
 }
 
-/// The traits of a string on the wire that has `as_str` and `From<&str>`. `$read` gets its text.
+/// The traits of a string on the wire that has `as_str` and `From<&str>`. `$fill` reads it, and
+/// `$put` writes it.
 macro_rules! textual {
-    ($name:ident, $read:path) => {
+    ($name:ident, $fill:path, $put:path) => {
         named!($name);
 
         impl $crate::codec::Codec for $name {
@@ -94,17 +109,13 @@ macro_rules! textual {
             fn fill(
                 &mut self,
                 node: $crate::json::Node<'_>,
-                _: &mut $crate::codec::Trace,
+                _: &mut $crate::codec::Reading,
             ) -> $crate::codec::Filled {
-                match $read(node) {
-                    Ok(text) => *self = Self::from(text),
-                    Err(error) => return Err(error),
-                }
-                Ok(())
+                $fill(self, node)
             }
 
-            fn put(&self, out: &mut Vec<u8>) {
-                $crate::json::write_str(out, self.as_str())
+            fn put(&self, out: &mut $crate::codec::Out) {
+                $put(self.as_str(), out)
             }
         }
 
@@ -134,7 +145,7 @@ macro_rules! textual {
 /// The traits of an open enum. Values are equal when the wire spells them alike.
 macro_rules! open_enum {
     ($name:ident) => {
-        textual!($name, $crate::codec::text);
+        textual!($name, $crate::codec::bridge::fill_text, $crate::codec::bridge::put_text);
 
         impl PartialEq for $name {
             #[inline]
@@ -155,8 +166,8 @@ macro_rules! open_enum {
 
 /// The traits of a struct around an `Arc<str>`, which is cheap to clone.
 macro_rules! shared_text {
-    ($name:ident, $read:path) => {
-        textual!($name, $read);
+    ($name:ident, $fill:path, $put:path) => {
+        textual!($name, $fill, $put);
 
         impl $name {
             /// The text, exactly as it was read or given.
@@ -227,7 +238,7 @@ macro_rules! shared_text {
 /// The traits of an id.
 macro_rules! id {
     ($name:ident) => {
-        shared_text!($name, $crate::codec::text);
+        shared_text!($name, $crate::codec::bridge::fill_text, $crate::codec::bridge::put_text);
 
         impl std::borrow::Borrow<str> for $name {
             fn borrow(&self) -> &str {

@@ -18,9 +18,30 @@ use crate::json::Node;
 
 pub(crate) type Filled = Result<(), ReadError>;
 
-/// When asked for: the offset of each union's value, and the schemas of the arm that it was read
-/// as, or none for an unrecognized arm.
-pub(crate) type Trace = Option<Vec<(usize, Option<&'static [&'static str]>)>>;
+/// How a value is being read.
+#[derive(Default)]
+pub struct Reading {
+    /// When asked for: the offset of each union's value, and the schemas of the arm that it was
+    /// read as, or none for an unrecognized arm.
+    pub(crate) arms: Option<Vec<(usize, Option<&'static [&'static str]>)>>,
+    /// Set if the next struct only takes the members that it lacks, and none of these.
+    pub(crate) completing: Option<&'static [&'static str]>,
+}
+
+/// JSON that is being written.
+pub struct Out {
+    pub(crate) json: Vec<u8>,
+    /// Whether it is only to be compared, so that URLs are written in normal form.
+    pub(crate) compared: bool,
+}
+
+impl Out {
+    pub(crate) fn of(value: &dyn Codec, json: Vec<u8>, compared: bool) -> Vec<u8> {
+        let mut out = Out { json, compared };
+        value.put(&mut out);
+        out.json
+    }
+}
 
 /// A value that is read in place.
 pub trait Codec {
@@ -30,10 +51,10 @@ pub trait Codec {
         Self: Sized;
 
     /// Makes a blank value the one at `node`.
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled;
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled;
 
     /// Appends the value's JSON.
-    fn put(&self, out: &mut Vec<u8>);
+    fn put(&self, out: &mut Out);
 
     /// Whether an optional member with this value is left out.
     fn is_absent(&self) -> bool {

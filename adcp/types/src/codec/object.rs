@@ -1,6 +1,6 @@
 //! Reading and writing structs.
 
-use super::{Codec, Filled, Trace};
+use super::{Codec, Filled, Out, Reading};
 use crate::json::{Doc, Kind, Node, write_str};
 use crate::{Extra, ReadError};
 
@@ -32,14 +32,14 @@ impl Codec for Constant {
         Constant::Json("null")
     }
 
-    fn fill(&mut self, node: Node<'_>, _: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, _: &mut Reading) -> Filled {
         self.check(node)
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         match self {
-            Constant::Text(text) => write_str(out, text),
-            Constant::Json(json) => out.extend_from_slice(json.as_bytes()),
+            Constant::Text(text) => write_str(&mut out.json, text),
+            Constant::Json(json) => out.json.extend_from_slice(json.as_bytes()),
         }
     }
 }
@@ -65,18 +65,21 @@ impl Shape {
     pub fn fill(
         &self,
         node: Node<'_>,
-        trace: &mut Trace,
+        reading: &mut Reading,
         fields: &mut [&mut dyn Codec],
         extra: &mut Extra,
     ) -> Filled {
         if node.kind() != Kind::Object {
             return Err(ReadError::expected("an object", node));
         }
+        if let Some(unwanted) = reading.completing.take() {
+            return self.complete(node, unwanted, fields, extra);
+        }
         let mut missing = self.tags.len() + self.keys.iter().filter(|key| key.1).count();
         for (key, value) in node.entries() {
             if let Some(index) = self.keys.iter().position(|known| known.0 == key) {
                 let (field, required) = (&mut *fields[index], self.keys[index].1);
-                field.fill(value, trace).map_err(|error| error.inside(key))?;
+                field.fill(value, reading).map_err(|error| error.inside(key))?;
                 missing -= usize::from(required);
                 // A null where the schema gives it no meaning reads as unset, and is kept.
                 if required || !field.is_absent() {
@@ -98,8 +101,32 @@ impl Shape {
         Err(ReadError::new("a required member is missing").inside(absent))
     }
 
-    pub fn put(&self, out: &mut Vec<u8>, fields: &[&dyn Codec], extra: &Extra) {
-        let start = out.len();
+    /// Adds the members of `node` that the struct lacks, but for nulls and the `unwanted`.
+    fn complete(
+        &self,
+        node: Node<'_>,
+        unwanted: &[&str],
+        fields: &mut [&mut dyn Codec],
+        extra: &mut Extra,
+    ) -> Filled {
+        for (key, value) in node.entries() {
+            let had = || extra.members().next().is_some() && extra.contains_key(key);
+            if value.is_null() || unwanted.contains(&key) || had() {
+                continue;
+            }
+            match self.keys.iter().position(|known| known.0 == key) {
+                Some(index) if self.keys[index].1 || !fields[index].is_absent() => {}
+                Some(index) => fields[index]
+                    .fill(value, &mut Reading::default())
+                    .map_err(|error| error.inside(key))?,
+                None => drop(extra.insert(key.to_owned(), value.to_value())),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn put(&self, out: &mut Out, fields: &[&dyn Codec], extra: &Extra) {
+        let start = out.json.len();
         for (key, tag) in self.tags {
             member(out, key, tag);
         }
@@ -113,21 +140,21 @@ impl Shape {
             let mut set =
                 self.keys.iter().zip(fields).filter(|(key, field)| key.1 || !field.is_absent());
             if !set.any(|(own, _)| own.0 == key) && self.tags.iter().all(|tag| tag.0 != key) {
-                out.push(b',');
-                write_str(out, key);
-                out.push(b':');
+                out.json.push(b',');
+                write_str(&mut out.json, key);
+                out.json.push(b':');
                 value.put(out);
             }
         }
-        close(out, start, *b"{}");
+        close(&mut out.json, start, *b"{}");
     }
 }
 
 #[inline]
-fn member(out: &mut Vec<u8>, key: &str, value: &dyn Codec) {
-    out.extend_from_slice(b",\"");
-    out.extend_from_slice(key.as_bytes());
-    out.extend_from_slice(b"\":");
+fn member(out: &mut Out, key: &str, value: &dyn Codec) {
+    out.json.extend_from_slice(b",\"");
+    out.json.extend_from_slice(key.as_bytes());
+    out.json.extend_from_slice(b"\":");
     value.put(out);
 }
 

@@ -1,6 +1,6 @@
 //! Choosing a union's arm.
 
-use super::{Constant, Trace};
+use super::{Constant, Reading};
 use crate::json::{Kind, Node};
 
 /// What every value of one arm satisfies.
@@ -70,7 +70,7 @@ impl Arm {
 /// Tags and required members nearly always leave one arm. Where they leave several, what each
 /// rules out decides, and then how much of the value each declares. A value that is valid for none
 /// goes to the closest, whose reader then names the fault.
-pub(crate) fn choose(arms: &[Arm], node: Node<'_>, trace: &mut Trace) -> (Option<usize>, bool) {
+pub(crate) fn choose(arms: &[Arm], node: Node<'_>, reading: &mut Reading) -> (Option<usize>, bool) {
     let fitting = || (0..arms.len()).filter(|&index| arms[index].fits(node));
     let allowed = || fitting().filter(|&index| arms[index].allows(node));
     let closest = |indices: &mut dyn DoubleEndedIterator<Item = usize>| {
@@ -87,8 +87,8 @@ pub(crate) fn choose(arms: &[Arm], node: Node<'_>, trace: &mut Trace) -> (Option
             (closest(&mut (0..arms.len()).filter(|&index| near(&arms[index]))), false)
         }
     };
-    if let Some(trace) = trace {
-        trace.push((node.offset(), chosen.map(|index| arms[index].schemas)));
+    if let Some(met) = &mut reading.arms {
+        met.push((node.offset(), chosen.map(|index| arms[index].schemas)));
     }
     (chosen, doubtful)
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::object::close;
-use super::{Codec, Filled, Trace, text};
+use super::{Codec, Filled, Out, Reading, text};
 use crate::json::{Kind, Map, Node, Value, write_str};
 use crate::{Nullable, OneOrMany, ReadError};
 
-fn serialize(out: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(out, value).expect("numbers and JSON values can always be written");
+fn serialize(out: &mut Out, value: &impl Serialize) {
+    serde_json::to_writer(&mut out.json, value)
+        .expect("numbers and JSON values can always be written");
 }
 
 /// Implements [`Codec`] for a type that has a default and is read whole.
@@ -21,12 +22,12 @@ macro_rules! plain {
                 Self::default()
             }
 
-            fn fill(&mut self, $node: Node<'_>, _: &mut Trace) -> Filled {
+            fn fill(&mut self, $node: Node<'_>, _: &mut Reading) -> Filled {
                 *self = $read;
                 Ok(())
             }
 
-            fn put(&self, $out: &mut Vec<u8>) {
+            fn put(&self, $out: &mut Out) {
                 let $value = self;
                 $put
             }
@@ -34,7 +35,7 @@ macro_rules! plain {
     };
 }
 
-plain!(String, |node| text(node)?.to_owned(), |value, out| write_str(out, value));
+plain!(String, |node| text(node)?.to_owned(), |value, out| write_str(&mut out.json, value));
 plain!(Value, |node| node.to_value(), |value, out| serialize(out, value));
 plain!(
     Map<String, Value>,
@@ -79,11 +80,11 @@ impl<T: Codec> Codec for Box<T> {
         Box::new(T::blank())
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
-        T::fill(self, node, trace)
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
+        T::fill(self, node, reading)
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         T::put(self, out);
     }
 }
@@ -93,17 +94,17 @@ impl<T: Codec> Codec for Option<T> {
         None
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         if !node.is_null() {
             *self = Some(T::blank());
         }
         match self {
-            Some(value) => value.fill(node, trace),
+            Some(value) => value.fill(node, reading),
             None => Ok(()),
         }
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         match self {
             Some(value) => value.put(out),
             None => null(out),
@@ -120,15 +121,15 @@ impl<T: Codec> Codec for Nullable<T> {
         Nullable::Absent
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         *self = if node.is_null() { Nullable::Null } else { Nullable::Value(T::blank()) };
         match self {
-            Nullable::Value(value) => value.fill(node, trace),
+            Nullable::Value(value) => value.fill(node, reading),
             _ => Ok(()),
         }
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         match self {
             Nullable::Value(value) => value.put(out),
             _ => null(out),
@@ -140,8 +141,8 @@ impl<T: Codec> Codec for Nullable<T> {
     }
 }
 
-fn null(out: &mut Vec<u8>) {
-    out.extend_from_slice(b"null");
+fn null(out: &mut Out) {
+    out.json.extend_from_slice(b"null");
 }
 
 impl<T: Codec> Codec for Vec<T> {
@@ -149,19 +150,19 @@ impl<T: Codec> Codec for Vec<T> {
         Vec::new()
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         *self = Vec::with_capacity(capacity(node));
-        each_item(node, &mut |item| self.push_mut(T::blank()).fill(item, trace))
+        each_item(node, &mut |item| self.push_mut(T::blank()).fill(item, reading))
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
-        let (start, mut rest) = (out.len(), self.as_slice());
+    fn put(&self, out: &mut Out) {
+        let (start, mut rest) = (out.json.len(), self.as_slice());
         while let [item, later @ ..] = rest {
-            out.push(b',');
+            out.json.push(b',');
             item.put(out);
             rest = later;
         }
-        close(out, start, *b"[]");
+        close(&mut out.json, start, *b"[]");
     }
 }
 
@@ -183,17 +184,17 @@ impl<T: Codec> Codec for OneOrMany<T> {
         OneOrMany::Many(Vec::new())
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         if node.kind() != Kind::Array {
             *self = OneOrMany::One(T::blank());
         }
         match self {
-            OneOrMany::One(one) => one.fill(node, trace),
-            OneOrMany::Many(many) => many.fill(node, trace),
+            OneOrMany::One(one) => one.fill(node, reading),
+            OneOrMany::Many(many) => many.fill(node, reading),
         }
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         match self {
             OneOrMany::One(one) => one.put(out),
             OneOrMany::Many(many) => many.put(out),
@@ -206,26 +207,26 @@ impl<T: Codec> Codec for BTreeMap<String, T> {
         BTreeMap::new()
     }
 
-    fn fill(&mut self, node: Node<'_>, trace: &mut Trace) -> Filled {
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         if node.kind() != Kind::Object {
             return Err(ReadError::expected("an object", node));
         }
         for (key, entry) in node.entries() {
             let mut value = T::blank();
-            value.fill(entry, trace).map_err(|error| error.inside(key))?;
+            value.fill(entry, reading).map_err(|error| error.inside(key))?;
             self.insert(key.to_owned(), value);
         }
         Ok(())
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
-        let start = out.len();
+    fn put(&self, out: &mut Out) {
+        let start = out.json.len();
         for (key, value) in self {
-            out.push(b',');
-            write_str(out, key);
-            out.push(b':');
+            out.json.push(b',');
+            write_str(&mut out.json, key);
+            out.json.push(b':');
             value.put(out);
         }
-        close(out, start, *b"{}");
+        close(&mut out.json, start, *b"{}");
     }
 }

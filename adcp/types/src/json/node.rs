@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
 
 use super::{Doc, Tag, Token, fingerprint};
@@ -205,6 +206,17 @@ impl<'a> Node<'a> {
             Tag::String | Tag::EscapedString => self.doc.string(self.token()).into(),
             Tag::Array => self.items().map(Node::to_value).collect(),
             Tag::Object => self.entries().map(|(key, value)| (key, value.to_value())).collect(),
+        }
+    }
+}
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.kind() {
+            Kind::Array => to.collect_seq(self.items()),
+            Kind::Object => to.collect_map(self.entries()),
+            Kind::String => self.as_str().serialize(to),
+            Kind::Null | Kind::Bool | Kind::Number => self.to_value().serialize(to),
         }
     }
 }

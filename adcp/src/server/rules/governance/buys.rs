@@ -14,7 +14,9 @@ use crate::server::rules::sales::{Buy, change};
 use crate::server::rules::values::{Object, now, number, typed};
 use crate::store::Table;
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
-use crate::types::{CreateMediaBuySuccess, ErrorCode, Tool, UpdateMediaBuySuccess};
+use crate::types::{
+    CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, Tool, UpdateMediaBuySuccess, Wire,
+};
 use crate::wire::Version;
 use crate::wire::destination::Refusal;
 use crate::{Error, Result};
@@ -107,15 +109,17 @@ async fn agent_of(call: Call<'_>) -> Result<Option<Value>> {
 /// Asks about a new buy whose packages have been checked against `offers`.
 pub(crate) async fn purchase(
     call: Call<'_>,
-    request: &Value,
+    request: &CreateMediaBuyRequest,
     offers: &[Option<Offer>],
 ) -> Result<()> {
     let Some(agent) = agent_of(call).await? else { return Ok(()) };
+    let request = &request.to_value();
     let total = &request["total_budget"];
     let planned =
         planned(request, total.amount("amount"), &total["currency"], offers.iter().flatten())?;
     let check = json!({ "phase": "purchase", "planned_delivery": planned });
-    consult(call, &agent, request.only(&["governance_context", "plan_id"]), check, request).await
+    let binding = request.only(&["governance_context", "plan_id"]);
+    Box::pin(consult(call, &agent, binding, check, request)).await
 }
 
 /// Asks about a change, unless all of it lessens the commitment. So a buyer can pause, cut or

@@ -43,9 +43,9 @@ pub(super) const PASSING: [&str; 11] = [
 
 /// A buy in the ledger.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Buy {
+pub(crate) struct Buy<Row = Value> {
     /// As `get_media_buys` lists it, with every member that was agreed.
-    pub row: Value,
+    pub row: Row,
     /// What each package was bought from, by the package's id.
     pub offers: BTreeMap<String, Offer>,
     /// The row as the handler last gave it.
@@ -66,6 +66,12 @@ impl Buy {
         let mut buy = Buy { row: listed.only(&["media_buy_id", "revision"]), ..Buy::default() };
         buy.follow(listed);
         buy
+    }
+
+    /// The same buy with its row in another form, to be written.
+    pub fn with_row<Row>(self, change: impl FnOnce(Value) -> Row) -> Buy<Row> {
+        let Buy { row, offers, upstream, history, ahead, seeded, locked_until } = self;
+        Buy { row: change(row), offers, upstream, history, ahead, seeded, locked_until }
     }
 
     pub fn id(&self) -> &str {

@@ -192,7 +192,10 @@ pub(crate) fn apply(buy: &mut Buy, change: &Value, status: bool) {
         };
         apply_to_package(package, update);
         if let Some(offer) = buy.offers.get(id).filter(|_| update.has("targeting_overlay")) {
-            let resolution = targeting::resolution(&offer.product, &package["targeting_overlay"]);
+            let resolution = targeting::resolution(
+                &offer.product,
+                &package["targeting_overlay"]["demographics"],
+            );
             package.set("targeting_resolution", resolution);
         }
     }

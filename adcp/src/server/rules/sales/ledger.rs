@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,6 +12,7 @@ use crate::platform::{Scope, scope_of};
 use crate::server::Call;
 use crate::server::rules::values::{Object, now};
 use crate::store::{Table, Write};
+use crate::types::Package;
 
 /// Where a creative is assigned.
 #[derive(Serialize, Deserialize)]
@@ -86,11 +88,31 @@ impl<'a> Ledger<'a> {
         Ok(found.filter(holds).collect())
     }
 
-    /// The writes that store a new buy.
-    pub fn writes(self, buy: &Buy) -> Result<Vec<Write>> {
-        let mut writes = self.index(buy, &Buy::default())?;
-        writes.push(self.buys().write(buy.id(), buy)?);
+    /// The writes that store a new buy, which has these packages.
+    pub fn writes(
+        self,
+        id: &str,
+        packages: &[Package],
+        buy: &Buy<impl Serialize>,
+    ) -> Result<Vec<Write>> {
+        let assigned = packages.iter().flat_map(|package| {
+            let creatives = package.creative_assignments.iter().flatten();
+            creatives.map(|own| (package.package_id.as_str(), own.creative_id.as_str()))
+        });
+        let packages = packages.iter().map(|package| package.package_id.as_str());
+        let mut writes = self.index(id, packages, assigned)?;
+        let mut record = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut record, buy)?;
+        writes.push(Write::put(self.buys().key(id), record));
         Ok(writes)
+    }
+
+    /// Stores a buy now, over any that has its id.
+    pub async fn replace(self, buy: &Buy) -> Result<()> {
+        let mut writes = self.index_news(buy, &Buy::default())?;
+        writes.push(self.buys().write(buy.id(), buy)?);
+        self.0.engine.store.commit(writes).await?;
+        Ok(())
     }
 
     /// Changes a buy atomically. If it is not stored, `change` starts from `known`.
@@ -103,7 +125,7 @@ impl<'a> Ledger<'a> {
         let changed = |stored: Option<Buy>| {
             let mut buy = stored.clone().unwrap_or_else(|| known.clone());
             change(&mut buy)?;
-            index = self.index(&buy, &stored.unwrap_or_default())?;
+            index = self.index_news(&buy, &stored.unwrap_or_default())?;
             Ok(buy)
         };
         let buy = self.buys().update(known.id(), changed).await?;
@@ -112,27 +134,37 @@ impl<'a> Ledger<'a> {
     }
 
     /// The index entries for what `buy` has and `before` had not.
-    fn index(self, buy: &Buy, before: &Buy) -> Result<Vec<Write>> {
+    fn index_news(self, buy: &Buy, before: &Buy) -> Result<Vec<Write>> {
         fn pair<'v>((package, assignment): (&'v Value, &'v Value)) -> (&'v str, &'v str) {
             (package.word("package_id"), assignment.word("creative_id"))
         }
-        let (packages, assigned) =
+        let (had, assigned) =
             (before.packages_by_id(), before.assignments().map(pair).collect::<HashSet<_>>());
-        let (id, mut writes) = (buy.id().to_owned(), Vec::new());
-        for package in buy.packages().iter().map(|package| package.word("package_id")) {
-            if !packages.contains_key(package) {
-                writes.push(self.packages().write(package, &id)?);
-            }
-        }
-        for (package, creative) in
-            buy.assignments().map(pair).filter(|pair| !assigned.contains(pair))
-        {
+        let packages = buy.packages().iter().map(|package| package.word("package_id"));
+        self.index(
+            buy.id(),
+            packages.filter(|package| !had.contains_key(package)),
+            buy.assignments().map(pair).filter(|pair| !assigned.contains(pair)),
+        )
+    }
+
+    /// The index entries of a buy's packages, and of pairs of a package and a creative.
+    fn index<'v>(
+        self,
+        buy: &str,
+        packages: impl Iterator<Item = &'v str>,
+        assigned: impl Iterator<Item = (&'v str, &'v str)>,
+    ) -> Result<Vec<Write>> {
+        let (table, id) = (self.packages(), Bytes::from(serde_json::to_vec(buy)?));
+        let mut writes: Vec<Write> =
+            packages.map(|package| Write::put(table.key(package), id.clone())).collect();
+        for (package, creative) in assigned {
             let used = Assigned {
-                media_buy_id: id.clone(),
+                media_buy_id: buy.to_owned(),
                 package_id: package.to_owned(),
                 assigned_date: now(),
             };
-            writes.push(self.uses(creative).write(&scope_of(&[&id, package]), &used)?);
+            writes.push(self.uses(creative).write(&scope_of(&[buy, package]), &used)?);
         }
         Ok(writes)
     }

@@ -4,6 +4,7 @@
 
 mod actions;
 mod assigning;
+mod booking;
 mod brief;
 mod buy;
 pub(crate) mod catalog;
@@ -13,6 +14,7 @@ mod delivery;
 mod discovery;
 mod filters;
 mod fixtures;
+mod flight;
 pub(crate) mod formats;
 mod ledger;
 mod purchase;
@@ -56,7 +58,7 @@ pub(super) fn install(rules: &mut Rules) {
     }
     if rules.handles(CreateMediaBuy::INFO) {
         rules.around::<CreateMediaBuy>(|request, next| Box::pin(create::before(request, next)));
-        rules.after::<CreateMediaBuy>(|answer, call| Box::pin(create::after(answer, call)));
+        rules.after::<CreateMediaBuy>(|answer, call| Box::pin(booking::after(answer, call)));
         rules.scenario("force_create_media_buy_arm", |params, call| {
             Box::pin(arms::force(params, call, CreateMediaBuy::INFO, "input-required"))
         });

@@ -1,51 +1,73 @@
-//! Holds a package to its product and price, and a flight to the calendar.
+//! Holds a package to its product and price.
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::catalog::{self, Offer};
-use super::{filters, formats, targeting};
+use super::flight::Flight;
+use super::{filters, formats, targeting, trafficking};
 use crate::server::Call;
 use crate::server::rules::terms;
 use crate::server::rules::values::Object;
 use crate::types::ErrorCode;
+use crate::types::json::Node;
 use crate::{Error, Result};
 
-/// How far in the past a start may be, for a buyer whose clock is behind.
-const SKEW: SignedDuration = SignedDuration::from_mins(5);
+/// New packages that have passed their checks.
+pub(super) struct Admitted {
+    /// The offer of each whose product is known, with only the chosen price.
+    pub offers: Vec<Option<Offer>>,
+    /// Those that the handler is to see otherwise than they came, by their position.
+    pub rewritten: Vec<(usize, Value)>,
+}
 
-/// Checks new packages, which are at `at` in the request, and rewrites each for the handler.
-/// Gives the offer of each whose product is known, with only the chosen price.
-pub(super) async fn resolve(
+/// Checks the new packages in the `list` of a request, for a buy with this `flight`.
+pub(super) async fn admit(
     call: Call<'_>,
-    packages: &mut [Value],
-    at: &str,
+    request: Node<'_>,
+    list: &str,
+    flight: Flight,
     currency: &mut Value,
-) -> Result<Vec<Option<Offer>>> {
-    let ids: Vec<&str> = packages.iter().map(|package| package.word("product_id")).collect();
+) -> Result<Admitted> {
+    let packages: Vec<Node<'_>> = request.get(list).map_or(Vec::new(), |all| all.items().collect());
+    let ids: Vec<&str> = packages
+        .iter()
+        .map(|package| package.get("product_id").and_then(Node::as_str).unwrap_or_default())
+        .collect();
     let known: HashMap<String, Offer> = catalog::find(call, &ids).await?;
-    let mut offers = Vec::with_capacity(packages.len());
-    for (index, package) in packages.iter_mut().enumerate() {
-        let at = format!("{at}/{index}");
-        let offer = match known.get(package.word("product_id")) {
-            Some(offer) => Some(buy(offer.clone(), package, &at, currency)?),
-            None if !catalog::is_complete(call) => None,
-            None => {
-                let error = Error::new(ErrorCode::ProductNotFound, "no such product");
-                return Err(error
-                    .at(format!("{at}/product_id"))
-                    .suggestion("take a product_id from get_products"));
-            }
-        };
+    let complete = catalog::is_complete(call);
+    let mut admitted = Admitted { offers: Vec::with_capacity(ids.len()), rewritten: Vec::new() };
+    for (index, asked) in packages.into_iter().enumerate() {
+        let (at, offer) = (format!("/{list}/{index}"), known.get(ids[index]));
+        if offer.is_none() && complete {
+            let error = Error::new(ErrorCode::ProductNotFound, "no such product");
+            return Err(error
+                .at(format!("{at}/product_id"))
+                .suggestion("take a product_id from get_products"));
+        }
+        Flight::asked(asked).check(Flight::default(), flight, &at)?;
+        check_controls(call, asked, &at)?;
+        // What is left to check is about the product, the terms and the creatives.
+        let ruled =
+            |key: &str| terms::MEMBERS.contains(&key) || trafficking::MEMBERS.contains(&key);
+        if offer.is_none() && !asked.entries().any(|(key, _)| ruled(key)) {
+            admitted.offers.push(None);
+            continue;
+        }
+        let mut package = asked.to_value();
+        let offer =
+            offer.map(|offer| buy(offer.clone(), &mut package, &at, currency)).transpose()?;
         if offer.as_ref().is_some_and(|offer| offer.seeded) {
             call.touched_overlay();
         }
-        terms::agree(call, offer.as_ref(), package, &at)?;
-        offers.push(offer);
+        terms::agree(call, offer.as_ref(), &mut package, &at)?;
+        Box::pin(trafficking::check(call, &package, &Value::Null, offer.as_ref(), &at)).await?;
+        admitted.offers.push(offer);
+        admitted.rewritten.push((index, package));
     }
-    Ok(offers)
+    Ok(admitted)
 }
 
 fn buy(mut offer: Offer, package: &mut Value, at: &str, currency: &mut Value) -> Result<Offer> {
@@ -165,56 +187,30 @@ fn check_commitments(product: &Value, package: &Value, at: &str) -> Result<()> {
     }
 }
 
-/// Checks the dates that `change` sets on a buy or package whose flight is then `flight`, within the buy's `outer`.
-pub(super) fn check_flight(change: &Value, flight: &Value, outer: &Value, at: &str) -> Result<()> {
-    let now = Timestamp::now();
-    let [start, end] =
-        ["start_time", "end_time"].map(|key| flight.instant(key).or(outer.instant(key)));
-    let (moves_start, moves_end) = (change.has("start_time"), change.has("end_time"));
-    let ordered = |first: Option<Timestamp>, second: Option<Timestamp>| {
-        first.zip(second).is_none_or(|(first, second)| first <= second)
-    };
-    let (member, fault) = if (moves_start || moves_end)
-        && start.zip(end).is_some_and(|(start, end)| start >= end)
-    {
-        (if moves_end { "end_time" } else { "start_time" }, "the flight must end after it starts")
-    } else if moves_start && !ordered(Some(now - SKEW), start) {
-        ("start_time", "the start is in the past; to start now, use \"asap\"")
-    } else if moves_end && !ordered(Some(now), end) {
-        ("end_time", "the end is in the past")
-    } else if moves_start && !ordered(outer.instant("start_time").map(|start| start - SKEW), start)
-    {
-        ("start_time", "the package starts before its buy")
-    } else if moves_end && !ordered(end, outer.instant("end_time")) {
-        ("end_time", "the package ends after its buy")
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(format!("{at}/{member}"), fault))
+pub(super) fn is_seller_optimized(part: Node<'_>) -> bool {
+    let mode = part.get("budget_allocation").and_then(|allocation| allocation.get("mode"));
+    mode.and_then(Node::as_str) == Some("seller_optimized")
 }
 
 /// Refuses a control on spending that the agent does not declare, since a handler that overlooked it would overspend.
-pub(super) fn check_controls(call: Call<'_>, part: &Value, at: &str) -> Result<()> {
+pub(super) fn check_controls(call: Call<'_>, part: Node<'_>, at: &str) -> Result<()> {
     let declared =
         |pointer: &str| call.engine.rules.capability(pointer).filter(|value| **value != false);
-    let scopes = declared("/media_buy/budget_capping")
-        .map_or(&[][..], |capping| capping.list("supported_scopes"));
     let scope = if at.is_empty() { "media_buy" } else { "package" };
-    let optimized = part["budget_allocation"]["mode"] == "seller_optimized";
-    let offered = [
-        ("daily_budget_cap", scopes.iter().any(|own| own == scope)),
-        (
-            "budget_cap_timezone",
-            declared("/media_buy/budget_capping/buyer_timezone_override").is_some(),
-        ),
-        (
-            "budget_allocation",
-            !optimized || declared("/media_buy/features/seller_optimized_budget").is_some(),
-        ),
-        ("bidding", declared("/media_buy/features/bidding_policy").is_some()),
-        ("frequency_cap", declared("/media_buy/aggregate_frequency_capping").is_some()),
-    ];
-    match offered.into_iter().find(|(member, offered)| part.has(member) && !offered) {
+    let offered = |member: &str| match member {
+        "daily_budget_cap" => declared("/media_buy/budget_capping")
+            .is_some_and(|capping| capping.list("supported_scopes").iter().any(|own| own == scope)),
+        "budget_cap_timezone" => {
+            declared("/media_buy/budget_capping/buyer_timezone_override").is_some()
+        }
+        "budget_allocation" if is_seller_optimized(part) => {
+            declared("/media_buy/features/seller_optimized_budget").is_some()
+        }
+        "bidding" => declared("/media_buy/features/bidding_policy").is_some(),
+        "frequency_cap" => declared("/media_buy/aggregate_frequency_capping").is_some(),
+        _ => true,
+    };
+    match part.entries().find(|(member, value)| !value.is_null() && !offered(member)) {
         Some((member, _)) => Err(Error::new(
             ErrorCode::UnsupportedFeature,
             format!("this seller does not offer {member}"),
@@ -243,29 +239,4 @@ pub(super) fn check_rotation(package: &Value, at: &str) -> Result<()> {
             .at(format!("{at}/creative_assignments/{index}/{member}")));
     }
     Ok(())
-}
-
-/// A requested package as the ledger keeps it, under the product id that the buyer knows.
-pub(super) fn kept(asked: &Value, offer: Option<&Offer>, at: &Value) -> Value {
-    let mut package = asked.except(&[
-        "creatives",
-        "audience_evidence_requirements",
-        "audience_evidence_pins",
-        "adcp_version",
-        "adcp_major_version",
-    ]);
-    for metric in package.list_mut("committed_metrics") {
-        metric.set("committed_at", at.clone());
-    }
-    if at.is_null() {
-        package.unset("committed_metrics");
-    }
-    let mut overlay = Value::Null;
-    overlay.patch(&asked["targeting_overlay"]);
-    if let Some(offer) = offer {
-        package.set("product_id", offer.id());
-        package.set("targeting_resolution", targeting::resolution(&offer.product, &overlay));
-    }
-    package.set("targeting_overlay", overlay);
-    package
 }

@@ -81,7 +81,7 @@ pub(super) async fn seed_media_buy(params: Node<'_>, call: Call<'_>) -> Result<V
         }
     }
     buy.log("seller", "created");
-    call.engine.store.commit(Ledger::of(call).writes(&buy)?).await.map_err(crate::Error::from)?;
+    Ledger::of(call).replace(&buy).await?;
     list_as_seeded(call, id).await?;
     // A repeated seed starts the buy afresh, so that a test can run again.
     super::simulation::forget(call, id).await?;

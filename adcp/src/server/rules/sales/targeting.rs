@@ -196,8 +196,9 @@ fn execution(product: &Value, age: &Value) -> Option<Value> {
 }
 
 /// A package's `targeting_resolution`: how its ages are executed.
-pub(super) fn resolution(product: &Value, overlay: &Value) -> Option<Value> {
-    let asked = overlay.get("demographics").filter(|asked| !asked["age"].has("accepted_bases"))?;
+pub(super) fn resolution(product: &Value, demographics: &Value) -> Option<Value> {
+    let asked = Some(demographics)
+        .filter(|asked| !asked.is_null() && !asked["age"].has("accepted_bases"))?;
     let applied = json!({ "age": asked["age"].only(&["min", "max", "include_unknown"]) });
     let execution = execution(product, &asked["age"])?;
     Some(

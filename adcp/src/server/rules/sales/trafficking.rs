@@ -14,6 +14,9 @@ use crate::types::tools::SyncCreatives;
 use crate::types::{ErrorCode, Tool, Wire};
 use crate::{Error, Result};
 
+/// The members of a package that have to do with its creatives.
+pub(super) const MEMBERS: [&str; 2] = ["creatives", "creative_assignments"];
+
 /// Checks the creatives of a new or changed package. One that is not synced yet may be assigned, and is placed when it comes.
 pub(super) async fn check(
     call: Call<'_>,

@@ -3,18 +3,24 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::booking::{ECHOED, enter_packages};
 use super::buy::{Buy, positions};
 use super::catalog::Offer;
-use super::create::{ECHOED, enter_packages};
+use super::flight::Flight;
 use super::ledger::Ledger;
 use super::{actions, change, purchase, reading, status, targeting, trafficking};
 use crate::platform::Step;
 use crate::selling::CONFIRMED_AT_ONCE;
 use crate::server::Call;
+use crate::server::compat::with_node;
+use crate::server::envelope::parsed;
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next, governance, terms};
+use crate::types::json::Node;
 use crate::types::tools::{GetMediaBuys, UpdateMediaBuy};
-use crate::types::{ErrorCode, Tool, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire};
+use crate::types::{
+    DateTime, ErrorCode, Package, Tool, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire,
+};
 use crate::{Error, Result, store};
 
 const NOTE: &str = "change";
@@ -114,25 +120,28 @@ fn check_revision(buy: &Buy, change: &Value) -> Result<()> {
 
 /// Checks each part of a change, and gives the offers of its new packages.
 async fn check(call: Call<'_>, buy: &Buy, change: &mut Value) -> Result<Vec<Option<Offer>>> {
-    let mut flight = buy.row.only(&["start_time", "end_time"]);
-    let dates = change::moved_dates(&buy.row, change);
-    flight.patch(&dates);
-    purchase::check_flight(&dates, &flight, &Value::Null, "")?;
+    let dates = Flight::of(&change::moved_dates(&buy.row, change));
+    let flight = dates.or(Flight::of(&buy.row));
+    dates.check(flight, Flight::default(), "")?;
+    let text = change.to_vec();
+    let asked = parsed(&text)?;
+    let asked = asked.root();
     // Where the products list their actions, those say which controls there are.
     let listed = actions::available(buy).is_some();
     if !listed {
-        purchase::check_controls(call, change, "")?;
+        purchase::check_controls(call, asked, "")?;
     }
     let packages = buy.packages_by_id();
+    let parts = asked.get("packages").into_iter().flat_map(Node::items).collect::<Vec<_>>();
     for (index, update) in change.list("packages").iter().enumerate() {
         let (at, id) = (format!("/packages/{index}"), update.word("package_id"));
         let Some(was) = packages.get(id) else { continue };
         terms::keep(was, update, &at)?;
         let mut changed = (*was).clone();
         change::apply_to_package(&mut changed, update);
-        purchase::check_flight(&change::moved_dates(was, update), &changed, &flight, &at)?;
+        Flight::of(&change::moved_dates(was, update)).check(Flight::of(&changed), flight, &at)?;
         if !listed {
-            purchase::check_controls(call, update, &at)?;
+            purchase::check_controls(call, parts[index], &at)?;
         }
         if let Some(offer) = buy.offers.get(id) {
             purchase::check_terms(offer, update, &changed["targeting_overlay"], &at)?;
@@ -143,16 +152,11 @@ async fn check(call: Call<'_>, buy: &Buy, change: &mut Value) -> Result<Vec<Opti
         trafficking::check(call, update, was, buy.offers.get(id), &at).await?;
     }
     let mut currency = buy.row["currency"].clone();
-    let offers =
-        purchase::resolve(call, change.list_mut("new_packages"), "/new_packages", &mut currency)
-            .await?;
-    for (index, (package, offer)) in change.list("new_packages").iter().zip(&offers).enumerate() {
-        let at = format!("/new_packages/{index}");
-        purchase::check_flight(package, package, &flight, &at)?;
-        purchase::check_controls(call, package, &at)?;
-        trafficking::check(call, package, &Value::Null, offer.as_ref(), &at).await?;
+    let admitted = purchase::admit(call, asked, "new_packages", flight, &mut currency).await?;
+    for (index, package) in admitted.rewritten {
+        change["new_packages"][index] = package;
     }
-    Ok(offers)
+    Ok(admitted.offers)
 }
 
 pub(super) async fn before(
@@ -263,13 +267,13 @@ pub(super) async fn record(
     }
     let enter = |buy: &mut Buy| {
         let (revision, places) = (buy.revision(), positions(buy.packages()));
-        let (old, mut new): (Vec<_>, Vec<_>) = answer
+        let (old, new): (Vec<_>, Vec<_>) = answer
             .list("affected_packages")
             .iter()
             .cloned()
             .partition(|package| places.contains_key(package.word("package_id")));
         buy.ahead |= ahead;
-        enter_packages(buy, &mut new, change.list("new_packages"), offers);
+        add_packages(buy, &new, &change["new_packages"], offers)?;
         change::apply(buy, change, ahead || listed.is_none());
         if let Some(listed) = &listed {
             buy.follow(listed);
@@ -293,4 +297,20 @@ pub(super) async fn record(
         Ok(())
     };
     Ledger::of(call).update(known, enter).await
+}
+
+/// Adds the packages that the handler has `made` of those that were `asked` for.
+fn add_packages(
+    buy: &mut Buy,
+    made: &[Value],
+    asked: &Value,
+    offers: &[Option<Offer>],
+) -> Result<()> {
+    let mut made: Vec<Package> = made.iter().map(typed).collect::<Result<_>>()?;
+    let confirmed = buy.row.has("confirmed_at").then(DateTime::now);
+    with_node(asked, |asked| {
+        enter_packages(buy, &mut made, asked.items(), offers.to_vec(), confirmed.as_ref())
+    })??;
+    made.iter().for_each(|package| buy.row.append("packages", package.to_value()));
+    Ok(())
 }

@@ -22,7 +22,8 @@ use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 use crate::types::{PerformanceStandard, Tool, Wire};
 use crate::{Error, Result};
 
-const MEMBERS: [&str; 3] = ["performance_standards", "measurement_terms", "cancellation_policy"];
+pub(super) const MEMBERS: [&str; 3] =
+    ["performance_standards", "measurement_terms", "cancellation_policy"];
 
 type Choose = dyn Fn(&str) -> Option<Policy> + Send + Sync;
 

@@ -1,0 +1,218 @@
+//! A buy that the handler has made: completes its answer from the order, and enters it in the ledger.
+
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Value, json};
+
+use super::buy::{Buy, TERMS};
+use super::catalog::Offer;
+use super::ledger::Ledger;
+use super::{actions, scenarios, targeting};
+use crate::server::Call;
+use crate::server::compat::with_node;
+use crate::server::envelope::parsed;
+use crate::server::rules::values::{Object, typed};
+use crate::types::json::Node;
+use crate::types::tools::UpdateMediaBuy;
+use crate::types::{CreateMediaBuySuccess, DateTime, Package, Targeting, Tool, Wire};
+use crate::{Error, Result};
+
+const NOTE: &str = "order";
+
+/// The members of the ledger's row that an answer to a create or an update repeats.
+pub(super) const ECHOED: [&str; 10] = [
+    "name",
+    "revision",
+    "currency",
+    "total_budget",
+    "pacing",
+    "bidding",
+    "daily_budget_cap",
+    "budget_cap_timezone",
+    "budget_allocation",
+    "frequency_cap",
+];
+
+/// The other members of the answer that the row takes.
+const STATED: [&str; 4] = ["media_buy_id", "confirmed_at", "creative_deadline", "packages"];
+
+/// The members of the order that an answer does not take as they are. The row takes all but the
+/// first two.
+const UNECHOED: [&str; 6] =
+    ["packages", "total_budget", "context", "start_time", "end_time", "paused"];
+
+/// The members of a requested package that a confirmed one does not take as they are.
+const UNCOPIED: [&str; 7] = [
+    "creatives",
+    "audience_evidence_requirements",
+    "audience_evidence_pins",
+    "adcp_version",
+    "adcp_major_version",
+    "committed_metrics",
+    "targeting_overlay",
+];
+
+/// Keeps what is ordered until the buy is made. A `forced` one will have no order upstream.
+pub(super) fn expect(
+    call: Call<'_>,
+    request: Node<'_>,
+    offers: Vec<Option<Offer>>,
+    forced: bool,
+) -> Result<()> {
+    let note = vec![ordered(request).into(), serde_json::to_value(offers)?, forced.into()];
+    call.note_value(NOTE, note.into());
+    Ok(())
+}
+
+/// What was ordered, as JSON text without anything secret.
+fn ordered(request: Node<'_>) -> String {
+    let mut text = String::with_capacity(request.raw().len()) + "{";
+    let kept = |key: &str| TERMS.contains(&key) || UNECHOED.contains(&key);
+    for (key, value) in request.entries().filter(|(key, value)| kept(key) && !value.is_null()) {
+        text.extend([if text.len() > 1 { ",\"" } else { "\"" }, key, "\":"]);
+        match (key, value.as_str()) {
+            ("start_time", Some("asap")) => text.extend(["\"", DateTime::now().as_str(), "\""]),
+            _ => text.push_str(value.raw()),
+        }
+    }
+    text + "}"
+}
+
+pub(super) async fn after(
+    mut answer: CreateMediaBuySuccess,
+    call: Call<'_>,
+) -> Result<CreateMediaBuySuccess> {
+    let noted: Option<(String, Vec<Option<Offer>>, bool)> = call.noted(NOTE)?;
+    let (order, offers, seeded) = noted.unwrap_or_else(|| (ordered(call.input), Vec::new(), false));
+    let order = parsed(order.as_bytes())?;
+    let order = order.root();
+    echo(call, &mut answer, order)?;
+
+    let status = answer.media_buy_status.as_ref().map(|status| status.as_str());
+    let mut buy: Buy = Buy { upstream: json!({ "status": status }), seeded, ..Buy::default() };
+    let given = answer.available_actions.as_ref();
+    buy.upstream.set(
+        "available_actions",
+        given.map(|all| Value::from_iter(all.iter().map(Wire::to_value))),
+    );
+    buy.row.set("status", status);
+    buy.row.set("revision", answer.revision);
+    let asked = order.get("packages").into_iter().flat_map(Node::items);
+    enter_packages(&mut buy, &mut answer.packages, asked, offers, answer.confirmed_at.value())?;
+    buy.log(call.scope().caller.name(), "created");
+    buy.row.set("created_at", buy.row["updated_at"].clone());
+    let stated = answer.to_vec();
+
+    if answer.creative_deadline.is_none() {
+        answer.creative_deadline = order.get("end_time").and_then(Node::as_str).map(Into::into);
+    }
+    if call.engine.rules.handles(UpdateMediaBuy::INFO) && answer.media_buy_status.is_some() {
+        with_node(&actions::members(&buy), |members| answer.complete(members, &[]))?
+            .map_err(Error::internal)?;
+    }
+    if seeded {
+        scenarios::list_as_seeded(call, &answer.media_buy_id).await?;
+    }
+    let stated = parsed(&stated)?;
+    let buy = buy.with_row(|own| Row { own, answer: stated.root(), order });
+    let writes = Ledger::of(call).writes(&answer.media_buy_id, &answer.packages, &buy)?;
+    writes.into_iter().for_each(|write| call.stage(write));
+    Ok(answer)
+}
+
+/// Gives the answer the terms of the order that the handler did not state.
+fn echo(call: Call<'_>, answer: &mut CreateMediaBuySuccess, order: Node<'_>) -> Result<()> {
+    answer.complete(order, &UNECHOED).map_err(Error::internal)?;
+    let total = |member| order.get("total_budget")?.get(member);
+    answer.total_budget = answer.total_budget.or_else(|| total("amount")?.as_f64());
+    answer.currency = answer.currency.take().or_else(|| Some(total("currency")?.as_str()?.into()));
+    answer.revision = answer.revision.max(Some(1));
+    let mut packages = order.get("packages").into_iter().flat_map(Node::items);
+    let capped = answer.daily_budget_cap.is_some()
+        || packages.any(|package| package.get("daily_budget_cap").is_some());
+    if capped && answer.budget_cap_timezone.is_none() {
+        let zone = call.engine.rules.capability("/media_buy/budget_capping/fixed_timezone");
+        answer.budget_cap_timezone = zone.and_then(Value::as_str).map(Into::into);
+    }
+    Ok(())
+}
+
+/// A new buy's row, written from its parts with no copy made of them.
+struct Row<'a> {
+    own: Value,
+    answer: Node<'a>,
+    order: Node<'a>,
+}
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let stated =
+            self.answer.entries().filter(|(key, _)| STATED.contains(key) || ECHOED.contains(key));
+        let asked = self.order.entries().filter(|(key, _)| UNECHOED[2..].contains(key));
+        let mut row = to.serialize_map(None)?;
+        for (key, value) in stated.chain(asked) {
+            if !value.is_null() && !self.own.has(key) {
+                row.serialize_entry(key, &value)?;
+            }
+        }
+        self.own.entries().try_for_each(|(key, value)| row.serialize_entry(key, value))?;
+        row.end()
+    }
+}
+
+/// Completes each of the handler's new packages from the request's package in the same position,
+/// and notes in the buy what it was bought from.
+pub(super) fn enter_packages<'a>(
+    buy: &mut Buy,
+    made: &mut [Package],
+    asked: impl Iterator<Item = Node<'a>>,
+    offers: Vec<Option<Offer>>,
+    confirmed: Option<&DateTime>,
+) -> Result<()> {
+    let offers = offers.into_iter().chain(std::iter::repeat(None));
+    for ((package, asked), offer) in made.iter_mut().zip(asked).zip(offers) {
+        let product = asked.get("product_id").and_then(Node::as_str);
+        if package.product_id.as_deref().is_none_or(|own| Some(own) == product) {
+            complete(package, asked, offer.as_ref(), confirmed)?;
+            buy.offers.extend(offer.map(|offer| (package.package_id.to_string(), offer)));
+        }
+    }
+    Ok(())
+}
+
+fn complete(
+    package: &mut Package,
+    asked: Node<'_>,
+    offer: Option<&Offer>,
+    confirmed: Option<&DateTime>,
+) -> Result<()> {
+    // The buyer may know the product by another id than the handler does.
+    if let Some(offer) = offer {
+        package.product_id = Some(offer.id().into());
+    }
+    if package.extra.contains_key("creatives") {
+        package.extra.shift_remove("creatives");
+    }
+    package.complete(asked, &UNCOPIED).map_err(Error::internal)?;
+    if let (Some(metrics), Some(at), None) =
+        (asked.get("committed_metrics"), confirmed, &package.committed_metrics)
+    {
+        let stamp = |metric: Node<'_>| {
+            let mut metric = metric.to_value();
+            metric.set("committed_at", at.as_str());
+            typed(&metric)
+        };
+        package.committed_metrics = Some(metrics.items().map(stamp).collect::<Result<_>>()?);
+    }
+    let Some(overlay) = asked.get("targeting_overlay") else { return Ok(()) };
+    if package.targeting_overlay.is_none() && overlay.entries().any(|(_, set)| !set.is_null()) {
+        let kept = package.targeting_overlay.insert(Box::new(Targeting::new()));
+        kept.complete(overlay, &[]).map_err(Error::internal)?;
+    }
+    if let (Some(offer), Some(demographics), None) =
+        (offer, overlay.get("demographics"), &package.targeting_resolution)
+        && let Some(resolution) = targeting::resolution(&offer.product, &demographics.to_value())
+    {
+        package.targeting_resolution = Some(Box::new(typed(&resolution)?));
+    }
+    Ok(())
+}
