@@ -51,8 +51,12 @@ impl Draft {
         if self.paused { CreativeStatus::PendingReview } else { CreativeStatus::Approved }
     }
 
-    pub async fn create(&self, advertiser: &str, http: &Http) -> Result<String> {
-        let new = json!({ "name": self.name, "advertiser_id": advertiser, "format_id": self.format, "snippet": self.snippet });
+    /// The ad server makes it only once for one `key`.
+    pub async fn create(&self, advertiser: &str, key: Option<&str>, http: &Http) -> Result<String> {
+        let new = json!({
+            "name": self.name, "advertiser_id": advertiser, "format_id": self.format, "snippet": self.snippet,
+            "client_request_id": key,
+        });
         let stored: Stored = http.post(["v1", "creatives"], &new).await?;
         if self.paused {
             self.update(&stored.creative_id, http).await?;

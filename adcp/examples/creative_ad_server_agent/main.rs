@@ -51,6 +51,11 @@ impl Platform for AdServer {
         Ok(Account::new(found.account_id, found.mode, ())
             .with_header("x-network-code", &found.tenant))
     }
+
+    /// The ad server makes one creative for one key, and every other write sets a value, so a lost request may run again.
+    async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
+        Ok(Settlement::repeatable())
+    }
 }
 
 #[adcp::platform]
@@ -133,7 +138,8 @@ impl Creative for AdServer {
             }
             None if target == formats::PLACEHOLDER => {
                 let draft = Draft::placeholder();
-                (draft.create(&cx.holder(), cx.upstream()).await?, draft.format.to_owned())
+                let id = draft.create(&cx.holder(), cx.idempotency_key(), cx.upstream()).await?;
+                (id, draft.format.to_owned())
             }
             None => {
                 return Err(Error::invalid(
@@ -179,7 +185,7 @@ impl Creative for AdServer {
                         "no tag can be written from these assets",
                     ));
                 }
-                draft.create(&format!("{}-previews", cx.holder()), cx.upstream()).await?
+                draft.create(&format!("{}-previews", cx.holder()), None, cx.upstream()).await?
             }
             _ => {
                 return Err(Error::new(
@@ -248,7 +254,8 @@ async fn host(
         }
         None => BTreeSet::new(),
     };
-    let ad_server_id = draft.create(&cx.holder(), cx.upstream()).await?;
+    let key = cx.idempotency_key().map(|key| format!("{key}:{creative_id}"));
+    let ad_server_id = draft.create(&cx.holder(), key.as_deref(), cx.upstream()).await?;
     let hosted = Hosted { creative_id, ad_server_id, format: draft.format.to_owned(), media_buys };
     library(cx).put(&hosted.creative_id, &hosted).await?;
     Ok(hosted.ad_server_id)
@@ -260,6 +267,7 @@ async fn main() -> Result<()> {
     Server::new(AdServer { directory: config.directory() }, config.api_keys())
         .claim(CreativeAdServer)
         .creative_formats(formats::all())
+        .creative_preflight()
         .capabilities(json!({ "creative": {
             "bills_through_adcp": true,
             "localization": { "locale_matching": "rfc4647_lookup" },

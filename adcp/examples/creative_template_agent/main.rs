@@ -143,6 +143,7 @@ async fn main() -> Result<()> {
     Server::new(Studio { directory: config.directory() }, config.api_keys())
         .claim(CreativeTemplate)
         .creative_formats(formats::all().map(|(format, _)| format))
+        .creative_preflight()
         .capabilities(json!({ "creative": { "supports_transformation": true } }))
         .configure(&config)
         .serve(config.listen())

@@ -1,12 +1,23 @@
 //! Product catalogs.
 
 use adcp::prelude::*;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use crate::network::{Network, unsupported};
 
 const KIND: &str = "catalog";
+
+#[derive(Deserialize)]
+struct Catalogs {
+    catalogs: Vec<Held>,
+}
+
+#[derive(Deserialize)]
+struct Held {
+    catalog_id: String,
+    item_count: u64,
+}
 
 /// An upload only adds items, so each sync fills a new catalog, which takes the old one's place.
 pub async fn sync(catalog: Catalog, dry_run: bool, network: Network<'_>) -> Result<SyncedCatalog> {
@@ -21,8 +32,11 @@ pub async fn sync(catalog: Catalog, dry_run: bool, network: Network<'_>) -> Resu
     let new =
         json!({ "name": catalog.name.as_ref().unwrap_or(&buyers_id), "vertical": catalog.type_ });
     let id = network.create(KIND, "catalog_id", &buyers_id, new).await?;
-    network
-        .post::<IgnoredAny>(KIND, "upload", &json!({ "catalog_id": id, "items": items }))
-        .await?;
+    // An earlier attempt at this request may have filled it.
+    let Catalogs { catalogs } = network.list(KIND).await?;
+    if !catalogs.iter().any(|own| own.catalog_id == id && own.item_count > 0) {
+        let batch = json!({ "catalog_id": id, "items": items });
+        network.post::<IgnoredAny>(KIND, "upload", &batch).await?;
+    }
     Ok(row.platform_id(id).last_synced_at(DateTime::now()))
 }

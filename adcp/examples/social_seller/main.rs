@@ -32,6 +32,14 @@ impl Platform for Social {
         let found = self.directory.find(who, key)?;
         Ok(Account::new(found.account_id, found.mode, found.tenant))
     }
+
+    /// A sync may run again, since the platform creates once for one key. It would count an event twice.
+    async fn reconcile(&self, lost: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
+        Ok(match lost.tool() {
+            "log_event" => Settlement::unknown(),
+            _ => Settlement::repeatable(),
+        })
+    }
 }
 
 #[adcp::platform]
@@ -187,6 +195,7 @@ async fn main() -> Result<()> {
     Server::new(Social { directory: config.directory() }, config.api_keys())
         .claim(SalesSocial)
         .creative_formats(creatives::formats())
+        .creative_preflight()
         .capabilities(json!({ "account": { "account_financials": true } }))
         .configure(&config)
         .serve(config.listen())

@@ -87,8 +87,11 @@ impl Agent {
             true => (StatusCode::OK, "ready"),
             false => (StatusCode::SERVICE_UNAVAILABLE, "not ready"),
         };
+        let mcp = post(move |request| Finishing::new(running, mcp.serve(request)));
         let mut router = Router::new()
-            .route("/mcp", post(move |request| Finishing::new(running, mcp.serve(request))))
+            .route("/mcp", mcp.clone())
+            // The base URL is the address that A2A buyers keep, and some of them send MCP to it too.
+            .route("/", mcp)
             .route(identity::KEYS, get(async move || Json(keys)))
             .merge(super::a2a::routes(engine))
             .route("/healthz", get("ok"))

@@ -21,6 +21,7 @@ const PROTOCOLS: [(&str, &[&str]); 6] = [
         "governance",
         &[
             "check_governance",
+            "get_creative_features",
             "create_property_list",
             "create_collection_list",
             "create_content_standards",
@@ -89,7 +90,7 @@ impl Engine {
             let borrowed = *name == "preview_creative"
                 && rules.claims("sales-social")
                 && rules.capability("/creative/supported_formats").is_none();
-            !borrowed && crate::types::tool(name).is_some_and(|tool| rules.handles(tool))
+            !borrowed && crate::types::tool(name).is_some_and(|tool| rules.offers(tool))
         };
         let claimed = |protocol: &str| {
             rules.claims.iter().any(|(_, claimed)| claimed.replace('-', "_") == protocol)

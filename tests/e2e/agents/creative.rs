@@ -85,3 +85,34 @@ fn a_catalog_value_stays_one_value_of_a_url() {
         "https://a.example/?&#34;&amp;{CACHEBUSTER}"
     );
 }
+
+#[tokio::test]
+async fn a_preflight_names_what_is_wrong_with_a_creative_and_renders_nothing() {
+    let agent = Agent::live("creative_template_agent", "creative-template").await;
+    let declared = agent.read("get_adcp_capabilities", json!({})).await;
+    assert_eq!(declared["supported_protocols"], json!(["governance", "creative"]));
+    let features = column(&declared["governance"]["creative_features"], "feature_id");
+
+    let check =
+        |creative| agent.write("get_creative_features", json!({ "creative_manifest": creative }));
+    let good = check(manifest(300, 250)).await;
+    assert_eq!(column(&good["results"], "feature_id"), features);
+    assert_eq!(column(&good["results"], "value"), json!([true, true]));
+    let mut bad = manifest(300, 250);
+    bad["assets"]["headline"] = text(&"é".repeat(41));
+    bad["assets"]["click_url"] = link("http://shop.example");
+    let found = check(bad.clone()).await;
+    assert_eq!(column(&found["results"], "value"), json!([false, false]));
+    assert_eq!(found["results"][0]["details"]["field"], "creative_manifest.assets.headline");
+
+    let only = |ids| {
+        agent
+            .write("get_creative_features", json!({ "creative_manifest": bad, "feature_ids": ids }))
+    };
+    assert_eq!(
+        column(&only(json!(["https_assets"])).await["results"], "feature_id"),
+        json!(["https_assets"])
+    );
+    assert_eq!(refusal(&only(json!(["https_assets", "malware"])).await).1, "feature_ids[1]");
+    assert_eq!(agent.mock.traffic().await.unwrap().total(), 0);
+}

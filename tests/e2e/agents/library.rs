@@ -1,3 +1,4 @@
+use adcp::testing::Script;
 use axum::{Json, Router, routing::post};
 use serde_json::{Value, json};
 
@@ -154,4 +155,29 @@ async fn a_status_that_changes_upstream_is_announced_and_the_delivery_is_logged(
         (json!(["success"]), json!([origin]))
     );
     assert_eq!(activity[0]["idempotency_key"], hook["idempotency_key"]);
+}
+
+#[tokio::test]
+async fn creative_ids_select_wherever_the_buyer_puts_them() {
+    let agent = agent().await;
+    sync(&agent, json!([native("a", "A"), native("b", "B")]), "strict").await;
+    let list = |ids| {
+        agent
+            .read("list_creatives", json!({ "account": account("a.example"), "creative_ids": ids }))
+    };
+    assert_eq!(column(&list(json!(["a"])).await["creatives"], "creative_id"), json!(["a"]));
+    assert_eq!(refusal(&list(json!(7)).await).1, "creative_ids");
+}
+
+#[tokio::test]
+async fn a_build_that_fails_half_way_is_finished_by_its_retry_with_one_creative() {
+    let agent = agent().await;
+    let before = agent.mock.count("creatives").await.unwrap();
+    agent.mock.script(Script::matching("POST", "/render$").times(100)).await.unwrap();
+    let request = json!({ "account": account("a.example"), "target_capability_id": "placeholder_300x250", "idempotency_key": "one-key-for-both-tries" });
+    refusal(&agent.read("build_creative", request.clone()).await);
+    agent.mock.clear_scripts().await.unwrap();
+    let built = agent.read("build_creative", request).await;
+    assert!(built["creative_manifest"]["assets"]["serving_tag"].is_object(), "{built}");
+    assert_eq!(agent.mock.count("creatives").await.unwrap(), before + 1);
 }

@@ -1,3 +1,4 @@
+use adcp::testing::Script;
 use serde_json::json;
 
 use crate::{Agent, account, column, link, refusal};
@@ -107,4 +108,17 @@ async fn an_audience_is_listed_with_its_status_and_a_removal_is_not_pretended() 
         (&forced["previous_state"], statuses().await),
         (&json!("ready"), json!(["suspended"]))
     );
+}
+
+#[tokio::test]
+async fn events_whose_fate_is_unknown_are_not_sent_again() {
+    let agent = agent().await;
+    let sources = json!({ "account": account("a.example"), "event_sources": [{ "event_source_id": "site" }] });
+    agent.write("sync_event_sources", sources).await;
+    let event = json!({ "event_id": "e", "event_type": "lead", "event_time": "2027-01-01T00:00:00Z", "user_match": { "hashed_email": "a".repeat(64) } });
+    let batch = json!({ "event_source_id": "site", "events": [event], "idempotency_key": "one-key-for-both-tries" });
+    agent.mock.script(Script::matching("POST", "/track$").times(100)).await.unwrap();
+    refusal(&agent.read("log_event", batch.clone()).await);
+    agent.mock.clear_scripts().await.unwrap();
+    assert_eq!(refusal(&agent.read("log_event", batch).await).0, "IDEMPOTENCY_IN_FLIGHT");
 }

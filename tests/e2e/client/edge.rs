@@ -248,3 +248,13 @@ async fn a_damaged_message_always_gets_a_json_rpc_answer() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_base_url_takes_mcp_with_the_same_authentication() {
+    let agent = Seller::default().server().spawn().await.unwrap();
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "get_products", "arguments": ask().to_value() } });
+    let post = || net::http().post(agent.base_url()).json(&call);
+    let answer: Value = post().bearer_auth("ann").send().await.unwrap().json().await.unwrap();
+    assert!(answer["result"]["structuredContent"]["products"].is_array(), "{answer}");
+    assert_eq!(post().bearer_auth("unknown").send().await.unwrap().status(), 401);
+}

@@ -283,7 +283,18 @@ async fn a_fixture_may_be_found_among_the_agents_own_products() {
             }
         });
         let agent = agent.await;
-        assert_verdicts(&agent.run(&story(&format!("{resolution}\n{SEEDED}"))).await, expected);
+        let report = agent.run(&story(&format!("{resolution}\n{SEEDED}"))).await;
+        assert_verdicts(&report, expected);
+        let records = &report.to_file_json()["fixture_resolutions"];
+        let tried = [0, 1].map(|at| &records[0]["strategies_attempted"][at]["disposition"]);
+        assert_eq!(
+            json!([tried, records[0]["status"], records[1]["seller_ids"]]),
+            match channel {
+                "ctv" =>
+                    json!([["unavailable", "resolved"], "resolved", { "product_id": "a", "pricing_option_id": "open" }]),
+                _ => json!([["unavailable", "unavailable"], "unsatisfied", null]),
+            }
+        );
         let bought: Vec<_> =
             agent.inputs("create_media_buy").iter().map(|buy| buy["packages"][0].clone()).collect();
         assert_eq!(

@@ -185,3 +185,15 @@ async fn no_edit_of_a_file_or_answer_causes_a_panic() {
     }
     assert!(ran > 50, "only {ran} ran");
 }
+
+#[test]
+fn a_slip_in_pasting_is_named() {
+    for (text, cause) in [
+        ("```yaml\nid: s\nphases: []\n```", "Markdown fence"),
+        ("id:\u{a0}s\nphases: []", "no-break space"),
+        ("", "the file is empty"),
+    ] {
+        let error = mistake(text);
+        assert!(error.starts_with("s.yaml:1: ") && error.contains(cause), "{error}");
+    }
+}

@@ -1,6 +1,7 @@
 //! What the reports show, and what they keep out.
 
 use adcp::storyboard::Report;
+use axum::{Router, response::Html, routing::get};
 use serde_json::json;
 
 use crate::agent::{Agent, TOKEN, steps};
@@ -90,4 +91,62 @@ async fn each_view_counts_verdicts_apart_and_names_the_overlays_steps() {
 async fn a_skipped_step_is_not_a_pass() {
     let agent = Agent::new("get_products", |_| json!({})).await;
     agent.run(&steps("id: a, task: get_products\nid: b, task: get_signals")).await.assert_passed();
+}
+
+#[tokio::test]
+async fn the_json_views_name_each_schema_once_and_rank_the_causes_of_skips() {
+    let story = steps(
+        "id: a, task: get_products, validations: [{ check: response_schema }]
+         id: b, task: get_products, validations: [{ check: response_schema }]
+         id: c, task: get_media_buys
+         id: d, task: get_signals
+         id: e, task: get_signals",
+    );
+    let report = Agent::new("get_products", |_| json!({})).await.run(&story).await;
+    let id = format!("/schemas/{}/media-buy/get-products-response.json", report.adcp_version);
+    let used =
+        json!([{ "schema_id": id, "schema_url": format!("https://adcontextprotocol.org{id}") }]);
+    assert_eq!(report.to_json()["summary"]["schemas_used"], used);
+    assert_eq!(report.to_file_json()["schemas_used"], used);
+    let causes = report.to_summary()["skip_causes"].take();
+    let rows =
+        causes.as_array().unwrap().iter().map(|row| {
+            json!([row["cause"], row["count"], row["affected"].as_array().map(Vec::len)])
+        });
+    assert_eq!(
+        rows.collect::<Vec<_>>(),
+        [json!(["missing_tool: get_signals", 2, 1]), json!(["missing_tool: get_media_buys", 1, 1])]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs `chromium` on the PATH"]
+async fn in_a_browser_the_page_filters_and_opens_steps() {
+    let reader = format!("<body><script type=module>{}</script>", include_str!("browser.mjs"));
+    let page = report().await.to_html();
+    let pages = Router::new().route("/", get(Html(reader))).route("/report", get(Html(page)));
+    let (url, profile) = (adcp_tests::net::serve(|_| pages).await, tempfile::tempdir().unwrap());
+    let mut browser = std::process::Command::new("chromium");
+    browser.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
+    browser.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]);
+    browser.arg(format!("--user-data-dir={}", profile.path().display()));
+    // Chromium's sandbox refuses to start as root.
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::uid(&profile.path().metadata().unwrap()) == 0 {
+        browser.arg("--no-sandbox");
+    }
+    let shown = adcp_tests::peers::output(browser.args(["--dump-dom", &url]));
+    let title = shown.split("<title>").nth(1).and_then(|rest| rest.split("</title>").next());
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(title.expect(&shown)).unwrap(),
+        json!({
+            "atFirst": [["passed", "failed", "skipped"], 0], "filtered": ["failed"],
+            "opened": ["Request", "Answer", "Run this step again"],
+            "markupIsText": true, "scripts": 0, "fitsAPhone": true,
+        })
+    );
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use adcp_tests::examples::Example;
 use adcp_tests::peers::{ExampleAgent, OfficialMock, Referee, Report, Set, Step, Verdict};
-use adcp_tests::programs::root;
+use adcp_tests::programs::{binary, root};
 
 /// The most steps that may be excepted, over all examples and sets.
 const MOST_EXCEPTIONS: usize = 15;
@@ -137,12 +137,24 @@ impl Agent {
             self.storyboard
         );
         let lacking = |step: &&Step| matches!(&step.verdict, Verdict::Skipped(why) if why.starts_with("missing") || why.starts_with("prerequisite"));
-        // This check is the runner's own to make. It cannot, and takes its name for that of a tool.
+        // The runner should make this check itself, and takes its name for that of a tool. See below.
         let runners_own = |step: &&Step| step.id == "expect_substitution_safe";
         let skipped: Vec<_> =
             own.into_iter().filter(|step| lacking(step) && !runners_own(step)).collect();
         assert!(skipped.is_empty(), "steps of its own specialism were skipped: {skipped:#?}");
     }
+}
+
+/// The official runner lacks the check of a preview's catalog values, so ours makes it.
+#[test]
+fn the_social_seller_passes_the_step_that_the_official_runner_cannot_run() {
+    let mock = OfficialMock::start("sales-social");
+    let agent = Example::start("social_seller", &mock.url);
+    let ours = Referee::new(agent.url()).runner(binary("adcp"));
+    let report =
+        ours.arg("--contract").arg("substitution_observer_runner").storyboard("sales_social");
+    let verdict = report.verdict("sales_social", "expect_substitution_safe");
+    assert_eq!(verdict, Some(&Verdict::Passed), "{report}");
 }
 
 fn keep(report: &Report, name: &str) {

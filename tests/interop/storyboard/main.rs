@@ -44,6 +44,7 @@ fn every_check_kind_of_the_runner_contract_is_known() {
 /// Runs each runner on a fresh agent, ours if `example` names one, and compares every verdict and skip reason.
 fn compare(specialism: &str, example: Option<&str>, set: Set) {
     let mut verdicts = BTreeMap::<_, [Option<_>; 2]>::new();
+    let mut details = BTreeMap::<_, [String; 2]>::new();
     for (side, runner) in [None, Some(programs::binary("adcp"))].into_iter().enumerate() {
         let mock = OfficialMock::start(specialism);
         let assess =
@@ -53,11 +54,16 @@ fn compare(specialism: &str, example: Option<&str>, set: Set) {
             None => assess(&ExampleAgent::start(specialism, &mock.url, "demo-acme-outdoor-v1").url),
         };
         for step in report.steps {
+            details.entry((step.storyboard.clone(), step.id.clone())).or_default()[side] =
+                step.detail;
             verdicts.entry((step.storyboard, step.id)).or_default()[side] = Some(step.verdict);
         }
     }
-    let differing: Vec<_> =
-        verdicts.iter().filter(|(_, [official, ours])| official != ours).collect();
+    let differing: Vec<_> = verdicts
+        .iter()
+        .filter(|(_, [official, ours])| official != ours)
+        .map(|(step, both)| (step, both, &details[step]))
+        .collect();
     println!(
         "{specialism} {example:?} {set:?}: {} of {} equal\n{differing:#?}",
         verdicts.len() - differing.len(),
@@ -71,13 +77,23 @@ fn verdicts_equal_the_official_runners_on_the_signals_example() {
     compare("signal-marketplace", None, Set::V3_1);
 }
 
-#[test]
-#[ignore = "takes minutes"]
-fn verdicts_equal_the_official_runners_on_every_agent_and_set() {
-    for set in [Set::V3_1, Set::V3_2] {
-        compare("sales-guaranteed", Some("guaranteed_seller"), set);
-        ["sales-guaranteed", "sales-non-guaranteed", "signal-marketplace"]
-            .iter()
-            .for_each(|name| compare(name, None, set));
-    }
+/// Makes a test of each agent on each set.
+macro_rules! long_comparisons {
+    ($($name:ident: $specialism:literal, $example:expr, $set:ident;)*) => {$(
+        #[test]
+        #[ignore = "takes minutes"]
+        fn $name() {
+            compare($specialism, $example, Set::$set);
+        }
+    )*};
+}
+
+long_comparisons! {
+    our_guaranteed_seller_3_1: "sales-guaranteed", Some("guaranteed_seller"), V3_1;
+    our_guaranteed_seller_3_2: "sales-guaranteed", Some("guaranteed_seller"), V3_2;
+    official_guaranteed_3_1: "sales-guaranteed", None, V3_1;
+    official_guaranteed_3_2: "sales-guaranteed", None, V3_2;
+    official_non_guaranteed_3_1: "sales-non-guaranteed", None, V3_1;
+    official_non_guaranteed_3_2: "sales-non-guaranteed", None, V3_2;
+    official_signals_3_2: "signal-marketplace", None, V3_2;
 }

@@ -124,10 +124,18 @@ impl Mcp {
         // The count is the same for every caller, so that no schema's size tells of the controller.
         let share = (ALL_INPUT_SCHEMAS / self.engine.tools(true).count()).min(ONE_INPUT_SCHEMA);
         let describe = |tool: &'static crate::types::ToolInfo| {
+            let mut input = Schemas::pinned().input_schema(tool, share);
+            if tool.name == "list_creatives" {
+                // The library's rules read it. Clients drop a member that the schema does not name.
+                input["properties"]["creative_ids"] = json!({
+                    "type": "array", "items": { "type": "string" }, "deprecated": true,
+                    "description": "Use filters.creative_ids.",
+                });
+            }
             json!({
                 "name": tool.name,
                 "description": tool.summary,
-                "inputSchema": Schemas::pinned().input_schema(tool, share),
+                "inputSchema": input,
                 "annotations": { "readOnlyHint": !tool.mutating },
             })
         };

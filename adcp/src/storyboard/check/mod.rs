@@ -192,6 +192,7 @@ impl Turn<'_> {
             description,
             advisory: false,
             pointer: None,
+            schema: None,
             outcome,
             place,
         })
@@ -222,7 +223,11 @@ impl Turn<'_> {
                 Some(Judge::Traffic) => self.upstream_traffic(check).await,
                 Some(Judge::OauthGraph) => self.oauth_graph(seen).await,
             };
+            let schema = (check.check == "response_schema").then(|| self.schema_of(&seen.data));
+            let version = &self.step.story.release.version;
+            let schema = schema.flatten().map(|path| format!("/schemas/{version}/{path}"));
             let result = self.note(&check.check, &check.description, line_of(written), outcome);
+            result.schema = schema;
             result.id.clone_from(&check.id);
             result.advisory = check.severity == Severity::Advisory;
             result.pointer = check.path.as_ref().map(|path| Path(path).pointer());

@@ -50,6 +50,20 @@ pub(crate) fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Error::config(format!("{name}:{line}: {cause}"))
+        let slip = slip(text, line as usize).map(|slip| format!("; {slip}")).unwrap_or_default();
+        Error::config(format!("{name}:{line}: {cause}{slip}"))
     })
+}
+
+/// What went wrong in saving or pasting, where the parser's words do not say.
+fn slip(text: &str, line: usize) -> Option<&'static str> {
+    let Some(line) = text.lines().nth(line.saturating_sub(1)) else {
+        return text.trim().is_empty().then_some("the file is empty");
+    };
+    if line.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else {
+        line.contains('\u{a0}')
+            .then_some("this line has a no-break space, which YAML reads as text")
+    }
 }

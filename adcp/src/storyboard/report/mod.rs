@@ -1,5 +1,6 @@
 //! Results as plain data. The views of them are in the files beside this one.
 
+mod digests;
 mod html;
 mod junit;
 mod official;
@@ -85,6 +86,8 @@ pub struct StepResult {
     pub response: Option<Value>,
     /// Whether the agent marked its answer with `ext.adcp_overlay`: test state had a part in it.
     pub overlay: bool,
+    /// How the agent's product or price was found for a fixture, as an entry of the official `fixture_resolutions`.
+    pub resolution: Option<Value>,
     /// The context values that a rerun needs, if it failed.
     pub needs: Map<String, Value>,
     /// Where it is written.
@@ -187,6 +190,8 @@ pub struct CheckResult {
     pub advisory: bool,
     /// The member that it looks at, as a JSON pointer.
     pub pointer: Option<String>,
+    /// The id of the schema that it holds the answer to, such as `/schemas/3.1.18/core/error.json`.
+    pub schema: Option<String>,
     /// What it found.
     pub outcome: Outcome,
     /// Where it is written, if it failed.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::digests::schema_url;
 use super::{
     CheckResult, Counts, Outcome, Report, SkipReason, Status, StepResult, StoryboardResult, Verdict,
 };
@@ -31,7 +32,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 impl SkipReason {
     /// The broader reason that the runner contract has for this one.
-    fn canonical(self) -> SkipReason {
+    pub(super) fn canonical(self) -> SkipReason {
         use SkipReason::*;
         match self {
             CapabilityUnsupported
@@ -77,6 +78,7 @@ impl CheckResult {
             "passed": self.outcome == Outcome::Passed,
             "severity": if self.advisory { "advisory" } else { "required" },
             "line": self.place.as_ref().map(|place| place.line),
+            "schema_id": self.schema, "schema_url": self.schema.as_deref().map(schema_url),
         });
         match &self.outcome {
             Outcome::Passed => {}
@@ -170,7 +172,7 @@ impl Report {
                 "steps_not_selected": 0, "not_selected": [], "not_selected_by_reason": {},
                 "skipped_by_reason": self.skipped_by_reason(),
                 "validations_advisory_failed": advisory, "validations_not_applicable": moot,
-                "runner_capability_version": VERSION,
+                "runner_capability_version": VERSION, "schemas_used": self.schemas_used(),
             },
             "tested_tracks": listed.iter().filter(|track| track["status"] != "skip").map(brief).collect::<Value>(),
             "skipped_tracks": with("skip").map(brief).collect::<Value>(),
@@ -208,6 +210,11 @@ impl Report {
             ("skipped_count", json!(counts.skipped)),
             ("seeded_count", json!(counts.seeded)),
             ("phases", phases.collect()),
+            ("schemas_used", self.schemas_used()),
+            (
+                "fixture_resolutions",
+                story.steps.iter().filter_map(|step| step.resolution.clone()).collect(),
+            ),
         ];
         members.extend(own.map(|(key, value)| (key.to_owned(), value)));
         // Each step is listed once.
@@ -230,7 +237,7 @@ impl Report {
             "passed": counts.passed, "failed": counts.failed, "skipped": counts.skipped, "seeded": counts.seeded,
             "validations_advisory_failed": advisory, "validations_not_applicable": moot,
             "not_selected_count": 0, "not_selected_by_reason": {}, "skipped_by_reason": self.skipped_by_reason(),
-            "total_duration_ms": self.duration_ms, "tested_at": self.tested_at,
+            "skip_causes": self.skip_causes(), "total_duration_ms": self.duration_ms, "tested_at": self.tested_at,
             "storyboards_executed": self.executed(), "failures": failures.collect::<Value>(),
         })
     }

@@ -76,7 +76,8 @@ impl Secrets {
     }
 
     pub fn step(&self, step: &mut StepResult) {
-        step.request.iter_mut().chain(&mut step.response).for_each(|value| self.value(value));
+        let values = [&mut step.request, &mut step.response, &mut step.resolution];
+        values.into_iter().flatten().for_each(|value| self.value(value));
         self.object(&mut step.needs);
         self.text(&mut step.place.text);
         step.error.iter_mut().for_each(|error| self.text(error));

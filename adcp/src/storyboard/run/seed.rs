@@ -93,27 +93,53 @@ impl Turn<'_> {
         let name = price.map_or_else(|| product.to_owned(), |price| format!("{product}/{price}"));
         let parent = self.context.run.bindings.get(product).cloned();
         let strategies = resolution.strategies.as_deref().unwrap_or(&[Strategy::Seed]);
+        let kind = if price.is_some() { "pricing_option" } else { "product" };
+        let mut record = json!({
+            "fixture_type": kind, "handle": price.unwrap_or(product), "requirements": resolution.clauses,
+            "status": "unsatisfied",
+        });
+        if price.is_some() {
+            record["product_handle"] = product.into();
+        }
+        let unfound = format!("{kind}:{name} can be neither seeded nor found");
+        let (mut done, mut attempts) =
+            (Err(FixtureUnsatisfied.because(unfound).into()), Vec::new());
         for strategy in strategies.iter().filter(|_| price.is_none() || parent.is_some()) {
             let found = match strategy {
-                Strategy::Seed if cannot_seed(self.agent, seed.scenario).is_some() => None,
+                Strategy::Seed if cannot_seed(self.agent, seed.scenario).is_some() => Ok(None),
                 Strategy::Seed => match self.send_seed(seed).await {
-                    Err(Stop::Skip(skip)) if skip.reason == FixtureSeedUnsupported => None,
-                    done => done.map(|()| Some(price.unwrap_or(product).to_owned()))?,
+                    Err(Stop::Skip(skip)) if skip.reason == FixtureSeedUnsupported => Ok(None),
+                    sent => sent.map(|()| Some(price.unwrap_or(product).to_owned())),
                 },
                 Strategy::Discover => {
                     self.discover(resolution, price.and(parent.as_deref()).map(|id| (product, id)))
-                        .await?
+                        .await
                 }
             };
-            if let Some(id) = found {
+            let (disposition, detail) = match &found {
+                Ok(Some(id)) => ("resolved", format!("the agent has it as {id}")),
+                Ok(None) => ("unavailable", "the agent offers nothing this way".to_owned()),
+                Err(Stop::Skip(skip)) => ("failed", skip.detail.clone()),
+                Err(Stop::Fail(why)) => ("failed", why.clone()),
+            };
+            attempts.push(
+                json!({ "strategy": strategy, "disposition": disposition, "detail": detail }),
+            );
+            let Some(found) = found.transpose() else { continue };
+            record["status"] = disposition.into();
+            done = found.map(|id| {
+                record["strategy"] = json!(strategy);
+                record["seller_ids"] = match price {
+                    Some(_) => json!({ "product_id": parent, "pricing_option_id": id }),
+                    None => json!({ "product_id": id }),
+                };
                 self.context.run.bindings.insert(name, id);
-                return Ok(());
-            }
+            });
+            break;
         }
-        let kind = if price.is_some() { "pricing_option" } else { "product" };
-        Err(FixtureUnsatisfied
-            .because(format!("{kind}:{name} can be neither seeded nor found"))
-            .into())
+        record["strategies_attempted"] = attempts.into();
+        self.result.resolution = Some(record);
+        done
     }
 
     /// The least id, not yet taken, of a product that fits, or of a price of the `parent` product's handle and id.

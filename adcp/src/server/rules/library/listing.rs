@@ -12,7 +12,7 @@ use crate::server::rules::values::{Object, overlap, typed};
 use crate::server::rules::{Flow, Next, studio};
 use crate::types::tools::{CreateMediaBuy, ListCreatives};
 use crate::types::{ListCreativesRequest, Tool, Wire};
-use crate::{Result, Version};
+use crate::{Error, Result, Version};
 
 const FORMAT: [&str; 3] = ["format_id", "format_kind", "format_option_ref"];
 const BY_ASSIGNMENT: [&str; 3] = ["media_buy_ids", "assigned_to_packages", "unassigned"];
@@ -21,6 +21,7 @@ pub(super) async fn around(
     mut request: ListCreativesRequest,
     next: Next<'_, ListCreatives>,
 ) -> Result<Flow<ListCreatives>> {
+    adopt_stray_ids(&mut request)?;
     let (call, asked) = (next.call, request.to_value());
     // An agent that sells nothing may still have seeded buys.
     let sells = call.engine.rules.handles(CreateMediaBuy::INFO) || call.scope().has_overlay;
@@ -85,6 +86,18 @@ pub(super) async fn around(
     answer.query_summary.returned = rows.len() as i64;
     answer.creatives = rows.iter().map(typed).collect::<Result<_>>()?;
     Ok(Flow::Done(answer))
+}
+
+/// Other tools take `creative_ids` beside `account`, so buyers put it there in this one too.
+/// To ignore it would answer with creatives that they did not ask for.
+fn adopt_stray_ids(request: &mut ListCreativesRequest) -> Result<()> {
+    if let Some(ids) = request.extra.get("creative_ids") {
+        let ids = serde_json::from_value(ids.clone())
+            .map_err(|_| Error::invalid("/creative_ids", "send a list of ids, in `filters`"))?;
+        let filtered = &mut request.filters.get_or_insert_default().creative_ids;
+        *filtered = filtered.take().or(ids);
+    }
+    Ok(())
 }
 
 /// The handler's row, under the name and format that the buyer gave.

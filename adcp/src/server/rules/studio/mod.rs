@@ -5,6 +5,7 @@ mod catalog;
 mod checks;
 mod localization;
 mod named;
+mod preflight;
 mod preview;
 mod usage;
 
@@ -32,19 +33,29 @@ impl<P: Platform> Server<P> {
         self.settings.insert(Catalog(formats.into_iter().collect()));
         self
     }
+
+    /// Serves `get_creative_features`, by which a buyer learns beforehand whether a creative fits
+    /// one of the [`creative_formats`](Self::creative_formats) and uses only HTTPS.
+    ///
+    /// The spec counts that tool as governance, so the agent then lists that protocol too.
+    pub fn creative_preflight(mut self) -> Self {
+        self.settings.insert(preflight::Preflight);
+        self
+    }
 }
 
 /// Supplies tools. It comes before the rules that attach to whichever tools are offered.
 pub(super) fn supply(rules: &mut Rules) {
     named::supply(rules);
+    preflight::supply(rules);
 }
 
 pub(super) fn install(rules: &mut Rules) {
     if rules.handles(BuildCreative::INFO) || rules.setting::<Catalog>().is_some() {
         let library = rules.handles(ListCreatives::INFO);
-        rules.declare(
-            json!({ "creative": { "has_creative_library": library, "bills_through_adcp": false } }),
-        );
+        rules.declare(json!({ "creative": {
+            "has_creative_library": library, "bills_through_adcp": false, "supports_evaluator": false,
+        }}));
     }
     catalog::declare(rules);
     build::install(rules);
