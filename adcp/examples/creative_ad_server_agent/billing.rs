@@ -33,10 +33,8 @@ impl Accounts for AdServer {
                 Err(error) => {
                     let field =
                         format!("usage[{index}].{}", error.field_path().unwrap_or_default());
-                    answer
-                        .errors
-                        .get_or_insert_default()
-                        .push(ErrorInfo::new(error.code().clone(), error.message()).field(field));
+                    let fault = ErrorInfo::new(error.code().clone(), error.message()).field(field);
+                    answer.errors.get_or_insert_default().push(fault.recovery("correctable"));
                 }
             }
         }

@@ -326,3 +326,16 @@ async fn invariants() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_completed_task_is_not_a_completed_buy() {
+    let agent =
+        Agent::new("create_media_buy get_media_buys", |call| match call.input["first"] == true {
+            true => json!({ "status": "completed", "media_buy_id": "m" }),
+            false => json!({ "media_buys": [{ "media_buy_id": "m", "status": "active" }] }),
+        });
+    let story = steps(
+        "id: a, task: create_media_buy, sample_request: { first: true }\nid: b, task: get_media_buys, sample_request: {}",
+    );
+    agent.await.run(&story).await.assert_passed();
+}

@@ -17,7 +17,7 @@ async fn report() -> Report {
     let agent = Agent::new("get_products", |call| match call.input["name"].is_null() {
         true => json!({ "name": HOSTILE, "ext": { "adcp_overlay": true } }),
         false => {
-            json!({ "name": HOSTILE, "access_token": "issued-secret-2", "note": format!("{TOKEN} hook-secret-1"), TOKEN: 1 })
+            json!({ "name": HOSTILE, "access_token": "issued-secret-2", "bank": { "bic": "BANKSECRET" }, "rights_key": "rights-secret-4", "note": format!("{TOKEN} hook-secret-1"), TOKEN: 1 })
         }
     });
     let client =
@@ -37,9 +37,16 @@ async fn no_view_shows_a_secret_or_obeys_an_agents_text() {
         json!(report).to_string(),
     ];
     for view in marked_up.iter().chain(&others) {
-        for hidden in
-            [TOKEN, "hook-secret-1", "issued-secret-2", "query-secret-3", "\u{1b}", "\u{0}"]
-        {
+        for hidden in [
+            TOKEN,
+            "hook-secret-1",
+            "issued-secret-2",
+            "query-secret-3",
+            "BANKSECRET",
+            "rights-secret-4",
+            "\u{1b}",
+            "\u{0}",
+        ] {
             assert!(!view.contains(hidden), "{hidden:?} is in\n{view}");
         }
     }

@@ -168,6 +168,7 @@ fn shown<'v>(places: &[(&str, &str)], tool: &str, answer: &'v Value) -> Vec<&'v 
 
 impl Turn<'_> {
     pub fn watch(&mut self, tool: &str, seen: &Seen) {
+        let official = self.is_official();
         let is_trusted = seen.ok && !self.has_failed();
         // The official runner's client refuses any success that breaks its schema.
         let is_checked = self.step.checks().any(|(kind, _)| kind == "response_schema");
@@ -181,7 +182,9 @@ impl Turn<'_> {
             conflict_leak(&seen.data),
             self.secret_echo(&seen.data),
             self.after_denial(tool, seen, is_trusted),
-            is_trusted.then(|| self.context.run.history.advance(tool, &seen.data)).flatten(),
+            is_trusted
+                .then(|| self.context.run.history.advance(tool, &seen.data, official))
+                .flatten(),
             is_trusted.then(|| self.context.run.history.incoherence(tool, &seen.data)).flatten(),
         ];
         let settings = [&self.step.story.file.invariants, &self.step.spec.invariants];
@@ -266,11 +269,16 @@ fn conflict_leak(answer: &Value) -> Option<String> {
 
 impl History {
     /// Notes the statuses in an answer, and returns the first that cannot follow the one before.
-    fn advance(&mut self, tool: &str, answer: &Value) -> Option<String> {
+    ///
+    /// An answer's own `completed` is its task's, which only the `official` runner takes for a buy's.
+    fn advance(&mut self, tool: &str, answer: &Value, official: bool) -> Option<String> {
         let mut breach = None;
         for cycle in &LIFECYCLES {
             for thing in shown(cycle.shown, tool, answer) {
-                let status = cycle.status.iter().find_map(|path| Path(path).text(thing));
+                let is_tasks = std::ptr::eq(thing, answer) && answer["status"] == "completed";
+                let paths =
+                    cycle.status.iter().filter(|path| official || !is_tasks || **path != "status");
+                let status = { paths }.find_map(|path| Path(path).text(thing));
                 let Some((id, now)) = thing[cycle.id].as_str().zip(status) else { continue };
                 let Some(before) =
                     self.statuses.insert(format!("{}:{id}", cycle.kind), now.to_owned())

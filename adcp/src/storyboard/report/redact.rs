@@ -6,9 +6,11 @@ use super::{Outcome, StepResult};
 
 const MARK: &str = "[redacted]";
 
-/// The runner contract's names, without their separators, and the protocol's `auth_token`.
+/// The runner contract's names, and then the protocol's other credentials and its bank details, without their separators.
 const SECRET_KEYS: &str = "authorization credential credentials token apikey xapikey password secret \
-    clientsecret refreshtoken accesstoken authtoken bearer sessiontoken offeringtoken cookie setcookie";
+    clientsecret refreshtoken accesstoken authtoken bearer sessiontoken offeringtoken cookie setcookie \
+    checkouttoken usertoken continuationtoken rightskey sealedcredentials governancecontext \
+    bank iban accountnumber routingnumber";
 
 /// A shorter value would be found in ordinary text.
 const SHORTEST: usize = 6;

@@ -204,7 +204,7 @@ impl Runner {
                 let lacking = named.find(|name| is_other(name) && !self.is_routed(Some(name)));
                 let name = lacking.map_or("NAME", String::as_str);
                 return (lacking.is_some() || self.peers.is_empty())
-                    .then(|| (RequirementUnmet, format!("give --agent {name}=URL")));
+                    .then(|| (RequirementUnmet, format!("give --agent {name}=URL, or --agent-auth {name}=TOKEN for another caller of this agent")));
             }
             other => (
                 self.contracts.contains(other),
