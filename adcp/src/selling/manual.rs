@@ -6,15 +6,14 @@ use serde_json::Value;
 
 use crate::mode::Mode;
 use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
+use crate::server::secrets;
+use crate::server::updates::{CONFIRMED_AT_ONCE, NO_CHANGE};
 use crate::store::{self, Store, Table};
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
     DateTime, ErrorCode, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire,
 };
 use crate::{Error, Result};
-
-/// Marks an answer whose change no upstream has made. The rules take it out again.
-pub(crate) const CONFIRMED_AT_ONCE: &str = "confirmed_at_once";
 
 /// How long a ticket is kept once it is decided, in milliseconds.
 const KEPT: i64 = 30 * 24 * 3_600_000;
@@ -87,24 +86,13 @@ impl ManualQueue {
     }
 }
 
-/// What a request changes, without webhook credentials and bank details.
+/// What a request changes, without credentials and bank details.
 fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
     let mut change = request.to_value();
-    for (place, secret) in [
-        ("/reporting_webhook", "authentication"),
-        ("/reporting_webhook", "token"),
-        ("/invoice_recipient", "bank"),
-    ] {
-        change
-            .pointer_mut(place)
-            .and_then(Value::as_object_mut)
-            .map(|members| members.remove(secret));
-    }
     if let Some(members) = change.as_object_mut() {
-        members.retain(|key, _| {
-            key == "cancellation_reason" || !super::NO_CHANGE.contains(&key.as_str())
-        });
+        members.retain(|key, _| key == "cancellation_reason" || !NO_CHANGE.contains(&key.as_str()));
     }
+    secrets::mask(&mut change);
     change
 }
 
@@ -171,7 +159,7 @@ pub struct Ticket {
     pub account_id: String,
     /// The buy.
     pub media_buy_id: String,
-    /// The members of `update_media_buy` to apply. Their text is the buyer's.
+    /// The members of `update_media_buy` to apply. Their text is the buyer's, and their secrets are masked.
     pub change: Value,
     task: TaskRef,
     verdict: Option<Verdict>,

@@ -4,27 +4,10 @@ mod manual;
 
 use std::collections::BTreeSet;
 
-pub(crate) use manual::CONFIRMED_AT_ONCE;
 pub use manual::{ManualQueue, ManualWork, Operator, Ticket};
 
+use crate::server::updates::NO_CHANGE;
 use crate::types::{UpdateMediaBuyRequest, Wire};
-
-/// The members of an update, or of one of its packages, that change nothing by themselves.
-pub(crate) const NO_CHANGE: [&str; 13] = [
-    "account",
-    "media_buy_id",
-    "package_id",
-    "revision",
-    "idempotency_key",
-    "governance_context",
-    "push_notification_config",
-    "context",
-    "context_id",
-    "ext",
-    "adcp_version",
-    "adcp_major_version",
-    "cancellation_reason",
-];
 
 /// The names of what an update changes, in order, such as `["packages.budget", "paused"]`.
 ///

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use adcp::mode::Mode;
 use adcp::server::Spawned;
-use adcp::server::webhooks::WebhookSettings;
+use adcp::server::WebhookSettings;
 use adcp::store::{Store, Write};
 use adcp::types::json::Doc;
 use adcp_tests::net::serve;

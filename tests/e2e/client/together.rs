@@ -11,7 +11,7 @@ use std::{
 use adcp::{
     client::{Event, Outcome, Receiver, Retry},
     mode::Mode,
-    server::auth::RequestSigning,
+    server::RequestSigning,
     store::Store,
     tools,
     types::{CreateMediaBuyRequest, GetProductsRequest},

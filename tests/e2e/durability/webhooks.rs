@@ -140,6 +140,7 @@ async fn legacy_credentials_authenticate_and_are_never_shown_or_kept() {
             json!({ "context": { "name": "é" } }),
         );
         request["push_notification_config"]["authentication"] = block.clone();
+        request["ext"] = json!({ "lists": [{ "auth_token": SECRET, "X-Api-Key": SECRET }] });
         // 409 ends the retries.
         receiver.statuses.lock().push_back(409);
         let submitted = buyer.create(&request).await;

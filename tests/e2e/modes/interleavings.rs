@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering;
 
 use adcp::prelude::*;
-use adcp::server::webhooks::WebhookSettings;
+use adcp::server::WebhookSettings;
 use adcp::store::Store;
 use adcp::wire::signing::{Algorithm, SigningKey};
 use axum::response::IntoResponse;

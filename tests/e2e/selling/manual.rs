@@ -46,6 +46,19 @@ async fn a_live_change_waits_for_an_operator_and_the_upstream_stays_the_truth() 
 }
 
 #[tokio::test]
+async fn a_ticket_shows_no_secret() {
+    let shop = Shop::live().await;
+    let (buy, _) = shop.book_active().await;
+    let bank = json!({ "account_holder": "Shoes Ltd", "iban": "NL00BANK0123456789" });
+    let recipient = json!({ "legal_name": "Shoes Ltd", "bank": bank });
+    shop.update(&buy, json!({ "invoice_recipient": recipient })).await;
+    assert_eq!(
+        ticket(&shop)["change"],
+        json!({ "invoice_recipient": { "legal_name": "Shoes Ltd", "bank": "[redacted]" } })
+    );
+}
+
+#[tokio::test]
 async fn a_declined_change_fails_its_task_and_changes_nothing() {
     let shop = Shop::live().await;
     let (buy, _) = shop.book_active().await;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use adcp::prelude::*;
 use adcp::server::Spawned;
-use adcp::server::webhooks::WebhookSettings;
+use adcp::server::WebhookSettings;
 use adcp_tests::peers::output;
 use adcp_tests::shop::{Shop, account, call};
 use parking_lot::Mutex;

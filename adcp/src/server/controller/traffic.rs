@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Refusal;
 use crate::platform::Scope;
-use crate::server::Call;
+use crate::server::{Call, secrets};
 use crate::types::json::{Doc, Node};
 use crate::upstream::Exchange;
 use crate::wire::jcs;
@@ -17,10 +17,6 @@ use crate::wire::jcs;
 const CALLERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 const CALLS_EACH: usize = 256;
 const BODY_BYTES: usize = 64 << 10;
-
-/// Parts of the member names whose values are never shown.
-const SECRET_NAMES: [&str; 7] =
-    ["authorization", "credential", "token", "api_key", "apikey", "password", "secret"];
 
 pub(crate) struct Traffic(Mutex<LruCache<String, VecDeque<Exchange>>>);
 
@@ -133,7 +129,7 @@ fn describe(exchange: &Exchange) -> Value {
         .as_ref()
         .and_then(|body| serde_json::from_slice(body).ok())
         .unwrap_or_else(|| json!({}));
-    redact(&mut payload);
+    secrets::mask(&mut payload);
     let mut described = json!({
         "method": exchange.method.as_str(),
         "endpoint": endpoint,
@@ -150,20 +146,4 @@ fn describe(exchange: &Exchange) -> Value {
         described["status_code"] = status.into();
     }
     described
-}
-
-fn redact(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(redact),
-        Value::Object(members) => {
-            for (name, member) in members {
-                let name = name.to_ascii_lowercase();
-                if SECRET_NAMES.iter().any(|secret| name.contains(secret)) {
-                    *member = "[redacted]".into();
-                }
-                redact(member);
-            }
-        }
-        _ => {}
-    }
 }

@@ -18,8 +18,6 @@ pub(super) const KIND: &str = "task";
 /// How long an ended task can still be read.
 const KEPT: i64 = 30 * 86_400_000;
 
-const SECRET: [&str; 4] = ["authentication", "token", "bank", "governance_context"];
-
 /// The first and the longest wait before a job is resumed.
 const WAITS: (i64, i64) = (250, 60_000);
 
@@ -141,19 +139,8 @@ impl Task {
 
     /// The buyer's request, without what is never shown again: credentials and bank details.
     pub fn redacted_request(&self) -> Value {
-        fn redact(value: &mut Value) {
-            match value {
-                Value::Array(items) => items.iter_mut().for_each(redact),
-                Value::Object(members) => {
-                    members.retain(|name, _| !SECRET.contains(&name.as_str()));
-                    let members = members.iter_mut().filter(|(name, _)| *name != "context");
-                    members.for_each(|(_, value)| redact(value));
-                }
-                _ => {}
-            }
-        }
         let mut request = self.request();
-        redact(&mut request);
+        crate::server::secrets::remove(&mut request);
         request
     }
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::buy::{Buy, TERMS, positions};
 use super::targeting;
-use crate::selling::NO_CHANGE;
 use crate::server::rules::values::{Object, now, number};
+use crate::server::updates::NO_CHANGE;
 use crate::types::ErrorCode;
 use crate::{Error, Result};
 

@@ -10,12 +10,12 @@ use super::flight::Flight;
 use super::ledger::Ledger;
 use super::{actions, change, purchase, reading, status, targeting, trafficking};
 use crate::platform::Step;
-use crate::selling::CONFIRMED_AT_ONCE;
 use crate::server::Call;
 use crate::server::compat::with_node;
 use crate::server::envelope::parsed;
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next, governance, terms};
+use crate::server::updates::CONFIRMED_AT_ONCE;
 use crate::types::json::Node;
 use crate::types::tools::{GetMediaBuys, UpdateMediaBuy};
 use crate::types::{
