@@ -24,7 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --locked --release --package adcp --bin adcp
+      - run: cargo build --locked --release --package adcp --bin adcp --features postgres
       - run: |
           archive="adcp-$GITHUB_REF_NAME-$(rustc --print host-tuple).tar.gz"
           tar -czf "$archive" LICENSE -C target/release adcp

@@ -40,6 +40,10 @@ pub mod selling {}
 #[doc = include_str!("../docs/compliance.md")]
 pub mod compliance {}
 
+#[cfg(feature = "server")]
+#[doc = include_str!("../docs/configuration.md")]
+pub mod configuration {}
+
 #[doc = include_str!("../docs/architecture.md")]
 pub mod architecture {}
 

@@ -12,7 +12,7 @@ use tokio_util::sync::DropGuard;
 
 use super::finish::Finishing;
 use super::mcp::Mcp;
-use super::{Engine, Server, Tasks, identity, listen};
+use super::{Engine, Server, Tasks, identity, listen, observe};
 use crate::platform::Platform;
 use crate::{Error, Result};
 
@@ -108,8 +108,9 @@ impl Agent {
     }
 
     /// Serves `router`, which is usually [`router`](Self::router) with routes of your own, until SIGINT or SIGTERM.
-    /// It then finishes the work in hand.
+    /// It then finishes the work in hand. It logs as [`Server::serve`] does.
     pub async fn serve(self, at: impl Into<Listen>, router: Router) -> Result<()> {
+        observe::log_by_default();
         let listener = at.into().bind().await?;
         let stop_asked = stop_asked()?;
         eprintln!("{} is listening on http://{}/mcp", self.engine.name, listener.local_addr()?);
@@ -190,8 +191,7 @@ impl<P: Platform> Server<P> {
     ///
     /// Unless the program has set a `tracing` subscriber, warnings and errors go to standard error.
     pub async fn serve(self, at: impl Into<Listen>) -> Result<()> {
-        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-        log.with_ansi(false).with_writer(std::io::stderr).try_init().ok();
+        observe::log_by_default();
         let agent = self.start().await?;
         let router = agent.router();
         agent.serve(at, router).await

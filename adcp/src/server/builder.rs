@@ -167,6 +167,8 @@ impl<P: Platform> Server<P> {
     }
 
     /// Opens the store and starts the background work, but listens nowhere. Mount [`Agent::router`] in your own app.
+    ///
+    /// Nothing is logged until the program sets a `tracing` subscriber or calls [`Agent::serve`].
     pub async fn start(self) -> Result<Agent> {
         self.setup.start(self.adapter.erase(), self.settings).await
     }

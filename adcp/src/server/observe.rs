@@ -10,6 +10,12 @@ use crate::platform::{Caller, Identity};
 use crate::types::{ErrorCode, ToolInfo};
 use crate::{Error, Result};
 
+/// Sends warnings and errors to standard error, unless the program has set a subscriber.
+pub(super) fn log_by_default() {
+    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    log.with_ansi(false).with_writer(std::io::stderr).try_init().ok();
+}
+
 /// A call in progress.
 pub(super) struct Watch {
     pub span: Span,
@@ -19,7 +25,8 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn start(tool: &'static ToolInfo, caller: &Caller) -> Watch {
-        let span = tracing::info_span!(
+        // At a lower level, the default log would show a warning without the call that it is about.
+        let span = tracing::warn_span!(
             "adcp",
             tool = tool.name,
             caller = caller.name(),

@@ -27,6 +27,12 @@ pub trait Upstream: Send + Sync + Sized + 'static {
     /// 1,024 clients that were used last.
     fn connect(endpoint: &Endpoint) -> impl Future<Output = Result<Self>> + Send;
 
+    /// Whether this client is of no more use, as when its session has ended. The next request then gets
+    /// a new one from [`connect`](Self::connect). It is asked before each request, so it must not block.
+    fn is_stale(&self) -> bool {
+        false
+    }
+
     /// A client for one request, if this type needs one. A type that wraps [`Http`] forwards to it, so that
     /// the account's headers and the idempotency key are sent and the SDK knows which writes were made.
     ///

@@ -13,13 +13,33 @@ use crate::{Error, Result};
 
 const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-type Slot<U> = Arc<OnceCell<Arc<U>>>;
+/// The client of one endpoint. Requests that come together share one `connect`.
+struct Slot<U>(Mutex<Arc<OnceCell<Arc<U>>>>);
+
+impl<U> Default for Slot<U> {
+    fn default() -> Self {
+        Slot(Mutex::default())
+    }
+}
+
+impl<U: Upstream> Slot<U> {
+    async fn client(&self, endpoint: &Endpoint) -> Result<Arc<U>> {
+        let cell = {
+            let mut cell = self.0.lock();
+            if cell.get().is_some_and(|client| client.is_stale()) {
+                *cell = Arc::default();
+            }
+            cell.clone()
+        };
+        cell.get_or_try_init(|| async { U::connect(endpoint).await.map(Arc::new) }).await.cloned()
+    }
+}
 
 /// One adapter's upstreams. A mode that has none is an error; nothing falls back to another mode.
 pub(crate) struct Routing<U> {
     limits: HttpLimits,
-    configured: Vec<(Endpoint, OnceCell<Arc<U>>)>,
-    tenants: Mutex<LruCache<Arc<Endpoint>, Slot<U>>>,
+    configured: Vec<(Endpoint, Slot<U>)>,
+    tenants: Mutex<LruCache<Arc<Endpoint>, Arc<Slot<U>>>>,
 }
 
 impl<U: Upstream> Routing<U> {
@@ -38,7 +58,7 @@ impl<U: Upstream> Routing<U> {
             if let Some(target) = targets.iter().rfind(|target| target.mode == mode) {
                 let endpoint = routing.endpoint(target)?;
                 isolation.configure(&endpoint)?;
-                routing.configured.push((endpoint, OnceCell::new()));
+                routing.configured.push((endpoint, Slot::default()));
             }
         }
         Ok(routing)
@@ -56,7 +76,7 @@ impl<U: Upstream> Routing<U> {
                 return Ok(Arc::new(client));
             }
             let (endpoint, slot) = self.of_mode(mode)?;
-            return connect(endpoint, slot).await;
+            return slot.client(endpoint).await;
         };
         if own.mode != mode {
             return Err(Error::config(format!(
@@ -69,13 +89,13 @@ impl<U: Upstream> Routing<U> {
         if let Some((endpoint, slot)) =
             self.configured.iter().find(|(configured, _)| *configured == *endpoint)
         {
-            return connect(endpoint, slot).await;
+            return slot.client(endpoint).await;
         }
-        let slot = self.tenants.lock().get_or_insert(endpoint.clone(), Slot::default).clone();
-        connect(&endpoint, &slot).await
+        let slot = self.tenants.lock().get_or_insert(endpoint.clone(), Arc::default).clone();
+        slot.client(&endpoint).await
     }
 
-    fn of_mode(&self, mode: Mode) -> Result<&(Endpoint, OnceCell<Arc<U>>)> {
+    fn of_mode(&self, mode: Mode) -> Result<&(Endpoint, Slot<U>)> {
         let found = self.configured.iter().find(|(endpoint, _)| endpoint.mode() == mode);
         found.ok_or_else(|| {
             Error::config(format!("a {mode} account was resolved, but upstream.{mode} is not set"))
@@ -89,8 +109,4 @@ impl<U: Upstream> Routing<U> {
         };
         Endpoint::new(target.mode, url, target.credential.clone(), self.limits)
     }
-}
-
-async fn connect<U: Upstream>(endpoint: &Endpoint, slot: &OnceCell<Arc<U>>) -> Result<Arc<U>> {
-    slot.get_or_try_init(|| async { U::connect(endpoint).await.map(Arc::new) }).await.cloned()
 }

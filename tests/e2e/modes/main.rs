@@ -6,6 +6,7 @@ mod controller;
 mod demo;
 mod interleavings;
 mod leaks;
+mod operating;
 mod routing;
 mod seller;
 mod upstream;

@@ -2,6 +2,7 @@
 
 mod directory;
 mod signing;
+pub(crate) mod syntax;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -15,33 +16,15 @@ use crate::mode::{Mode, ModeTag, Secret};
 use crate::platform::{Caller, Platform};
 use crate::{Error, Result};
 
-/// A configuration file. An unknown key, or a misspelt mode, is an error that names its line.
+/// A configuration file. [The guide](crate::guide::configuration) lists its keys.
 ///
-/// ```toml
-/// listen = "127.0.0.1:3000"
-/// store = "sqlite:state.db"
-/// public_url = "https://ads.example"   # optional
-///
-/// [upstream.live]                      # likewise upstream.sandbox and upstream.mock
-/// url = "https://adserver.example"
-/// token_env = "ADSERVER_TOKEN"         # or token = "..."
-///
-/// [[caller]]
-/// name = "buyer-a"
-/// token_env = "BUYER_A_TOKEN"          # or token = "..."
-/// tenant = "network-7"                 # the upstream's own id
-/// mode = "live"                        # the default
-/// accounts = { acct-9 = "sandbox" }    # optional: accounts by id
-/// ```
-///
-/// [Authentication](crate::guide::authentication) describes the `[request_signing]` table.
-/// For an upstream with OAuth client credentials, add `token_url`, which may be a path at `url`, and
-/// `client_id`; the token is then the client's secret. The table `[adapter]` is [your own](Config::adapter).
+/// An unknown key, or a misspelt mode, is an error that names its line.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     listen: Option<String>,
     store: Option<String>,
+    store_env: Option<String>,
     public_url: Option<String>,
     #[serde(default)]
     sandbox_on_live_host: bool,
@@ -120,7 +103,7 @@ impl Config {
     /// Your own settings, from the table `[adapter]`. It is empty if the file has none.
     pub fn adapter<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         let refuse =
-            |error: toml::de::Error| Error::config(format!("[adapter]: {}", error.message()));
+            |error: toml::de::Error| Error::config(format!("[adapter]: {}", syntax::fault(&error)));
         self.adapter.clone().try_into().map_err(refuse)
     }
 
@@ -142,11 +125,16 @@ impl Config {
         Directory::new(&self.caller)
     }
 
-    /// Reads the tokens that are in the environment, and checks what the file's shape cannot.
+    /// Reads the secrets that are in the environment, and checks what the file's shape cannot.
     fn finish(&mut self) -> Result<(), String> {
+        read_secret("store", &mut self.store, self.store_env.as_deref())?;
         for (mode, upstream) in &mut self.upstream {
             let place = format!("upstream.{mode}");
-            read_token(&place, &mut upstream.token, upstream.token_env.as_deref())?;
+            read_secret(
+                &format!("{place}.token"),
+                &mut upstream.token,
+                upstream.token_env.as_deref(),
+            )?;
             let parts = [&upstream.token_url, &upstream.client_id].map(Option::is_some);
             if parts.contains(&true) && (parts.contains(&false) || upstream.token.is_none()) {
                 return Err(format!("{place}: OAuth needs all of token_url, client_id and token"));
@@ -155,7 +143,7 @@ impl Config {
         let (mut names, mut tokens) = (HashSet::new(), HashSet::new());
         for (index, caller) in self.caller.iter_mut().enumerate() {
             let place = format!("caller[{index}]");
-            read_token(&place, &mut caller.token, caller.token_env.as_deref())?;
+            read_secret(&format!("{place}.token"), &mut caller.token, caller.token_env.as_deref())?;
             let token = caller.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
             if !tokens.insert(
                 token.ok_or_else(|| format!("{place}.token is missing or empty"))?.to_owned(),
@@ -171,43 +159,27 @@ impl Config {
     }
 }
 
-fn read_token(
-    place: &str,
-    token: &mut Option<String>,
+/// Fills in the value of `key` from the variable that `KEY_env` names.
+fn read_secret(
+    key: &str,
+    value: &mut Option<String>,
     variable: Option<&str>,
 ) -> Result<(), String> {
-    match variable {
-        Some(_) if token.is_some() => Err(format!("{place} has both token and token_env")),
-        Some(name) => {
-            let value = std::env::var(name)
-                .map_err(|_| format!("{place}.token_env: the variable {name} is not set"))?;
-            *token = Some(value.trim().to_owned());
-            Ok(())
-        }
-        None => Ok(()),
+    let Some(name) = variable else { return Ok(()) };
+    if value.is_some() {
+        return Err(format!("{key} and {key}_env are both given"));
     }
+    let text =
+        std::env::var(name).map_err(|_| format!("{key}_env: the variable {name} is not set"))?;
+    *value = Some(text.trim().to_owned());
+    Ok(())
 }
 
 impl std::str::FromStr for Config {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Config> {
-        // The parser's own report quotes the whole line, which may hold a token. Only the key is repeated here.
-        let mut config: Config = toml::from_str(text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            let line = before.matches('\n').count();
-            let key = text
-                .lines()
-                .nth(line)
-                .and_then(|line| line.split_once('='))
-                .map(|(key, _)| format!(" ({})", key.trim()));
-            Error::config(format!(
-                "line {}{}: {}",
-                line + 1,
-                key.unwrap_or_default(),
-                error.message()
-            ))
-        })?;
+        let mut config: Config = syntax::parse(text).map_err(Error::config)?;
         config.finish().map_err(Error::config)?;
         Ok(config)
     }

@@ -108,7 +108,7 @@ impl Engine {
 
     async fn resume(&self, reference: TaskRef, task: Task) -> Result<()> {
         let holder = task.holder;
-        let span = tracing::info_span!(
+        let span = tracing::warn_span!(
             "adcp_job",
             tool = task.call.tool,
             task = reference.id,
