@@ -1,5 +1,8 @@
 //! Builds and runs this workspace's programs.
 
+#[path = "../../adcp/examples/demo/cargo.rs"]
+mod cargo;
+
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpStream};
@@ -48,18 +51,10 @@ fn build(kind: &str, name: &str) -> PathBuf {
     folder.expect("the running program is in a target folder").to_owned()
 }
 
-/// Cargo, in the workspace's folder, without the variables that describe the running test's package.
-/// Build scripts watch some of those, so leaving them set would rebuild dependencies.
+/// Cargo, in the workspace's folder.
 pub fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(|name| {
-            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
-        }) {
-            command.env_remove(name);
-        }
-    }
-    command.current_dir(root()).env_remove("OUT_DIR");
+    let mut command = cargo::command();
+    command.current_dir(root());
     command
 }
 

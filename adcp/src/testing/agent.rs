@@ -1,14 +1,16 @@
 //! An adopter's agent as a child process, configured for a test.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use tokio::net::TcpSocket;
 use tokio::process::{Child, Command};
 use toml::{Table, Value};
 
 use super::MockServer;
+use crate::server::config::syntax;
 use crate::{Client, Error, Result};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -71,17 +73,8 @@ impl AgentProcess {
             Error::config(format!("{}: {why}", what.display()))
         };
         let text = std::fs::read_to_string(path).map_err(|why| failed(path, &why))?;
-        let config = text.trim_start_matches('\u{feff}').parse::<Table>().map_err(|why| {
-            // The parser's own account quotes the line, which may hold a token.
-            let line = text
-                .bytes()
-                .take(why.span().map_or(0, |span| span.start))
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1;
-            failed(path, &format_args!("line {line}: {}", why.message()))
-        })?;
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let config = syntax::parse(&text).map_err(|why| failed(path, &why))?;
+        let (address, _reserved) = reserve_port()?;
         let config = for_test(config, address, mock).map_err(|why| failed(path, &why))?;
         let caller = config.get("caller").and_then(|callers| callers.get(0));
         let text = |key| caller?.get(key)?.as_str();
@@ -124,6 +117,17 @@ impl AgentProcess {
     }
 }
 
+/// A free loopback port, and a socket that keeps the system from giving it to another program.
+///
+/// The socket does not listen, so the agent can bind the port too. Only Linux allows that, and elsewhere
+/// the port is let go.
+fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok((socket.local_addr()?, cfg!(target_os = "linux").then_some(socket)))
+}
+
 fn for_test(
     mut config: Table,
     address: SocketAddr,
@@ -136,6 +140,7 @@ fn for_test(
         .insert("upstream".into(), Table::from_iter([("mock".to_owned(), upstream.into())]).into());
     config.insert("listen".into(), address.to_string().into());
     config.insert("public_url".into(), format!("http://{address}").into());
+    config.remove("store_env");
     config.insert("store".into(), "memory:".into());
     if let Some(callers) = config.get_mut("caller").and_then(Value::as_array_mut) {
         callers.retain(|caller| caller.get("mode").and_then(Value::as_str) == Some("mock"));

@@ -2,15 +2,15 @@
 //!
 //! It starts the mock ad server and `guaranteed_seller` as two other processes, and then acts as the buyer.
 
-use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+mod cargo;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use adcp::client::Outcome;
 use adcp::prelude::*;
-use adcp::testing::MockServer;
-use tokio::process::{Child, Command};
+use adcp::testing::{AgentProcess, MockServer};
 
 /// Enough to need the publisher's approval.
 const BUDGET: f64 = 150_000.0;
@@ -27,14 +27,14 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn demo() -> Result<()> {
-    let program = build_seller().await?;
+    let program = build_seller()?;
     let mock = MockServer::spawn_with(std::env::current_exe()?, SalesGuaranteed).await?;
     println!("mock ad server  {}", mock.url());
-    let folder = tempfile::tempdir()?;
-    let (_process, url) = start_seller(&program, &mock, folder.path()).await?;
-    println!("seller          {url}\n");
+    let config = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/guaranteed_seller.toml");
+    let seller = AgentProcess::spawn(program, config, &mock).await?;
+    println!("seller          {}\n", seller.url());
 
-    buy(&adcp::Client::mcp(&url)?.bearer("buyer-key")).await?;
+    buy(&seller.client()?).await?;
 
     println!("\nThe account is a mock one, so {} served it:", mock.url());
     for (route, calls) in mock.traffic().await?.routes() {
@@ -85,51 +85,14 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
 }
 
 /// Has Cargo build `guaranteed_seller`, which lands beside this program.
-async fn build_seller() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
+fn build_seller() -> Result<PathBuf> {
+    let mut cargo = cargo::command();
     cargo
         .args(["build", "--example", "guaranteed_seller"])
         .args((!cfg!(debug_assertions)).then_some("--release"));
-    // Build scripts watch these, so with this package's values set, Cargo would build everything again.
-    for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]
-            .iter()
-            .any(|prefix| name.to_string_lossy().starts_with(prefix))
-        {
-            cargo.env_remove(name);
-        }
-    }
-    if !cargo.status().await?.success() {
+    if !cargo.status()?.success() {
         return Err(Error::internal("guaranteed_seller did not build"));
     }
     Ok(std::env::current_exe()?
         .with_file_name(format!("guaranteed_seller{}", std::env::consts::EXE_SUFFIX)))
-}
-
-async fn start_seller(program: &Path, mock: &MockServer, folder: &Path) -> Result<(Child, String)> {
-    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-    let (url, key) = (mock.url(), mock.key());
-    let config = format!(
-        "listen = '{address}'
-         store = 'sqlite:state.db'
-         upstream.mock = {{ url = '{url}', token = '{key}' }}
-         caller = [{{ name = 'buyer', token = 'buyer-key', tenant = 'net_premium_us', mode = 'mock' }}]"
-    );
-    std::fs::write(folder.join("seller.toml"), config)?;
-    let mut command = Command::new(program);
-    command
-        .args(["--config", "seller.toml"])
-        .current_dir(folder)
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
-    let mut seller = command.spawn()?;
-    while TcpStream::connect(address).is_err() {
-        if seller.try_wait()?.is_some() {
-            return Err(Error::internal(String::from_utf8_lossy(
-                &seller.wait_with_output().await?.stderr,
-            )));
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-    Ok((seller, format!("http://{address}/mcp")))
 }
