@@ -1,6 +1,7 @@
 //! Misuse that must not compile. Each `cases/NAME.fail.rs` has its message in `NAME.fail.stderr`, and beside it
 //! `NAME.pass.rs`, which differs only by the mistake. `TRYBUILD=overwrite` rewrites the messages.
 
+mod renamed;
 mod shapes;
 
 /// The twins are modules of this program, which is much quicker than a program for each.
