@@ -8,10 +8,10 @@ use adcp_tests::programs::binary;
 use serde_json::Value;
 
 use crate::inputs;
-use crate::load::{Load, cpu, megabytes};
+use crate::load::{Load, cpu};
 use crate::servers::{Lab, Running};
 
-fn median(mut times: Vec<Duration>) -> f64 {
+pub fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times[times.len() / 2].as_secs_f64() * 1e3
 }
@@ -33,7 +33,7 @@ pub async fn start(lab: &Lab) {
             Load::new(&server, &input).once().await;
             times.push(server.began.elapsed());
             spent.push(cpu(server.pid()));
-            size = megabytes(server.pid(), "VmHWM");
+            size = server.megabytes("VmHWM");
         }
         println!("| {name} | {:.0} | {:.0} | {size:.0} |", median(times), median(spent));
     }
@@ -70,7 +70,7 @@ pub async fn slow_upstream(lab: &Lab) {
         let [p50, p99] = [50, 99].map(|share| times[times.len() * share / 100].as_secs_f64() * 1e3);
         println!("| {name} | {} | {p50:.2} | {p99:.2} |", times.len());
     }
-    println!("\nPeak memory: {:.0} MB", megabytes(seller.pid(), "VmHWM"));
+    println!("\nPeak memory: {:.0} MB", seller.megabytes("VmHWM"));
 }
 
 /// Creates, replays, discoveries and refusals at once on SQLite, with the memory at each tenth.
@@ -86,8 +86,8 @@ pub async fn soak(lab: &Lab, length: Duration) {
         let made = futures_util::future::join_all(loads.iter().map(|load| load.run(8, more))).await;
         requests += made.iter().map(Vec::len).sum::<usize>();
         creates += made[0].len();
-        let size = megabytes(seller.pid(), "VmRSS");
+        let size = seller.megabytes("VmRSS");
         println!("| {} | {requests} | {creates} | {size:.1} |", began.elapsed().as_secs());
     }
-    println!("\nPeak memory: {:.0} MB", megabytes(seller.pid(), "VmHWM"));
+    println!("\nPeak memory: {:.0} MB", seller.megabytes("VmHWM"));
 }

@@ -15,20 +15,30 @@ pub const MEASURED: Duration = Duration::from_secs(1);
 
 const WARM_UP_REQUESTS: usize = 6_000;
 
-/// A process's user and system time so far, over all its threads.
-pub fn cpu(pid: u32) -> Duration {
+/// The sum of a user time and the system time after it, at this place in a process's `stat`.
+fn times(pid: u32, place: usize) -> Duration {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).expect("the process runs");
     let fields = stat.rsplit(')').next().expect("a name in brackets").split_whitespace();
     Duration::from_millis(
-        fields.skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum(),
+        fields.skip(place).take(2).map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum(),
     )
 }
 
-/// A process's memory in MB: `VmRSS` for now, or `VmHWM` for its peak.
-pub fn megabytes(pid: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("the process runs");
-    let line = status.lines().find(|line| line.starts_with(field)).expect("the field");
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+/// A process's user and system time so far, over all its threads.
+pub fn cpu(pid: u32) -> Duration {
+    times(pid, 11)
+}
+
+/// The same for all the processes that this one has waited for.
+pub fn cpu_of_ended_children() -> Duration {
+    times(std::process::id(), 13)
+}
+
+/// A running process's memory in MB: `VmRSS` for now, or `VmHWM` for its peak.
+pub fn megabytes(pid: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 pub struct Figures {
@@ -140,7 +150,7 @@ impl<'a> Load<'a> {
             per_second: count as f64 / began.elapsed().as_secs_f64(),
             p50: latencies[count / 2],
             p99: latencies[count * 99 / 100],
-            peak_megabytes: megabytes(pid, "VmHWM"),
+            peak_megabytes: self.server.megabytes("VmHWM"),
         }
     }
 }

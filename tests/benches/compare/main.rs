@@ -1,21 +1,26 @@
 //! What the SDK costs, beside the official SDKs and a bare axum server. It needs Linux's `/proc`.
 //!
 //! `cargo bench --workspace --bench compare -- [SECTION]... [--only TEXT...]` prints Markdown tables.
-//! With no section it runs all but `soak`. `--only` keeps the rows whose name has one of the texts.
+//! With no section it runs all but the long ones. `--only` keeps the rows whose name has one of the texts.
 
 mod clients;
+mod commands;
 mod endurance;
 mod floor;
 mod inputs;
 mod load;
+mod refusals;
 mod servers;
+mod stored;
 mod tables;
 mod wide;
 
 use std::time::Duration;
 
-const SECTIONS: [&str; 8] =
-    ["peers", "floor", "scale", "setups", "slow", "start", "client", "signature"];
+const USUAL: [&str; 9] =
+    ["peers", "scale", "setups", "slow", "refusals", "start", "client", "signature", "runner"];
+/// `floor` is `peers` without the official SDKs. The others take many minutes.
+const ON_REQUEST: [&str; 4] = ["floor", "million", "soak", "build"];
 
 fn main() {
     let mut args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -34,7 +39,7 @@ fn main() {
     let only = args.iter().position(|arg| arg == "--only");
     let only = only.map(|at| args.drain(at..).skip(1).collect()).unwrap_or_default();
     if args.is_empty() {
-        args.extend(SECTIONS.iter().filter(|name| **name != "floor").map(|name| name.to_string()));
+        args.extend(USUAL.map(String::from));
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
@@ -48,10 +53,14 @@ fn main() {
                 "setups" => tables::setups(&lab).await,
                 "slow" => endurance::slow_upstream(&lab).await,
                 "soak" => endurance::soak(&lab, Duration::from_secs(600)).await,
+                "million" => stored::million(&lab).await,
+                "refusals" => refusals::over_limits(&lab).await,
+                "runner" => commands::runners(),
+                "build" => commands::builds(&lab),
                 "start" => endurance::start(&lab).await,
                 "client" => clients::calls(&lab).await,
                 "signature" => clients::signatures(&lab).await,
-                other => panic!("`{other}` is not one of {SECTIONS:?} or `soak`"),
+                other => panic!("`{other}` is not one of {USUAL:?} or {ON_REQUEST:?}"),
             }
         }
     });

@@ -25,6 +25,10 @@ impl Running {
         self.process.0.id()
     }
 
+    pub fn megabytes(&self, field: &str) -> f64 {
+        crate::load::megabytes(self.pid(), field).expect("the server runs")
+    }
+
     pub fn url(&self, path: &str) -> String {
         format!("http://127.0.0.1:{}{path}", self.port)
     }
@@ -62,9 +66,14 @@ impl Lab {
         self.only.is_empty() || self.only.iter().any(|text| row.contains(text))
     }
 
+    /// A path in the scratch folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     /// Writes a file in the scratch folder, and gives its path.
     pub fn file(&self, name: &str, content: &Value) -> String {
-        let path = self.folder.path().join(name);
+        let path = self.path(name);
         std::fs::write(&path, content.to_string()).expect("the folder is writable");
         path.display().to_string()
     }
