@@ -20,6 +20,8 @@ pub struct Books {
     pub statuses: HashMap<String, &'static str>,
     /// What each package has spent. With none, delivery cannot be read.
     pub spend: Option<f64>,
+    /// Whether it panics once it has booked a buy.
+    pub crashes: bool,
     /// Each change that reached it: the tool, the mode and the request.
     pub calls: Vec<(&'static str, Mode, Value)>,
 }
@@ -144,6 +146,7 @@ impl Sales for Shop {
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
         let buy = self.log("create_media_buy", cx.mode(), &req);
+        assert!(!self.0.lock().crashes, "the shop was told to crash");
         done(made::<CreateMediaBuySuccess>(json!({
             "media_buy_id": format!("buy-{buy}"), "media_buy_status": "active", "revision": 1,
             "confirmed_at": DateTime::now(), "packages": packages(buy, req.packages.unwrap_or_default().len()),

@@ -102,11 +102,10 @@ impl Engine {
     }
 
     /// Commits `writes` with all that the call has staged. On a conflict, that stays staged.
-    pub async fn commit(&self, call: Call<'_>, mut writes: Vec<Write>) -> Result<Commit> {
+    pub async fn commit(&self, call: Call<'_>, writes: &[Write]) -> Result<Commit> {
         let staged = std::mem::take(&mut *call.session.work.staged.lock());
-        writes.extend(staged.writes.iter().cloned());
-        let notifies = writes.iter().any(|write| write.key.kind == "webhook");
-        let commit = owners::commit(call, &staged.owned, writes).await;
+        let notifies = writes.iter().chain(&staged.writes).any(|write| write.key.kind == "webhook");
+        let commit = owners::commit(call, &staged.owned, &[writes, &staged.writes]).await;
         match commit {
             Ok(Commit::Done) if notifies => self.outbox.wake(),
             Ok(Commit::Done) => {}

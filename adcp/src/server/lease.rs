@@ -1,5 +1,7 @@
 //! Short leases that their holder renews, so that a dead node's work is soon taken up.
 
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::Result;
@@ -16,7 +18,9 @@ pub(super) fn end() -> i64 {
 
 /// Tells one holder from every other, which a record's version cannot once the record has been deleted.
 pub(super) fn holder() -> u64 {
-    uuid::Uuid::new_v4().as_u64_pair().1
+    static NEXT: LazyLock<AtomicU64> =
+        LazyLock::new(|| uuid::Uuid::new_v4().as_u64_pair().1.into());
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// Runs `work`, and calls `renew` for as long as that takes. Most work ends before the first call.

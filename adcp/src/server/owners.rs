@@ -131,7 +131,7 @@ impl Owned {
 }
 
 fn key(caller: &Caller, member: &str, id: &str) -> Key {
-    Key::new(KIND, caller.name(), format!("{member}:{id}"))
+    Key::new(KIND, caller.name(), [member, ":", id].concat())
 }
 
 fn owners_in(record: Option<&Record>) -> Result<Vec<Owner>> {
@@ -246,19 +246,23 @@ pub(super) fn gather(call: Call<'_>, answer: Node<'_>) {
 }
 
 /// Commits `writes`, and adds each of `owned` to its id's owners.
-pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: Vec<Write>) -> Result<Commit> {
+pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]]) -> Result<Commit> {
     let store = &call.engine.store;
     if owned.is_empty() {
-        return Ok(store.commit(writes).await?);
+        return Ok(store.commit(writes.concat()).await?);
     }
-    let keys: Vec<Key> = owned.iter().map(|owned| owned.key.clone()).collect();
+    let stored = async || {
+        store.get_many(&owned.iter().map(|owned| owned.key.clone()).collect::<Vec<_>>()).await
+    };
     // A mutation's ids are usually new, so its first try reads nothing.
     let mut read = match call.tool.idempotency {
-        Idempotency::Required => vec![None; keys.len()],
-        _ => store.get_many(&keys).await?,
+        Idempotency::Required => vec![None; owned.len()],
+        _ => stored().await?,
     };
     loop {
-        let mut all = writes.clone();
+        let count = writes.iter().map(|part| part.len()).sum::<usize>() + owned.len();
+        let mut all = Vec::with_capacity(count);
+        writes.iter().for_each(|part| all.extend_from_slice(part));
         for (owned, record) in owned.iter().zip(&read) {
             let mut owners = owners_in(record.as_ref())?;
             if !owners.iter().any(|owner| {
@@ -274,7 +278,7 @@ pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: Vec<Write>) 
         if store.commit(all).await? == Commit::Done {
             return Ok(Commit::Done);
         }
-        let again = store.get_many(&keys).await?;
+        let again = stored().await?;
         if again == read {
             return Ok(Commit::Conflict);
         }

@@ -157,7 +157,7 @@ impl Engine {
             Some(claim) => claim.finish(call, answer).await?,
             None => {
                 let (sealed, writes) = answer?;
-                self.commit(call, writes).await?;
+                self.commit(call, &writes).await?;
                 sealed
             }
         };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Backend, Commit, Key, Pending, Record, Write};
+use super::{Backend, Commit, Condition, Key, Pending, Record, Write};
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<BTreeMap<&'static str, Table>>);
@@ -69,7 +69,7 @@ impl Table {
         self.scopes.get(scope)?.entries.get(id).map(Box::as_ref).filter(|entry| entry.is_live(now))
     }
 
-    fn put(&mut self, write: &Write, value: &[u8], id: Id, version: u64) {
+    fn put(&mut self, write: &Write, value: &[u8], now: i64) {
         self.puts += 1;
         let scope = match self.scopes.get_mut(write.key.scope.as_str()) {
             Some(scope) => scope,
@@ -78,7 +78,7 @@ impl Table {
                 self.scopes.entry(name.clone()).or_insert(Scope { name, entries: BTreeMap::new() })
             }
         };
-        let slot = scope.entries.entry(id);
+        let slot = scope.entries.entry(Id::new(&write.key.id));
         for (timeline, at) in [(&mut self.due, write.due), (&mut self.expiring, write.expires)] {
             if let Some(at) = at {
                 timeline.insert((at, self.puts), (scope.name.clone(), slot.key().clone()));
@@ -86,11 +86,12 @@ impl Table {
         }
         // The value is copied so that the record does not keep a larger buffer alive.
         let value = Bytes::copy_from_slice(value);
-        let entry =
-            Entry { put: self.puts, version, value, due: write.due, expires: write.expires };
+        let mut entry =
+            Entry { put: self.puts, version: 1, value, due: write.due, expires: write.expires };
         match slot {
             std::collections::btree_map::Entry::Vacant(slot) => _ = slot.insert(Box::new(entry)),
             std::collections::btree_map::Entry::Occupied(mut slot) => {
+                entry.version += if slot.get().is_live(now) { slot.get().version } else { 0 };
                 let old = std::mem::replace(slot.get_mut().as_mut(), entry);
                 self.unschedule(&old);
             }
@@ -141,22 +142,19 @@ impl Backend for Memory {
     }
 
     fn commit(&self, writes: Vec<Write>, now: i64) -> Pending<'_, Commit> {
-        let mut planned = Vec::with_capacity(writes.len());
         let mut tables = self.0.lock();
-        for Write { key, condition, .. } in &writes {
-            let id = Id::new(&key.id);
-            let entry = tables.get(key.kind).and_then(|table| table.live(&key.scope, &id, now));
-            let current = entry.map(|entry| entry.version);
-            if !condition.holds(current) {
-                return answer(Commit::Conflict);
-            }
-            planned.push((id, current.unwrap_or(0) + 1));
+        let holds = |Write { key, condition, .. }: &Write| {
+            let entry = || tables.get(key.kind)?.live(&key.scope, &Id::new(&key.id), now);
+            *condition == Condition::Always || condition.holds(entry().map(|entry| entry.version))
+        };
+        if !writes.iter().all(holds) {
+            return answer(Commit::Conflict);
         }
-        for (write, (id, version)) in writes.iter().zip(planned) {
+        for write in &writes {
             let table = tables.entry(write.key.kind).or_default();
             match &write.value {
-                Some(value) => table.put(write, value, id, version),
-                None => table.delete(&write.key.scope, &id),
+                Some(value) => table.put(write, value, now),
+                None => table.delete(&write.key.scope, &Id::new(&write.key.id)),
             }
         }
         answer(Commit::Done)

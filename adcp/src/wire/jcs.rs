@@ -57,7 +57,8 @@ impl<'a> Canonical<'a, '_> {
             }
             write_str(self.out, key);
             self.out.push(b':');
-            let below: Vec<_> = skip.iter().filter_map(|path| path.strip_prefix(&[key])).collect();
+            let paths = if value.kind() == Kind::Object { skip } else { &[] };
+            let below: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(&[key])).collect();
             self.value(value, &below);
         }
         self.out.push(b'}');

@@ -93,6 +93,16 @@ impl DateTime {
     }
 }
 
+impl std::str::FromStr for DateTime {
+    type Err = jiff::Error;
+
+    /// Keeps the spelling, like `From<&str>`, but refuses text that is no instant.
+    fn from_str(text: &str) -> Result<DateTime, jiff::Error> {
+        let time = DateTime::from(text);
+        time.timestamp().map(|_| time)
+    }
+}
+
 impl From<Timestamp> for DateTime {
     fn from(instant: Timestamp) -> DateTime {
         instant.to_string().into()

@@ -6,6 +6,8 @@ mod formats;
 mod generated;
 pub mod json;
 mod members;
+#[doc(hidden)]
+pub mod secrets;
 mod table;
 mod wire;
 

@@ -1,6 +1,7 @@
 //! A server that applies a policy, around handlers that know nothing of terms.
 
-use adcp::server::Spawned;
+use adcp::server::{Claims, Spawned, Verdict};
+use adcp::store::Store;
 use adcp::terms::{Policy, days, fixed_fee};
 use adcp::types::{Product, Wire};
 use adcp_tests::buyer::product;
@@ -86,6 +87,28 @@ async fn the_filter_keeps_products_that_would_agree() {
             expected
         );
     }
+}
+
+#[tokio::test]
+async fn a_buy_that_is_settled_after_a_crash_has_its_products_terms() {
+    let (shop, store) = (shop(), Store::memory());
+    let agent = shop.server().terms(policy()).store(store.clone()).spawn().await.unwrap();
+    let request = json!({
+        "idempotency_key": "one-key-for-both-attempts", "brand": { "domain": "a.example" },
+        "start_time": "asap", "end_time": "2099-06-01T00:00:00Z", "packages": [package("sure", json!({}))],
+    });
+    shop.0.lock().crashes = true;
+    assert_eq!(send(&agent, "create_media_buy", request.clone()).await["status"], "failed");
+    let claims = Claims::new(store);
+    let made = json!({ "media_buy_id": "b", "revision": 1, "confirmed_at": null, "packages": [{ "package_id": "p" }] });
+    claims.settle(&claims.list().await.unwrap()[0].id, Verdict::Done(made)).await.unwrap();
+
+    let booked = send(&agent, "create_media_buy", request).await;
+    assert_eq!((&booked["currency"], &booked["total_budget"]), (&json!("USD"), &json!(1000)));
+    for (name, term) in declared().as_object().unwrap() {
+        assert_eq!(booked["packages"][0][name], *term);
+    }
+    assert_eq!(shop.calls("create_media_buy").len(), 1);
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ fn an_extra_never_repeats_a_member() {
 #[test]
 fn debug_output_hides_credentials() {
     let config = PushNotificationConfig::from_value(&json!({
-        "url": "https://buyer.example/hook", "token": "first-secret",
+        "url": "https://buyer.example/hook", "token": "first-secret", "checkout_token": "third-secret",
         "authentication": {"schemes": ["Bearer"], "credentials": "second-secret"},
     }));
     let shown = format!("{:?}", config.unwrap());

@@ -103,3 +103,15 @@ pub fn assert_none(faults: &[String]) {
         faults.iter().take(40).map(|fault| fault.chars().take(400).collect()).collect();
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), shown.join("\n"));
 }
+
+#[test]
+fn json_is_quoted_as_any_other_text_is() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for round in 0..2_000 {
+        let letters = &['"', '\\', '!', '#', ']', 'é', '\u{a2}', '\n'][..1 + round % 8];
+        let text: String = (0..rng.usize(..300)).filter_map(|_| rng.choice(letters)).collect();
+        let mut quoted = Vec::new();
+        adcp::types::json::write_json_str(&mut quoted, &text);
+        assert_eq!(quoted, serde_json::to_vec(&text).unwrap(), "{text:?}");
+    }
+}

@@ -83,7 +83,7 @@ impl Engine {
             Ok(mut members) => {
                 members["success"] = true.into();
                 let sealed = envelope::seal(call, &members)?;
-                self.commit(call, Vec::new()).await?;
+                self.commit(call, &[]).await?;
                 Ok(sealed)
             }
             Err(refusal) => Ok(envelope::failure_with(refusal.members(), version)),

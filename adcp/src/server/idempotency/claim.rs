@@ -8,7 +8,7 @@ use super::record::{Header, REMEMBERED, State};
 use super::{in_flight, is_read, window_end};
 use crate::server::envelope::{Ending, Sealed};
 use crate::server::{Call, lease};
-use crate::store::{Commit, Key, Record, Store, Write, now};
+use crate::store::{Commit, Condition, Key, Record, Store, Write, now};
 use crate::upstream::Effect;
 use crate::{Error, Result};
 
@@ -160,12 +160,11 @@ impl Claim {
     /// Commits `write` over the claim, with `others`, and says whether the claim was still this attempt's.
     async fn replace(&self, call: Call<'_>, write: Write, mut others: Vec<Write>) -> Result<bool> {
         let (engine, mut version, mut began) = (call.engine, self.version, None);
+        let own_write = others.len();
         others.push(write);
         loop {
-            let mut writes = others.clone();
-            let own_write = writes.pop().map(|write| write.if_version(version));
-            writes.extend(own_write);
-            let mut failure = match engine.commit(call, writes).await {
+            others[own_write].condition = Condition::Version(version);
+            let mut failure = match engine.commit(call, &others).await {
                 Ok(Commit::Done) => return Ok(true),
                 Ok(Commit::Conflict) => {
                     Error::internal("a write that was staged with an answer conflicts")

@@ -4,8 +4,6 @@ mod claim;
 mod held;
 mod record;
 
-use ring::digest::{SHA256, digest};
-
 use self::claim::Claim;
 pub use self::held::{Claims, Held, Verdict};
 use self::record::{Header, KIND, State};
@@ -47,7 +45,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
     };
     let mut canonical = Vec::new();
     jcs::write(call.input, &mut canonical, UNHASHED);
-    let hash = hex::encode(digest(&SHA256, &canonical));
+    let hash = record::hash(&canonical);
     let mut claim = Claim::new(call, Key::new(KIND, scope.of_keys(), id), hash);
     loop {
         let Some(record) = engine.store.get(&claim.key).await? else {

@@ -53,7 +53,16 @@ impl Header {
 
     /// What the upstream is given in place of the buyer's key.
     pub fn upstream_key(&self, key: &Key) -> String {
-        let seed = format!("{} {} {}", key.scope, key.id, self.hash);
-        hex::encode(&digest(&SHA256, seed.as_bytes()).as_ref()[..16])
+        let mut hash = hash([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
+        hash.truncate(32);
+        hash
     }
+}
+
+/// SHA-256, in hexadecimal.
+pub(super) fn hash(bytes: &[u8]) -> String {
+    // `hex::encode` goes character by character, which costs more than the digest.
+    let mut text = vec![0; 64];
+    hex::encode_to_slice(digest(&SHA256, bytes), &mut text).expect("a digest has 32 bytes");
+    String::from_utf8(text).expect("hexadecimal is ASCII")
 }

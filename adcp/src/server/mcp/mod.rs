@@ -151,7 +151,7 @@ fn tool_result(id: &str, revision: Revision, answer: &Sealed) -> Response {
             out.extend_from_slice(b"\"isError\":true,");
         }
         out.extend_from_slice(b"\"content\":[{\"type\":\"text\",\"text\":");
-        json::write_str(out, str::from_utf8(&answer.body).unwrap_or_default());
+        json::write_json_str(out, str::from_utf8(&answer.body).unwrap_or_default());
         out.extend_from_slice(b"}],\"structuredContent\":");
         out.extend_from_slice(&answer.body);
     })

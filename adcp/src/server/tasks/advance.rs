@@ -179,7 +179,7 @@ impl Engine {
             }
             writes.push(task.write(reference, due)?.if_version(record.version));
             let commit = match call {
-                Some(call) => self.commit(call, writes).await?,
+                Some(call) => self.commit(call, &writes).await?,
                 None => self.store.commit(writes).await.inspect(|_| self.outbox.wake())?,
             };
             if commit == Commit::Done {

@@ -37,29 +37,11 @@ pub(crate) fn deserialize<'de, T: Wire, D: Deserializer<'de>>(from: D) -> Result
     T::from_value(&Value::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
-/// Shows a value as its name and its JSON, which leaves out what is unset.
+/// Shows a value as its name and its JSON, without what is unset or secret.
 pub(crate) fn debug(name: &str, value: &dyn Codec, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut value = to_value(value);
-    redact(&mut value);
+    crate::secrets::mask(&mut value);
     if f.alternate() { write!(f, "{name} {value:#}") } else { write!(f, "{name} {value}") }
-}
-
-/// Hides the members in which the protocol carries secrets, since debug output ends up in logs.
-fn redact(value: &mut Value) {
-    const SECRET: [&str; 7] =
-        ["credentials", "token", "auth_token", "rights_key", "secret", "iban", "account_number"];
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(redact),
-        Value::Object(members) => {
-            for (key, member) in members {
-                if SECRET.contains(&key.as_str()) {
-                    *member = "[redacted]".into();
-                }
-                redact(member);
-            }
-        }
-        _ => {}
-    }
 }
 
 /// Makes a type with a [`Codec`] `Wire`, `Serialize` and `Deserialize`.

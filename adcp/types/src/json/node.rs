@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
 
 use super::{Doc, Tag, Token, fingerprint};
@@ -94,7 +93,12 @@ impl<'a> Node<'a> {
 
     /// The nearest `f64`, which is finite, if this is a number.
     pub fn as_f64(self) -> Option<f64> {
-        matches!(self.token().tag, Tag::Integer | Tag::Float).then(|| self.raw().parse().ok())?
+        match self.token().tag {
+            // A short whole number is exact, and much quicker to read as one.
+            Tag::Integer if let Ok(whole) = self.raw().parse::<u32>() => Some(whole.into()),
+            Tag::Integer | Tag::Float => self.raw().parse().ok(),
+            _ => None,
+        }
     }
 
     /// The number, if it is whole and fits. `6.0` is 6.
@@ -206,17 +210,6 @@ impl<'a> Node<'a> {
             Tag::String | Tag::EscapedString => self.doc.string(self.token()).into(),
             Tag::Array => self.items().map(Node::to_value).collect(),
             Tag::Object => self.entries().map(|(key, value)| (key, value.to_value())).collect(),
-        }
-    }
-}
-
-impl Serialize for Node<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self.kind() {
-            Kind::Array => to.collect_seq(self.items()),
-            Kind::Object => to.collect_map(self.entries()),
-            Kind::String => self.as_str().serialize(to),
-            Kind::Null | Kind::Bool | Kind::Number => self.to_value().serialize(to),
         }
     }
 }

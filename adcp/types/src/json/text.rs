@@ -1,9 +1,10 @@
 //! Scanning and writing strings.
 
+const ONES: u64 = u64::MAX / 255;
+
 /// The index of the first quote, backslash or control character at or after `from`, else the length.
 #[inline]
 pub(super) fn next_special(bytes: &[u8], from: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
     let mut at = from;
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
         // Subtracting sets the high bit of each byte that was too small. A borrow can mark later
@@ -27,7 +28,7 @@ pub(super) fn next_special(bytes: &[u8], from: usize) -> usize {
 /// Appends `text` as a quoted JSON string, with the shortest escapes (those of RFC 8785).
 pub fn write_str(out: &mut Vec<u8>, text: &str) {
     let bytes = text.as_bytes();
-    out.reserve(bytes.len() + bytes.len() / 4 + 34);
+    out.reserve(bytes.len() + 2);
     out.push(b'"');
     let mut from = 0;
     loop {
@@ -49,6 +50,48 @@ pub fn write_str(out: &mut Vec<u8>, text: &str) {
         from = at + 1;
     }
     out.push(b'"');
+}
+
+/// Like [`write_str`], for text with a quote every few bytes, as JSON itself has.
+#[doc(hidden)]
+pub fn write_json_str(out: &mut Vec<u8>, json: &str) {
+    if json.bytes().fold(false, |found, byte| found | (byte < 0x20)) {
+        return write_str(out, json);
+    }
+    out.push(b'"');
+    let (words, rest) = json.as_bytes().as_chunks::<8>();
+    // Fifteen words fit below 256 even if all of them double, so no index here needs a check.
+    let mut escaped = [0; 256 + 8];
+    for group in words.chunks(15) {
+        let mut end = 0_u8;
+        for word in group {
+            let (mut word, mut left) = (u64::from_le_bytes(*word), 8);
+            let mut marks = marked(word, b'"') | marked(word, b'\\');
+            loop {
+                escaped[end.into()..][..8].copy_from_slice(&word.to_le_bytes());
+                if marks == 0 {
+                    break;
+                }
+                let plain = marks.trailing_zeros() as u8 / 8;
+                escaped[usize::from(end + plain)] = b'\\';
+                (end, left) = (end + plain + 1, left - plain);
+                (word, marks) = (word >> (8 * plain), (marks >> (8 * plain)) & !0x80);
+            }
+            end += left;
+        }
+        out.extend_from_slice(&escaped[..end.into()]);
+    }
+    for &byte in rest {
+        out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+    }
+    out.push(b'"');
+}
+
+/// The high bit of each byte of `word` that is `byte`.
+#[inline]
+fn marked(word: u64, byte: u8) -> u64 {
+    let (differences, low) = (word ^ (ONES * u64::from(byte)), ONES * 0x7F);
+    !(((differences & low) + low) | differences | low)
 }
 
 fn write_control(out: &mut Vec<u8>, byte: u8) {

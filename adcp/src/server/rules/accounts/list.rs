@@ -83,7 +83,7 @@ async fn current(
         account.reopen(call, mode).await?.filter(|session| session.scope.account.id == id);
     let Some(session) = session else { return Ok(None) };
     let call = call.within(&session);
-    if account.status != status::effective(call, Some(&account)) {
+    if account.status != status::effective(call, Some(&account.state())) {
         account = Registered::refresh(call).await?;
     }
     Ok(Some(account.view(call)))

@@ -39,6 +39,21 @@ pub(crate) struct Registered {
     pub(super) seed: Option<Value>,
 }
 
+/// The members of a record that decide its status. Every call reads them, and skips the rest.
+#[derive(Deserialize)]
+pub(super) struct State {
+    pub status: AccountStatus,
+    pub standing: Standing,
+    pub forced: Option<AccountStatus>,
+}
+
+impl State {
+    pub async fn of(call: Call<'_>) -> Result<Option<State>> {
+        let key = Registered::table(call).key(&call.scope().account.id);
+        call.engine.store.get(&key).await?.as_ref().map(decode).transpose()
+    }
+}
+
 /// How the buyer came by an account.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -114,6 +129,10 @@ impl Registered {
         }
     }
 
+    pub(super) fn state(&self) -> State {
+        State { status: self.status.clone(), standing: self.standing, forced: self.forced.clone() }
+    }
+
     /// The id that the buyer knows it by.
     pub(super) fn id(&self) -> &str {
         self.info.get("account_id").and_then(Value::as_str).unwrap_or_default()
@@ -154,7 +173,7 @@ impl Registered {
             let before: Option<Registered> = read.as_ref().map(decode).transpose()?;
             let mut after = before.clone().unwrap_or_else(|| Registered::new(scope));
             let keep = edit(&mut after)?.is_continue();
-            after.status = status::effective(call, Some(&after));
+            after.status = status::effective(call, Some(&after.state()));
             let watched = after.is_subscribed(status::CHANGED);
             if !keep || before.as_ref() == Some(&after) {
                 return Ok((before, after));
@@ -170,7 +189,7 @@ impl Registered {
             writes.push(if watched { write.due(now() + status::WATCH_EVERY) } else { write });
             let named = before.as_ref().map(Registered::id) != Some(after.id());
             let owned = named.then(|| Owned::new(scope, "account_id", after.id()));
-            if owners::commit(call, owned.as_slice(), writes).await? == Commit::Done {
+            if owners::commit(call, owned.as_slice(), &[&writes]).await? == Commit::Done {
                 if announced {
                     call.engine.outbox.wake();
                 }

@@ -96,7 +96,7 @@ async fn force(params: Node<'_>, home: Call<'_>) -> Result<Value, Refusal> {
     let call = home.within(&session);
     let mut from = to.clone();
     let (_, account) = Registered::change(call, |account| {
-        from = status::effective(call, Some(account));
+        from = status::effective(call, Some(&account.state()));
         if !status::may_become(&from, &to) {
             return Ok(ControlFlow::Break(()));
         }

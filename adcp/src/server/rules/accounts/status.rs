@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::register::{KIND, Registered, Standing};
+use super::register::{KIND, Registered, Standing, State};
 use crate::server::rules::{Flow, Next, Rules};
 use crate::server::{Call, Engine};
 use crate::store::{Record, Write, decode, now};
@@ -54,10 +54,10 @@ async fn admitted<T: Tool>(request: T::Request, next: Next<'_, T>) -> Result<Flo
 }
 
 /// The status of the call's account. The resolver's own refusal always wins over the buyer's wish.
-pub(super) fn effective(call: Call<'_>, record: Option<&Registered>) -> AccountStatus {
+pub(super) fn effective(call: Call<'_>, record: Option<&State>) -> AccountStatus {
     let resolved = &call.scope().account.status;
     match record {
-        Some(Registered { forced: Some(forced), .. }) if call.engine.has_overlay(call.mode()) => {
+        Some(State { forced: Some(forced), .. }) if call.engine.has_overlay(call.mode()) => {
             call.touched_overlay();
             forced.clone()
         }
@@ -71,7 +71,7 @@ pub(super) fn effective(call: Call<'_>, record: Option<&Registered>) -> AccountS
 
 /// Refuses a call that the account's status does not allow.
 pub(super) async fn admit(call: Call<'_>) -> Result<()> {
-    let record = Registered::of(call).await?;
+    let record = State::of(call).await?;
     let status = effective(call, record.as_ref());
     let stale = match &record {
         Some(record) => record.status != status,
@@ -79,7 +79,7 @@ pub(super) async fn admit(call: Call<'_>) -> Result<()> {
         None => call.tool.mutating && call.scope().key.is_some(),
     };
     if stale {
-        Registered::refresh(call).await?;
+        Box::pin(Registered::refresh(call)).await?;
     }
     let (code, why) = match (&status, call.tool.name) {
         (AccountStatus::Active, _) => return Ok(()),

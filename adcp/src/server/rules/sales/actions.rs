@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::buy::Buy;
 use super::status;
 use crate::server::rules::values::Object;
-use crate::types::{ErrorCode, Recovery};
+use crate::types::{ErrorCode, MediaBuyValidAction, Recovery};
 use crate::{Error, Result};
 
 /// The coarse actions of earlier releases, and the finer ones that each stands for.
@@ -92,13 +92,19 @@ pub(super) fn available(buy: &Buy) -> Option<Vec<Value>> {
     Some(templates.first()?.iter().filter(|_| open).filter_map(resolve).collect())
 }
 
-/// The members `available_actions` and `valid_actions` of a buy.
+/// The members `valid_actions` and `available_actions` of a buy.
 pub(super) fn members(buy: &Buy) -> Value {
+    let (valid, available) = listed(buy);
+    let valid: Value = valid.iter().map(|action| action.as_str()).collect();
+    json!({ "valid_actions": valid, "available_actions": available })
+}
+
+/// The values of those [members].
+pub(super) fn listed(buy: &Buy) -> (Vec<MediaBuyValidAction>, Option<Vec<Value>>) {
     if let Some(available) = available(buy) {
-        let names = available.iter().map(|entry| &entry["action"]);
-        let valid: Vec<_> =
-            names.filter(|name| *name != "update_media_buy_frequency_cap").collect();
-        return json!({ "valid_actions": valid, "available_actions": available });
+        let names = available.iter().map(|entry| entry.word("action"));
+        let valid = names.filter(|name| *name != "update_media_buy_frequency_cap");
+        return (valid.map(Into::into).collect(), Some(available));
     }
     let valid: &[&str] = match buy.status() {
         "active" => &[
@@ -120,7 +126,7 @@ pub(super) fn members(buy: &Buy) -> Value {
         pending if status::is_pending(pending) => &["cancel", "sync_creatives"],
         _ => &[],
     };
-    json!({ "valid_actions": valid })
+    (valid.iter().copied().map(Into::into).collect(), None)
 }
 
 /// The actions that `change` asks for.

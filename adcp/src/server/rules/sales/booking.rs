@@ -1,22 +1,23 @@
 //! A buy that the handler has made: completes its answer from the order, and enters it in the ledger.
 
-use serde::{Serialize, Serializer, ser::SerializeMap};
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::buy::{Buy, TERMS};
 use super::catalog::Offer;
 use super::ledger::Ledger;
-use super::{actions, scenarios, targeting};
+use super::{actions, create, scenarios, targeting};
 use crate::server::Call;
-use crate::server::compat::with_node;
 use crate::server::envelope::parsed;
 use crate::server::rules::values::{Object, typed};
 use crate::types::json::Node;
-use crate::types::tools::UpdateMediaBuy;
+use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 use crate::types::{CreateMediaBuySuccess, DateTime, Package, Targeting, Tool, Wire};
 use crate::{Error, Result};
 
 const NOTE: &str = "order";
+
+/// What was [ordered], the offer of each package, and whether the answer was forced.
+type Note = (String, Vec<Option<Offer>>, bool);
 
 /// The members of the ledger's row that an answer to a create or an update repeats.
 pub(super) const ECHOED: [&str; 10] = [
@@ -55,7 +56,7 @@ const UNCOPIED: [&str; 7] = [
 pub(super) fn expect(
     call: Call<'_>,
     request: Node<'_>,
-    offers: Vec<Option<Offer>>,
+    offers: &[Option<Offer>],
     forced: bool,
 ) -> Result<()> {
     let note = vec![ordered(request).into(), serde_json::to_value(offers)?, forced.into()];
@@ -81,14 +82,17 @@ pub(super) async fn after(
     mut answer: CreateMediaBuySuccess,
     call: Call<'_>,
 ) -> Result<CreateMediaBuySuccess> {
-    let noted: Option<(String, Vec<Option<Offer>>, bool)> = call.noted(NOTE)?;
-    let (order, offers, seeded) = noted.unwrap_or_else(|| (ordered(call.input), Vec::new(), false));
+    let (order, offers, seeded) = match call.noted(NOTE)? {
+        Some(noted) => noted,
+        None => Box::pin(recall(call)).await?,
+    };
     let order = parsed(order.as_bytes())?;
     let order = order.root();
     echo(call, &mut answer, order)?;
 
+    let mut buy = Buy { row: Map::with_capacity(4).into(), seeded, ..Buy::default() };
     let status = answer.media_buy_status.as_ref().map(|status| status.as_str());
-    let mut buy: Buy = Buy { upstream: json!({ "status": status }), seeded, ..Buy::default() };
+    buy.upstream.set("status", status);
     let given = answer.available_actions.as_ref();
     buy.upstream.set(
         "available_actions",
@@ -99,24 +103,52 @@ pub(super) async fn after(
     let asked = order.get("packages").into_iter().flat_map(Node::items);
     enter_packages(&mut buy, &mut answer.packages, asked, offers, answer.confirmed_at.value())?;
     buy.log(call.scope().caller.name(), "created");
-    buy.row.set("created_at", buy.row["updated_at"].clone());
-    let stated = answer.to_vec();
+    buy.row.set("created_at", buy.row.word("updated_at").to_owned());
+    enter(call, &buy, &answer, order)?;
 
     if answer.creative_deadline.is_none() {
         answer.creative_deadline = order.get("end_time").and_then(Node::as_str).map(Into::into);
     }
     if call.engine.rules.handles(UpdateMediaBuy::INFO) && answer.media_buy_status.is_some() {
-        with_node(&actions::members(&buy), |members| answer.complete(members, &[]))?
-            .map_err(Error::internal)?;
+        let (valid, available) = actions::listed(&buy);
+        answer.valid_actions.get_or_insert(valid);
+        if let (Some(available), None) = (available, &answer.available_actions) {
+            answer.available_actions = Some(available.iter().map(typed).collect::<Result<_>>()?);
+        }
     }
     if seeded {
-        scenarios::list_as_seeded(call, &answer.media_buy_id).await?;
+        Box::pin(scenarios::list_as_seeded(call, &answer.media_buy_id)).await?;
     }
-    let stated = parsed(&stated)?;
-    let buy = buy.with_row(|own| Row { own, answer: stated.root(), order });
-    let writes = Ledger::of(call).writes(&answer.media_buy_id, &answer.packages, &buy)?;
-    writes.into_iter().for_each(|write| call.stage(write));
     Ok(answer)
+}
+
+/// The note of a request whose first outcome was lost. The buy is made, so if its products can no
+/// longer be bought, it is entered as it was asked for.
+async fn recall(call: Call<'_>) -> Result<Note> {
+    let mut request = call.request::<CreateMediaBuy>()?;
+    let offers = match create::agree(call, &mut request, call.input, None).await {
+        Ok(agreed) => agreed.offers,
+        Err(error) if error.is_transient() => return Err(error),
+        Err(error) => {
+            tracing::warn!(%error, "a settled buy is entered without its products' terms");
+            return Ok((ordered(call.input), Vec::new(), false));
+        }
+    };
+    Ok((ordered(parsed(&request.to_vec())?.root()), offers, false))
+}
+
+/// Stages the buy's record, whose row also takes what the answer and the order say of it.
+fn enter(call: Call<'_>, buy: &Buy, answer: &CreateMediaBuySuccess, order: Node<'_>) -> Result<()> {
+    let mut text = Vec::with_capacity(1024);
+    answer.write(&mut text);
+    let stated = parsed(&text)?;
+    let stated =
+        stated.root().entries().filter(|(key, _)| STATED.contains(key) || ECHOED.contains(key));
+    let asked = order.entries().filter(|(key, _)| UNECHOED[2..].contains(key));
+    let record = buy.record(stated.chain(asked))?;
+    let writes = Ledger::of(call).writes(&answer.media_buy_id, &answer.packages, record)?;
+    writes.into_iter().for_each(|write| call.stage(write));
+    Ok(())
 }
 
 /// Gives the answer the terms of the order that the handler did not state.
@@ -134,29 +166,6 @@ fn echo(call: Call<'_>, answer: &mut CreateMediaBuySuccess, order: Node<'_>) -> 
         answer.budget_cap_timezone = zone.and_then(Value::as_str).map(Into::into);
     }
     Ok(())
-}
-
-/// A new buy's row, written from its parts with no copy made of them.
-struct Row<'a> {
-    own: Value,
-    answer: Node<'a>,
-    order: Node<'a>,
-}
-
-impl Serialize for Row<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let stated =
-            self.answer.entries().filter(|(key, _)| STATED.contains(key) || ECHOED.contains(key));
-        let asked = self.order.entries().filter(|(key, _)| UNECHOED[2..].contains(key));
-        let mut row = to.serialize_map(None)?;
-        for (key, value) in stated.chain(asked) {
-            if !value.is_null() && !self.own.has(key) {
-                row.serialize_entry(key, &value)?;
-            }
-        }
-        self.own.entries().try_for_each(|(key, value)| row.serialize_entry(key, value))?;
-        row.end()
-    }
 }
 
 /// Completes each of the handler's new packages from the request's package in the same position,

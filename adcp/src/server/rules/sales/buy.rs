@@ -1,13 +1,17 @@
 //! What the SDK knows of a media buy, and how that follows the upstream.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::catalog::Offer;
 use super::status;
+use crate::Result;
 use crate::server::rules::values::{Object, now, number};
+use crate::types::DateTime;
+use crate::types::json::{Node, write_str};
 
 /// How many of a buy's revisions its history keeps.
 const HISTORY: usize = 100;
@@ -43,21 +47,34 @@ pub(super) const PASSING: [&str; 11] = [
 
 /// A buy in the ledger.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Buy<Row = Value> {
+#[serde(default)]
+pub(crate) struct Buy {
     /// As `get_media_buys` lists it, with every member that was agreed.
-    pub row: Row,
+    pub row: Value,
     /// What each package was bought from, by the package's id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub offers: BTreeMap<String, Offer>,
     /// The row as the handler last gave it.
     pub upstream: Value,
     /// Oldest first.
-    pub history: Vec<Value>,
+    pub history: Vec<Revision>,
     /// The row has a change that its test upstream cannot hold, which stands until the upstream's own value moves.
+    #[serde(skip_serializing_if = "Not::not")]
     pub ahead: bool,
     /// It was seeded, and the upstream does not know it.
+    #[serde(skip_serializing_if = "Not::not")]
     pub seeded: bool,
     /// An update has the buy to itself until then.
     pub locked_until: i64,
+}
+
+/// An entry of a buy's history.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    revision: i64,
+    timestamp: String,
+    actor: String,
+    action: String,
 }
 
 impl Buy {
@@ -68,10 +85,23 @@ impl Buy {
         buy
     }
 
-    /// The same buy with its row in another form, to be written.
-    pub fn with_row<Row>(self, change: impl FnOnce(Value) -> Row) -> Buy<Row> {
-        let Buy { row, offers, upstream, history, ahead, seeded, locked_until } = self;
-        Buy { row: change(row), offers, upstream, history, ahead, seeded, locked_until }
+    /// The stored form of a new buy, whose row also has each of the members `more` that it lacks.
+    /// Those go straight from the text of the order and the answer to the record.
+    pub fn record<'a>(&self, more: impl Iterator<Item = (&'a str, Node<'a>)>) -> Result<Vec<u8>> {
+        const START: &[u8] = b"{\"row\":{";
+        let mut own = Vec::with_capacity(512);
+        serde_json::to_writer(&mut own, self)?;
+        let own = own.strip_prefix(START).expect("the row comes first, and is an object");
+        let mut record = Vec::with_capacity(1024);
+        record.extend_from_slice(START);
+        for (key, value) in more.filter(|(key, value)| !value.is_null() && !self.row.has(key)) {
+            write_str(&mut record, key);
+            record.push(b':');
+            record.extend_from_slice(value.raw().as_bytes());
+            record.push(b',');
+        }
+        record.extend_from_slice(own);
+        Ok(record)
     }
 
     pub fn id(&self) -> &str {
@@ -123,10 +153,15 @@ impl Buy {
 
     /// Adds the present revision to the history.
     pub fn log(&mut self, actor: &str, action: &str) {
-        let at = now();
-        self.history.push(json!({ "revision": self.revision(), "timestamp": at, "actor": actor, "action": action }));
+        let (revision, timestamp) = (self.revision(), String::from(DateTime::now()));
+        self.row.set("updated_at", timestamp.as_str());
+        self.history.push(Revision {
+            revision,
+            timestamp,
+            actor: actor.into(),
+            action: action.into(),
+        });
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
-        self.row.set("updated_at", at);
     }
 
     /// Moves to `status`, with the members that go with it.

@@ -132,24 +132,26 @@ pub(crate) async fn read_wholesale(
 
 /// Those of the products `ids` that are known. Unless the list [is complete](is_complete), the handler may know more.
 pub(crate) async fn find(call: Call<'_>, ids: &[&str]) -> Result<HashMap<String, Offer>> {
-    let mut missing: HashSet<&str> = ids.iter().copied().collect();
-    let ids: Vec<&str> = missing.iter().copied().collect();
+    let mut ids = ids.to_vec();
+    ids.sort_unstable();
+    ids.dedup();
     let mut offers: Vec<Offer> =
         configured(call).get_many(&ids).await?.into_iter().flatten().collect();
     if let Some(fixtures) = Fixtures::of(call) {
-        offers.extend(fixtures.find(&ids).await?);
+        offers.extend(Box::pin(fixtures.find(&ids)).await?);
     }
-    for offer in &offers {
-        missing.remove(offer.id());
-    }
-    if !missing.is_empty() && is_complete(call) {
-        let take = |products: Vec<Product>| {
-            let wanted =
-                products.iter().filter(|product| missing.remove(product.product_id.as_str()));
-            offers.extend(wanted.map(|product| Offer::listed(call, product)));
-            !missing.is_empty()
-        };
-        read_wholesale(call, take).await?;
+    if is_complete(call) {
+        let mut missing: HashSet<&str> = ids.into_iter().collect();
+        offers.iter().for_each(|offer| _ = missing.remove(offer.id()));
+        if !missing.is_empty() {
+            let take = |products: Vec<Product>| {
+                let wanted =
+                    products.iter().filter(|product| missing.remove(product.product_id.as_str()));
+                offers.extend(wanted.map(|product| Offer::listed(call, product)));
+                !missing.is_empty()
+            };
+            Box::pin(read_wholesale(call, take)).await?;
+        }
     }
     Ok(offers.into_iter().map(|offer| (offer.id().to_owned(), offer)).collect())
 }

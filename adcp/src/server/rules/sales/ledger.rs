@@ -88,21 +88,14 @@ impl<'a> Ledger<'a> {
         Ok(found.filter(holds).collect())
     }
 
-    /// The writes that store a new buy, which has these packages.
-    pub fn writes(
-        self,
-        id: &str,
-        packages: &[Package],
-        buy: &Buy<impl Serialize>,
-    ) -> Result<Vec<Write>> {
+    /// The writes that store the [record](Buy::record) of a new buy, which has these packages.
+    pub fn writes(self, id: &str, packages: &[Package], record: Vec<u8>) -> Result<Vec<Write>> {
         let assigned = packages.iter().flat_map(|package| {
             let creatives = package.creative_assignments.iter().flatten();
             creatives.map(|own| (package.package_id.as_str(), own.creative_id.as_str()))
         });
         let packages = packages.iter().map(|package| package.package_id.as_str());
         let mut writes = self.index(id, packages, assigned)?;
-        let mut record = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut record, buy)?;
         writes.push(Write::put(self.buys().key(id), record));
         Ok(writes)
     }

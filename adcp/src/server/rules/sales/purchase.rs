@@ -23,12 +23,12 @@ pub(super) struct Admitted {
     pub rewritten: Vec<(usize, Value)>,
 }
 
-/// Checks the new packages in the `list` of a request, for a buy with this `flight`.
+/// Checks the new packages in the `list` of a request, and their dates against any `flight`.
 pub(super) async fn admit(
     call: Call<'_>,
     request: Node<'_>,
     list: &str,
-    flight: Flight,
+    flight: Option<Flight>,
     currency: &mut Value,
 ) -> Result<Admitted> {
     let packages: Vec<Node<'_>> = request.get(list).map_or(Vec::new(), |all| all.items().collect());
@@ -47,7 +47,9 @@ pub(super) async fn admit(
                 .at(format!("{at}/product_id"))
                 .suggestion("take a product_id from get_products"));
         }
-        Flight::asked(asked).check(Flight::default(), flight, &at)?;
+        if let Some(flight) = flight {
+            Flight::asked(asked).check(Flight::default(), flight, &at)?;
+        }
         check_controls(call, asked, &at)?;
         // What is left to check is about the product, the terms and the creatives.
         let ruled =

@@ -152,7 +152,8 @@ async fn check(call: Call<'_>, buy: &Buy, change: &mut Value) -> Result<Vec<Opti
         trafficking::check(call, update, was, buy.offers.get(id), &at).await?;
     }
     let mut currency = buy.row["currency"].clone();
-    let admitted = purchase::admit(call, asked, "new_packages", flight, &mut currency).await?;
+    let admitted =
+        purchase::admit(call, asked, "new_packages", Some(flight), &mut currency).await?;
     for (index, package) in admitted.rewritten {
         change["new_packages"][index] = package;
     }
