@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::mode::Mode;
 use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
-use crate::server::secrets;
 use crate::server::updates::{CONFIRMED_AT_ONCE, NO_CHANGE};
 use crate::store::{self, Store, Table};
+use crate::types::secrets;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
     DateTime, ErrorCode, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire,

@@ -27,7 +27,6 @@ mod owners;
 mod pipeline;
 mod rpc;
 mod rules;
-pub(crate) mod secrets;
 mod session;
 mod tasks;
 #[cfg(feature = "media-buy")]

@@ -37,3 +37,17 @@ pub fn mask(value: &mut Value) {
         _ => {}
     }
 }
+
+/// Removes each secret from a request. A `context` is left whole, since the protocol echoes it unchanged.
+pub fn remove(request: &mut Value) {
+    match request {
+        Value::Array(items) => items.iter_mut().for_each(remove),
+        Value::Object(members) => members.retain(|name, member| {
+            if name != "context" {
+                remove(member);
+            }
+            !is_secret(name)
+        }),
+        _ => {}
+    }
+}

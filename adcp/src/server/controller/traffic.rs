@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::Refusal;
 use crate::platform::Scope;
-use crate::server::{Call, secrets};
+use crate::server::Call;
 use crate::types::json::{Doc, Node};
+use crate::types::secrets;
 use crate::upstream::Exchange;
 use crate::wire::jcs;
 

@@ -140,7 +140,7 @@ impl Task {
     /// The buyer's request, without what is never shown again: credentials and bank details.
     pub fn redacted_request(&self) -> Value {
         let mut request = self.request();
-        crate::server::secrets::remove(&mut request);
+        crate::types::secrets::remove(&mut request);
         request
     }
 
