@@ -1,6 +1,5 @@
 //! A running agent: its routes, its background work, and its end.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,42 +11,12 @@ use tokio_util::sync::DropGuard;
 
 use super::finish::Finishing;
 use super::mcp::Mcp;
-use super::{Engine, Server, Tasks, identity, listen, observe};
+use super::{Engine, Listen, Server, Tasks, identity, listen, observe};
+use crate::Result;
 use crate::platform::Platform;
-use crate::{Error, Result};
 
 /// How often expired records are removed.
 const SWEEP: Duration = Duration::from_secs(60);
-
-/// Where to listen: an address such as `"0.0.0.0:3000"`, or a port alone, which is on loopback.
-#[derive(Clone, Debug)]
-pub struct Listen(String);
-
-impl From<u16> for Listen {
-    fn from(port: u16) -> Listen {
-        SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into()
-    }
-}
-
-impl From<SocketAddr> for Listen {
-    fn from(address: SocketAddr) -> Listen {
-        Listen(address.to_string())
-    }
-}
-
-impl From<&str> for Listen {
-    fn from(address: &str) -> Listen {
-        address.parse::<u16>().map_or_else(|_| Listen(address.to_owned()), Listen::from)
-    }
-}
-
-impl Listen {
-    async fn bind(self) -> Result<TcpListener> {
-        TcpListener::bind(&self.0).await.map_err(|error| {
-            Error::config(format!("listen: cannot listen on {:?}: {error}", self.0))
-        })
-    }
-}
 
 /// An agent whose jobs and webhooks are being worked on. Dropping it stops that work; [`shutdown`](Self::shutdown) also waits.
 pub struct Agent {
@@ -120,7 +89,7 @@ impl Agent {
         Ok(())
     }
 
-    fn listen(&self, listener: TcpListener, router: Router) {
+    pub(super) fn listen(&self, listener: TcpListener, router: Router) {
         let _ = listener.local_addr().map(|address| self.engine.address.set(address));
         let (limits, stop) = (&self.engine.limits, self.engine.stop.clone());
         self.engine.running.spawn(listen::serve(
@@ -158,34 +127,6 @@ fn stop_asked() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 
-/// An agent on a free loopback port, for a test. It stops when it is dropped.
-pub struct Spawned {
-    agent: Agent,
-    address: SocketAddr,
-}
-
-impl Spawned {
-    /// The MCP endpoint.
-    pub fn url(&self) -> String {
-        format!("{}/mcp", self.base_url())
-    }
-
-    /// The URL with no path.
-    pub fn base_url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
-    /// The handle that wakes and ends tasks.
-    pub fn tasks(&self) -> Tasks {
-        self.agent.tasks()
-    }
-
-    /// Stops, and waits for the work in hand.
-    pub async fn shutdown(self) {
-        self.agent.shutdown().await;
-    }
-}
-
 impl<P: Platform> Server<P> {
     /// Serves until SIGINT or SIGTERM, and then finishes the work in hand.
     ///
@@ -195,20 +136,5 @@ impl<P: Platform> Server<P> {
         let agent = self.start().await?;
         let router = agent.router();
         agent.serve(at, router).await
-    }
-
-    /// Serves on a free loopback port, for a test. Unless it was given a store, its state ends with it.
-    pub async fn spawn(mut self) -> Result<Spawned> {
-        self.setup.store.get_or_insert_with(|| {
-            super::builder::StoreChoice::Open(crate::store::Store::memory())
-        });
-        let listener = Listen::from(0).bind().await?;
-        let address = listener.local_addr()?;
-        if self.settings.get::<super::RequestSigning>().is_some() {
-            self.setup.public_url.get_or_insert_with(|| format!("http://{address}"));
-        }
-        let agent = self.start().await?;
-        agent.listen(listener, agent.router());
-        Ok(Spawned { agent, address })
     }
 }

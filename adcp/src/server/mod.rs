@@ -28,21 +28,24 @@ mod pipeline;
 mod rpc;
 mod rules;
 mod session;
+mod spawned;
 mod tasks;
 #[cfg(feature = "media-buy")]
 pub(crate) mod updates;
 mod webhooks;
 
 pub use adapter::Adapter;
-pub use agent::{Agent, Listen, Spawned};
+pub use agent::Agent;
 pub use auth::{ApiKeys, Authenticate, Jwt, ProtectedResource, RequestSigning};
 pub use builder::Server;
 pub use config::{Config, Directory, Tenant};
 pub use controller::{ControllerDenied, admit_to_controller};
 pub use idempotency::{Claims, Held, Verdict};
 pub use limits::Limits;
+pub use listen::address::Listen;
 #[cfg(feature = "media-buy")]
 pub use rules::compact::Proposals;
+pub use spawned::Spawned;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;
 pub use webhooks::WebhookSettings;

@@ -1,5 +1,6 @@
 //! Accepts connections and serves HTTP/1 on them, within limits that slow clients cannot hold.
 
+pub(super) mod address;
 mod patience;
 
 use std::io::ErrorKind;
