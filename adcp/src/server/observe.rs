@@ -1,12 +1,13 @@
 //! The span, log line and metrics of a call. None of them holds a secret or any of the request's body.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use tracing::Span;
 use tracing::field::Empty;
 
 use super::envelope::Sealed;
-use crate::platform::{Caller, Identity};
+use crate::platform::{Caller, Identity, Scope};
 use crate::types::{ErrorCode, ToolInfo};
 use crate::{Error, Result};
 
@@ -16,27 +17,48 @@ pub(super) fn log_by_default() {
     log.with_ansi(false).with_writer(std::io::stderr).try_init().ok();
 }
 
+/// A call's span, at the level `$level`.
+macro_rules! span {
+    ($level:ident, $tool:expr, $caller:expr) => {
+        tracing::span!(
+            tracing::Level::$level,
+            "adcp",
+            tool = $tool,
+            caller = $caller.name(),
+            account = Empty,
+            mode = Empty
+        )
+    };
+}
+
 /// A call in progress.
-pub(super) struct Watch {
+pub(super) struct Watch<'a> {
     pub span: Span,
     tool: &'static str,
+    caller: &'a Caller,
+    scope: OnceLock<Arc<Scope>>,
     began: Instant,
 }
 
-impl Watch {
-    pub fn start(tool: &'static ToolInfo, caller: &Caller) -> Watch {
-        // At a lower level, the default log would show a warning without the call that it is about.
-        let span = tracing::warn_span!(
-            "adcp",
-            tool = tool.name,
-            caller = caller.name(),
-            account = Empty,
-            mode = Empty
-        );
-        Watch { span, tool: tool.name, began: Instant::now() }
+impl<'a> Watch<'a> {
+    pub fn start(tool: &'static ToolInfo, caller: &'a Caller) -> Self {
+        let (span, scope) = (span!(INFO, tool.name, caller), OnceLock::new());
+        Watch { span, tool: tool.name, caller, scope, began: Instant::now() }
     }
 
-    pub fn finish(self, answer: &Result<Sealed>) {
+    pub fn resolved(&self, scope: &Arc<Scope>) {
+        account(&self.span, &scope.account);
+        self.scope.get_or_init(|| scope.clone());
+    }
+
+    pub fn finish(mut self, answer: &Result<Sealed>) {
+        // A log of warnings alone is spared the cost of a span, but for the calls that it tells of.
+        if self.span.is_disabled()
+            && answer.as_ref().is_err_and(|error| error.cause_text().is_some())
+        {
+            self.span = span!(WARN, self.tool, self.caller);
+            self.scope.get().inspect(|scope| account(&self.span, &scope.account));
+        }
         let _entered = self.span.enter();
         let outcome = match answer {
             Ok(_) => "ok",
@@ -59,9 +81,9 @@ impl Watch {
     }
 }
 
-/// Adds the resolved account to the call's span.
-pub(super) fn account(account: &Identity) {
-    Span::current().record("account", account.id.as_str()).record("mode", account.mode.as_str());
+/// Adds the resolved account to a call's span.
+pub(super) fn account(span: &Span, account: &Identity) {
+    span.record("account", account.id.as_str()).record("mode", account.mode.as_str());
 }
 
 /// Logs the reason that an error keeps from the buyer.

@@ -95,7 +95,9 @@ impl Engine {
         let served = *version.as_ref().unwrap_or(&self.newest_release);
         let answer = match version {
             Ok(version) => {
-                self.serve(caller, tool, input, version).instrument(watch.span.clone()).await
+                self.serve(caller, tool, input, version, &watch)
+                    .instrument(watch.span.clone())
+                    .await
             }
             Err(error) => Err(error),
         };
@@ -111,6 +113,7 @@ impl Engine {
         tool: &'static ToolInfo,
         input: Node<'_>,
         version: Version,
+        watch: &observe::Watch<'_>,
     ) -> Result<Sealed> {
         self.limits.check_arrays(input)?;
         if is::<ComplyTestController>(tool) {
@@ -126,7 +129,7 @@ impl Engine {
         let request = (read.request)(input)
             .map_err(|error| Error::invalid(error.pointer(), error.message()))?;
         let session = owners::open(self, caller, input, version).await?;
-        observe::account(&session.scope.account);
+        watch.resolved(&session.scope);
         let call = Call { engine: self, session: &session, tool, input };
         tasks::check_webhook(call)?;
 

@@ -96,7 +96,7 @@ impl Engine {
                 return self.record_progress(None, reference, holder, failed(&error)?).await;
             }
         };
-        observe::account(&session.scope.account);
+        observe::account(&tracing::Span::current(), &session.scope.account);
         let calls: Vec<Call<'_>> = calls.iter().map(|parsed| parsed.call(self, &session)).collect();
         let own = calls[calls.len() - 1];
 
