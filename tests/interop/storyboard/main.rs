@@ -53,6 +53,11 @@ fn compare(specialism: &str, example: Option<&str>, set: Set) {
             Some(name) => assess(&Example::start(name, &mock.url).url()),
             None => assess(&ExampleAgent::start(specialism, &mock.url, "demo-acme-outdoor-v1").url),
         };
+        let totals = report.to_string();
+        println!(
+            "{specialism} {example:?} {set:?}, runner {side}: {}",
+            totals.lines().last().unwrap()
+        );
         for step in report.steps {
             details.entry((step.storyboard.clone(), step.id.clone())).or_default()[side] =
                 step.detail;
