@@ -48,3 +48,9 @@ const needsNoQuery = host => isLoopback(host) || net.isIP(host) !== 0;
 wrap(dns, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : setImmediate(args.at(-1), refusal(args[0]))));
 wrap(dns.promises, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : Promise.reject(refusal(args[0]))));
 require('node:module').syncBuiltinESMExports();
+
+// On a loaded machine a peer stalls past Node's five idle seconds, and then fails a call on a
+// connection that the mock or the agent has closed.
+require('node:diagnostics_channel').subscribe('http.server.request.start', message => {
+  /** @type {{ server: import('node:http').Server }} */ (message).server.keepAliveTimeout = 0;
+});
