@@ -1,6 +1,7 @@
 //! Names for types, derived from where the schemas define them and from nothing else, so that
 //! neither the enabled features nor a change elsewhere in the release moves one.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
@@ -14,6 +15,8 @@ pub(crate) struct Names<'a> {
     /// Names of the SDK and of the files, which no inline type may take.
     reserved: BTreeSet<String>,
     taken: BTreeSet<String>,
+    /// The name of each owner's member so far. Every arm of a union asks for the same ones again.
+    members: RefCell<BTreeMap<(String, String), String>>,
 }
 
 impl<'a> Names<'a> {
@@ -35,7 +38,7 @@ impl<'a> Names<'a> {
             reserved.insert(name.clone());
             files.insert(path.to_owned(), name);
         }
-        Names { overrides, files, reserved, taken: BTreeSet::new() }
+        Names { overrides, files, reserved, taken: BTreeSet::new(), members: RefCell::default() }
     }
 
     /// The name of whatever the schema at `file#pointer` defines.
@@ -61,7 +64,9 @@ impl<'a> Names<'a> {
     pub fn member(&self, owner: &str, member: &str) -> String {
         let stem = ["Response", "Success"].iter().find_map(|end| owner.strip_suffix(end));
         let stem = stem.filter(|stem| !stem.is_empty()).unwrap_or(owner);
-        self.chosen(join(stem, &pascal(member)))
+        let mut known = self.members.borrow_mut();
+        let name = known.entry((stem.to_owned(), member.to_owned()));
+        name.or_insert_with(|| self.chosen(join(stem, &pascal(member)))).clone()
     }
 
     /// The name for the items of a list or the values of a map.

@@ -18,12 +18,15 @@ use crate::json::Node;
 
 pub(crate) type Filled = Result<(), ReadError>;
 
+/// The offset of each union's value, and the schemas of the arm that it was read as, or none for an
+/// unrecognized arm.
+type Arms = Vec<(usize, Option<&'static [&'static str]>)>;
+
 /// How a value is being read.
 #[derive(Default)]
 pub struct Reading {
-    /// When asked for: the offset of each union's value, and the schemas of the arm that it was
-    /// read as, or none for an unrecognized arm.
-    pub(crate) arms: Option<Vec<(usize, Option<&'static [&'static str]>)>>,
+    /// Set if the unions that are met are to be noted.
+    pub(crate) arms: Option<Arms>,
     /// Set if the next struct only takes the members that it lacks, and none of these.
     pub(crate) completing: Option<&'static [&'static str]>,
 }
