@@ -1,5 +1,7 @@
 //! Which account each id was given out for, so that a request that names only the id keeps its mode.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Engine, Session};
@@ -216,6 +218,23 @@ fn sole<'a>(engine: &Engine, kind: &IdKind, owners: &'a [Owner]) -> Result<&'a O
     })
 }
 
+/// For each of `ids`, the key of the account that it was given out for, if that is another one in the call's mode.
+#[cfg(feature = "media-buy")]
+pub(super) async fn elsewhere(
+    call: Call<'_>,
+    member: &str,
+    ids: &[&str],
+) -> Result<Vec<Option<AccountKey>>> {
+    let Scope { caller, account, .. } = call.scope();
+    let keys: Vec<Key> = ids.iter().map(|id| key(caller, member, id)).collect();
+    let other = |record: &Option<Record>| {
+        let first =
+            owners_in(record.as_ref())?.into_iter().find(|owner| owner.mode == account.mode);
+        Ok(first.filter(|owner| !owner.is(account)).and_then(|owner| owner.key))
+    };
+    call.engine.store.get_many(&keys).await?.iter().map(other).collect()
+}
+
 impl Engine {
     /// The account that this caller was given `id` for, where the resolver does not know it by that id.
     pub(super) async fn owner_of_account_id(
@@ -263,7 +282,11 @@ pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]])
         let count = writes.iter().map(|part| part.len()).sum::<usize>() + owned.len();
         let mut all = Vec::with_capacity(count);
         writes.iter().for_each(|part| all.extend_from_slice(part));
-        for (owned, record) in owned.iter().zip(&read) {
+        // An id that a rule noted for one account is noted again for the answer's, and the first counts.
+        let mut noted = HashSet::new();
+        let firsts =
+            owned.iter().zip(&read).filter(|(own, _)| owned.len() == 1 || noted.insert(&own.key));
+        for (owned, record) in firsts {
             let mut owners = owners_in(record.as_ref())?;
             if !owners.iter().any(|owner| {
                 (&owner.account, owner.mode) == (&owned.owner.account, owned.owner.mode)

@@ -1,5 +1,6 @@
 //! The account tools that the SDK serves for every agent, and the domains that have no example.
 
+mod across;
 mod domains;
 mod notifications;
 mod status;

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use adcp::schema::Schemas;
 use adcp::types::json::{Doc, ErrorKind, Node};
-use adcp::types::{Tool, ToolInfo, Wire, tools};
+use adcp::types::{ReadError, Tool, ToolInfo, Wire, tools};
 use adcp_tests::damage;
 use adcp_tests::documents::Documents;
 use fastrand::Rng;
 use serde_json::Value;
 
-type Reader = fn(Node<'_>) -> bool;
+type Reader = fn(Node<'_>) -> Option<ReadError>;
 
 fn readers() -> Vec<(&'static ToolInfo, Reader)> {
     fn row<T: Tool>() -> (&'static ToolInfo, Reader) {
-        (T::INFO, |node| T::Request::read(node).is_ok())
+        (T::INFO, |node| T::Request::read(node).err())
     }
     macro_rules! rows {
         ($($group:ident $domain:literal { $($marker:ident $name:ident $request:ident $doc:literal;)* })*) => {
@@ -41,11 +41,13 @@ fn check(tool: &ToolInfo, read: Reader, text: &[u8]) -> usize {
     };
     let value = theirs.unwrap_or_else(|error| panic!("{error}: {shown}"));
     assert_eq!(doc.root().to_value(), value, "{shown}");
-    let readable = read(doc.root());
+    let fault = read(doc.root());
     let Err(issues) = Schemas::pinned().get(tool.request_schema).unwrap().validate(doc.root())
     else {
         // The schemas set no bound on most integers; the types hold 64 bits.
-        assert!(readable || has_huge_number(&value), "{} cannot read {shown}", tool.name);
+        if let Some(fault) = fault.filter(|fault| !has_huge_number(&value) && !in_odd_slot(fault)) {
+            panic!("{} cannot read {shown}: {fault}", tool.name);
+        }
         return 2;
     };
     assert!(!issues.is_empty(), "{}: no issue for {shown}", tool.name);
@@ -55,6 +57,13 @@ fn check(tool: &ToolInfo, read: Reader, text: &[u8]) -> usize {
         assert!(issue.keyword != "schema" && value.pointer(place).is_some(), "{issue}: {shown}");
     }
     1
+}
+
+/// The schemas check no asset whose slot's name breaks their pattern. The types read it all the same.
+fn in_odd_slot(fault: &ReadError) -> bool {
+    let usual = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
+    let slots = fault.pointer().split("/assets/").skip(1).filter_map(|rest| rest.split('/').next());
+    slots.into_iter().any(|slot| slot.is_empty() || !slot.bytes().all(usual))
 }
 
 fn has_huge_number(value: &Value) -> bool {

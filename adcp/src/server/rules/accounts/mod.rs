@@ -3,6 +3,8 @@
 mod agent;
 mod entry;
 mod list;
+#[cfg(feature = "media-buy")]
+mod others;
 mod register;
 mod scenarios;
 mod split;
@@ -13,7 +15,11 @@ mod sync;
 use serde_json::json;
 
 pub(crate) use agent::stamp;
+#[cfg(feature = "media-buy")]
+pub(crate) use others::{others, readable};
 pub(crate) use register::Registered;
+#[cfg(feature = "media-buy")]
+pub(crate) use split::renumbered;
 pub(crate) use status::watch;
 pub(crate) use subscribers::is_unsubscribable_event;
 

@@ -65,6 +65,20 @@ pub(super) enum Standing {
     Dropped,
 }
 
+/// Resolves the account for `key`. It is none if the caller has lost it, or it is not in `mode`.
+pub(super) async fn reopen(
+    call: Call<'_>,
+    key: Option<AccountKey>,
+    mode: Mode,
+) -> Result<Option<Session>> {
+    let (scope, work) = (call.scope(), call.session.work.clone());
+    match call.engine.open(&scope.caller, key, scope.version, work).await {
+        Ok(session) => Ok(Some(session).filter(|session| session.scope.account.mode == mode)),
+        Err(error) if *error.code() == ErrorCode::AccountNotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
 impl Registered {
     pub fn table(call: Call<'_>) -> Table<'_, Registered> {
         Registered::table_in(call, call.mode())
@@ -75,14 +89,9 @@ impl Registered {
         Table::new(&call.engine.store, KIND, scope_of(&[call.scope().caller.name(), mode.as_str()]))
     }
 
-    /// Resolves this account again. It is none if the caller has lost it, or it has left `mode`.
+    /// [Resolves](reopen) this account again.
     pub(super) async fn reopen(&self, call: Call<'_>, mode: Mode) -> Result<Option<Session>> {
-        let (scope, work) = (call.scope(), call.session.work.clone());
-        match call.engine.open(&scope.caller, self.key.clone(), scope.version, work).await {
-            Ok(session) => Ok(Some(session).filter(|session| session.scope.account.mode == mode)),
-            Err(error) if *error.code() == ErrorCode::AccountNotFound => Ok(None),
-            Err(error) => Err(error),
-        }
+        reopen(call, self.key.clone(), mode).await
     }
 
     /// The record of the call's own account.

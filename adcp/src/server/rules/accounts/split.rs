@@ -108,7 +108,7 @@ pub(super) async fn usage(
                 let mut answer = answer.to_value();
                 accepted += answer["accepted"].as_u64().unwrap_or(0);
                 let refused = answer["errors"].as_array().into_iter().flatten();
-                errors.extend(refused.map(|error| renumbered(error.clone(), &indexes)));
+                errors.extend(refused.map(|error| renumbered(error.clone(), "usage", &indexes)));
                 ext = answer.get_mut("ext").map(Value::take).filter(|_| alone);
             }
             // A record that may have been counted must not be reported as refused: the buyer would
@@ -119,7 +119,7 @@ pub(super) async fn usage(
             }
             Err(error) if alone && session.is_ok() => return Err(error),
             Err(error) => {
-                let error = renumbered(error.to_value(), &indexes);
+                let error = renumbered(error.to_value(), "usage", &indexes);
                 let error = Error::from_value(&error).unwrap_or_else(|| Error::internal("no code"));
                 errors.extend(
                     indexes
@@ -150,8 +150,8 @@ fn is_in_doubt(call: Call<'_>, error: &Error) -> bool {
     }
 }
 
-/// Points an error about one account's records at their places in the whole request.
-fn renumbered(mut error: Value, indexes: &[usize]) -> Value {
+/// Points an error about one account's items of a `list` at their places in the whole request.
+pub(crate) fn renumbered(mut error: Value, list: &str, indexes: &[usize]) -> Value {
     let renumber = |place: &mut Value, prefix: &str| {
         let rest = place.as_str()?.strip_prefix(prefix)?;
         let (number, rest) =
@@ -159,9 +159,9 @@ fn renumbered(mut error: Value, indexes: &[usize]) -> Value {
         *place = format!("{prefix}{}{rest}", indexes.get(number.parse::<usize>().ok()?)?).into();
         Some(())
     };
-    error.get_mut("field").and_then(|field| renumber(field, "usage["));
+    error.get_mut("field").and_then(|field| renumber(field, &format!("{list}[")));
     for issue in error.get_mut("issues").and_then(Value::as_array_mut).into_iter().flatten() {
-        issue.get_mut("pointer").and_then(|pointer| renumber(pointer, "/usage/"));
+        issue.get_mut("pointer").and_then(|pointer| renumber(pointer, &format!("/{list}/")));
     }
     error
 }

@@ -2,6 +2,7 @@
 //!
 //! The upstream is the truth about whatever it reports. The [ledger](Ledger) keeps the rest.
 
+mod across;
 mod actions;
 mod assigning;
 mod booking;
@@ -86,6 +87,7 @@ pub(super) fn install(rules: &mut Rules) {
         });
     }
     if rules.handles(GetMediaBuys::INFO) {
+        rules.around::<GetMediaBuys>(|request, next| Box::pin(across::buys(request, next)));
         rules.around::<GetMediaBuys>(|request, next| Box::pin(reading::around(request, next)));
         rules.scenario("force_media_buy_status", |params, call| {
             Box::pin(scenarios::force_media_buy_status(params, call))
@@ -95,6 +97,9 @@ pub(super) fn install(rules: &mut Rules) {
         }
     }
     if rules.handles(GetMediaBuyDelivery::INFO) {
+        rules.around::<GetMediaBuyDelivery>(|request, next| {
+            Box::pin(across::delivery(request, next))
+        });
         rules.around::<GetMediaBuyDelivery>(|request, next| {
             Box::pin(delivery::around(request, next))
         });

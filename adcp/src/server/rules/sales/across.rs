@@ -1,0 +1,228 @@
+//! A read of buys that names no account covers all of the caller's, in the mode of the request.
+//!
+//! Each account is read with a context of its own, and the answers are joined.
+
+use std::collections::{HashMap, HashSet};
+
+use futures_util::stream::{self, StreamExt, TryStreamExt};
+use serde_json::Value;
+
+use super::ledger::Ledger;
+use crate::server::rules::paging::Pager;
+use crate::server::rules::values::typed;
+use crate::server::rules::{Flow, Next, accounts};
+use crate::server::{Call, Session, owners};
+use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys};
+use crate::types::{
+    ErrorInfo, GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, GetMediaBuysRequest,
+    GetMediaBuysResponse, MediaBuyId, PaginationRequest, Wire,
+};
+use crate::{Error, Result};
+
+const ID: &str = "media_buy_id";
+
+/// How many accounts are read at once.
+const AT_ONCE: usize = 8;
+
+/// One account's share of a read.
+struct Part {
+    /// None for the call's own account.
+    session: Option<Session>,
+    /// The places of its ids among those that were asked for.
+    places: Vec<usize>,
+}
+
+impl Part {
+    fn session<'a>(&'a self, call: Call<'a>) -> &'a Session {
+        self.session.as_ref().unwrap_or(call.session)
+    }
+
+    fn ids(&self, all: Option<&[MediaBuyId]>) -> Option<Vec<MediaBuyId>> {
+        all.map(|all| self.places.iter().map(|place| all[*place].clone()).collect())
+    }
+
+    /// Its errors, pointing at their ids in the whole request.
+    fn errors(&self, errors: Option<Vec<ErrorInfo>>) -> Result<Vec<ErrorInfo>> {
+        let renumber = |error: &ErrorInfo| {
+            typed(&accounts::renumbered(error.to_value(), "media_buy_ids", &self.places))
+        };
+        errors.iter().flatten().map(renumber).collect()
+    }
+}
+
+/// The accounts that a read covers. There are none if it covers only the call's own.
+async fn parts(call: Call<'_>, ids: Option<&[MediaBuyId]>) -> Result<Vec<Part>> {
+    // The test accounts that have an overlay share their buys already.
+    if call.input.get("account").is_some() || call.scope().has_overlay {
+        return Ok(Vec::new());
+    }
+    let mut parts = vec![Part { session: None, places: Vec::new() }];
+    match ids {
+        None => {
+            let others = accounts::others(call).await?.into_iter();
+            parts.extend(others.map(|session| Part { session: Some(session), places: Vec::new() }));
+        }
+        Some(ids) => {
+            let ids: Vec<&str> = ids.iter().map(MediaBuyId::as_str).collect();
+            let mut known = HashMap::new();
+            for (place, key) in owners::elsewhere(call, ID, &ids).await?.into_iter().enumerate() {
+                let Some(key) = key else {
+                    parts[0].places.push(place);
+                    continue;
+                };
+                if !known.contains_key(&key) {
+                    let session = accounts::readable(call, Some(key.clone())).await?;
+                    known.insert(key.clone(), session.as_ref().map_or(0, |_| parts.len()));
+                    parts
+                        .extend(session.map(|own| Part { session: Some(own), places: Vec::new() }));
+                }
+                parts[known[&key]].places.push(place);
+            }
+            parts.retain(|part| !part.places.is_empty());
+        }
+    }
+    Ok(if parts.iter().all(|part| part.session.is_none()) { Vec::new() } else { parts })
+}
+
+/// Reads each part, and gives the answers in the parts' order.
+async fn each<'a, T, F: Future<Output = Result<T>>>(
+    parts: &'a [Part],
+    read: impl Fn(&'a Part) -> F,
+) -> Result<Vec<T>> {
+    let reads: Vec<F> = parts.iter().map(read).collect();
+    stream::iter(reads).buffered(AT_ONCE).try_collect().await
+}
+
+/// Joins the parts' rows, each buy once, and notes whose each is. Accounts may share an upstream's
+/// list, and then the row that counts is that of the account that made the buy.
+async fn join<Row>(
+    call: Call<'_>,
+    parts: &[Part],
+    lists: Vec<Vec<Row>>,
+    id: fn(&Row) -> &MediaBuyId,
+) -> Result<Vec<Row>> {
+    let (mut rows, mut places) = (Vec::<(Call<'_>, Row)>::new(), HashMap::new());
+    for (part, list) in parts.iter().zip(lists) {
+        let call = call.within(part.session(call));
+        let (again, new): (Vec<_>, Vec<_>) =
+            list.into_iter().partition(|row| places.contains_key(id(row)));
+        let ids: Vec<&str> = again.iter().map(|row| id(row).as_str()).collect();
+        let made = Ledger::of(call).get_many(&ids).await?;
+        for (row, _) in again.into_iter().zip(made).filter(|(_, made)| made.is_some()) {
+            let place: usize = places[id(&row)];
+            rows[place] = (call, row);
+        }
+        for row in new {
+            places.insert(id(&row).clone(), rows.len());
+            rows.push((call, row));
+        }
+    }
+    rows.iter().for_each(|(call, row)| call.remember(ID, id(row)));
+    Ok(rows.into_iter().map(|(_, row)| row).collect())
+}
+
+pub(super) async fn buys(
+    mut request: GetMediaBuysRequest,
+    next: Next<'_, GetMediaBuys>,
+) -> Result<Flow<GetMediaBuys>> {
+    let call = next.call;
+    let parts = parts(call, request.media_buy_ids.as_deref()).await?;
+    if parts.is_empty() {
+        return next.run(request).await;
+    }
+    let pager = Pager::start(call, request.pagination.take().as_deref_mut())?;
+    let (ids, request, next) = (request.media_buy_ids.take(), &request, &next);
+    let answers = each(&parts, |part| {
+        let mut request = request.clone();
+        request.media_buy_ids = part.ids(ids.as_deref());
+        all_pages(request, next.within(part.session(call)))
+    });
+    let (mut lists, mut errors) = (Vec::new(), Vec::new());
+    for (part, answer) in parts.iter().zip(answers.await?) {
+        errors.extend(part.errors(answer.errors)?);
+        lists.push(answer.media_buys);
+    }
+    let mut rows = join(call, &parts, lists, |row| &row.media_buy_id).await?;
+    let page = pager.cut(&mut rows, |row| &row.media_buy_id, None);
+    let mut answer = GetMediaBuysResponse::new(rows).pagination(page);
+    answer.errors = Some(errors).filter(|errors| !errors.is_empty());
+    Ok(Flow::Done(answer))
+}
+
+/// One account's whole list, with the errors of its first page.
+async fn all_pages(
+    mut request: GetMediaBuysRequest,
+    next: Next<'_, GetMediaBuys>,
+) -> Result<GetMediaBuysResponse> {
+    let longest = PaginationRequest::new().max_results(100);
+    request.pagination = Some(Box::new(longest.clone()));
+    let (mut whole, mut seen) = (next.run(request.clone()).await?.done()?, HashSet::new());
+    while let Some(cursor) = whole.pagination.take().and_then(|page| page.cursor) {
+        if !seen.insert(cursor.clone()) {
+            return Err(Error::internal("get_media_buys gave the same cursor twice"));
+        }
+        request.pagination = Some(Box::new(longest.clone().cursor(cursor)));
+        let page = next.run(request.clone()).await?.done()?;
+        whole.media_buys.extend(page.media_buys);
+        whole.pagination = page.pagination;
+    }
+    Ok(whole)
+}
+
+pub(super) async fn delivery(
+    mut request: GetMediaBuyDeliveryRequest,
+    next: Next<'_, GetMediaBuyDelivery>,
+) -> Result<Flow<GetMediaBuyDelivery>> {
+    let call = next.call;
+    let parts = parts(call, request.media_buy_ids.as_deref()).await?;
+    if parts.is_empty() {
+        return next.run(request).await;
+    }
+    let (ids, request, next) = (request.media_buy_ids.take(), &request, &next);
+    let reports = each(&parts, |part| {
+        let mut request = request.clone();
+        request.media_buy_ids = part.ids(ids.as_deref());
+        async move { next.within(part.session(call)).run(request).await?.done() }
+    });
+    let (mut reports, mut lists, mut errors) = (reports.await?, Vec::new(), Vec::new());
+    for (part, report) in parts.iter().zip(&mut reports) {
+        errors.extend(part.errors(report.errors.take())?);
+        let mut rows = report.media_buy_deliveries.clone();
+        rows.iter_mut()
+            .for_each(|row| row.currency = row.currency.take().or(report.currency.clone()));
+        lists.push(rows);
+    }
+    let mut whole = common(reports)?;
+    whole.media_buy_deliveries = join(call, &parts, lists, |row| &row.media_buy_id).await?;
+    whole.errors = Some(errors).filter(|errors| !errors.is_empty());
+    Ok(Flow::Done(whole))
+}
+
+/// What holds for all the reports that have rows: their whole period, and the members that they agree on.
+fn common(mut reports: Vec<GetMediaBuyDeliveryResponse>) -> Result<GetMediaBuyDeliveryResponse> {
+    reports.sort_by_key(|report| report.media_buy_deliveries.is_empty());
+    let with_rows = reports.iter().filter(|report| !report.media_buy_deliveries.is_empty()).count();
+    reports.truncate(with_rows.max(1));
+    let mut whole = reports.pop().ok_or_else(|| Error::internal("no account was read"))?;
+    whole.media_buy_deliveries.clear();
+    for mut other in reports {
+        let (period, its) = (&mut whole.reporting_period, &other.reporting_period);
+        if its.start.timestamp().ok() < period.start.timestamp().ok() {
+            period.start = its.start.clone();
+        }
+        if its.end.timestamp().ok() > period.end.timestamp().ok() {
+            period.end = its.end.clone();
+        }
+        let partial = whole.partial_data.max(other.partial_data);
+        other.reporting_period = period.clone();
+        (whole.aggregated_totals, whole.unavailable_count) = (None, None);
+        other.media_buy_deliveries.clear();
+        let (mut members, other) = (whole.to_value(), other.to_value());
+        if let Value::Object(members) = &mut members {
+            members.retain(|name, value| other[name] == *value);
+        }
+        whole = typed(&members)?;
+        whole.partial_data = partial;
+    }
+    Ok(whole)
+}
