@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::{Call, compat, owners};
 use crate::platform::Output;
 use crate::types::Wire;
-use crate::types::json::{Doc, Kind, Limits, Node};
+use crate::types::json::{Doc, Kind, Node};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-/// Parses our own JSON, which is bounded by the memory that it came from.
+/// Parses JSON that the SDK wrote.
 pub(super) fn parsed(json: &[u8]) -> Result<Doc<'_>> {
-    Doc::parse_with(json, &Limits { depth: usize::MAX, items: usize::MAX }).map_err(Error::internal)
+    Doc::parse_written(json).map_err(Error::internal)
 }
 
 /// Members that only the SDK may set.

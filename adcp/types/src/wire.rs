@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::codec::{Named, Out, Reading};
-use crate::json::{Doc, Limits, Map, Node, ParseError, Value, push_pointer};
+use crate::json::{Doc, Map, Node, ParseError, Value, push_pointer};
 
 /// A type that is read from JSON and written back with nothing lost or added.
 ///
@@ -28,7 +28,7 @@ pub trait Wire: Sized {
     /// Appends compact JSON to `out`. A number that is not finite is written as `null`.
     fn write(&self, out: &mut Vec<u8>);
 
-    /// Parses JSON text, within the default [`Limits`], and reads it.
+    /// Parses JSON text, within the default [`Limits`](crate::json::Limits), and reads it.
     fn from_slice(json: &[u8]) -> Result<Self, ReadError> {
         Self::read(Doc::parse(json)?.root())
     }
@@ -53,8 +53,7 @@ pub trait Wire: Sized {
 
 /// The value of JSON text that a writer made.
 pub(crate) fn written_value(json: &[u8]) -> Value {
-    let unlimited = Limits { depth: usize::MAX, items: usize::MAX };
-    Doc::parse_with(json, &unlimited).expect("a writer makes valid JSON").root().to_value()
+    Doc::parse_written(json).expect("a writer makes valid JSON").root().to_value()
 }
 
 impl<T: Named> Wire for T {

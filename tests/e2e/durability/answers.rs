@@ -74,3 +74,37 @@ async fn f17_every_tool_negotiates_its_version_first() {
     let served = buyer.create(&with(&buy("plain"), json!({ "adcp_version": "3.9" }))).await;
     assert_eq!((&served["status"], &served["adcp_version"]), (&json!("completed"), &json!("3.2")));
 }
+
+#[tokio::test]
+async fn only_a_long_read_is_not_repeated_as_text() {
+    let shop = adcp_tests::shop::Shop::default();
+    shop.0.lock().products =
+        (0..99).map(|id| adcp_tests::buyer::product(&format!("p{id}"))).collect();
+    let agent = shop.server().spawn().await.unwrap();
+    let buyer = Buyer::new(agent.url(), "live");
+    let list = |page| {
+        let ask = json!({ "buying_mode": "wholesale", "pagination": { "max_results": page } });
+        buyer.post(rpc("get_products", &ask).to_string())
+    };
+    let packages =
+        vec![json!({ "product_id": "p0", "pricing_option_id": "cpm", "budget": 1 }); 300];
+    let order = json!({
+        "idempotency_key": "a-key-of-the-usual-length", "account": adcp_tests::shop::account("a.example"),
+        "brand": { "domain": "a.example" }, "start_time": "asap", "end_time": "2099-01-01T00:00:00Z", "packages": packages,
+    });
+    for (request, long, repeated) in [
+        (list(2), false, true),
+        (list(99), true, false),
+        (list(99).header("mcp-protocol-version", "2024-11-05"), true, true),
+        (buyer.post(rpc("create_media_buy", &order).to_string()), true, true),
+    ] {
+        let result = &request.send().await.unwrap().json::<Value>().await.unwrap()["result"];
+        let (text, answer) =
+            (result["content"][0]["text"].as_str().unwrap(), &result["structuredContent"]);
+        assert_eq!(
+            (&answer["status"], answer.to_string().len() > 16 << 10),
+            (&json!("completed"), long)
+        );
+        assert_eq!(text.parse::<Value>().ok().as_ref() == Some(answer), repeated, "{text:.200}");
+    }
+}

@@ -26,6 +26,11 @@ const FRAMING: usize = 2;
 const ALL_INPUT_SCHEMAS: usize = 88_000;
 const ONE_INPUT_SCHEMA: usize = 6_000;
 
+/// A longer answer to a read is not repeated as text, which would double it on the wire and in a model's context.
+const LONGEST_TEXT: usize = 16 << 10;
+const TOO_LONG: &str = "The call succeeded, and its whole answer is in structuredContent. \
+    To get a list as text too, ask for fewer items with pagination.max_results.";
+
 pub(super) struct Mcp {
     engine: Arc<Engine>,
     /// The `tools` array for ordinary callers, and for those that see the controller.
@@ -47,7 +52,7 @@ impl Mcp {
             Err(error) => {
                 let inside = error.pointer().strip_prefix("/params/arguments");
                 return rpc::unreadable(&request, &error, inside, |id, _, failure| {
-                    tool_result(id, Revision::of_headers(&request.head.headers), failure)
+                    tool_result(id, Revision::of_headers(&request.head.headers), failure, true)
                 });
             }
         };
@@ -80,7 +85,11 @@ impl Mcp {
                     Rejection::new(StatusCode::OK, -32602, "`params.name` must name a tool")
                 })?;
                 let answer = rpc::dispatch(&self.engine, request, name, param("arguments")).await?;
-                return Ok(tool_result(id.raw(), revision, &answer));
+                let repeated = answer.body.len() <= LONGEST_TEXT
+                    || answer.ending != Ending::Answered
+                    || revision == Revision::Textual
+                    || crate::types::tool(name).is_none_or(|tool| tool.mutating);
+                return Ok(tool_result(id.raw(), revision, &answer, repeated));
             }
             "tools/list" => {
                 let tester =
@@ -106,7 +115,7 @@ impl Mcp {
                 "ttlMs": 0,
                 "cacheScope": "private",
             }),
-            "ping" if revision == Revision::Handshake => json!({}),
+            "ping" if revision != Revision::PerRequest => json!({}),
             _ => {
                 return Err(Rejection::new(
                     revision.unknown_method_status(),
@@ -143,15 +152,16 @@ impl Mcp {
     }
 }
 
-/// An answer as structured content, and the same as text for clients that read only that.
-fn tool_result(id: &str, revision: Revision, answer: &Sealed) -> Response {
-    respond(id, answer.body.len() * 5 / 2, |out| {
+/// An answer as structured content, and if `repeated`, as text for hosts that show a model only that.
+fn tool_result(id: &str, revision: Revision, answer: &Sealed, repeated: bool) -> Response {
+    let text = if repeated { str::from_utf8(&answer.body).unwrap_or_default() } else { TOO_LONG };
+    respond(id, answer.body.len() + text.len() * 3 / 2, |out| {
         out.extend_from_slice(revision.result_members().as_bytes());
         if answer.ending == Ending::Failed {
             out.extend_from_slice(b"\"isError\":true,");
         }
         out.extend_from_slice(b"\"content\":[{\"type\":\"text\",\"text\":");
-        json::write_json_str(out, str::from_utf8(&answer.body).unwrap_or_default());
+        json::write_json_str(out, text);
         out.extend_from_slice(b"}],\"structuredContent\":");
         out.extend_from_slice(&answer.body);
     })

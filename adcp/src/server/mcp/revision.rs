@@ -14,7 +14,9 @@ const HEADER: &str = "mcp-protocol-version";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Revision {
-    /// One of those that begin with `initialize`. A request that states none is taken as one.
+    /// The oldest, whose clients read a result's text alone.
+    Textual,
+    /// One of the others that begin with `initialize`. A request that states none is taken as one.
     Handshake,
     /// One in which each request states its own revision.
     PerRequest,
@@ -71,6 +73,7 @@ impl Revision {
                 Err(rejection)
             }
             Some(asked) if asked == SUPPORTED[0] => Ok(Revision::PerRequest),
+            Some("2024-11-05") => Ok(Revision::Textual),
             _ => Ok(Revision::Handshake),
         }
     }
@@ -78,7 +81,7 @@ impl Revision {
     /// What begins a tool's result.
     pub fn result_members(self) -> &'static str {
         match self {
-            Revision::Handshake => "",
+            Revision::Textual | Revision::Handshake => "",
             Revision::PerRequest => "\"resultType\":\"complete\",",
         }
     }
@@ -86,7 +89,7 @@ impl Revision {
     /// What begins a listing. It depends on the caller, so no shared cache may keep it.
     pub fn list_members(self) -> &'static str {
         match self {
-            Revision::Handshake => "",
+            Revision::Textual | Revision::Handshake => "",
             Revision::PerRequest => {
                 "\"resultType\":\"complete\",\"ttlMs\":0,\"cacheScope\":\"private\","
             }
@@ -95,7 +98,7 @@ impl Revision {
 
     pub fn unknown_method_status(self) -> StatusCode {
         match self {
-            Revision::Handshake => StatusCode::OK,
+            Revision::Textual | Revision::Handshake => StatusCode::OK,
             Revision::PerRequest => StatusCode::NOT_FOUND,
         }
     }

@@ -40,7 +40,14 @@ impl<'a> Doc<'a> {
 
     /// Parses `bytes` within `limits`.
     pub fn parse_with(bytes: &'a [u8], limits: &Limits) -> Result<Doc<'a>, ParseError> {
-        parse::parse(bytes, limits)
+        parse::parse(bytes, limits, usize::MAX)
+    }
+
+    /// Parses what a [`Wire`](crate::Wire) wrote, which is bounded by the memory that it came from.
+    /// No key can be repeated there, but among members that were then added to the outermost object.
+    #[doc(hidden)]
+    pub fn parse_written(bytes: &'a [u8]) -> Result<Doc<'a>, ParseError> {
+        parse::parse(bytes, &Limits { depth: usize::MAX, items: usize::MAX }, 1)
     }
 
     /// The outermost value.
@@ -50,14 +57,19 @@ impl<'a> Doc<'a> {
     }
 
     /// The content of a string token.
-    #[inline]
+    #[inline(always)]
     fn string(&self, token: &Token) -> &str {
         if token.tag == Tag::String {
             &self.text[token.start as usize + 1..token.end as usize - 1]
         } else {
-            let (start, end) = self.spans[token.size as usize];
-            &self.decoded[start as usize..end as usize]
+            self.unescaped(token)
         }
+    }
+
+    #[cold]
+    fn unescaped(&self, token: &Token) -> &str {
+        let (start, end) = self.spans[token.size as usize];
+        &self.decoded[start as usize..end as usize]
     }
 }
 

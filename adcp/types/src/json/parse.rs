@@ -13,7 +13,12 @@ const MAX_DEPTH: usize = 256;
 /// Up to this many keys are compared with each other; more go through a hash set.
 const FEW_KEYS: usize = 32;
 
-pub(super) fn parse<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Doc<'a>, ParseError> {
+/// Keys are held to be distinct in the outermost `keyed` levels.
+pub(super) fn parse<'a>(
+    bytes: &'a [u8],
+    limits: &Limits,
+    keyed: usize,
+) -> Result<Doc<'a>, ParseError> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     let refuse = |kind, cause, at| ParseError::new(kind, cause, &bytes[..at], String::new());
     if bytes.len() >= NONE as usize {
@@ -28,7 +33,7 @@ pub(super) fn parse<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Doc<'a>, Par
     let tokens = Vec::with_capacity((bytes.len() / 8 + 2).min(1 << 14));
     let doc = Doc { text, tokens, decoded: String::new(), spans: Vec::new() };
     let mut parser = Parser { bytes, doc, open: NONE };
-    parser.document(limits.depth.min(MAX_DEPTH), limits.items)?;
+    parser.document(limits.depth.min(MAX_DEPTH), limits.items, keyed)?;
     Ok(parser.doc)
 }
 
@@ -41,7 +46,12 @@ struct Parser<'a> {
 
 /// Each method takes the offset to read from and returns the offset after what it read.
 impl Parser<'_> {
-    fn document(&mut self, max_depth: usize, max_items: usize) -> Result<(), ParseError> {
+    fn document(
+        &mut self,
+        max_depth: usize,
+        max_items: usize,
+        keyed: usize,
+    ) -> Result<(), ParseError> {
         let (mut at, mut depth, mut items) = (0, 0, 0);
         loop {
             let (start, first) = self.peek(at);
@@ -93,8 +103,8 @@ impl Parser<'_> {
                         break;
                     }
                     (_, b',') => break,
-                    (Tag::Object, b'}') => self.distinct_keys()?,
-                    (Tag::Array, b']') => {}
+                    (Tag::Object, b'}') if depth <= keyed => self.distinct_keys()?,
+                    (Tag::Object, b'}') | (Tag::Array, b']') => {}
                     (Tag::Object, _) => return Err(self.expected("`,` or `}`", mark)),
                     _ => return Err(self.expected("`,` or `]`", mark)),
                 }
