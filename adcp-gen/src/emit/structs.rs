@@ -4,8 +4,11 @@ use super::{Emitter, list, prose, tags};
 use crate::ReleaseError;
 use crate::model::{Def, Field, Kind, Struct, Ty};
 
-/// A struct with more fields is compared through its JSON, which saves a sixth of the build.
-const FEW_FIELDS: usize = 5;
+/// Whether a struct is compared field by field. The others are compared through their JSON, which
+/// is slower to run and much quicker to compile.
+fn is_often_compared(name: &str, fields: usize) -> bool {
+    fields <= 3 || name.ends_with("Id") || name.ends_with("Ref")
+}
 
 /// How a field is spelt and stored.
 pub(super) struct Slot<'a> {
@@ -63,6 +66,19 @@ impl Slot<'_> {
         let made = if self.field.required { made } else { format!("Nullable::from({made})") };
         (format!("impl Into<Option<{}>>", self.ty.rust(defs)), made)
     }
+
+    /// The statement of a setter. One call of a shared function compiles faster than an assignment.
+    fn setting(&self, made: &str) -> String {
+        let shared = match (self.field.required || self.nullable, self.boxed, self.ty) {
+            (false, false, Ty::List(_)) => "set_list",
+            (true, ..) | (_, _, Ty::List(_) | Ty::Map(_)) => {
+                return format!("self.{} = {made}", self.ident);
+            }
+            (_, true, _) => "set_boxed",
+            _ => "set",
+        };
+        format!("{shared}(&mut self.{}, value)", self.ident)
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -98,7 +114,8 @@ impl<'a> Emitter<'a> {
         for (key, value) in &body.tags {
             emit!(out, "///\n/// Always has `\"{key}\": {value}`, which is no field.");
         }
-        let derived = if slots.len() <= FEW_FIELDS { "Clone, PartialEq" } else { "Clone" };
+        let by_field = is_often_compared(name, slots.len());
+        let derived = if by_field { "Clone, PartialEq" } else { "Clone" };
         emit!(out, "#[derive({derived})]\n#[non_exhaustive]\npub struct {name} {{");
         for slot in &slots {
             let field = slot.field;
@@ -123,7 +140,7 @@ impl<'a> Emitter<'a> {
             out,
             "    /// The members that the schema does not declare.\n    pub extra: Extra,\n}}"
         );
-        if slots.len() > FEW_FIELDS {
+        if !by_field {
             emit!(
                 out,
                 "impl PartialEq for {name} {{ fn eq(&self, other: &Self) -> bool {{ equal([self, other]) }} }}"
@@ -161,7 +178,8 @@ impl<'a> Emitter<'a> {
             emit!(out, "    /// Sets `{key}`.");
             emit!(
                 out,
-                "    pub fn {ident}(mut self, value: {parameter}) -> Self {{ self.{ident} = {made}; self }}"
+                "    pub fn {ident}(mut self, value: {parameter}) -> Self {{ {}; self }}",
+                slot.setting(&made)
             );
             if slot.nullable && !slot.field.required {
                 emit!(out, "    /// Sets `{key}` to `null`.");
@@ -181,7 +199,9 @@ impl<'a> Emitter<'a> {
 /// The reader and the writer: each is one call of a function that all structs share.
 fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
     let each = |spell: &dyn Fn(&Slot<'_>) -> String| list(slots.iter().map(spell));
-    let keys = each(&|slot| format!("({:?}, {})", slot.field.name, slot.field.required));
+    let keys = each(&|slot| {
+        format!("({:?}, {})", format!(",\"{}\":", slot.field.name), slot.field.required)
+    });
     let blanks = each(&|slot| match (slot.field.required, slot.nullable) {
         (true, false) => format!("{}: Codec::blank()", slot.ident),
         (false, true) => format!("{}: Nullable::Absent", slot.ident),

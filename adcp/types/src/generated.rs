@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use crate::codec::bridge::equal;
 use crate::codec::{
-    Arm, Codec, Constant, Filled, Out, Reading, Shape, choose, fresh_key, list, map,
+    Arm, Codec, Constant, Filled, Out, Reading, Shape, choose, fresh_key, list, map, set,
+    set_boxed, set_list,
 };
 use crate::json::{Kind, Node, Value};
 use crate::{Date, DateTime, Extra, Nullable, OneOrMany, Url};

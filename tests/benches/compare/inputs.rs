@@ -72,6 +72,18 @@ pub fn product(index: usize) -> Value {
     })
 }
 
+/// A product that has next to nothing in common with another, so that the validator meets few repeats.
+pub fn unlike_product(index: usize) -> Value {
+    let mut product = product(index);
+    product["publisher_properties"][0]["publisher_domain"] = format!("m{index}.example").into();
+    product["reporting_capabilities"]["expected_delay_minutes"] = index.into();
+    for place in 0..2 {
+        product["format_options"][place]["params"]["width"] = (100 + index).into();
+        product["pricing_options"][place]["pricing_option_id"] = format!("{place}_{index}").into();
+    }
+    product
+}
+
 pub fn capabilities() -> Input {
     call("get_adcp_capabilities", json!({}), (r#""supported_protocols""#, 1))
 }

@@ -88,10 +88,15 @@ impl Lab {
 
     /// `bench_seller`, which answers any brief but `two` with all its products.
     pub fn ours(&self, products: usize, store: Option<&str>) -> Running {
-        let (program, catalogue) = (example("bench_seller"), self.catalogue(products));
+        self.ours_of(&self.catalogue(products), store)
+    }
+
+    /// The same, with the products in the file `catalogue`.
+    pub fn ours_of(&self, catalogue: &str, store: Option<&str>) -> Running {
+        let program = example("bench_seller");
         start(200, |port| {
             let mut command =
-                with(Command::new(program), &["--port", port, "--products", &catalogue]);
+                with(Command::new(program), &["--port", port, "--products", catalogue]);
             command.args(store.map(|url| format!("--store={url}")));
             command
         })

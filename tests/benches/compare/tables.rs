@@ -97,6 +97,14 @@ pub async fn setups(lab: &Lab) {
     };
     heading("setup", "");
     let ours = |products| move || lab.ours(products, None);
+    let unlike = lab.file("unlike.json", &(0..50).map(inputs::unlike_product).collect());
+    row(
+        "50 products, no two alike",
+        &|| lab.ours_of(&unlike, None),
+        inputs::products(50),
+        CONNECTIONS,
+    )
+    .await;
     row("A2A, capabilities", &ours(2), inputs::capabilities().over_a2a(), CONNECTIONS).await;
     row("A2A, 2 products", &ours(2), inputs::products(2).over_a2a(), CONNECTIONS).await;
     row("A2A, 50 products", &ours(50), inputs::products(50).over_a2a(), CONNECTIONS).await;

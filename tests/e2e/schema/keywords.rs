@@ -185,3 +185,15 @@ fn a_long_list_is_checked_for_repeats() {
         assert!(issues(&schema, &list)[0].message.contains("item 100000"));
     }
 }
+
+#[test]
+fn a_repeated_value_passes_only_the_rule_that_it_has_passed() {
+    let most = |most| json!({"items": {"maximum": most}});
+    let schema = json!({"items": {"properties": {"wide": most(9), "narrow": most(1)}}});
+    let list =
+        |last: Value| [vec![json!({"wide": [5, 5], "narrow": [1]}); 99], vec![last]].concat();
+    let valid = [json!({"wide": [5, 5]}), json!({"narrow": [1, 1]})];
+    let invalid =
+        [json!({"narrow": [5, 5]}), json!({"wide": [5, 55]}), json!({"wide": [5, 5, 10]})];
+    check(schema, json!(valid.map(list)), json!(invalid.map(list)));
+}

@@ -110,7 +110,7 @@ impl Schema {
     /// If `node` reaches a part of the schema that cannot be compiled, it is never valid: the one
     /// issue has the keyword `schema` and says why.
     pub fn validate(&self, node: Node<'_>) -> Result<(), Vec<Issue>> {
-        let mut run = Run::new(&self.library);
+        let mut run = Run::of(&self.library, node);
         let valid = self.rule.holds(node, &mut run);
         let issues = if valid { Vec::new() } else { explain::issues(&self.rule, node, &mut run) };
         match run.broken {
@@ -124,7 +124,7 @@ impl Schema {
 
     /// Whether [`validate`](Schema::validate) would pass. It spends no time on saying why not.
     pub fn is_valid(&self, node: Node<'_>) -> bool {
-        let mut run = Run::new(&self.library);
+        let mut run = Run::of(&self.library, node);
         self.rule.holds(node, &mut run) && run.broken.is_none()
     }
 

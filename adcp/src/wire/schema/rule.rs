@@ -19,11 +19,27 @@ pub(super) struct Run<'a> {
     library: &'a Library,
     /// Set once a part of the schema proves unusable. The verdict then counts for nothing.
     pub broken: Option<SchemaError>,
+    /// The text of the value that is being validated, and its offset in its document.
+    whole: (&'a str, usize),
+    /// Some containers in it that have passed: the address of the rule, and their own offset.
+    passed: [(usize, u32); REMEMBERED],
 }
+
+const REMEMBERED: usize = 32;
 
 impl<'a> Run<'a> {
     pub fn new(library: &'a Library) -> Run<'a> {
-        Run { library, broken: None }
+        Run { library, broken: None, whole: ("", 0), passed: [(0, 0); REMEMBERED] }
+    }
+
+    pub fn of(library: &'a Library, node: Node<'a>) -> Run<'a> {
+        Run { whole: (node.raw(), node.offset()), ..Run::new(library) }
+    }
+
+    /// Whether there is room for enough repeats to be worth looking for them.
+    #[inline(always)]
+    fn is_long(&self) -> bool {
+        self.whole.0.len() > 1024
     }
 }
 
@@ -57,6 +73,23 @@ impl Lazy {
     #[inline(always)]
     pub fn holds(&self, node: Node<'_>, run: &mut Run<'_>) -> bool {
         self.get(run).is_some_and(|rule| rule.holds(node, run))
+    }
+
+    /// Like [`holds`](Self::holds), for an array or an object. The items of a list often repeat one,
+    /// such as products their formats, and text that has passed a rule would pass it again.
+    fn holds_again(&self, node: Node<'_>, run: &mut Run<'_>) -> bool {
+        let (rule, text) = (std::ptr::from_ref(self).addr(), node.raw());
+        let slot = (rule / size_of::<Field>() + text.len()) % REMEMBERED;
+        let (earlier_rule, earlier) = run.passed[slot];
+        let (whole, start) = run.whole;
+        if earlier_rule == rule && whole[earlier as usize..].starts_with(text) {
+            return true;
+        }
+        let holds = self.holds(node, run);
+        if holds {
+            run.passed[slot] = (rule, (node.offset() - start) as u32);
+        }
+        holds
     }
 }
 
@@ -151,7 +184,11 @@ impl Members {
             let valid = match self.fields.get(key) {
                 Some(field) => {
                     present |= field.bit;
-                    field.rule.holds(value, run)
+                    if value.is_empty() || !run.is_long() {
+                        field.rule.holds(value, run)
+                    } else {
+                        field.rule.holds_again(value, run)
+                    }
                 }
                 None => self.others.is_empty() || self.other_holds(key, value, run),
             };

@@ -69,6 +69,18 @@ pub trait Codec {
 /// theirs.
 pub trait Named: Codec {}
 
+pub(crate) fn set<T>(member: &mut Option<T>, value: impl Into<T>) {
+    *member = Some(value.into());
+}
+
+pub(crate) fn set_boxed<T>(member: &mut Option<Box<T>>, value: impl Into<T>) {
+    *member = Some(Box::new(value.into()));
+}
+
+pub(crate) fn set_list<T>(member: &mut Option<Vec<T>>, items: impl IntoIterator<Item: Into<T>>) {
+    *member = Some(list(items));
+}
+
 /// A setter's list.
 pub(crate) fn list<T>(items: impl IntoIterator<Item = impl Into<T>>) -> Vec<T> {
     items.into_iter().map(Into::into).collect()

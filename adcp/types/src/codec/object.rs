@@ -57,11 +57,20 @@ impl Constant {
 /// The members of a struct. The generator refuses a name that JSON would have to escape.
 pub(crate) struct Shape {
     pub tags: &'static [(&'static str, Constant)],
-    /// Each field's name, and whether it is required.
+    /// Each field's name as it is written, `,"name":`, and whether it is required.
     pub keys: &'static [(&'static str, bool)],
 }
 
+/// The name in one of [`Shape::keys`].
+fn name(written: &str) -> &str {
+    &written[2..written.len() - 2]
+}
+
 impl Shape {
+    fn position(&self, key: &str) -> Option<usize> {
+        self.keys.iter().position(|known| known.0.len() == key.len() + 4 && name(known.0) == key)
+    }
+
     pub fn fill(
         &self,
         node: Node<'_>,
@@ -77,7 +86,7 @@ impl Shape {
         }
         let mut missing = self.tags.len() + self.keys.iter().filter(|key| key.1).count();
         for (key, value) in node.entries() {
-            if let Some(index) = self.keys.iter().position(|known| known.0 == key) {
+            if let Some(index) = self.position(key) {
                 let (field, required) = (&mut *fields[index], self.keys[index].1);
                 field.fill(value, reading).map_err(|error| error.inside(key))?;
                 missing -= usize::from(required);
@@ -95,7 +104,7 @@ impl Shape {
         if missing == 0 {
             return Ok(());
         }
-        let required = self.keys.iter().filter(|key| key.1).map(|key| key.0);
+        let required = self.keys.iter().filter(|key| key.1).map(|key| name(key.0));
         let mut required = self.tags.iter().map(|tag| tag.0).chain(required);
         let absent = required.find(|key| node.get(key).is_none()).unwrap_or_default();
         Err(ReadError::new("a required member is missing").inside(absent))
@@ -114,7 +123,7 @@ impl Shape {
             if value.is_null() || unwanted.contains(&key) || had() {
                 continue;
             }
-            match self.keys.iter().position(|known| known.0 == key) {
+            match self.position(key) {
                 Some(index) if self.keys[index].1 || !fields[index].is_absent() => {}
                 Some(index) => fields[index]
                     .fill(value, &mut Reading::default())
@@ -128,18 +137,20 @@ impl Shape {
     pub fn put(&self, out: &mut Out, fields: &[&dyn Codec], extra: &Extra) {
         let start = out.json.len();
         for (key, tag) in self.tags {
-            member(out, key, tag);
+            [",\"", key, "\":"].iter().for_each(|part| out.json.extend_from_slice(part.as_bytes()));
+            tag.put(out);
         }
         for (&(key, required), &field) in self.keys.iter().zip(fields) {
             if required || !field.is_absent() {
-                member(out, key, field);
+                out.json.extend_from_slice(key.as_bytes());
+                field.put(out);
             }
         }
         for (key, value) in extra.members() {
             // A field wins over an extra of its name, so that no key is written twice.
             let mut set =
                 self.keys.iter().zip(fields).filter(|(key, field)| key.1 || !field.is_absent());
-            if !set.any(|(own, _)| own.0 == key) && self.tags.iter().all(|tag| tag.0 != key) {
+            if !set.any(|(own, _)| name(own.0) == key) && self.tags.iter().all(|tag| tag.0 != key) {
                 out.json.push(b',');
                 write_str(&mut out.json, key);
                 out.json.push(b':');
@@ -148,14 +159,6 @@ impl Shape {
         }
         close(&mut out.json, start, *b"{}");
     }
-}
-
-#[inline]
-fn member(out: &mut Out, key: &str, value: &dyn Codec) {
-    out.json.extend_from_slice(b",\"");
-    out.json.extend_from_slice(key.as_bytes());
-    out.json.extend_from_slice(b"\":");
-    value.put(out);
 }
 
 /// Ends an object or an array that began at `start`, each of whose entries follows a comma.
