@@ -16,8 +16,8 @@ use super::envelope::{Ending, Sealed};
 use super::rpc::{self, respond};
 use crate::mode::Mode;
 use crate::schema::Schemas;
-use crate::types::Wire;
 use crate::types::json::{self, Node};
+use crate::types::{Idempotency, Wire, tool};
 
 /// The levels of JSON-RPC around a tool's arguments.
 const FRAMING: usize = 2;
@@ -88,7 +88,7 @@ impl Mcp {
                 let repeated = answer.body.len() <= LONGEST_TEXT
                     || answer.ending != Ending::Answered
                     || revision == Revision::Textual
-                    || crate::types::tool(name).is_none_or(|tool| tool.mutating);
+                    || tool(name).is_none_or(|tool| tool.idempotency == Idempotency::Required);
                 return Ok(tool_result(id.raw(), revision, &answer, repeated));
             }
             "tools/list" => {
