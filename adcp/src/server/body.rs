@@ -15,7 +15,10 @@ use crate::types::ErrorCode;
 /// Bodies up to this long are outside the shared budget, so that uploads never crowd out ordinary calls.
 const ORDINARY: usize = 256 << 10;
 
-/// A body's bytes, which count against the budget until the last of them is dropped.
+/// Past this length a body gets all the room that it may need, so that no long one is moved as it grows.
+const LONG: usize = 4 << 20;
+
+/// A body's bytes, whose room counts against the budget until the last of them is dropped.
 #[derive(Default)]
 struct Buffer {
     bytes: Vec<u8>,
@@ -42,6 +45,8 @@ impl Engine {
         if body.size_hint().lower() > limit as u64 {
             return Ok(None);
         }
+        let announced = body.size_hint().upper().and_then(|length| length.try_into().ok());
+        let most = limit.min(announced.unwrap_or(limit));
         let read = async {
             let mut buffer = Buffer::default();
             while let Some(frame) = body.frame().await {
@@ -51,10 +56,10 @@ impl Engine {
                 let length = buffer.bytes.len() + data.len();
                 if length > limit {
                     return Ok(None);
-                } else if length > ORDINARY {
-                    self.charge(&mut buffer, length)?;
-                } else if length == data.len() && body.is_end_stream() {
+                } else if length <= ORDINARY && length == data.len() && body.is_end_stream() {
                     return Ok(Some(data));
+                } else if length > buffer.bytes.capacity() {
+                    self.grow(&mut buffer, length, most.max(length))?;
                 }
                 buffer.bytes.extend_from_slice(&data);
             }
@@ -64,19 +69,28 @@ impl Engine {
         tokio::time::timeout(self.limits.body_timeout, read).await.map_err(late)?
     }
 
-    /// Only bytes that have arrived are charged, so announcing a long body holds nothing.
-    fn charge(&self, buffer: &mut Buffer, length: usize) -> Result<(), Box<Rejection>> {
-        let held = buffer.kibibytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let more = u32::try_from(length / 1024 - held).unwrap_or(u32::MAX);
-        let permit = self.rates.bodies.clone().try_acquire_many_owned(more).map_err(|_| {
+    /// Makes room for `length` bytes of a body that has `most`. Room is taken only as bytes arrive, so
+    /// announcing a long body holds nothing.
+    fn grow(&self, buffer: &mut Buffer, length: usize, most: usize) -> Result<(), Box<Rejection>> {
+        let busy = || {
             let busy =
                 Error::new(ErrorCode::ServiceUnavailable, "too many long requests are in progress");
             Rejection::of(StatusCode::SERVICE_UNAVAILABLE, -32027, &busy.retry_after(1))
-        })?;
-        match &mut buffer.kibibytes {
-            Some(held) => held.merge(permit),
-            none => *none = Some(permit),
+        };
+        let room = most.min(match [ORDINARY, LONG].into_iter().find(|step| length <= *step) {
+            Some(step) => step.min(length * 2),
+            None => most,
+        });
+        if room > ORDINARY {
+            let held = buffer.kibibytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+            let more = u32::try_from(room / 1024 - held).unwrap_or(u32::MAX);
+            let permit =
+                self.rates.bodies.clone().try_acquire_many_owned(more).map_err(|_| busy())?;
+            match &mut buffer.kibibytes {
+                Some(held) => held.merge(permit),
+                none => *none = Some(permit),
+            }
         }
-        Ok(())
+        buffer.bytes.try_reserve_exact(room - buffer.bytes.len()).map_err(|_| busy())
     }
 }
