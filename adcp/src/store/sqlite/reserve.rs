@@ -35,16 +35,19 @@ impl Reserve {
     /// Makes room for `commits` new pieces of work to begin and end. Call it between transactions.
     pub(super) fn secure(&self, db: &Connection, commits: usize) -> Result<(), StoreError> {
         // A checkpoint moves the log's contents to the database, so that its space can be reused.
-        self.extend(db, "PRAGMA wal_checkpoint(NOOP)", commits)
-            .or_else(|_| self.extend(db, "PRAGMA wal_checkpoint(PASSIVE)", commits))
+        self.extend(db, false, commits)
+            .or_else(|_| self.extend(db, true, commits))
             .map_err(|error| StoreError::new(format!("its disk is full or failing: {error}")))
     }
 
-    fn extend(&self, db: &Connection, checkpoint: &str, commits: usize) -> Result<(), StoreError> {
-        let (_, frames, moved): (i64, i64, i64) =
+    fn extend(&self, db: &Connection, restart: bool, commits: usize) -> Result<(), StoreError> {
+        let checkpoint =
+            if restart { "PRAGMA wal_checkpoint(RESTART)" } else { "PRAGMA wal_checkpoint(NOOP)" };
+        let (busy, frames, _): (bool, i64, i64) =
             db.prepare_cached(checkpoint)?.query_row([], |row| row.try_into())?;
-        // Once every frame has been moved, the next transaction starts at the front.
-        let used = if frames == moved { 0 } else { frames.unsigned_abs() * FRAME };
+        // Only a restart makes sure that the next transaction starts at the front. After any other
+        // checkpoint, a reader that is still in the log makes it append.
+        let used = if restart && !busy { 0 } else { frames.unsigned_abs() * FRAME };
         let length = self.log.metadata().map_err(StoreError::new)?.len();
         let wanted = used + LEAST.max(length / 8) + commits as u64 * PER_COMMIT;
         // Appending cannot overwrite a frame, and SQLite takes zeros as the end of the log.
