@@ -16,6 +16,8 @@ pub(crate) struct Overrides {
     pub ids: Group<BTreeMap<String, Id>>,
     pub retype: Vec<Group<BTreeMap<String, String>>>,
     pub raw: Group<Vec<String>>,
+    /// A struct's name, and its lists whose items are `Shared`.
+    pub shared: Group<BTreeMap<String, Vec<String>>>,
     pub once_optional: Group<BTreeMap<String, Vec<String>>>,
     pub documents: Group<BTreeMap<String, Vec<String>>>,
     pub domains: Group<BTreeMap<String, Domain>>,
@@ -75,6 +77,11 @@ impl Overrides {
     /// The schema whose type stands in for the one at `path`.
     pub fn retyped(&self, path: &str) -> Option<&str> {
         self.retype.iter().find_map(|group| group.entries.get(path)).map(String::as_str)
+    }
+
+    /// Whether the items of a struct's list are `Shared`.
+    pub fn is_shared(&self, name: &str, list: &str) -> bool {
+        self.shared.entries.get(name).is_some_and(|lists| lists.iter().any(|own| own == list))
     }
 
     /// Whether `path` lies in a schema of the protocol's envelope.

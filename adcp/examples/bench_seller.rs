@@ -26,7 +26,7 @@ struct Args {
 }
 
 struct Seller {
-    products: Vec<Product>,
+    products: Vec<Shared<Product>>,
     /// The first package's budget of each buy, by the buy's number.
     budgets: Mutex<Vec<f64>>,
 }
@@ -93,13 +93,15 @@ impl Sales for Seller {
     }
 }
 
-fn read_products(file: &std::path::Path) -> Result<Vec<Product>, Box<dyn std::error::Error>> {
+fn read_products(
+    file: &std::path::Path,
+) -> Result<Vec<Shared<Product>>, Box<dyn std::error::Error>> {
     let text = std::fs::read(file)?;
     let list = json::Doc::parse_with(&text, &json::Limits { depth: 64, items: usize::MAX })?;
     if list.root().kind() != json::Kind::Array {
         return Err("expected an array of products".into());
     }
-    Ok(list.root().items().map(Product::read).collect::<Result<_, _>>()?)
+    Ok(list.root().items().map(Wire::read).collect::<Result<_, _>>()?)
 }
 
 #[tokio::main]

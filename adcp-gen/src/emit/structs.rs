@@ -4,6 +4,9 @@ use super::{Emitter, list, prose, tags};
 use crate::ReleaseError;
 use crate::model::{Def, Field, Kind, Struct, Ty};
 
+/// The writer has this many bits to note a struct's fields in.
+const MOST_FIELDS: usize = 256;
+
 /// Whether a struct is compared field by field. The others are compared through their JSON, which
 /// is slower to run and much quicker to compile.
 fn is_often_compared(name: &str, fields: usize) -> bool {
@@ -18,11 +21,26 @@ pub(super) struct Slot<'a> {
     pub ty: &'a Ty,
     pub nullable: bool,
     pub boxed: bool,
+    /// Whether it is a list of `Shared` items.
+    pub shared: bool,
 }
 
 impl Slot<'_> {
+    /// The spelling of an item of the field's list.
+    fn item(&self, item: &Ty, defs: &[Def]) -> String {
+        if self.shared { format!("Shared<{}>", item.rust(defs)) } else { item.rust(defs) }
+    }
+
+    /// The spelling of the field's value.
+    pub fn value(&self, defs: &[Def]) -> String {
+        match self.ty {
+            Ty::List(item) => format!("Vec<{}>", self.item(item, defs)),
+            ty => ty.rust(defs),
+        }
+    }
+
     fn rust(&self, defs: &[Def]) -> String {
-        let ty = self.ty.rust(defs);
+        let ty = self.value(defs);
         let ty = if self.boxed { format!("Box<{ty}>") } else { ty };
         match (self.field.required, self.nullable) {
             (true, false) => ty,
@@ -36,7 +54,7 @@ impl Slot<'_> {
         let (parameter, made) = match self.ty {
             Ty::Bool => ("bool".to_owned(), value.to_owned()),
             Ty::List(item) => (
-                format!("impl IntoIterator<Item = impl Into<{}>>", item.rust(defs)),
+                format!("impl IntoIterator<Item = impl Into<{}>>", self.item(item, defs)),
                 format!("list({value})"),
             ),
             Ty::Map(item) => (
@@ -64,7 +82,7 @@ impl Slot<'_> {
         let boxing = if self.boxed { ".map(Box::new)" } else { "" };
         let made = format!("{}.into(){boxing}", self.ident);
         let made = if self.field.required { made } else { format!("Nullable::from({made})") };
-        (format!("impl Into<Option<{}>>", self.ty.rust(defs)), made)
+        (format!("impl Into<Option<{}>>", self.value(defs)), made)
     }
 
     /// The statement of a setter. One call of a shared function compiles faster than an assignment.
@@ -99,6 +117,7 @@ impl<'a> Emitter<'a> {
                 ty,
                 nullable,
                 boxed: declared.boxed || (object && !field.required),
+                shared: self.overrides.is_shared(&def.name, &field.name),
             })
         };
         body.fields.iter().map(slot).collect()
@@ -111,6 +130,12 @@ impl<'a> Emitter<'a> {
         out: &mut String,
     ) -> Result<(), ReleaseError> {
         let (name, slots) = (&def.name, self.slots(def, body)?);
+        if slots.len() > MOST_FIELDS {
+            return Err(ReleaseError::new(
+                &def.origin,
+                format!("it has over {MOST_FIELDS} members"),
+            ));
+        }
         for (key, value) in &body.tags {
             emit!(out, "///\n/// Always has `\"{key}\": {value}`, which is no field.");
         }
@@ -196,7 +221,7 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// The reader and the writer: each is one call of a function that all structs share.
+/// The reader and the writer, which leave the work to functions that all structs share.
 fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
     let each = |spell: &dyn Fn(&Slot<'_>) -> String| list(slots.iter().map(spell));
     let keys = each(&|slot| {
@@ -220,10 +245,14 @@ fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
         "    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {{ Self::SHAPE.fill(node, reading, &mut [{}], &mut self.extra) }}",
         each(&|slot| format!("&mut self.{}", slot.ident))
     );
+    let puts = slots.iter().enumerate().map(|(index, slot)| {
+        let put = if slot.field.required { "put" } else { "put_any" };
+        format!("{put}(to, {index}, &self.{}); ", slot.ident)
+    });
     emit!(
         out,
-        "    fn put(&self, out: &mut Out) {{ Self::SHAPE.put(out, &[{}], &self.extra) }}",
-        each(&|slot| format!("&self.{}", slot.ident))
+        "    fn put(&self, out: &mut Out) {{ let to = &mut Self::SHAPE.open(out); {}to.close(&self.extra) }}",
+        puts.collect::<String>()
     );
     emit!(out, "}}\ncomposite!({name});");
 }

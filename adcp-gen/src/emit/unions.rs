@@ -91,7 +91,7 @@ impl<'a> Emitter<'a> {
                     out,
                     "    pub fn {}(&self) -> Option<&{}> {{ match self {{ {}, Self::Unrecognized(_) => None }} }}",
                     slot.ident,
-                    slot.ty.rust(self.defs),
+                    slot.value(self.defs),
                     cases.join(", ")
                 );
             }

@@ -133,13 +133,13 @@ impl Engine {
 
         let body = answer.to_vec();
         let tool = <crate::tools::GetAdcpCapabilities as crate::types::Tool>::INFO;
-        self.response_schema(tool)?
-            .validate(Doc::parse(&body).map_err(Error::config)?.root())
-            .map_err(|issues| {
-                let faults: Vec<_> = issues.iter().map(ToString::to_string).collect();
-                Error::config(format!("the capabilities break their schema: {}", faults.join("; ")))
-            })?;
+        let doc = Doc::parse(&body).map_err(Error::config)?;
+        self.response_schema(tool)?.validate(doc.root()).map_err(|issues| {
+            let faults: Vec<_> = issues.iter().map(ToString::to_string).collect();
+            Error::config(format!("the capabilities break their schema: {}", faults.join("; ")))
+        })?;
         let asked = Doc::parse(b"{}").map_err(Error::internal)?;
-        super::compat::answer(version, tool, asked.root(), Sealed::answered(body))
+        let earlier = super::compat::answer(version, tool, asked.root(), doc.root())?;
+        Ok(Sealed::answered(earlier.unwrap_or(body)))
     }
 }

@@ -99,8 +99,7 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
         && let Ok(doc) = parsed(&body)
         && RESERVED.iter().all(|member| doc.root().get(member).is_none())
     {
-        accept(call, doc.root())?;
-        return compat::answer(version, call.tool, call.input, Sealed::answered(body));
+        return Ok(Sealed::answered(accept(call, doc.root())?.unwrap_or(body)));
     }
 
     body.truncate(own - 1);
@@ -119,12 +118,13 @@ pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
         ext.insert("adcp_overlay".into(), true.into());
     }
     let body = members.to_vec();
-    accept(call, parsed(&body)?.root())?;
-    compat::answer(version, call.tool, call.input, Sealed::answered(body))
+    let earlier = accept(call, parsed(&body)?.root())?;
+    Ok(Sealed::answered(earlier.unwrap_or(body)))
 }
 
-/// Validates an answer, and notes the ids that it gives the caller.
-fn accept(call: Call<'_>, answer: Node<'_>) -> Result<()> {
+/// Validates an answer, and notes the ids that it gives the caller. It gives the answer as the
+/// caller's release has it, if that differs.
+fn accept(call: Call<'_>, answer: Node<'_>) -> Result<Option<Vec<u8>>> {
     call.engine.response_schema(call.tool)?.validate(answer).map_err(|issues| {
         let faults: Vec<_> =
             issues.iter().map(|issue| format!("{}: {}", issue.pointer, issue.message)).collect();
@@ -135,7 +135,7 @@ fn accept(call: Call<'_>, answer: Node<'_>) -> Result<()> {
         ))
     })?;
     owners::gather(call, answer);
-    Ok(())
+    compat::answer(call.scope().version, call.tool, call.input, answer)
 }
 
 /// The answer that gives the buyer a task to follow.

@@ -1,7 +1,12 @@
 //! JSON-RPC 2.0, which both transports are framed in.
 
+use std::convert::Infallible;
+
+use axum::body::Body;
 use axum::response::Response;
+use bytes::Bytes;
 use http::StatusCode;
+use http::header::CONTENT_LENGTH;
 
 use super::Engine;
 use super::admit::{Admitted, Rejection, json_response};
@@ -10,6 +15,9 @@ use super::pipeline::Unserved;
 use crate::Error;
 use crate::types::json::{self, Doc, ErrorKind, Kind, Node, ParseError};
 use crate::wire::Version;
+
+/// Longer JSON is sent from where it lies, between the parts of its frame.
+const LONGEST_COPIED: usize = 32 << 10;
 
 /// Parses a body that has `framing` levels of JSON around a tool's request.
 pub(super) fn parse<'a>(
@@ -51,15 +59,31 @@ pub(super) async fn dispatch(
     })
 }
 
-/// A result whose members `write` gives, in about `size` bytes.
-pub(super) fn respond(id: &str, size: usize, write: impl FnOnce(&mut Vec<u8>)) -> Response {
-    let mut out = Vec::with_capacity(size + id.len() + 192);
+/// A result whose members are what `before` writes, in about `size` bytes, then `json`, then `after`.
+pub(super) fn respond(
+    id: &str,
+    size: usize,
+    before: impl FnOnce(&mut Vec<u8>),
+    json: Bytes,
+    after: &[&str],
+) -> Response {
+    let is_long = json.len() > LONGEST_COPIED;
+    let mut out = Vec::with_capacity(size + id.len() + 192 + if is_long { 0 } else { json.len() });
     for part in ["{\"jsonrpc\":\"2.0\",\"id\":", id, ",\"result\":{"] {
         out.extend_from_slice(part.as_bytes());
     }
-    write(&mut out);
-    out.extend_from_slice(b"}}");
-    json_response(out)
+    before(&mut out);
+    let start = out.len();
+    out.extend_from_slice(if is_long { &[] } else { &json });
+    after.iter().chain(&["}}"]).for_each(|part| out.extend_from_slice(part.as_bytes()));
+    if !is_long {
+        return json_response(out);
+    }
+    let (length, out) = (out.len() + json.len(), Bytes::from(out));
+    let parts = [out.slice(..start), json, out.slice(start..)].map(Ok::<_, Infallible>);
+    let mut response = json_response(Body::from_stream(futures_util::stream::iter(parts)));
+    response.headers_mut().insert(CONTENT_LENGTH, length.into());
+    response
 }
 
 /// Refuses a body that could not be parsed. A fault at the pointer `inside` a tool's request is the tool's
@@ -68,7 +92,7 @@ pub(super) fn unreadable(
     request: &Admitted,
     error: &ParseError,
     inside: Option<&str>,
-    frame: impl FnOnce(&str, &str, &Sealed) -> Response,
+    frame: impl FnOnce(&str, &str, Sealed) -> Response,
 ) -> Response {
     #[derive(serde::Deserialize)]
     struct Identified<'a> {
@@ -88,7 +112,7 @@ pub(super) fn unreadable(
         Some(message) => frame(
             message.id.get(),
             &message.method,
-            &envelope::failure(&refusal, Version::current()),
+            envelope::failure(&refusal, Version::current()),
         ),
         None => {
             Rejection::of(StatusCode::BAD_REQUEST, if is_json { -32600 } else { -32700 }, &refusal)

@@ -29,19 +29,31 @@ struct Scope {
 /// The scope and id of records, by a time and then by the number of the put that set it.
 type Timeline = BTreeMap<(i64, u64), (Arc<str>, Id)>;
 
-/// An id that orders as its bytes do. Its first bytes are held inline, so that most comparisons
-/// on the way down a large tree follow no pointer.
+/// An id that orders as its bytes do. Its first bytes are held inline as numbers, so that the way
+/// down a large tree follows no pointer, and most ids need no memory of their own.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Id {
-    head: u64,
-    text: Arc<str>,
+    /// Up to [`HEAD`] bytes, padded with zeros, and then their count.
+    head: [u64; 3],
+    tail: Option<Box<[u8]>>,
 }
+
+const HEAD: usize = 23;
 
 impl Id {
     fn new(text: &str) -> Id {
-        let mut head = [0; 8];
-        head.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
-        Id { head: u64::from_be_bytes(head), text: text.into() }
+        let (first, rest) = text.as_bytes().split_at(text.len().min(HEAD));
+        let mut head = [[0; 8]; 3];
+        head.as_flattened_mut()[..first.len()].copy_from_slice(first);
+        head.as_flattened_mut()[HEAD] = first.len() as u8;
+        Id { head: head.map(u64::from_be_bytes), tail: (!rest.is_empty()).then(|| rest.into()) }
+    }
+
+    fn text(&self) -> String {
+        let head = self.head.map(u64::to_be_bytes);
+        let head = head.as_flattened();
+        let bytes = [&head[..head[HEAD].into()], self.tail.as_deref().unwrap_or_default()].concat();
+        String::from_utf8(bytes).expect("an id is made from text")
     }
 }
 
@@ -137,7 +149,7 @@ impl Backend for Memory {
             .into_iter()
             .flat_map(|scope| scope.entries.range(Id::new(&from.id)..))
             .filter(|(_, entry)| entry.is_live(now))
-            .map(|(id, entry)| entry.record(Key::new(from.kind, &from.scope, &*id.text)));
+            .map(|(id, entry)| entry.record(Key::new(from.kind, &from.scope, id.text())));
         answer(records.take(limit).collect())
     }
 
@@ -170,7 +182,7 @@ impl Backend for Memory {
         let tables = self.0.lock();
         let Some(table) = tables.get(kind) else { return answer(Vec::new()) };
         let records = table.due.range(..=(until, u64::MAX)).filter_map(|(_, (scope, id))| {
-            Some(table.live(scope, id, now)?.record(Key::new(kind, &**scope, &*id.text)))
+            Some(table.live(scope, id, now)?.record(Key::new(kind, &**scope, id.text())))
         });
         answer(records.take(limit).collect())
     }

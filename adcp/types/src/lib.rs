@@ -13,7 +13,7 @@ mod wire;
 
 pub use formats::{Date, DateTime, Url};
 pub use generated::*;
-pub use members::{Extra, Nullable, OneOrMany};
+pub use members::{Extra, Nullable, OneOrMany, Shared};
 pub use table::{
     AccountField, Deferrable, Idempotency, SPEC_VERSION, TOOLS, Tool, ToolInfo, tool, tools,
 };

@@ -79,6 +79,7 @@ impl<T: Named> Wire for T {
     }
 }
 
+impl<T: Named + Clone> Named for crate::Shared<T> {}
 impl Named for Value {}
 impl Named for Map<String, Value> {}
 

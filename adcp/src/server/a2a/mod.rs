@@ -101,7 +101,7 @@ async fn answer(
         message.get("params").ok_or_else(|| refuse(-32602, "`params` must hold a message"))?;
     let (skill, input, ids) = invocation(params, profile).map_err(|why| refuse(-32602, why))?;
     let answer = rpc::dispatch(engine, request, skill, input).await?;
-    Ok(task::respond(id.raw(), dialect, ids, &answer))
+    Ok(task::respond(id.raw(), dialect, ids, answer))
 }
 
 type Invocation<'a> = (&'a str, Option<Node<'a>>, [Option<&'a str>; 2]);

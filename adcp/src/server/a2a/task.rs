@@ -17,7 +17,7 @@ pub(super) fn respond(
     id: &str,
     dialect: Dialect,
     [task, context]: [Option<&str>; 2],
-    answer: &Sealed,
+    answer: Sealed,
 ) -> Response {
     let state = match (dialect, answer.ending) {
         (Dialect::V1, Ending::Answered) => "TASK_STATE_COMPLETED",
@@ -40,7 +40,7 @@ pub(super) fn respond(
         }
         _ => (r#"},"artifacts":[{"artifactId":"adcp-result","#.to_owned(), "}]"),
     };
-    rpc::respond(id, answer.body.len() + 256, |out| {
+    let frame = |out: &mut Vec<u8>| {
         out.extend_from_slice(open.as_bytes());
         for (member, given) in [(r#""id":"#, task), (r#","contextId":"#, context)] {
             out.extend_from_slice(member.as_bytes());
@@ -51,9 +51,6 @@ pub(super) fn respond(
         {
             out.extend_from_slice(text.as_bytes());
         }
-        out.extend_from_slice(&answer.body);
-        for text in ["}]", after, close] {
-            out.extend_from_slice(text.as_bytes());
-        }
-    })
+    };
+    rpc::respond(id, 256, frame, answer.body.into(), &["}]", after, close])
 }

@@ -12,7 +12,6 @@ use self::outline::Outline;
 pub(crate) use self::outline::Release;
 use self::respell::list;
 pub(crate) use self::trim::with_node;
-use super::envelope::{Sealed, parsed};
 use crate::schema::{Issue, Schemas};
 use crate::types::json::Node;
 use crate::types::{ErrorCode, ToolInfo, Wire};
@@ -101,22 +100,22 @@ fn newer_members_hold(
     Ok(true)
 }
 
-/// A completed answer that is valid under the current release, as `version` has it.
+/// A completed answer that is valid under the current release, as `version` has it, if that
+/// differs.
 ///
 /// What has changed something is never withheld: if `version` cannot express it, it goes as it is.
 pub(super) fn answer(
     version: Version,
     tool: &ToolInfo,
     request: Node<'_>,
-    sealed: Sealed,
-) -> Result<Sealed> {
-    let Some(release) = earlier(version) else { return Ok(sealed) };
-    let Some(outline) = release.file(tool.response_schema) else { return Ok(sealed) };
-    let doc = parsed(&sealed.body)?;
-    if !respell::misleads(version, tool.name) && outline.accepts(doc.root()) {
-        return Ok(sealed);
+    answer: Node<'_>,
+) -> Result<Option<Vec<u8>>> {
+    let Some(release) = earlier(version) else { return Ok(None) };
+    let Some(outline) = release.file(tool.response_schema) else { return Ok(None) };
+    if !respell::misleads(version, tool.name) && outline.accepts(answer) {
+        return Ok(None);
     }
-    let mut whole = doc.root().to_value();
+    let mut whole = answer.to_value();
     respell::answer(version, tool.name, request, &mut whole);
     let reports_change = tool.mutating || tool.name == "get_task_status";
     let answer = match release.trimmed(tool.response_schema, &whole)? {
@@ -139,7 +138,7 @@ pub(super) fn answer(
     } else if answer.is_none() {
         tracing::warn!(tool = tool.name, %version, "the caller's release cannot express this answer, so it is sent as it is");
     }
-    Ok(Sealed::answered(answer.unwrap_or(whole).to_vec()))
+    Ok(Some(answer.unwrap_or(whole).to_vec()))
 }
 
 /// The name of a top-level list that has lost records, such as buys or creatives.

@@ -2,6 +2,7 @@
 
 pub(super) mod address;
 mod patience;
+mod repoll;
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
@@ -58,7 +59,7 @@ pub async fn serve(
             // A token of its own keeps each connection's polling off a shared lock.
             let (router, stop) = (router.clone(), stop.child_token());
             connections.spawn(async move {
-                converse(stream, peer, router, header_timeout, stop).await;
+                repoll::in_place(converse(stream, peer, router, header_timeout, stop)).await;
                 drop(place);
             });
         }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -34,7 +35,7 @@ const TOO_LONG: &str = "The call succeeded, and its whole answer is in structure
 pub(super) struct Mcp {
     engine: Arc<Engine>,
     /// The `tools` array for ordinary callers, and for those that see the controller.
-    listings: [OnceLock<Vec<u8>>; 2],
+    listings: [OnceLock<Bytes>; 2],
 }
 
 impl Mcp {
@@ -89,17 +90,18 @@ impl Mcp {
                     || answer.ending != Ending::Answered
                     || revision == Revision::Textual
                     || tool(name).is_none_or(|tool| tool.idempotency == Idempotency::Required);
-                return Ok(tool_result(id.raw(), revision, &answer, repeated));
+                return Ok(tool_result(id.raw(), revision, answer, repeated));
             }
             "tools/list" => {
                 let tester =
                     self.engine.home_mode(&request.caller).await.is_some_and(Mode::is_test);
-                let tools = self.listings[usize::from(tester)].get_or_init(|| self.listing(tester));
-                return Ok(respond(id.raw(), tools.len(), |out| {
+                let tools =
+                    self.listings[usize::from(tester)].get_or_init(|| self.listing(tester).into());
+                let before = |out: &mut Vec<u8>| {
                     out.extend_from_slice(revision.list_members().as_bytes());
                     out.extend_from_slice(b"\"tools\":");
-                    out.extend_from_slice(tools);
-                }));
+                };
+                return Ok(respond(id.raw(), 0, before, tools.clone(), &[]));
             }
             "initialize" => json!({
                 "protocolVersion": revision::agree(param("protocolVersion").and_then(Node::as_str)),
@@ -153,9 +155,10 @@ impl Mcp {
 }
 
 /// An answer as structured content, and if `repeated`, as text for hosts that show a model only that.
-fn tool_result(id: &str, revision: Revision, answer: &Sealed, repeated: bool) -> Response {
-    let text = if repeated { str::from_utf8(&answer.body).unwrap_or_default() } else { TOO_LONG };
-    respond(id, answer.body.len() + text.len() * 3 / 2, |out| {
+fn tool_result(id: &str, revision: Revision, answer: Sealed, repeated: bool) -> Response {
+    let body = Bytes::from(answer.body);
+    let text = if repeated { str::from_utf8(&body).unwrap_or_default() } else { TOO_LONG };
+    let before = |out: &mut Vec<u8>| {
         out.extend_from_slice(revision.result_members().as_bytes());
         if answer.ending == Ending::Failed {
             out.extend_from_slice(b"\"isError\":true,");
@@ -163,6 +166,6 @@ fn tool_result(id: &str, revision: Revision, answer: &Sealed, repeated: bool) ->
         out.extend_from_slice(b"\"content\":[{\"type\":\"text\",\"text\":");
         json::write_json_str(out, text);
         out.extend_from_slice(b"}],\"structuredContent\":");
-        out.extend_from_slice(&answer.body);
-    })
+    };
+    respond(id, text.len() * 3 / 2, before, body.clone(), &[])
 }

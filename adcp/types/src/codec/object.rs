@@ -134,30 +134,59 @@ impl Shape {
         Ok(())
     }
 
-    pub fn put(&self, out: &mut Out, fields: &[&dyn Codec], extra: &Extra) {
+    /// Begins to write a struct.
+    pub fn open<'a>(&'a self, out: &'a mut Out) -> Open<'a> {
         let start = out.json.len();
         for (key, tag) in self.tags {
             [",\"", key, "\":"].iter().for_each(|part| out.json.extend_from_slice(part.as_bytes()));
             tag.put(out);
         }
-        for (&(key, required), &field) in self.keys.iter().zip(fields) {
-            if required || !field.is_absent() {
-                out.json.extend_from_slice(key.as_bytes());
-                field.put(out);
-            }
-        }
+        Open { shape: self, out, start, written: [0; 4] }
+    }
+}
+
+/// A struct that is being written.
+pub(crate) struct Open<'a> {
+    shape: &'a Shape,
+    out: &'a mut Out,
+    start: usize,
+    /// A bit for each field so far. The generator refuses a struct of more than 256.
+    written: [u64; 4],
+}
+
+/// Writes the field at `index`.
+#[inline(never)]
+pub(crate) fn put(to: &mut Open<'_>, index: usize, field: &dyn Codec) {
+    to.out.json.extend_from_slice(to.shape.keys[index].0.as_bytes());
+    to.written[index / 64] |= 1 << (index % 64);
+    field.put(to.out);
+}
+
+/// Writes an optional field, if it is set. Most are not, so that test is made without a call.
+#[inline]
+pub(crate) fn put_any<T: Codec>(to: &mut Open<'_>, index: usize, field: &T) {
+    if !field.is_absent() {
+        put(to, index, field);
+    }
+}
+
+impl Open<'_> {
+    #[inline(never)]
+    pub fn close(&mut self, extra: &Extra) {
+        let (shape, out) = (self.shape, &mut *self.out);
         for (key, value) in extra.members() {
             // A field wins over an extra of its name, so that no key is written twice.
-            let mut set =
-                self.keys.iter().zip(fields).filter(|(key, field)| key.1 || !field.is_absent());
-            if !set.any(|(own, _)| name(own.0) == key) && self.tags.iter().all(|tag| tag.0 != key) {
+            let is_written = |index: usize| self.written[index / 64] >> (index % 64) & 1 == 1;
+            if !shape.position(key).is_some_and(is_written)
+                && shape.tags.iter().all(|tag| tag.0 != key)
+            {
                 out.json.push(b',');
                 write_str(&mut out.json, key);
                 out.json.push(b':');
                 value.put(out);
             }
         }
-        close(&mut out.json, start, *b"{}");
+        close(&mut out.json, self.start, *b"{}");
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::object::close;
 use super::{Codec, Filled, Out, Reading, text};
 use crate::json::{Kind, Map, Node, Value, write_str};
-use crate::{Nullable, OneOrMany, ReadError};
+use crate::{Nullable, OneOrMany, ReadError, Shared};
 
 fn serialize(out: &mut Out, value: &impl Serialize) {
     serde_json::to_writer(&mut out.json, value)
@@ -85,6 +85,21 @@ impl<T: Codec> Codec for Box<T> {
     }
 
     fn put(&self, out: &mut Out) {
+        T::put(self, out);
+    }
+}
+
+impl<T: Codec + Clone> Codec for Shared<T> {
+    fn blank() -> Self {
+        T::blank().into()
+    }
+
+    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
+        T::fill(self, node, reading)
+    }
+
+    fn put(&self, out: &mut Out) {
+        out.read_ahead(std::ptr::from_ref::<T>(self).cast());
         T::put(self, out);
     }
 }

@@ -15,7 +15,9 @@ use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next};
 use crate::types::json::Node;
 use crate::types::tools::ListCreativeFormats;
-use crate::types::{ListCreativeFormatsRequest, ListCreativeFormatsResponse, Product, Tool, Wire};
+use crate::types::{
+    ListCreativeFormatsRequest, ListCreativeFormatsResponse, Product, Shared, Tool, Wire,
+};
 
 const SEEDED: &str = "seeded_format";
 
@@ -43,7 +45,7 @@ pub(crate) async fn format_agent(call: Call<'_>) -> Result<String> {
 /// The list of a seller with no handler for it: the legacy formats that its products name.
 pub(super) async fn of_products(call: Call<'_>) -> Result<ListCreativeFormatsResponse> {
     let (mut formats, mut known) = (Vec::new(), HashSet::new());
-    let take = |products: Vec<Product>| {
+    let take = |products: Vec<Shared<Product>>| {
         let described = products.iter().flat_map(|product| legacy(&product.to_value()));
         formats.extend(described.filter(|format| known.insert(format["format_id"].to_string())));
         true

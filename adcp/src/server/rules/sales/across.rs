@@ -184,28 +184,32 @@ pub(super) async fn delivery(
         request.media_buy_ids = part.ids(ids.as_deref());
         async move { next.within(part.session(call)).run(request).await?.done() }
     });
-    let (mut reports, mut lists, mut errors) = (reports.await?, Vec::new(), Vec::new());
-    for (part, report) in parts.iter().zip(&mut reports) {
+    let (mut lists, mut errors, mut filled, mut empty) = (Vec::new(), Vec::new(), Vec::new(), None);
+    for (part, mut report) in parts.iter().zip(reports.await?) {
         errors.extend(part.errors(report.errors.take())?);
-        let mut rows = report.media_buy_deliveries.clone();
+        let mut rows = std::mem::take(&mut report.media_buy_deliveries);
         rows.iter_mut()
             .for_each(|row| row.currency = row.currency.take().or(report.currency.clone()));
+        if rows.is_empty() {
+            empty.get_or_insert(report);
+        } else {
+            filled.push(report);
+        }
         lists.push(rows);
     }
-    let mut whole = common(reports)?;
+    let last = filled.pop().or(empty).ok_or_else(|| Error::internal("no account was read"))?;
+    let mut whole = common(last, filled)?;
     whole.media_buy_deliveries = join(call, &parts, lists, |row| &row.media_buy_id).await?;
     whole.errors = Some(errors).filter(|errors| !errors.is_empty());
     Ok(Flow::Done(whole))
 }
 
-/// What holds for all the reports that have rows: their whole period, and the members that they agree on.
-fn common(mut reports: Vec<GetMediaBuyDeliveryResponse>) -> Result<GetMediaBuyDeliveryResponse> {
-    reports.sort_by_key(|report| report.media_buy_deliveries.is_empty());
-    let with_rows = reports.iter().filter(|report| !report.media_buy_deliveries.is_empty()).count();
-    reports.truncate(with_rows.max(1));
-    let mut whole = reports.pop().ok_or_else(|| Error::internal("no account was read"))?;
-    whole.media_buy_deliveries.clear();
-    for mut other in reports {
+/// What holds for all of these reports: their whole period, and the members that they agree on.
+fn common(
+    mut whole: GetMediaBuyDeliveryResponse,
+    others: Vec<GetMediaBuyDeliveryResponse>,
+) -> Result<GetMediaBuyDeliveryResponse> {
+    for mut other in others {
         let (period, its) = (&mut whole.reporting_period, &other.reporting_period);
         if its.start.timestamp().ok() < period.start.timestamp().ok() {
             period.start = its.start.clone();
@@ -216,7 +220,6 @@ fn common(mut reports: Vec<GetMediaBuyDeliveryResponse>) -> Result<GetMediaBuyDe
         let partial = whole.partial_data.max(other.partial_data);
         other.reporting_period = period.clone();
         (whole.aggregated_totals, whole.unavailable_count) = (None, None);
-        other.media_buy_deliveries.clear();
         let (mut members, other) = (whole.to_value(), other.to_value());
         if let Value::Object(members) = &mut members {
             members.retain(|name, value| other[name] == *value);

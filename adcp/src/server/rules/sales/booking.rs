@@ -36,8 +36,7 @@ pub(super) const ECHOED: [&str; 10] = [
 /// The other members of the answer that the row takes.
 const STATED: [&str; 4] = ["media_buy_id", "confirmed_at", "creative_deadline", "packages"];
 
-/// The members of the order that an answer does not take as they are. The row takes all but the
-/// first two.
+/// The members of the order that an answer does not take as they are.
 const UNECHOED: [&str; 6] =
     ["packages", "total_budget", "context", "start_time", "end_time", "paused"];
 
@@ -142,9 +141,9 @@ fn enter(call: Call<'_>, buy: &Buy, answer: &CreateMediaBuySuccess, order: Node<
     let mut text = Vec::with_capacity(1024);
     answer.write(&mut text);
     let stated = parsed(&text)?;
-    let stated =
-        stated.root().entries().filter(|(key, _)| STATED.contains(key) || ECHOED.contains(key));
-    let asked = order.entries().filter(|(key, _)| UNECHOED[2..].contains(key));
+    let is_stated = |key: &&str| STATED.contains(key) || ECHOED.contains(key);
+    let stated = stated.root().entries().filter(|(key, _)| is_stated(key));
+    let asked = order.entries().filter(|(key, _)| UNECHOED.contains(key) && !is_stated(key));
     let record = buy.record(stated.chain(asked))?;
     let writes = Ledger::of(call).writes(&answer.media_buy_id, &answer.packages, record)?;
     writes.into_iter().for_each(|write| call.stage(write));

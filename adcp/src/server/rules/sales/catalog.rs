@@ -14,7 +14,7 @@ use crate::server::rules::Rules;
 use crate::server::rules::values::{Object, typed};
 use crate::store::{self, Table};
 use crate::types::tools::GetProducts;
-use crate::types::{BrandRef, GetProductsRequest, PaginationRequest, Product, Tool, Wire};
+use crate::types::{BrandRef, GetProductsRequest, PaginationRequest, Product, Shared, Tool, Wire};
 
 /// How long a configured product may be bought, and how much longer it is known to have expired.
 const OFFER: SignedDuration = SignedDuration::from_hours(24);
@@ -106,7 +106,7 @@ pub(crate) fn is_declared_complete(rules: &Rules) -> bool {
 /// The handler's wholesale list, page by page, for as long as `wants_more` says.
 pub(crate) async fn read_wholesale(
     call: Call<'_>,
-    mut wants_more: impl FnMut(Vec<Product>) -> bool,
+    mut wants_more: impl FnMut(Vec<Shared<Product>>) -> bool,
 ) -> Result<()> {
     let mut asked = json!({ "buying_mode": "wholesale" });
     asked.set("account", super::named_account(call).map(|account| account.to_value()));
@@ -144,7 +144,7 @@ pub(crate) async fn find(call: Call<'_>, ids: &[&str]) -> Result<HashMap<String,
         let mut missing: HashSet<&str> = ids.into_iter().collect();
         offers.iter().for_each(|offer| _ = missing.remove(offer.id()));
         if !missing.is_empty() {
-            let take = |products: Vec<Product>| {
+            let take = |products: Vec<Shared<Product>>| {
                 let wanted =
                     products.iter().filter(|product| missing.remove(product.product_id.as_str()));
                 offers.extend(wanted.map(|product| Offer::listed(call, product)));
@@ -170,7 +170,7 @@ pub(crate) async fn creative_policies(call: Call<'_>) -> Result<Vec<Value>> {
         );
     }
     if policies.is_empty() && is_complete(call) {
-        let take = |products: Vec<Product>| {
+        let take = |products: Vec<Shared<Product>>| {
             policies.extend(products.iter().map(|product| {
                 product.creative_policy.as_ref().map_or(Value::Null, |own| own.to_value())
             }));

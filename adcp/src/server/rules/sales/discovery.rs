@@ -5,27 +5,21 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::catalog::{self, Offer};
+use super::filters::Filters;
 use super::fixtures::{Fixtures, Listed};
 use super::targeting::{self, Fit};
 use super::{arms, brief, filters, formats};
 use crate::server::Call;
 use crate::server::rules::paging::Pager;
 use crate::server::rules::values::{Object, overlap, typed};
-use crate::server::rules::{Flow, Next, terms};
+use crate::server::rules::{Flow, Next};
 use crate::types::tools::GetProducts;
-use crate::types::{BuyingMode, GetProductsRequest, GetProductsResponse, Wire};
+use crate::types::{BuyingMode, GetProductsRequest, GetProductsResponse, Product, Shared, Wire};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-/// The members of a request that make the SDK look into each product.
-const NARROWING: [&str; 6] = [
-    "filters",
-    "fields",
-    "refine",
-    "targeting_overlay",
-    "required_overlay_support",
-    "required_policies",
-];
+/// The members of a request that make the SDK edit each product, or choose by more than a filter.
+const SHAPING: [&str; 4] = ["fields", "refine", "targeting_overlay", "required_overlay_support"];
 
 pub(super) async fn before(
     mut request: GetProductsRequest,
@@ -61,7 +55,7 @@ pub(super) async fn after(
 ) -> Result<GetProductsResponse> {
     let Some(mut products) = answer.products.take() else { return Ok(answer) };
     let pager = Pager::resume(call)?.whole_unless_asked();
-    let seeded = match Fixtures::of(call)
+    let mut seeded = match Fixtures::of(call)
         .filter(|_| !pager.continues_handler() && call.scope().task.get().is_none())
     {
         Some(fixtures) => fixtures.listed().await?,
@@ -73,7 +67,20 @@ pub(super) async fn after(
         .and_then(|brief| brief.as_str())
         .filter(|_| call.scope().version >= Version::new(3, 2));
     let stated = stated.map(brief::hard_targeting).unwrap_or_default();
-    let plain = NARROWING.iter().all(|key| call.input.get(key).is_none()) && stated.is_null();
+    if seeded.all().next().is_some() {
+        let replaced: HashSet<&str> = seeded.all().map(Offer::id).collect();
+        products.retain(|product| !replaced.contains(product.product_id.as_str()));
+    }
+    let asks = |members: &[&str]| members.iter().any(|key| call.input.get(key).is_some());
+    if asks(&filters::MEMBERS) {
+        let request = call.input.to_value();
+        let filters = Filters::of(call, &request)?;
+        products = filters.retain(products)?;
+        for offers in [&mut seeded.leading, &mut seeded.earlier, &mut seeded.retired] {
+            *offers = filters.retain_offers(std::mem::take(offers))?;
+        }
+    }
+    let plain = !asks(&SHAPING) && stated.is_null();
     let page = if plain
         && seeded.all().next().is_none()
         && products.iter().all(|own| own.is_custom.is_none())
@@ -89,7 +96,7 @@ pub(super) async fn after(
         if !stated.is_null() {
             request["targeting_overlay"].fill(&stated);
         }
-        let mut offers = select(call, own, seeded, &request, &mut answer)?;
+        let mut offers = select(own, seeded, &request, &mut answer)?;
         let page = pager.cut(&mut offers, Offer::id, answer.pagination.take().map(|own| *own));
         if !stated.is_null()
             && answer.targeting_resolution.is_none()
@@ -129,7 +136,10 @@ pub(super) async fn after(
     answer.pagination =
         (page.has_more || call.input.get("pagination").is_some()).then(|| Box::new(page));
     if call.scope().version < Version::new(3, 2) {
-        for product in &mut products {
+        let too_new = |own: &&mut Shared<Product>| {
+            own.overlay_support.is_some() || own.targeting_resolution.is_some()
+        };
+        for product in products.iter_mut().filter(too_new) {
             (product.overlay_support, product.targeting_resolution) = (None, None);
         }
     }
@@ -139,19 +149,13 @@ pub(super) async fn after(
 
 /// The products that answer the request, in order.
 fn select(
-    call: Call<'_>,
-    mut own: Vec<Offer>,
+    own: Vec<Offer>,
     seeded: Listed,
     request: &Value,
     answer: &mut GetProductsResponse,
 ) -> Result<Vec<Offer>> {
-    let replaced: HashSet<&str> = seeded.all().map(Offer::id).collect();
-    own.retain(|offer| !replaced.contains(offer.id()));
-    let guarantees = terms::filter(call, request)?;
-    let admitted = |offers: Vec<Offer>| {
-        let able = offers.into_iter().filter(|offer| guarantees(&offer.product));
-        able.filter_map(|offer| admit(offer, request))
-    };
+    let admitted =
+        |offers: Vec<Offer>| offers.into_iter().filter_map(|offer| admit(offer, request));
     let mut offers: Vec<Offer> = admitted(seeded.leading).collect();
     // A test that filters expects the exact answer that its own fixtures give.
     if offers.is_empty() || !request.has("filters") {
@@ -169,11 +173,9 @@ fn select(
 
 fn admit(mut offer: Offer, request: &Value) -> Option<Offer> {
     let required = &request["required_overlay_support"];
-    if !filters::admit(&mut offer.product, request)
-        || required.entries().any(|(key, wanted)| {
-            key != "ext" && !targeting::covers(&offer.product["overlay_support"][key], wanted)
-        })
-    {
+    if required.entries().any(|(key, wanted)| {
+        key != "ext" && !targeting::covers(&offer.product["overlay_support"][key], wanted)
+    }) {
         return None;
     }
     let overlay = &request["targeting_overlay"];

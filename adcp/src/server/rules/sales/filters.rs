@@ -2,8 +2,16 @@
 
 use serde_json::Value;
 
+use super::catalog::Offer;
 use super::formats;
-use crate::server::rules::values::{Object, overlap};
+use crate::Result;
+use crate::server::Call;
+use crate::server::compat::with_node;
+use crate::server::envelope::parsed;
+use crate::server::rules::terms;
+use crate::server::rules::values::{Object, member};
+use crate::types::json::Node;
+use crate::types::{PerformanceStandard, Product, Shared, Wire};
 
 /// Filters that pass a product whose list of the same name has one of their values.
 const ANY_OF: [&str; 5] = [
@@ -13,6 +21,9 @@ const ANY_OF: [&str; 5] = [
     "sponsored_placement_types",
     "social_placement_surfaces",
 ];
+
+/// The members of a product that say what its signals cost.
+const SIGNALS: [&str; 2] = ["signal_targeting_options", "signal_targeting_rules"];
 
 /// What `fields` never removes: the schema requires it, or it changes what is being bought.
 const ALWAYS: [&str; 16] = [
@@ -34,27 +45,102 @@ const ALWAYS: [&str; 16] = [
     "audience_evidence_selections",
 ];
 
-/// Whether `product` answers the request. The pricing options that do not are removed from it.
-pub(super) fn admit(product: &mut Value, request: &Value) -> bool {
-    let filters = &request["filters"];
-    let reporting = &product["reporting_capabilities"];
-    let equal = |key: &str| !filters.has(key) || filters[key] == product[key];
-    let shares = |key: &str| !filters.has(key) || overlap(filters.list(key), product.list(key));
-    let within = |wanted: &[Value], had: &[Value]| wanted.iter().all(|item| had.contains(item));
-    let fits = equal("delivery_type")
-        && equal("exclusivity")
-        && ANY_OF.into_iter().all(shares)
-        && within(filters.list("required_metrics"), reporting.list("available_metrics"))
-        && within(request.list("required_policies"), product.list("enforced_policies"))
-        && filters.list("required_vendor_metrics").iter().all(|wanted| reports(reporting, wanted))
-        && formats::pass_filters(product, filters)
-        && charges_are_payable(product, filters.list("pricing_currencies"));
-    if fits {
-        let mut options = product.unlist("pricing_options");
-        options.retain(|option| prices(option, filters));
-        product.set("pricing_options", options);
+/// The members of a request that filter products.
+pub(super) const MEMBERS: [&str; 2] = ["filters", "required_policies"];
+
+/// The filters of one request. Each reads only the members of a product that it is about.
+pub(super) struct Filters<'a> {
+    call: Call<'a>,
+    request: &'a Value,
+    standards: Vec<PerformanceStandard>,
+}
+
+impl<'a> Filters<'a> {
+    pub fn of(call: Call<'a>, request: &'a Value) -> Result<Self> {
+        let listed = request["filters"].list("required_performance_standards").iter();
+        Ok(Filters {
+            call,
+            request,
+            standards: listed.map(Wire::from_value).collect::<Result<_, _>>()?,
+        })
     }
-    fits && !product.list("pricing_options").is_empty()
+
+    /// Keeps the products that answer the request, each with the prices that do.
+    pub fn retain(&self, products: Vec<Shared<Product>>) -> Result<Vec<Shared<Product>>> {
+        let (mut kept, mut text) = (Vec::new(), Vec::new());
+        for mut product in products {
+            text.clear();
+            product.write(&mut text);
+            let Some(prices) = self.prices(parsed(&text)?.root()) else { continue };
+            // A change copies the product.
+            if prices.contains(&false) {
+                keep(&mut product.pricing_options, prices);
+            }
+            kept.push(product);
+        }
+        Ok(kept)
+    }
+
+    /// The same for seeded products.
+    pub fn retain_offers(&self, offers: Vec<Offer>) -> Result<Vec<Offer>> {
+        let mut kept = Vec::new();
+        for mut offer in offers {
+            let Some(prices) = with_node(&offer.product, |own| self.prices(own))? else { continue };
+            let mut options = offer.product.unlist("pricing_options");
+            keep(&mut options, prices);
+            offer.product.set("pricing_options", options);
+            kept.push(offer);
+        }
+        Ok(kept)
+    }
+
+    /// Whether each of a product's prices answers the request, if the product does at any.
+    fn prices(&self, product: Node<'_>) -> Option<Vec<bool>> {
+        let filters = member(self.request, "filters").unwrap_or(&Value::Null);
+        let reported = |key: &str| product.get("reporting_capabilities")?.get(key);
+        let equal = |key: &str| !filters.has(key) || word(product, key) == filters.word(key);
+        let shares = |key: &str| {
+            !filters.has(key) || filters.list(key).iter().any(|one| has(product.get(key), one))
+        };
+        let within = |wanted: &[Value], had| wanted.iter().all(|one| has(had, one));
+        let (vendors, currencies) =
+            (filters.list("required_vendor_metrics"), filters.list("pricing_currencies"));
+        let fits = equal("delivery_type")
+            && equal("exclusivity")
+            && ANY_OF.into_iter().all(shares)
+            && within(filters.list("required_metrics"), reported("available_metrics"))
+            && within(self.request.list("required_policies"), product.get("enforced_policies"))
+            && (vendors.is_empty() || {
+                let reporting = product.get("reporting_capabilities")?.to_value();
+                vendors.iter().all(|wanted| reports(&reporting, wanted))
+            })
+            && formats::pass_filters(|| only(product, &["format_options", "format_ids"]), filters)
+            && (currencies.is_empty() || charges_are_payable(&only(product, &SIGNALS), currencies))
+            && (self.standards.is_empty()
+                || terms::guarantees(self.call, &product.to_value(), &self.standards));
+        let options = product.get("pricing_options").filter(|_| fits)?.items();
+        Some(options.map(|option| prices(option, filters)).collect::<Vec<_>>())
+            .filter(|prices| prices.contains(&true))
+    }
+}
+
+fn keep<T>(items: &mut Vec<T>, wanted: Vec<bool>) {
+    let mut wanted = wanted.into_iter();
+    items.retain(|_| wanted.next() == Some(true));
+}
+
+fn word<'a>(object: Node<'a>, key: &str) -> &'a str {
+    object.get(key).and_then(Node::as_str).unwrap_or_default()
+}
+
+/// Whether a list of strings has `wanted`.
+fn has(list: Option<Node<'_>>, wanted: &Value) -> bool {
+    list.is_some_and(|list| list.items().any(|item| item.as_str() == wanted.as_str()))
+}
+
+fn only(object: Node<'_>, keys: &[&str]) -> Value {
+    let kept = object.entries().filter(|(key, _)| keys.contains(key));
+    kept.map(|(key, value)| (key, value.to_value())).collect()
 }
 
 /// Whether a product reports the metric of a vendor. `wanted` may leave either out.
@@ -68,25 +154,26 @@ pub(super) fn reports(reporting: &Value, wanted: &Value) -> bool {
     })
 }
 
-fn prices(option: &Value, filters: &Value) -> bool {
-    let structure = match option.word("pricing_model") {
+fn prices(option: Node<'_>, filters: &Value) -> bool {
+    let amount = |key: &str| option.get(key).and_then(Node::as_f64);
+    let structure = match word(option, "pricing_model") {
         "revenue_share" => "contingent",
-        _ if option.has("fixed_price") => "fixed",
+        _ if amount("fixed_price").is_some() => "fixed",
         _ => "auction",
     };
     let among = |key: &str, value: &str| {
         !filters.has(key) || filters.list(key).iter().any(|item| item == value)
     };
-    let range = &filters["budget_range"];
-    filters["is_fixed_price"]
-        .as_bool()
+    let currency = word(option, "currency");
+    let range = member(filters, "budget_range").filter(|range| range.word("currency") == currency);
+    member(filters, "is_fixed_price")
+        .and_then(Value::as_bool)
         .is_none_or(|fixed| structure == if fixed { "fixed" } else { "auction" })
         && among("pricing_structures", structure)
-        && among("pricing_currencies", option.word("currency"))
-        && (range["currency"] != option["currency"]
-            || range
-                .amount("max")
-                .is_none_or(|most| option.amount("min_spend_per_package") <= Some(most)))
+        && among("pricing_currencies", currency)
+        && range
+            .and_then(|range| range.amount("max"))
+            .is_none_or(|most| amount("min_spend_per_package") <= Some(most))
 }
 
 /// Whether each signal that comes with the product is free, or priced in one of `currencies`.
@@ -97,7 +184,6 @@ fn charges_are_payable(product: &Value, currencies: &[Value]) -> bool {
     };
     let mut signals = product.list("signal_targeting_options").iter();
     match product["signal_targeting_rules"].word("selection_mode") {
-        _ if currencies.is_empty() => true,
         "fixed" => signals.filter(|signal| signal["default_selected"] == true).all(payable),
         "required" => signals.len() == 0 || signals.any(payable),
         _ => true,

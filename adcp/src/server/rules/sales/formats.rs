@@ -80,10 +80,10 @@ fn satisfies(selector: &Value, option: &Value) -> bool {
 }
 
 /// Whether a product has a format for each of the format filters.
-pub(super) fn pass_filters(product: &Value, filters: &Value) -> bool {
+pub(super) fn pass_filters(product: impl Fn() -> Value, filters: &Value) -> bool {
     let any = |key: &str, matches: fn(&Value, &Value) -> bool| {
         !filters.has(key)
-            || options(product)
+            || options(&product())
                 .iter()
                 .any(|option| filters.list(key).iter().any(|wanted| matches(option, wanted)))
     };

@@ -19,7 +19,7 @@ use crate::platform::{Ctx, Platform};
 use crate::server::{Call, Server};
 use crate::terms::{Policy, Terms};
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
-use crate::types::{PerformanceStandard, Tool, Wire};
+use crate::types::{PerformanceStandard, Tool};
 use crate::{Error, Result};
 
 pub(super) const MEMBERS: [&str; 3] =
@@ -123,22 +123,16 @@ fn declared(product: &Value) -> Result<Terms> {
     Terms::read(product).map_err(|fault| Error::config(format!("a product's terms: {fault}")))
 }
 
-/// The `required_performance_standards` filter of a discovery request.
-pub(super) fn filter<'a>(
-    call: Call<'a>,
-    request: &Value,
-) -> Result<impl Fn(&Value) -> bool + use<'a>> {
-    let listed = request["filters"].list("required_performance_standards").iter();
-    let required: Vec<PerformanceStandard> =
-        listed.map(Wire::from_value).collect::<Result<_, _>>()?;
-    Ok(move |product: &Value| {
-        let meets = || {
-            Ok(policy(call, product.word("product_id"))?.can_meet(&declared(product)?, &required))
-        };
-        required.is_empty()
-            || left_to_handlers(call)
-            || meets().inspect_err(crate::server::observe::log_cause).unwrap_or(false)
-    })
+/// Whether a product passes a discovery's `required_performance_standards`.
+pub(super) fn guarantees(
+    call: Call<'_>,
+    product: &Value,
+    required: &[PerformanceStandard],
+) -> bool {
+    let meets =
+        || Ok(policy(call, product.word("product_id"))?.can_meet(&declared(product)?, required));
+    left_to_handlers(call)
+        || meets().inspect_err(crate::server::observe::log_cause).unwrap_or(false)
 }
 
 /// Replaces the terms proposed on the package at the pointer `at` with the agreed ones.
