@@ -2,6 +2,7 @@
 
 pub mod buyer;
 pub mod damage;
+pub mod detector;
 pub mod documents;
 pub mod examples;
 pub mod net;

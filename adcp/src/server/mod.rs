@@ -45,6 +45,8 @@ pub use limits::Limits;
 pub use listen::address::Listen;
 #[cfg(feature = "media-buy")]
 pub use rules::compact::Proposals;
+#[cfg(feature = "media-buy")]
+pub use rules::library::Verifier;
 pub use spawned::Spawned;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;

@@ -118,7 +118,7 @@ impl Trail {
         }
     }
 
-    pub(super) fn record(&self, exchange: Exchange) {
+    pub fn record(&self, exchange: Exchange) {
         self.state.lock().exchanges.push(exchange);
     }
 

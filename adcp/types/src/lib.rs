@@ -1,5 +1,6 @@
 //! Wire types, the tool table and schema validation for the Ad Context Protocol.
 
+mod ahead;
 #[macro_use]
 mod codec;
 mod formats;

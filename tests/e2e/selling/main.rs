@@ -5,6 +5,7 @@ mod creatives;
 mod manual;
 mod overlay;
 mod products;
+mod provenance;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;

@@ -98,6 +98,9 @@ pub async fn any_text_is_a_key(one: &Store, other: &Store) {
     let long: String = (0..20_000).map(|_| random.alphanumeric()).collect();
     let odd = ["", "\0", "a", "a\0", "a\0b", "A", "a ", "é", "\u{FFFF}", "😀", "'; --", "%", "10"];
     let mut ids: Vec<String> = odd.map(String::from).into();
+    ids.extend(
+        [22, 23, 24].iter().flat_map(|at| ["", "\0", "é"].map(|end| long[..*at].to_owned() + end)),
+    );
     ids.extend([255, 256, 257].map(|length| long[..length].to_owned()));
     ids.extend((0..8).map(|end| format!("{long}{end}")));
     ids.sort();

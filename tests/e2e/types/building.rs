@@ -83,3 +83,15 @@ fn large_and_small_structs_compare_alike() {
     assert!(format != other_format && request != other);
     assert!(request != request.clone().budget(1));
 }
+
+#[test]
+fn a_change_to_a_shared_product_leaves_the_catalog_as_it_was() {
+    let listed = adcp_tests::buyer::product("p");
+    let catalog = [Shared::<Product>::from_value(&listed).unwrap()];
+    let mut answer = GetProductsResponse::new().products(catalog.clone());
+    let given = &mut answer.products.as_mut().unwrap()[0];
+    assert!(std::ptr::eq::<Product>(&**given, &*catalog[0]));
+    given.name = "Another".into();
+    assert_eq!(answer.to_value()["products"][0]["name"], "Another");
+    assert_eq!(serde_json::to_value(&catalog[0]).unwrap(), listed);
+}

@@ -8,6 +8,7 @@ mod broken;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use adcp_tests::detector::{self, Detector};
 use adcp_tests::examples::Example;
 use adcp_tests::peers::{ExampleAgent, OfficialMock, Referee, Report, Set, Step, Verdict};
 use adcp_tests::programs::{binary, root};
@@ -155,6 +156,28 @@ fn the_social_seller_passes_the_step_that_the_official_runner_cannot_run() {
         ours.arg("--contract").arg("substitution_observer_runner").storyboard("sales_social");
     let verdict = report.verdict("sales_social", "expect_substitution_safe");
     assert_eq!(verdict, Some(&Verdict::Passed), "{report}");
+}
+
+/// The shipped configuration has no verifier, since the storyboards' own is on the internet.
+#[tokio::test(flavor = "multi_thread")]
+async fn with_a_verifier_a_seller_passes_the_storyboards_that_need_one() {
+    let (mock, detector) =
+        (OfficialMock::start("sales-guaranteed"), Detector::default().spawn().await);
+    let verifier = format!(
+        "[[verifier]]\nagent_url = 'https://verifier.example'\nurl = '{}'\ntoken = '{}'\nmode = 'mock'",
+        detector.url(),
+        detector::TOKEN
+    );
+    for (set, name) in
+        [(Set::V3_1, "provenance_truth_of_claim"), (Set::V3_2, "provenance_audit_observation")]
+    {
+        let agent = Example::edited("guaranteed_seller", &mock.url, |config| config + &verifier);
+        let referee = Referee::new(agent.url()).set(set);
+        let storyboard = format!("media_buy_seller/{name}");
+        let report = tokio::task::block_in_place(|| referee.storyboard(&storyboard));
+        assert_eq!((report.failed().count(), report.skipped().count()), (0, 0), "{report}");
+        assert!(report.passed().count() >= 3, "{report}");
+    }
 }
 
 fn keep(report: &Report, name: &str) {

@@ -3,6 +3,8 @@
 mod directory;
 mod signing;
 pub(crate) mod syntax;
+#[cfg(feature = "media-buy")]
+mod verifier;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -35,6 +37,12 @@ pub struct Config {
     request_signing: Option<signing::SigningEntry>,
     #[serde(skip)]
     signing: Option<super::RequestSigning>,
+    #[cfg(feature = "media-buy")]
+    #[serde(default)]
+    verifier: Vec<verifier::VerifierEntry>,
+    #[cfg(feature = "media-buy")]
+    #[serde(skip)]
+    verifiers: Vec<super::Verifier>,
     #[serde(default)]
     adapter: toml::Table,
 }
@@ -153,6 +161,10 @@ impl Config {
                 return Err(format!("{place}.name is empty, or also an earlier caller's"));
             }
         }
+        #[cfg(feature = "media-buy")]
+        for (index, entry) in self.verifier.iter_mut().enumerate() {
+            self.verifiers.push(entry.load(index)?);
+        }
         let signing = self.request_signing.as_ref();
         self.signing = signing.map(|entry| entry.load(|name| names.contains(name))).transpose()?;
         Ok(())
@@ -198,7 +210,7 @@ impl UpstreamEntry {
 }
 
 impl<P: Platform> Server<P> {
-    /// Takes the store, the upstreams and the public URL from `config`.
+    /// Takes the store, the upstreams, the public URL, request signing and the verifiers from `config`.
     pub fn configure(mut self, config: &Config) -> Self {
         for (mode, upstream) in &config.upstream {
             self = match mode {
@@ -209,6 +221,10 @@ impl<P: Platform> Server<P> {
         }
         self = config.store.iter().fold(self, Server::store_url);
         self = config.signing.iter().cloned().fold(self, Server::request_signing);
+        #[cfg(feature = "media-buy")]
+        for verifier in &config.verifiers {
+            self = self.verifier(verifier.clone());
+        }
         self = config.public_url.iter().fold(self, Server::public_url);
         if config.sandbox_on_live_host { self.sandbox_on_live_host() } else { self }
     }

@@ -7,8 +7,10 @@ mod arms;
 pub(super) mod compact;
 mod governance;
 #[cfg(feature = "media-buy")]
-mod library;
+pub(super) mod library;
 mod paging;
+#[cfg(feature = "media-buy")]
+mod peer;
 mod registry;
 #[cfg(feature = "media-buy")]
 mod sales;

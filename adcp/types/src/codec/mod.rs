@@ -13,8 +13,8 @@ use std::collections::BTreeMap;
 
 pub(crate) use self::object::{Constant, Shape, put, put_any};
 pub(crate) use self::union::{Arm, choose};
-use crate::ReadError;
 use crate::json::Node;
+use crate::{ReadError, ahead};
 
 pub(crate) type Filled = Result<(), ReadError>;
 
@@ -36,29 +36,23 @@ pub struct Out {
     pub(crate) json: Vec<u8>,
     /// Whether it is only to be compared, so that URLs are written in normal form.
     pub(crate) compared: bool,
-    /// The address up to which memory has been [read ahead](Out::read_ahead).
-    fetched: usize,
+    /// The address of the last [`Shared`](crate::Shared) value.
+    last_item: usize,
 }
 
 impl Out {
     pub(crate) fn of(value: &dyn Codec, json: Vec<u8>, compared: bool) -> Vec<u8> {
-        let mut out = Out { json, compared, fetched: 0 };
+        let mut out = Out { json, compared, last_item: 0 };
         value.put(&mut out);
         out.json
     }
 
-    /// Asks the processor for the memory after the item `at`, if that came just after the last one.
-    ///
-    /// A catalog lies in memory in the order that it was made, each item beside its parts. A long
-    /// one is in no cache, and its writer would spend half of its time waiting.
+    /// Fetches the items that follow the one `at`. A catalog lies in memory in the order that it
+    /// was made, each item beside its parts, so the step from the last item is the size of one.
     fn read_ahead(&mut self, at: *const u8) {
-        const AHEAD: usize = 16 << 10;
-        let to = at.addr().saturating_add(AHEAD);
-        let from = std::mem::replace(&mut self.fetched, to);
-        if self.json.len() > 4 * AHEAD && from > at.addr() {
-            for line in (from..to).step_by(64) {
-                branches::prefetch_read_data::<u8, 1>(at.with_addr(line));
-            }
+        let step = at.addr().wrapping_sub(std::mem::replace(&mut self.last_item, at.addr()));
+        if self.json.len() > ahead::LONG && step <= ahead::AHEAD {
+            ahead::fetch(at, step);
         }
     }
 }

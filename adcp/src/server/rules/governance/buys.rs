@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{agent, is_aware, no_context};
+use super::{is_aware, no_context};
 use crate::server::Call;
 use crate::server::rules::Rules;
 use crate::server::rules::accounts::Registered;
+use crate::server::rules::peer::Peer;
 use crate::server::rules::sales::catalog::Offer;
 use crate::server::rules::sales::{Buy, change};
 use crate::server::rules::values::{Object, now, number, typed};
@@ -19,6 +20,7 @@ use crate::types::{
 };
 use crate::wire::Version;
 use crate::wire::destination::Refusal;
+use crate::wire::signing::Legacy;
 use crate::{Error, Result};
 
 const NOTE: &str = "governance_approval";
@@ -252,7 +254,15 @@ async fn consult(
         )
         .cause(cause)
     };
-    let answer = agent::check(call, agent, &check).await.map_err(|why| unavailable(&why))?;
+    let credentials =
+        Legacy::from_block(&agent["authentication"]).map_err(|why| unavailable(&why))?;
+    let peer = Peer {
+        destinations: call.engine.outbox.destinations(),
+        url: agent.word("url"),
+        authorize: &|headers, body| credentials.sign(headers, body),
+    };
+    let answer =
+        peer.call(call, "check_governance", &check).await.map_err(|why| unavailable(&why))?;
 
     // 3.0 gives the verdict as the status.
     match answer["verdict"].as_str().unwrap_or(answer.word("status")) {

@@ -1,8 +1,6 @@
 //! Asks the buyer's governance agent before money is committed, for an agent that opts in.
 
 #[cfg(feature = "media-buy")]
-mod agent;
-#[cfg(feature = "media-buy")]
 pub(crate) mod buys;
 
 use super::Rules;

@@ -7,11 +7,13 @@ mod listing;
 pub(crate) mod provenance;
 mod scenarios;
 mod syncing;
+pub(crate) mod verifier;
 
 use serde_json::json;
 
 pub(crate) use entry::{Entry, Library};
 pub(crate) use formats::format_agent;
+pub use verifier::Verifier;
 
 use super::sales::catalog;
 use super::{Flow, Rules};
@@ -41,6 +43,7 @@ pub(super) fn install(rules: &mut Rules) {
             Box::pin(lifecycle::force_creative_purge(params, call))
         });
     }
+    verifier::install(rules);
     if syncs && lists {
         rules.declare(json!({ "creative": { "has_creative_library": true } }));
     }

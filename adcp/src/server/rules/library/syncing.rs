@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{Entry, Library, provenance};
+use super::{Entry, Library, provenance, verifier};
 use crate::server::Call;
 use crate::server::rules::sales::catalog;
 use crate::server::rules::terms::trackers::Moves;
@@ -34,7 +34,16 @@ pub(super) async fn before(
     let policies =
         if sent.is_empty() { Vec::new() } else { catalog::creative_policies(call).await? };
     let moves = Moves::of(call);
-    let (mut seen, mut refused) = (HashSet::new(), Vec::new());
+    let (mut seen, mut refused, mut passed) = (HashSet::new(), Vec::new(), Vec::new());
+    let mut refuse = |id: &str, error: Error| {
+        // Leaving it out of a sync that deletes would archive its earlier version.
+        if strict || deletes {
+            return Err(error);
+        }
+        refused
+            .push(json!({ "creative_id": id, "action": "failed", "errors": [error.to_value()] }));
+        Ok(())
+    };
     for (index, creative) in sent.into_iter().enumerate() {
         let id = creative.creative_id.to_string();
         if scope.as_ref().is_some_and(|scope| !scope.contains(&id)) {
@@ -47,22 +56,25 @@ pub(super) async fn before(
             ));
         }
         // A creative that is on no package yet need only suit some product.
-        let asset = creative.to_value();
+        let (asset, at) = (creative.to_value(), format!("/creatives/{index}"));
         let faults: Option<Vec<Error>> =
-            policies.iter().map(|policy| provenance::check(&asset, policy).err()).collect();
+            policies.iter().map(|policy| provenance::check(&asset, policy, &at).err()).collect();
         let fault = match faults.into_iter().flatten().next() {
-            Some(error) => Some(error.at(format!("/creatives/{index}/provenance"))),
-            None => moves
-                .refusal(call, &asset)
-                .await?
-                .map(|error| error.at(format!("/creatives/{index}/assets"))),
+            Some(error) => Some(error),
+            None => {
+                moves.refusal(call, &asset).await?.map(|error| error.at(format!("{at}/assets")))
+            }
         };
         match fault {
-            // Leaving it out of a sync that deletes would archive its earlier version.
-            Some(error) if strict || deletes => return Err(error),
-            Some(error) => refused.push(
-                json!({ "creative_id": id, "action": "failed", "errors": [error.to_value()] }),
-            ),
+            Some(error) => refuse(&id, error)?,
+            None => passed.push((creative, at, asset)),
+        }
+    }
+    let claims: Vec<_> = passed.iter().map(|(_, at, asset)| (at.clone(), asset)).collect();
+    let refutations = Box::pin(verifier::refutations(call, &claims)).await?;
+    for ((creative, ..), refutation) in passed.into_iter().zip(refutations) {
+        match refutation {
+            Some(error) => refuse(&creative.creative_id, error)?,
             None => request.creatives.get_or_insert_default().push(creative),
         }
     }

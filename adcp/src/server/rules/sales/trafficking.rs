@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::catalog::Offer;
 use super::{formats, purchase};
 use crate::server::Call;
-use crate::server::rules::library::{Library, provenance};
+use crate::server::rules::library::{Library, provenance, verifier};
 use crate::server::rules::terms::trackers;
 use crate::server::rules::values::{Object, typed};
 use crate::types::tools::SyncCreatives;
@@ -71,13 +71,22 @@ pub(super) async fn fits(
             "the creative is in none of the product's formats",
         ));
     }
-    provenance::check(creative, &product["creative_policy"])
+    provenance::check(creative, &product["creative_policy"], "")
 }
 
-/// Moves inline creatives to the library, and leaves assignments in their place. An agent with no library gets them as they came.
+/// Moves inline creatives to the library, and leaves assignments in their place. An agent with no library gets them as they came,
+/// once they are verified.
 pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> Result<()> {
     if !call.engine.rules.handles(SyncCreatives::INFO) {
-        return Ok(());
+        let mut inline = Vec::new();
+        for (index, package) in request.list(list).iter().enumerate() {
+            let creatives = package.list("creatives").iter().enumerate();
+            inline.extend(
+                creatives.map(|(at, own)| (format!("/{list}/{index}/creatives/{at}"), own)),
+            );
+        }
+        let refutations = verifier::refutations(call, &inline).await?;
+        return refutations.into_iter().flatten().next().map_or(Ok(()), Err);
     }
     let mut sync = request.only(&["account", "idempotency_key"]);
     let mut places = HashMap::new();
@@ -102,7 +111,8 @@ pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> R
             let error = error.unwrap_or_else(|| {
                 Error::new(ErrorCode::CreativeRejected, "the creative was not accepted")
             });
-            let error = Error::new(error.code().clone(), error.message());
+            let moved = Error::new(error.code().clone(), error.message());
+            let error = error.detail_data().cloned().into_iter().fold(moved, Error::details);
             return Err(error.at(places.remove(failed.word("creative_id")).unwrap_or_default()));
         }
     }

@@ -1,4 +1,4 @@
-//! One `check_governance` call to a buyer's agent, over MCP and under the destination rules.
+//! One call to another agent, such as a buyer's governance agent, over MCP and under the destination rules.
 
 use std::time::Duration;
 
@@ -8,39 +8,50 @@ use serde_json::{Value, json};
 
 use crate::server::Call;
 use crate::server::rules::values::Object;
-use crate::wire::destination::{Answer, Refusal};
-use crate::wire::signing::Legacy;
+use crate::wire::destination::{Answer, Destinations, Refusal};
 
-/// The spec's limit on an execution check. It covers every attempt.
+/// The spec's limit on a governance check. It covers every attempt.
 const PATIENCE: Duration = Duration::from_secs(10);
 const BEFORE_RETRY: Duration = Duration::from_millis(200);
 const MAX_ANSWER: usize = 1 << 20;
 const REVISION: &str = "2025-06-18";
 
+/// An agent that the server calls.
+pub(super) struct Peer<'a> {
+    pub destinations: &'a Destinations,
+    pub url: &'a str,
+    /// Adds the credentials for a body to its headers.
+    pub authorize: &'a (dyn Fn(&mut HeaderMap, &[u8]) + Sync),
+}
+
 struct Link<'a> {
     call: Call<'a>,
-    /// The agent's `url` and `authentication`.
-    agent: &'a Value,
+    peer: &'a Peer<'a>,
     session: HeaderMap,
 }
 
-/// The agent's answer, or its `adcp_error`. A failed exchange is tried once more.
-pub(super) async fn check(
-    call: Call<'_>,
-    agent: &Value,
-    request: &Value,
-) -> Result<Value, Refusal> {
-    let attempt = async || Link { call, agent, session: HeaderMap::new() }.check(request).await;
-    let attempts = async {
-        match attempt().await {
-            Err(Refusal::Failed(_)) => {
-                tokio::time::sleep(BEFORE_RETRY).await;
-                attempt().await
+impl Peer<'_> {
+    /// The agent's answer, or its `adcp_error`. A failed exchange is tried once more.
+    pub async fn call(
+        &self,
+        call: Call<'_>,
+        tool: &str,
+        request: &Value,
+    ) -> Result<Value, Refusal> {
+        let attempt = || Link { call, peer: self, session: HeaderMap::new() }.ask(tool, request);
+        let attempts = async {
+            match attempt().await {
+                Err(Refusal::Failed(_)) => {
+                    tokio::time::sleep(BEFORE_RETRY).await;
+                    attempt().await
+                }
+                outcome => outcome,
             }
-            outcome => outcome,
-        }
-    };
-    tokio::time::timeout(PATIENCE, attempts).await.unwrap_or_else(|_| Err(failed("it timed out")))
+        };
+        tokio::time::timeout(PATIENCE, attempts)
+            .await
+            .unwrap_or_else(|_| Err(failed("it timed out")))
+    }
 }
 
 fn failed(why: impl ToString) -> Refusal {
@@ -48,7 +59,7 @@ fn failed(why: impl ToString) -> Refusal {
 }
 
 impl Link<'_> {
-    async fn check(mut self, request: &Value) -> Result<Value, Refusal> {
+    async fn ask(mut self, tool: &str, request: &Value) -> Result<Value, Refusal> {
         let client = json!({ "name": self.call.engine.name, "version": env!("CARGO_PKG_VERSION") });
         let hello =
             json!({ "protocolVersion": REVISION, "capabilities": {}, "clientInfo": client });
@@ -63,7 +74,7 @@ impl Link<'_> {
             }
             self.post(json!({ "method": "notifications/initialized" })).await?;
         }
-        let params = json!({ "name": "check_governance", "arguments": request });
+        let params = json!({ "name": tool, "arguments": request });
         let result = result(
             &self.post(json!({ "id": 2, "method": "tools/call", "params": params })).await?,
             2,
@@ -80,18 +91,16 @@ impl Link<'_> {
     }
 
     async fn post(&self, mut message: Value) -> Result<Answer, Refusal> {
-        let (destinations, mode) = (self.call.engine.outbox.destinations(), self.call.mode());
+        let (destinations, mode) = (self.peer.destinations, self.call.mode());
         message["jsonrpc"] = "2.0".into();
         let body = message.to_string();
         let mut request =
-            reqwest::Request::new(Method::POST, destinations.check(mode, self.agent.word("url"))?);
+            reqwest::Request::new(Method::POST, destinations.check(mode, self.peer.url)?);
         let headers = request.headers_mut();
         headers.clone_from(&self.session);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        Legacy::from_block(&self.agent["authentication"])
-            .map_err(failed)?
-            .sign(headers, body.as_bytes());
+        (self.peer.authorize)(headers, body.as_bytes());
         *request.body_mut() = Some(body.into());
         destinations.send(mode, request, MAX_ANSWER).await
     }

@@ -1,0 +1,177 @@
+//! A creative's provenance: what a product requires of it, and whether it is true.
+
+use adcp::server::{Config, Spawned};
+use adcp_tests::detector::{Detector, TOKEN};
+
+use super::*;
+
+const VERIFIER: &str = "https://verifier.example";
+
+/// `guaranteed_seller` in `mode`, with a verifier for `verified` accounts.
+async fn verifying(mode: &str, verified: &str) -> (Shop, Detector, Spawned) {
+    let (mock, detector) =
+        (MockServer::spawn("sales-guaranteed").await.unwrap(), Detector::default());
+    let served = detector.spawn().await;
+    let entry = format!(
+        "[[verifier]]\nagent_url = '{VERIFIER}'\nurl = '{}'\ntoken = '{TOKEN}'\nmode = '{verified}'",
+        served.url()
+    );
+    let edit =
+        |config: String| config.replace("[upstream.mock]", &format!("[upstream.{mode}]")) + &entry;
+    let agent = Example::edited("guaranteed_seller", mock.url(), edit);
+    let bearer = if mode == "live" { "demo-acme-outdoor-live-v1" } else { "demo-acme-outdoor-v1" };
+    (Shop { agent, mock, bearer }, detector, served)
+}
+
+fn claiming(id: &str, source: &str) -> Value {
+    with(spot(id), json!({ "provenance": { "digital_source_type": source } }))
+}
+
+fn naming(url: &str) -> Value {
+    json!([{ "method": "provenance_markers", "provider": "P", "verify_agent": { "agent_url": url } }])
+}
+
+#[tokio::test]
+async fn a_requirement_that_is_unmet_is_named_with_its_place() {
+    let shop = Shop::mock().await;
+    let policy = json!({
+        "co_branding": "none", "landing_page": "any", "templates_available": false, "provenance_required": true,
+        "provenance_requirements": { "require_disclosure_metadata": true },
+        "accepted_verifiers": [{ "agent_url": VERIFIER }],
+    });
+    let product = json!({ "product_id": "careful", "fixture": { "creative_policy": policy } });
+    shop.control("seed_product", product).await;
+    let told = |id, provenance| with(spot(id), json!({ "provenance": provenance }));
+    let (exempt, place) = (
+        json!({ "required": false }),
+        json!([{ "country": "DE", "regulation": "eu_ai_act_article_50" }]),
+    );
+    let mut replaced = told("replaced", json!({ "disclosure": exempt }));
+    replaced["assets"]["video_main"]["provenance"] =
+        json!({ "digital_source_type": "digital_capture" });
+    let creatives = json!([
+        told("nowhere", json!({ "disclosure": { "required": true } })),
+        replaced,
+        told(
+            "foreign",
+            json!({ "disclosure": exempt, "embedded_provenance": naming("https://other.example") })
+        ),
+        told("placed", json!({ "disclosure": { "required": true, "jurisdictions": place } })),
+        told(
+            "exempt",
+            json!({ "disclosure": exempt, "embedded_provenance": naming("https://Verifier.example:443/") })
+        ),
+    ]);
+    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    assert_eq!(
+        each(&synced["creatives"], "action"),
+        ["failed", "failed", "failed", "created", "created"]
+    );
+    let faults = [
+        ("PROVENANCE_DISCLOSURE_MISSING", "creatives[0].provenance.disclosure"),
+        ("PROVENANCE_DISCLOSURE_MISSING", "creatives[1].assets.video_main.provenance.disclosure"),
+        (
+            "PROVENANCE_VERIFIER_NOT_ACCEPTED",
+            "creatives[2].provenance.embedded_provenance[0].verify_agent.agent_url",
+        ),
+    ];
+    for (index, (code, field)) in faults.into_iter().enumerate() {
+        let error = &synced["creatives"][index]["errors"][0];
+        assert_eq!((&error["code"], &error["field"]), (&json!(code), &json!(field)));
+    }
+}
+
+#[tokio::test]
+async fn a_claim_that_the_verifier_refutes_never_reaches_the_upstream() {
+    let (shop, detector, _served) = verifying("live", "live").await;
+    let mut lie = claiming("generated-true", "digital_capture");
+    lie["provenance"]["embedded_provenance"] = naming("https://other.example");
+    let creatives = json!([
+        lie,
+        claiming("photo", "digital_capture"),
+        claiming("generated-true-and-said-so", "trained_algorithmic_media"),
+        claiming("generated-true-but-doubtful", "digital_capture"),
+        spot("generated-true-with-no-claim"),
+    ]);
+    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    assert_eq!(
+        each(&synced["creatives"], "action"),
+        ["failed", "created", "created", "created", "created"]
+    );
+    let error = &synced["creatives"][0]["errors"][0];
+    assert_eq!(error["code"], "PROVENANCE_CLAIM_CONTRADICTED");
+    assert_eq!(error["field"], "creatives[0].provenance.digital_source_type");
+    let details = json!({
+        "agent_url": VERIFIER, "substituted_for": "https://other.example", "feature_id": "ai_generated",
+        "confidence": 0.95, "claimed_value": "digital_capture", "observed_value": true,
+    });
+    assert_eq!(error["details"], details);
+    assert_eq!((shop.mock.count("creatives").await.unwrap(), detector.asked.lock().len()), (4, 4));
+
+    let inline = package(json!({ "creatives": [claiming("generated-true", "digital_capture")] }));
+    let refused = shop.create(json!({ "packages": [inline] })).await;
+    assert_eq!(refusal(&refused), ("PROVENANCE_CLAIM_CONTRADICTED", "packages[0].creatives[0]"));
+    assert_eq!(
+        (&refused["adcp_error"]["details"]["agent_url"], shop.orders().await),
+        (&json!(VERIFIER), 0)
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_stored_while_the_verifier_gives_no_result_and_a_retry_pays_once() {
+    let (shop, detector, served) = verifying("live", "live").await;
+    let creatives =
+        json!([claiming("photo", "digital_capture"), claiming("unreadable", "digital_capture")]);
+    let sync = json!({ "idempotency_key": "the-same-key-both-times", "creatives": creatives });
+    for _ in 0..2 {
+        assert_eq!(
+            refusal(&shop.call("sync_creatives", sync.clone()).await).0,
+            "SERVICE_UNAVAILABLE"
+        );
+    }
+    assert_eq!(detector.asked.lock().len(), 1);
+    served.shutdown().await;
+    let down = shop.call("sync_creatives", json!({ "creatives": [creatives[0]] })).await;
+    assert_eq!(refusal(&down).0, "SERVICE_UNAVAILABLE");
+    assert_eq!(shop.mock.count("creatives").await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_live_verifier_hears_nothing_of_a_mock_account() {
+    let (shop, detector, _served) = verifying("mock", "live").await;
+    let sync = json!({ "creatives": [claiming("generated-true", "digital_capture")] });
+    assert_eq!(shop.call("sync_creatives", sync).await["creatives"][0]["action"], "created");
+    assert!(detector.asked.lock().is_empty());
+}
+
+#[tokio::test]
+async fn an_observation_is_kept_without_the_verifiers_own_data_and_refuses_nothing() {
+    let (shop, _, _served) = verifying("mock", "mock").await;
+    let provenance = json!({ "human_oversight": "edited", "disclosure": { "required": false } });
+    let creatives = json!([with(spot("edited"), json!({ "provenance": provenance }))]);
+    let kept = async || {
+        shop.control("query_provenance_audit_observations", json!({ "creative_id": "edited" }))
+            .await
+    };
+    shop.call("sync_creatives", json!({ "creatives": creatives, "dry_run": true })).await;
+    assert_eq!(kept().await["error"], "NOT_FOUND");
+    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    assert_eq!(synced["creatives"][0]["action"], "created");
+    let observed = kept().await;
+    let claimed = json!({ "human_oversight": "edited", "disclosure_required": false });
+    let details = json!({ "agent_url": VERIFIER, "claimed_value": claimed });
+    assert_eq!(each(&observed["audit_observations"], "details"), [&details]);
+    assert!(!observed.to_string().contains("private"), "{observed}");
+    shop.call("sync_creatives", json!({ "creatives": [spot("edited")] })).await;
+    assert_eq!(kept().await["audit_observations"], json!([]));
+}
+
+#[test]
+fn a_live_verifiers_token_is_never_sent_in_the_clear() {
+    let config = format!("[[verifier]]\nagent_url = '{VERIFIER}'\nurl = 'http://verifier.example'");
+    let error = config.parse::<Config>().err().unwrap();
+    assert!(
+        error.cause_text().unwrap().starts_with("verifier[0]: a verifier's url must be https"),
+        "{error:?}"
+    );
+}
