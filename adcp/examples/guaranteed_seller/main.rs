@@ -84,9 +84,8 @@ impl Sales for Seller {
         let (orders, creatives) = (orders(cx), creatives(cx).await?);
         let order = orders.place(&req, &creatives, cx.idempotency_key()).await?;
         let approval = order.approval();
-        // A small order is approved within moments, so a buyer with no webhook need not poll for it.
-        let is_told = req.push_notification_config.is_some();
-        for _ in 0..if is_told || order.budget > APPROVAL_ABOVE { 0 } else { 3 } {
+        // A small order is approved within moments, so its buyer need not come back for it.
+        for _ in 0..if order.budget > APPROVAL_ABOVE { 0 } else { 3 } {
             match orders.approved(&approval).await {
                 Ok(Some(booked)) => return done(booked),
                 Err(error) if !error.is_transient() => return Err(error),
