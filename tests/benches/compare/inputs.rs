@@ -100,6 +100,14 @@ pub fn products(count: usize) -> Input {
     call("get_products", discovery(&count.to_string()), (r#""delivery_type""#, count))
 }
 
+/// The same, with filters that every product passes at one of its two prices.
+pub fn filtered_products(count: usize) -> Input {
+    let mut ask = discovery(&count.to_string());
+    ask["filters"] =
+        json!({"channels": ["display"], "required_metrics": ["clicks"], "is_fixed_price": true});
+    call("get_products", ask, (r#""delivery_type""#, count))
+}
+
 /// Two products that the seller reads from its upstream, which takes `delay` ms over them.
 pub fn fetched_products(delay: u64, accounts: usize) -> Input {
     let mut ask = discovery(&format!("upstream {delay}"));

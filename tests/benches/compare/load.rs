@@ -13,6 +13,10 @@ use crate::servers::Running;
 /// `/proc` counts in hundredths of a second, so this gives figures to 1%.
 pub const MEASURED: Duration = Duration::from_secs(1);
 
+/// A shared host's speed changes from one second to the next, so a server's figures are those of its middle round.
+const ROUNDS: usize = 5;
+const ROUND: Duration = Duration::from_millis(500);
+
 const WARM_UP_REQUESTS: usize = 6_000;
 
 /// The sum of a user time and the system time after it, at this place in a process's `stat`.
@@ -130,6 +134,11 @@ impl<'a> Load<'a> {
     }
 
     pub async fn measure(&self, connections: usize) -> Figures {
+        in_turn(std::slice::from_ref(self), connections).await.remove(0)
+    }
+
+    /// Checks an answer closely, and warms the server.
+    async fn prepare(&self, connections: usize) {
         let (proof, least) = self.input.proof;
         let first = self.once().await;
         assert!(
@@ -140,10 +149,13 @@ impl<'a> Load<'a> {
             assert!(self.once().await.contains(r#""replayed":true"#), "it was not replayed");
         }
         self.spend(connections, self.server.warm_up, WARM_UP_REQUESTS).await;
+    }
+
+    async fn round(&self, connections: usize) -> Figures {
         let (pid, began) = (self.server.pid(), Instant::now());
         let before = cpu(pid);
         let latencies =
-            self.spend(connections, MEASURED.max(self.server.warm_up / 5), usize::MAX).await;
+            self.spend(connections, ROUND.max(self.server.warm_up / 10), usize::MAX).await;
         let count = latencies.len();
         Figures {
             micros: (cpu(pid) - before).as_secs_f64() * 1e6 / count as f64,
@@ -153,4 +165,24 @@ impl<'a> Load<'a> {
             peak_megabytes: self.server.megabytes("VmHWM"),
         }
     }
+}
+
+/// Measures each load in turn, round after round, so that all meet the same changes in the host's speed.
+pub async fn in_turn(loads: &[Load<'_>], connections: usize) -> Vec<Figures> {
+    let mut rounds: Vec<Vec<Figures>> = Vec::new();
+    for load in loads {
+        load.prepare(connections).await;
+        rounds.push(Vec::new());
+    }
+    for _ in 0..ROUNDS {
+        for (load, own) in loads.iter().zip(&mut rounds) {
+            own.push(load.round(connections).await);
+        }
+    }
+    let middle = |mut own: Vec<Figures>| {
+        let peak_megabytes = own[ROUNDS - 1].peak_megabytes;
+        own.sort_by(|one, other| one.micros.total_cmp(&other.micros));
+        Figures { peak_megabytes, ..own.swap_remove(ROUNDS / 2) }
+    };
+    rounds.into_iter().map(middle).collect()
 }

@@ -7,7 +7,7 @@ use adcp_tests::postgres::Postgres;
 use serde_json::{Value, json};
 
 use crate::inputs::{self, Input};
-use crate::load::{Figures, Load};
+use crate::load::{Figures, Load, in_turn};
 use crate::servers::{Lab, Running};
 
 const CONNECTIONS: usize = 16;
@@ -41,17 +41,18 @@ pub async fn peers(lab: &Lab, official: bool) {
     heading("request | server", " CPU against ours |");
     for (name, input, products) in rows.into_iter().filter(|row| lab.wants(row.0)) {
         let seller = lab.ours(products, None);
-        let load = Load::new(&seller, &input);
-        let ours = load.measure(CONNECTIONS).await;
-        println!("| {name} | ours | {} |", cells(&ours));
-        let floor =
-            lab.floor(&serde_json::from_str(&load.once().await).expect("our answer is JSON"));
+        let answer = Load::new(&seller, &input).once().await;
+        let floor = lab.floor(&serde_json::from_str(&answer).expect("our answer is JSON"));
         let others = sdks.iter().flatten().map(|(sdk, server)| (*sdk, server));
         // The Python SDK refuses to send an answer of over 10,000 values.
         let others = others.filter(|(sdk, _)| *sdk != "Python" || products < 500);
-        for (other, server) in [("floor", &floor)].into_iter().chain(others) {
-            let theirs = Load::new(server, &input).measure(CONNECTIONS).await;
-            println!("| | {other} | {} {:.1}x |", cells(&theirs), theirs.micros / ours.micros);
+        let servers = [("ours", &seller), ("floor", &floor)].into_iter().chain(others);
+        let (names, loads): (Vec<_>, Vec<_>) =
+            servers.map(|(name, server)| (name, Load::new(server, &input))).unzip();
+        let all = in_turn(&loads, CONNECTIONS).await;
+        println!("| {name} | ours | {} |", cells(&all[0]));
+        for (other, theirs) in names.iter().zip(&all).skip(1) {
+            println!("| | {other} | {} {:.1}x |", cells(theirs), theirs.micros / all[0].micros);
         }
     }
 }
@@ -69,14 +70,16 @@ pub async fn scale(lab: &Lab) {
     let upstream = lab.upstream();
     heading("request", " CPU growth | memory growth |");
     for (name, input, sizes) in rows.into_iter().filter(|row| lab.wants(row.0)) {
+        let seller = |size: &usize| match name {
+            "products" => lab.ours(*size, None),
+            "packages" => lab.ours(2, None),
+            _ => lab.wide(&upstream, 1, &Value::Null),
+        };
+        let sellers: Vec<Running> = sizes.iter().map(seller).collect();
+        let loads =
+            sellers.iter().zip(sizes).map(|(seller, size)| Load::new(seller, &input(*size)));
         let mut smaller: Option<Figures> = None;
-        for &size in sizes {
-            let seller = match name {
-                "products" => lab.ours(size, None),
-                "packages" => lab.ours(2, None),
-                _ => lab.wide(&upstream, 1, &Value::Null),
-            };
-            let figures = Load::new(&seller, &input(size)).measure(1).await;
+        for (size, figures) in sizes.iter().zip(in_turn(&loads.collect::<Vec<_>>(), 1).await) {
             let growth = smaller.map_or("| |".to_owned(), |smaller| {
                 let memory = figures.peak_megabytes / smaller.peak_megabytes;
                 format!("{:.1}x | {memory:.1}x |", figures.micros / smaller.micros)
@@ -105,12 +108,17 @@ pub async fn setups(lab: &Lab) {
         CONNECTIONS,
     )
     .await;
+    row("50 products, filtered", &ours(50), inputs::filtered_products(50), CONNECTIONS).await;
+    let for_3_1 = || Running { pin: Some("3.1"), ..lab.ours(50, None) };
+    row("50 products, for a 3.1 buyer", &for_3_1, inputs::products(50), CONNECTIONS).await;
+    let upstream = lab.upstream();
+    let copying = || lab.wide(&upstream, 1, &Value::Null);
+    row("50 products, copied for each answer", &copying, inputs::products(50), CONNECTIONS).await;
     row("A2A, capabilities", &ours(2), inputs::capabilities().over_a2a(), CONNECTIONS).await;
     row("A2A, 2 products", &ours(2), inputs::products(2).over_a2a(), CONNECTIONS).await;
     row("A2A, 50 products", &ours(50), inputs::products(50).over_a2a(), CONNECTIONS).await;
     row("A2A, create", &ours(2), inputs::buy(1).over_a2a(), CONNECTIONS).await;
 
-    let upstream = lab.upstream();
     let key = Arc::new(SigningKey::generate(Algorithm::Ed25519).unwrap().0);
     let verifying = || lab.wide(&upstream, 1, &json!(key.public_key()));
     row("2 products, unsigned", &verifying, inputs::products(2), CONNECTIONS).await;

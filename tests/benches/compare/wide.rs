@@ -25,10 +25,10 @@ impl Platform for Wide {
 #[adcp::platform]
 impl Sales for Wide {
     async fn get_products(&self, ask: GetProductsRequest, cx: &Ctx<Self>) -> Reply<GetProducts> {
-        let products = match ask.brief.as_deref().and_then(|brief| brief.strip_prefix("upstream "))
-        {
+        let brief = ask.brief.unwrap_or_default();
+        let products = match brief.strip_prefix("upstream ") {
             Some(delay) => cx.upstream().get(["after", delay]).await?,
-            None => self.products.clone(),
+            None => self.products[..brief.parse().unwrap_or(2)].to_vec(),
         };
         done(GetProductsResponse::new().products(products).cache_scope("public"))
     }
@@ -79,7 +79,7 @@ pub async fn serve(port: u16, arguments: &[String]) -> Result<()> {
     let [upstream, accounts, key] = arguments else { panic!("three arguments") };
     let account = |index: usize| (format!("acc_{index}"), format!("token-{index}"));
     let tokens = (0..=accounts.parse().expect("a count")).map(account).collect();
-    let products = (0..2).map(|index| Product::from_value(&crate::inputs::product(index)));
+    let products = (0..50).map(|index| Product::from_value(&crate::inputs::product(index)));
     let seller = Wide { tokens, products: products.collect::<Result<_, _>>()? };
     let mut server = Server::new(seller, ApiKeys::new().key("test-token", Caller::new("buyer")))
         .live(upstream, Live::secret("shared"))
