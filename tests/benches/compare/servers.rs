@@ -21,6 +21,11 @@ pub struct Running {
 }
 
 impl Running {
+    /// Has each request name this release.
+    pub fn pinned(self, release: &'static str) -> Running {
+        Running { pin: Some(release), ..self }
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.0.id()
     }
@@ -131,8 +136,7 @@ impl Lab {
 
     /// It takes a request with no version for an old buyer's, whose formats these products lack.
     pub fn python(&self, products: usize) -> Running {
-        let server = self.peer(peers::python(), &script("seller.py"), products, 500);
-        Running { pin: Some("3.2"), ..server }
+        self.peer(peers::python(), &script("seller.py"), products, 500).pinned("3.2")
     }
 
     fn peer(&self, mut command: Command, script: &Path, products: usize, warm_up: u64) -> Running {

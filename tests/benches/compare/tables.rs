@@ -109,7 +109,7 @@ pub async fn setups(lab: &Lab) {
     )
     .await;
     row("50 products, filtered", &ours(50), inputs::filtered_products(50), CONNECTIONS).await;
-    let for_3_1 = || Running { pin: Some("3.1"), ..lab.ours(50, None) };
+    let for_3_1 = || lab.ours(50, None).pinned("3.1");
     row("50 products, for a 3.1 buyer", &for_3_1, inputs::products(50), CONNECTIONS).await;
     let upstream = lab.upstream();
     let copying = || lab.wide(&upstream, 1, &Value::Null);
