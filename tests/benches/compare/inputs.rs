@@ -108,6 +108,11 @@ pub fn filtered_products(count: usize) -> Input {
     call("get_products", ask, (r#""delivery_type""#, count))
 }
 
+/// The first page of the 3.2 feed.
+pub fn listing() -> Input {
+    call("list_products", json!({"account": {"account_id": "acc_1"}}), (r#""delivery_type""#, 25))
+}
+
 /// Two products that the seller reads from its upstream, which takes `delay` ms over them.
 pub fn fetched_products(delay: u64, accounts: usize) -> Input {
     let mut ask = discovery(&format!("upstream {delay}"));

@@ -127,6 +127,11 @@ impl Lab {
         self.own_role("wide", &[&upstream.url(""), &accounts.to_string(), &key.to_string()])
     }
 
+    /// The same seller with a complete wholesale list, from which the SDK serves the 3.2 feed.
+    pub fn wholesale(&self, upstream: &Running) -> Running {
+        self.own_role("wide", &[&upstream.url(""), "1", "null", "wholesale"])
+    }
+
     /// Its compiler keeps speeding it up for some thousands of requests.
     pub fn typescript(&self, products: usize) -> Running {
         let mut node = peers::node();

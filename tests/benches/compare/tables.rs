@@ -114,6 +114,8 @@ pub async fn setups(lab: &Lab) {
     let upstream = lab.upstream();
     let copying = || lab.wide(&upstream, 1, &Value::Null);
     row("50 products, copied for each answer", &copying, inputs::products(50), CONNECTIONS).await;
+    row("list_products, 25 of 50", &|| lab.wholesale(&upstream), inputs::listing(), CONNECTIONS)
+        .await;
     row("A2A, capabilities", &ours(2), inputs::capabilities().over_a2a(), CONNECTIONS).await;
     row("A2A, 2 products", &ours(2), inputs::products(2).over_a2a(), CONNECTIONS).await;
     row("A2A, 50 products", &ours(50), inputs::products(50).over_a2a(), CONNECTIONS).await;

@@ -28,9 +28,18 @@ impl Sales for Wide {
         let brief = ask.brief.unwrap_or_default();
         let products = match brief.strip_prefix("upstream ") {
             Some(delay) => cx.upstream().get(["after", delay]).await?,
-            None => self.products[..brief.parse().unwrap_or(2)].to_vec(),
+            None => self.products[..brief.parse().unwrap_or(self.products.len())].to_vec(),
         };
         done(GetProductsResponse::new().products(products).cache_scope("public"))
+    }
+
+    /// A seller that takes no buys has no feed.
+    async fn create_media_buy(
+        &self,
+        _: CreateMediaBuyRequest,
+        _: &Ctx<Self>,
+    ) -> Reply<CreateMediaBuy> {
+        Err(Error::new(ErrorCode::ProductUnavailable, "everything is sold out"))
     }
 
     async fn get_media_buy_delivery(
@@ -74,9 +83,11 @@ impl Creative for Wide {
     }
 }
 
-/// `arguments` are the upstream's URL, the number of accounts, and the buyer's public key or `null`.
+/// `arguments` are the upstream's URL, the number of accounts, the buyer's public key or `null`, and any
+/// buying modes besides `brief`.
 pub async fn serve(port: u16, arguments: &[String]) -> Result<()> {
-    let [upstream, accounts, key] = arguments else { panic!("three arguments") };
+    let [upstream, accounts, key, modes @ ..] = arguments else { panic!("too few arguments") };
+    let modes = [&["brief".to_owned()], modes].concat();
     let account = |index: usize| (format!("acc_{index}"), format!("token-{index}"));
     let tokens = (0..=accounts.parse().expect("a count")).map(account).collect();
     let products = (0..50).map(|index| Product::from_value(&crate::inputs::product(index)));
@@ -84,6 +95,7 @@ pub async fn serve(port: u16, arguments: &[String]) -> Result<()> {
     let mut server = Server::new(seller, ApiKeys::new().key("test-token", Caller::new("buyer")))
         .live(upstream, Live::secret("shared"))
         .public_url(format!("http://127.0.0.1:{port}"))
+        .capabilities(serde_json::json!({"media_buy": {"buying_modes": modes}}))
         .limits(Limits::default().without_rates())
         .store(Store::memory());
     if let Some(key) = serde_json::from_str::<Option<Jwk>>(key)? {

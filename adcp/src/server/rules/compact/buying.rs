@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::mapping::{self, ENVELOPE, Places};
 use super::plan::Plan;
-use super::{control, feed};
+use super::{control, feed, listed};
 use crate::server::Call;
 use crate::server::rules::Flow;
 use crate::server::rules::values::{Object, now};
@@ -46,13 +46,13 @@ pub(super) async fn buy(call: Call<'_>) -> Result<Flow<BuyProducts>> {
     }
     let relocate = |error| mapping::relocated(error, PLACES);
     let order = mapping::request_of::<CreateMediaBuy>(call, &order).map_err(relocate)?;
-    call.note(NOTE, &listed(call, &request).await?)?;
+    call.note(NOTE, &as_listed(call, &request).await?)?;
     call.delegate::<CreateMediaBuy, BuyProducts>(order).await.map_err(relocate)
 }
 
 /// The terms that each purchase inherits from its offer, which must be as the named feed listed it.
-async fn listed(call: Call<'_>, request: &Value) -> Result<Vec<Value>> {
-    let feed = feed::feeds(call).get(request.word("feed_version")).await?;
+async fn as_listed(call: Call<'_>, request: &Value) -> Result<Vec<Value>> {
+    let feed = listed::feeds(call).get(request.word("feed_version")).await?;
     let feed = feed
         .ok_or_else(|| feed::stale("/feed_version", "this feed version is unknown, or too old"))?;
     if request.has("pricing_version") && request["pricing_version"] != feed.pricing_version {
@@ -83,7 +83,7 @@ async fn listed(call: Call<'_>, request: &Value) -> Result<Vec<Value>> {
         };
         let product = products.get(id).ok_or_else(changed)?;
         let option = feed::option(product, option).ok_or_else(changed)?;
-        if feed::fingerprint(product, option)? != *then {
+        if listed::fingerprint(product, option)? != *then {
             return Err(changed());
         }
         let inherited = inherited(product, option)?;

@@ -1,36 +1,23 @@
-//! `list_products`, and the proof that an offer is still the one that was listed.
+//! `list_products`, and the compact tools' other reads of the handler's products.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::mapping::{self, Places, digest_of};
+use super::listed;
+use super::mapping::{self, Places};
 use crate::server::Call;
 use crate::server::rules::Flow;
 use crate::server::rules::paging::Pager;
 use crate::server::rules::sales::catalog;
 use crate::server::rules::values::{Object, typed};
-use crate::store::{self, Table};
 use crate::types::json::Doc;
 use crate::types::tools::{GetProducts, ListProducts};
-use crate::types::{ErrorCode, PaginationRequest, Tool, Wire};
+use crate::types::{ErrorCode, PaginationRequest, Product, Shared, Tool, Wire};
 use crate::{Error, Result};
 
 /// A page size that no buyer can ask for. It marks the SDK's own reads.
 const EVERYTHING: i64 = i32::MAX as i64;
-
-/// A feed version can be bought from for at least this long after it was listed, in milliseconds.
-const LIFE: i64 = 24 * 3_600_000;
-
-/// The members of a product that bind its buyer, besides the price.
-const BINDING: [&str; 5] = [
-    "delivery_type",
-    "measurement_terms",
-    "performance_standards",
-    "cancellation_policy",
-    "creative_policy",
-];
 
 const PLACES: Places = &[
     ("/filters", "/criteria/offer_filters"),
@@ -39,24 +26,6 @@ const PLACES: Places = &[
     ("/targeting_overlay", "/criteria/targeting_overlay"),
     ("/required_", "/criteria/required_"),
 ];
-
-/// What one feed version offered.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Feed {
-    pub pricing_version: String,
-    /// The [`fingerprint`] of each offer, by product and pricing option.
-    pub offers: BTreeMap<String, BTreeMap<String, String>>,
-    listed: i64,
-}
-
-pub(super) fn feeds(call: Call<'_>) -> Table<'_, Feed> {
-    call.of_holder("product_feed")
-}
-
-/// What changes exactly when the deal for a product at one of its prices does.
-pub(super) fn fingerprint(product: &Value, option: &Value) -> Result<String> {
-    digest_of(&json!([product.only(&BINDING), option]))
-}
 
 pub(super) fn option<'v>(product: &'v Value, id: &str) -> Option<&'v Value> {
     product.list("pricing_options").iter().find(|option| option["pricing_option_id"] == id)
@@ -68,8 +37,15 @@ pub(super) fn is_own(call: Call<'_>) -> bool {
         == Some(EVERYTHING)
 }
 
+/// An answer of `get_products`.
+pub(super) struct Found {
+    pub products: Vec<Shared<Product>>,
+    /// Its other members.
+    pub rest: Value,
+}
+
 /// The whole answer of `get_products` to `query`, through its rules and all of the handler's pages.
-async fn read(call: Call<'_>, mut query: Value) -> Result<Value> {
+async fn read(call: Call<'_>, mut query: Value) -> Result<Found> {
     for member in ["account", "brand"] {
         query.set(member, call.input.get(member).map(|node| node.to_value()));
     }
@@ -81,10 +57,10 @@ async fn read(call: Call<'_>, mut query: Value) -> Result<Value> {
         let input = query.to_vec();
         let doc = Doc::parse(&input).map_err(Error::internal)?;
         let inner = Call { tool: GetProducts::INFO, input: doc.root(), ..call };
-        let mut page = Flow::<GetProducts>::of(inner.run(Box::new(request.clone())).await?)?
-            .done()?
-            .to_value();
-        products.extend(page.unlist("products"));
+        let mut page =
+            Flow::<GetProducts>::of(inner.run(Box::new(request.clone())).await?)?.done()?;
+        products.extend(page.products.take().unwrap_or_default());
+        let page = page.to_value();
         let cursor = page["pagination"]["cursor"]
             .as_str()
             .filter(|_| page["pagination"]["has_more"] == true);
@@ -94,12 +70,11 @@ async fn read(call: Call<'_>, mut query: Value) -> Result<Value> {
         query["pagination"].set("cursor", cursor.as_str());
         request.pagination = Some(Box::new(PaginationRequest::new().cursor(cursor)));
     }
-    whole.set("products", products);
-    Ok(whole)
+    Ok(Found { products, rest: whole })
 }
 
 /// The answer of `get_products` to a compact request's `criteria`, and to its brief if it has one.
-pub(super) async fn select(call: Call<'_>, criteria: &Value, brief: Option<&str>) -> Result<Value> {
+pub(super) async fn select(call: Call<'_>, criteria: &Value, brief: Option<&str>) -> Result<Found> {
     mapping::refuse(criteria, "/criteria", &["outcome_target", "catalog"])?;
     mapping::refuse(
         &criteria["offer_filters"],
@@ -118,16 +93,14 @@ pub(super) async fn select(call: Call<'_>, criteria: &Value, brief: Option<&str>
     if criteria.has("product_ids") {
         let wanted: HashSet<_> =
             criteria.list("product_ids").iter().filter_map(Value::as_str).collect();
-        let mut products = found.unlist("products");
-        products.retain(|product| {
+        found.products.retain(|product| {
             // A product that was configured for this targeting has its base's id and a suffix.
-            let id = product.word("product_id");
+            let id = product.product_id.as_str();
             let base = id
                 .rsplit_once('-')
-                .filter(|_| product["is_custom"] == true && criteria.has("targeting_overlay"));
+                .filter(|_| product.is_custom == Some(true) && criteria.has("targeting_overlay"));
             wanted.contains(id) || base.is_some_and(|(base, _)| wanted.contains(base))
         });
-        found.set("products", products);
     }
     Ok(found)
 }
@@ -135,8 +108,9 @@ pub(super) async fn select(call: Call<'_>, criteria: &Value, brief: Option<&str>
 /// Those of the products `ids` that are on offer now.
 pub(super) async fn current(call: Call<'_>, ids: &[&str]) -> Result<HashMap<String, Value>> {
     let mut missing: HashSet<&str> = ids.iter().copied().collect();
-    let mut products = read(call, json!({ "buying_mode": "wholesale" })).await?.unlist("products");
-    products.retain(|product| missing.remove(product.word("product_id")));
+    let all = read(call, json!({ "buying_mode": "wholesale" })).await?.products;
+    let wanted = all.iter().filter(|product| missing.remove(product.product_id.as_str()));
+    let mut products: Vec<Value> = wanted.map(Wire::to_value).collect();
     if !missing.is_empty() {
         let configured = catalog::find(call, &missing.into_iter().collect::<Vec<_>>()).await?;
         products.extend(configured.into_values().map(|offer| offer.product));
@@ -173,9 +147,8 @@ pub(super) async fn list(call: Call<'_>) -> Result<Flow<ListProducts>> {
     asked.cursor = request["cursor"].as_str().map(str::to_owned);
     let pager = Pager::start(call, Some(&mut asked))
         .map_err(|error| mapping::relocated(error, &[("/pagination", "")]))?;
-    let mut found = select(call, &request["criteria"], None).await?;
-    let mut products = found.unlist("products");
-    let (feed_version, pricing_version) = publish(call, &products).await?;
+    let Found { mut products, mut rest } = select(call, &request["criteria"], None).await?;
+    let (feed_version, pricing_version) = listed::publish(call, &products).await?;
 
     let unchanged = request["if_feed_version"] == feed_version
         && request.get("if_pricing_version").is_none_or(|known| *known == pricing_version)
@@ -184,39 +157,17 @@ pub(super) async fn list(call: Call<'_>) -> Result<Flow<ListProducts>> {
     let mut answer = json!({ "feed_version": feed_version, "pricing_version": pricing_version, "cache_scope": "account" });
     answer.set("outcome", if unchanged { "unchanged" } else { "listed" });
     if !unchanged {
-        let page = pager.cut(&mut products, |product| product.word("product_id"), None);
+        let page = pager.cut(&mut products, |product| product.product_id.as_str(), None);
+        let products: Vec<Value> = products.iter().map(Wire::to_value).collect();
         answer.set("products", canonical(&products, request.list("fields"))?);
         answer.set("next_cursor", page.cursor);
-        answer.set("incomplete", found.unset("incomplete"));
+        answer.set("incomplete", rest.unset("incomplete"));
     }
     match answer.has("incomplete") {
         true => mapping::output::<ListProducts>(&answer),
         false => typed(&answer),
     }
     .map(Flow::Done)
-}
-
-/// Records what a selection offers, and gives its feed version and pricing version.
-async fn publish(call: Call<'_>, products: &[Value]) -> Result<(String, String)> {
-    let mut offers = BTreeMap::new();
-    for product in products {
-        let each = |option: &Value| {
-            Ok((option.word("pricing_option_id").to_owned(), fingerprint(product, option)?))
-        };
-        let options =
-            product.list("pricing_options").iter().map(each).collect::<Result<BTreeMap<_, _>>>()?;
-        offers.insert(product.word("product_id").to_owned(), options);
-    }
-    let durable = products.iter().map(|product| product.except(&["forecast", "expires_at"]));
-    let (version, pricing_version) = (digest_of(&durable.collect())?, digest_of(&json!(offers))?);
-    let (table, now) = (feeds(call), store::now());
-    if !call.scope().caller.is_anonymous()
-        && table.get(&version).await?.is_none_or(|feed| feed.listed + LIFE < now)
-    {
-        let feed = Feed { pricing_version: pricing_version.clone(), offers, listed: now };
-        call.stage(table.write(&version, &feed)?.expires(now + 2 * LIFE));
-    }
-    Ok((version, pricing_version))
 }
 
 /// The refusal of a purchase whose offer is not, or no longer, the one that the buyer saw.

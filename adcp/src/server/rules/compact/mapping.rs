@@ -1,7 +1,7 @@
 //! Crossing between a compact tool's members and those of the tool that serves it.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ring::digest::{SHA256, digest};
+use ring::digest::{Digest, SHA256, digest};
 use serde_json::Value;
 
 use crate::schema::Issue;
@@ -93,7 +93,14 @@ pub(super) fn output<T: Tool>(members: &Value) -> Result<T::Output> {
 pub(super) fn digest_of(value: &Value) -> Result<String> {
     let mut canonical = Vec::new();
     with_node(value, |node| jcs::write(node, &mut canonical, &[]))?;
-    Ok(format!("sha256:{}", BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, &canonical))))
+    Ok(spelt(digest(&SHA256, &canonical)))
+}
+
+/// A SHA-256 digest as the protocol spells it.
+pub(super) fn spelt(digest: Digest) -> String {
+    let mut text = "sha256:".to_owned();
+    BASE64_URL_SAFE_NO_PAD.encode_string(digest, &mut text);
+    text
 }
 
 /// The brand that a request names, itself or in its account.

@@ -6,6 +6,7 @@ mod buying;
 mod control;
 mod facade;
 mod feed;
+mod listed;
 mod mapping;
 mod negotiation;
 mod plan;

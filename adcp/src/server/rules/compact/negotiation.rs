@@ -11,6 +11,7 @@ use crate::server::Call;
 use crate::server::rules::Flow;
 use crate::server::rules::sales::{Ledger, status};
 use crate::server::rules::values::{Object, typed};
+use crate::types::Wire;
 use crate::types::tools::{DeclineProposals, RefineProposals, RequestProposals};
 use crate::{Error, Result};
 
@@ -19,7 +20,8 @@ pub(super) async fn request(call: Call<'_>) -> Result<Flow<RequestProposals>> {
     let criteria = &request["criteria"];
     // Named products are wanted whether or not the brief would find them.
     let brief = (!criteria.has("product_ids")).then(|| request.word("brief"));
-    let found = feed::select(call, criteria, brief).await?;
+    let feed::Found { products, rest: mut found } = feed::select(call, criteria, brief).await?;
+    found.set("products", Value::from_iter(products.iter().map(Wire::to_value)));
     let wishes = Wishes {
         brand: mapping::brand(&request),
         filters: &criteria["offer_filters"],

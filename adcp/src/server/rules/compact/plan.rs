@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::mapping::{digest_of, narrowed};
-use super::{control, feed};
+use super::{control, feed, listed};
 use crate::server::Call;
 use crate::server::rules::values::{Object, now, typed};
 use crate::store::{Commit, Table, Write, decode};
@@ -21,7 +21,7 @@ const TOMBSTONE: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub(super) struct Plan {
     /// As the compact tools show it.
     pub proposal: Value,
-    /// The [fingerprint](feed::fingerprint) of each purchase's offer. A buy that exists needs none.
+    /// The [fingerprint](listed::fingerprint) of each purchase's offer. A buy that exists needs none.
     pub offers: Vec<String>,
     /// It came from `get_products`, so the buyer chooses the total and the flight.
     pub scalable: bool,
@@ -251,7 +251,7 @@ pub(super) async fn first_stale(call: Call<'_>, plans: &[Plan]) -> Result<Option
             Some((product, feed::option(product, purchase.word("pricing_option_id"))?))
         });
         offer.is_some_and(|(product, option)| {
-            feed::fingerprint(product, option).is_ok_and(|now| now == *then)
+            listed::fingerprint(product, option).is_ok_and(|now| now == *then)
         })
     };
     Ok(plans.iter().position(|plan| {

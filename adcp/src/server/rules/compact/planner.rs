@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::plan::{Plan, from_now};
-use super::{buying, feed, mapping};
+use super::{buying, listed, mapping};
 use crate::platform::Platform;
 use crate::server::rules::values::{Object, number};
 use crate::server::{Call, Server};
@@ -82,7 +82,7 @@ impl Pick {
             "media-buy/product-purchase.json",
             &buying::inherited(product, option)?,
         )?;
-        let offer = feed::fingerprint(product, option)?;
+        let offer = listed::fingerprint(product, option)?;
         Ok(purchase.map(|purchase| Pick { purchase, offer }))
     }
 }
