@@ -33,6 +33,8 @@ pub struct Limits {
     pub writes_per_second: u32,
     /// The same on tools where a key is optional: 300.
     pub keyed_reads_per_second: u32,
+    /// Evaluations that a provenance verifier is asked for in an hour, for each caller and mode: 1,000.
+    pub verifications_per_hour: u32,
     /// The time for a request's headers, which is also how long a connection may be idle: 75 seconds.
     pub header_timeout: Duration,
     /// The time for a request's body: 60 seconds.
@@ -63,6 +65,7 @@ impl Default for Limits {
             requests_per_second: 2_000,
             writes_per_second: 60,
             keyed_reads_per_second: 300,
+            verifications_per_hour: 1_000,
             header_timeout: Duration::from_secs(75),
             body_timeout: Duration::from_secs(60),
             handler_timeout: Duration::from_secs(60),
@@ -82,6 +85,7 @@ impl Limits {
             requests_per_second: u32::MAX,
             writes_per_second: u32::MAX,
             keyed_reads_per_second: u32::MAX,
+            verifications_per_hour: u32::MAX,
             ..self
         }
     }
@@ -105,8 +109,13 @@ impl Limits {
             return refuse("json.depth", "must be at most 100");
         }
         if self.jobs == 0
-            || [self.requests_per_second, self.writes_per_second, self.keyed_reads_per_second]
-                .contains(&0)
+            || [
+                self.requests_per_second,
+                self.writes_per_second,
+                self.keyed_reads_per_second,
+                self.verifications_per_hour,
+            ]
+            .contains(&0)
         {
             return refuse("jobs", "and each rate must be above zero");
         }
@@ -161,6 +170,9 @@ const COUNTED: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 /// How many seconds' worth of a rate may come at once.
 const BURST_SECONDS: f64 = 50.0;
 
+#[cfg(feature = "media-buy")]
+const HOUR: f64 = 3600.0;
+
 /// A token bucket for each name.
 struct Buckets {
     per_second: f64,
@@ -168,7 +180,7 @@ struct Buckets {
 }
 
 impl Buckets {
-    fn new(per_second: u32) -> Buckets {
+    fn new(per_second: impl Into<f64>) -> Buckets {
         Buckets { per_second: per_second.into(), levels: Mutex::new(LruCache::sparse(COUNTED)) }
     }
 
@@ -180,7 +192,8 @@ impl Buckets {
             full.min(*level + now.saturating_duration_since(*at).as_secs_f64() * self.per_second);
         *at = now;
         if *level < 1.0 {
-            return Err(Error::new(ErrorCode::RateLimited, "too many requests").retry_after(1));
+            let wait = self.per_second.recip().ceil() as u32;
+            return Err(Error::new(ErrorCode::RateLimited, "too many requests").retry_after(wait));
         }
         *level -= 1.0;
         Ok(())
@@ -191,6 +204,8 @@ pub(crate) struct Rates {
     requests: Buckets,
     writes: Buckets,
     keyed_reads: Buckets,
+    #[cfg(feature = "media-buy")]
+    verifications: Buckets,
     /// What is left of `buffered_bytes`, in KiB.
     pub(super) bodies: Arc<Semaphore>,
 }
@@ -201,12 +216,25 @@ impl Rates {
             [limits.requests_per_second, limits.writes_per_second, limits.keyed_reads_per_second]
                 .map(Buckets::new);
         let bodies = Arc::new(Semaphore::new(limits.buffered_bytes / 1024));
-        Rates { requests, writes, keyed_reads, bodies }
+        Rates {
+            requests,
+            writes,
+            keyed_reads,
+            #[cfg(feature = "media-buy")]
+            verifications: Buckets::new(f64::from(limits.verifications_per_hour) / HOUR),
+            bodies,
+        }
     }
 
     /// Counts one of a caller's requests.
     pub fn request(&self, caller: &str) -> Result<()> {
         self.requests.take(caller, 10.0)
+    }
+
+    /// Counts an evaluation by a verifier in `scope`. An hour's worth may come at once.
+    #[cfg(feature = "media-buy")]
+    pub fn verification(&self, scope: &str) -> Result<()> {
+        self.verifications.take(scope, HOUR)
     }
 
     /// Counts a new idempotency key in `scope`.

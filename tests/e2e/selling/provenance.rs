@@ -1,6 +1,7 @@
 //! A creative's provenance: what a product requires of it, and whether it is true.
 
-use adcp::server::{Config, Spawned};
+use adcp::mode::Mode;
+use adcp::server::{Config, Limits, Spawned, Verifier};
 use adcp_tests::detector::{Detector, TOKEN};
 
 use super::*;
@@ -110,7 +111,8 @@ async fn a_claim_that_the_verifier_refutes_never_reaches_the_upstream() {
 
     let inline = package(json!({ "creatives": [claiming("generated-true", "digital_capture")] }));
     let refused = shop.create(json!({ "packages": [inline] })).await;
-    assert_eq!(refusal(&refused), ("PROVENANCE_CLAIM_CONTRADICTED", "packages[0].creatives[0]"));
+    let field = "packages[0].creatives[0].provenance.digital_source_type";
+    assert_eq!(refusal(&refused), ("PROVENANCE_CLAIM_CONTRADICTED", field));
     assert_eq!(
         (&refused["adcp_error"]["details"]["agent_url"], shop.orders().await),
         (&json!(VERIFIER), 0)
@@ -131,9 +133,66 @@ async fn nothing_is_stored_while_the_verifier_gives_no_result_and_a_retry_pays_o
     }
     assert_eq!(detector.asked.lock().len(), 1);
     served.shutdown().await;
-    let down = shop.call("sync_creatives", json!({ "creatives": [creatives[0]] })).await;
+    let another = json!({ "creatives": [claiming("another", "digital_capture")] });
+    let down = shop.call("sync_creatives", another).await;
     assert_eq!(refusal(&down).0, "SERVICE_UNAVAILABLE");
     assert_eq!(shop.mock.count("creatives").await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn each_asset_answers_for_its_own_claim_wherever_it_is() {
+    let (shop, _, _served) = verifying("live", "live").await;
+    let image = |name: &str, source: Option<&str>| {
+        let image = json!({ "asset_type": "image", "url": format!("https://cdn.example/{name}.png"), "width": 1, "height": 1 });
+        source.into_iter().fold(image, |image, own| {
+            with(image, json!({ "provenance": { "digital_source_type": own } }))
+        })
+    };
+    let card = |media| json!([{ "asset_type": "card", "media": media }]);
+    let having = |id: &str, slot: &str, asset: Value| {
+        let mut creative = claiming(id, "digital_capture");
+        creative["assets"][slot] = asset;
+        creative
+    };
+    let admitted = Some("trained_algorithmic_media");
+    let mut only_the_card =
+        having("card", "cards", card(image("generated-true", Some("human_edits"))));
+    only_the_card["provenance"] = json!({ "digital_source_type": admitted });
+    let creatives = json!([
+        having("generated-true", "decoy", image("honest", admitted)),
+        only_the_card,
+        having("honest", "cards", card(image("generated-true", admitted))),
+    ]);
+    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    assert_eq!(each(&synced["creatives"], "action"), ["failed", "failed", "created"], "{synced}");
+    let field = &synced["creatives"][1]["errors"][0]["field"];
+    assert_eq!(field, "creatives[1].assets.cards[0].media.provenance.digital_source_type");
+}
+
+#[tokio::test]
+async fn the_same_assets_are_paid_for_once_and_a_caller_has_a_limit() {
+    let (shop, detector) = (adcp_tests::shop::Shop::default(), Detector::default());
+    let (served, mut limits) = (detector.spawn().await, Limits::default());
+    limits.verifications_per_hour = 2;
+    let verifier = Verifier::new(Mode::Live, VERIFIER, &served.url(), Some(TOKEN)).unwrap();
+    let seller = shop.server().verifier(verifier).limits(limits).spawn().await.unwrap();
+    let sync = async |caller, creatives: Value| {
+        let request = json!({ "account": account("a.example"), "creatives": creatives });
+        adcp_tests::shop::call(&seller, caller, "sync_creatives", request).await
+    };
+    let photo = claiming("photo", "digital_capture");
+    let twins = json!([photo, with(photo.clone(), json!({ "creative_id": "twin" }))]);
+    for creatives in [twins.clone(), twins, json!([claiming("second", "digital_capture")])] {
+        assert_eq!(sync("live", creatives).await["status"], "completed");
+    }
+    assert_eq!(detector.asked.lock().len(), 2);
+    let third = json!([claiming("third", "digital_capture")]);
+    let refused = sync("live", third.clone()).await;
+    assert_eq!(
+        (refusal(&refused).0, &refused["adcp_error"]["retry_after"]),
+        ("RATE_LIMITED", &json!(1800))
+    );
+    assert_eq!(sync("other", third).await["status"], "completed");
 }
 
 #[tokio::test]
@@ -154,7 +213,7 @@ async fn an_observation_is_kept_without_the_verifiers_own_data_and_refuses_nothi
             .await
     };
     shop.call("sync_creatives", json!({ "creatives": creatives, "dry_run": true })).await;
-    assert_eq!(kept().await["error"], "NOT_FOUND");
+    assert_eq!(kept().await["audit_observations"], json!([]));
     let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
     assert_eq!(synced["creatives"][0]["action"], "created");
     let observed = kept().await;
@@ -163,7 +222,7 @@ async fn an_observation_is_kept_without_the_verifiers_own_data_and_refuses_nothi
     assert_eq!(each(&observed["audit_observations"], "details"), [&details]);
     assert!(!observed.to_string().contains("private"), "{observed}");
     shop.call("sync_creatives", json!({ "creatives": [spot("edited")] })).await;
-    assert_eq!(kept().await["audit_observations"], json!([]));
+    assert_eq!(kept().await["audit_observations"], observed["audit_observations"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The rules of a creative library, for any agent that has one.
 
+pub(crate) mod claims;
 mod entry;
 mod formats;
 mod lifecycle;
@@ -7,7 +8,7 @@ mod listing;
 pub(crate) mod provenance;
 mod scenarios;
 mod syncing;
-pub(crate) mod verifier;
+mod verifier;
 
 use serde_json::json;
 
@@ -43,7 +44,7 @@ pub(super) fn install(rules: &mut Rules) {
             Box::pin(lifecycle::force_creative_purge(params, call))
         });
     }
-    verifier::install(rules);
+    claims::install(rules);
     if syncs && lists {
         rules.declare(json!({ "creative": { "has_creative_library": true } }));
     }

@@ -23,56 +23,67 @@ const REQUIREMENTS: [(&str, &str, &str); 4] = [
     ("require_embedded_provenance", "embedded_provenance", "PROVENANCE_EMBEDDED_MISSING"),
 ];
 
-/// One of a creative's provenance objects.
-pub(super) struct Declared<'a> {
-    /// Where it is in the creative.
-    pub pointer: String,
-    pub provenance: &'a Value,
-}
+/// The members of a creative that hold assets, at any depth.
+const HOLDERS: [&str; 3] = ["assets", "component_assets", "localization"];
 
-impl<'a> Declared<'a> {
-    /// The pointer and the URL of each verifier that it names.
-    pub fn verifiers(&self) -> impl Iterator<Item = (String, &'a str)> {
-        ["embedded_provenance", "watermarks"].into_iter().flat_map(move |list| {
-            self.provenance.list(list).iter().enumerate().filter_map(move |(index, mark)| {
-                let url = mark["verify_agent"]["agent_url"].as_str()?;
-                Some((format!("{}/{list}/{index}/verify_agent/agent_url", self.pointer), url))
-            })
-        })
-    }
-
-    fn has(&self, member: &str) -> bool {
-        match (member, &self.provenance[member]) {
-            // A disclosure that is required must say where.
-            ("disclosure", own) => {
-                own["required"] == false || !own.list("jurisdictions").is_empty()
-            }
-            (_, Value::Array(marks)) => !marks.is_empty(),
-            (_, own) => !own.is_null(),
+/// Each asset of a creative, with the provenance that holds for it: the nearest, or `null`.
+pub(super) fn assets(creative: &Value) -> Vec<(&Value, &Value)> {
+    fn gather<'a>(part: &'a Value, outer: &'a Value, found: &mut Vec<(&'a Value, &'a Value)>) {
+        let kind = part.word("asset_type");
+        let own = part.get("provenance").filter(|own| own.is_object() && !kind.is_empty());
+        let provenance = own.unwrap_or(outer);
+        found.extend((!kind.is_empty()).then_some((part, provenance)));
+        // A card is the one asset that is made of others.
+        if matches!(kind, "" | "card") {
+            let items = part.as_array().into_iter().flatten();
+            items
+                .chain(part.entries().map(|(_, member)| member))
+                .for_each(|inner| gather(inner, provenance, found));
         }
     }
+    let mut found = Vec::new();
+    HOLDERS.iter().for_each(|key| gather(&creative[key], &creative["provenance"], &mut found));
+    found
 }
 
 /// A creative's own provenance, and each that replaces it on an asset.
-pub(super) fn declared(creative: &Value) -> Vec<Declared<'_>> {
-    let mut parts = vec![(String::new(), creative)];
-    for (name, slot) in creative["assets"].entries() {
-        let mut pointer = "/assets".to_owned();
-        push_pointer(&mut pointer, name);
-        match slot.as_array() {
-            Some(assets) => parts.extend(
-                assets
-                    .iter()
-                    .enumerate()
-                    .map(|(index, asset)| (format!("{pointer}/{index}"), asset)),
-            ),
-            None => parts.push((pointer, slot)),
-        }
+pub(super) fn declared(creative: &Value) -> Vec<&Value> {
+    let parts = [creative].into_iter().chain(assets(creative).into_iter().map(|(asset, _)| asset));
+    parts.map(|part| &part["provenance"]).filter(|own| own.is_object()).collect()
+}
+
+/// The URL of each verifier that a provenance object names.
+pub(super) fn named_verifiers(provenance: &Value) -> impl Iterator<Item = &Value> {
+    let marks = provenance.list("embedded_provenance").iter().chain(provenance.list("watermarks"));
+    marks.map(|mark| &mark["verify_agent"]["agent_url"]).filter(|url| url.is_string())
+}
+
+/// The pointer of `part`, which lies within `whole`. It takes a search, so it is only for an error.
+pub(super) fn pointer(whole: &Value, part: &Value) -> Option<String> {
+    if std::ptr::eq(whole, part) {
+        return Some(String::new());
     }
-    let parts = parts.into_iter().filter(|(_, part)| part.has("provenance"));
-    parts
-        .map(|(at, part)| Declared { pointer: at + "/provenance", provenance: &part["provenance"] })
-        .collect()
+    let mut items = whole.as_array().into_iter().flatten().enumerate();
+    let item =
+        items.find_map(|(index, item)| pointer(item, part).map(|rest| (index.to_string(), rest)));
+    let member = || {
+        whole
+            .entries()
+            .find_map(|(key, member)| pointer(member, part).map(|rest| (key.clone(), rest)))
+    };
+    let (step, rest) = item.or_else(member)?;
+    let mut path = String::new();
+    push_pointer(&mut path, &step);
+    Some(path + &rest)
+}
+
+fn states(provenance: &Value, member: &str) -> bool {
+    match (member, &provenance[member]) {
+        // A disclosure that is required must say where.
+        ("disclosure", own) => own["required"] == false || !own.list("jurisdictions").is_empty(),
+        (_, Value::Array(marks)) => !marks.is_empty(),
+        (_, own) => !own.is_null(),
+    }
 }
 
 /// Checks every provenance object of the creative at the pointer `at`.
@@ -85,29 +96,29 @@ pub(crate) fn check(creative: &Value, policy: &Value, at: &str) -> Result<()> {
         let message = "this seller requires provenance on creatives";
         return Err(Error::new("PROVENANCE_REQUIRED", message).at(format!("{at}/provenance")));
     }
-    for own in declared {
-        check_verifiers(&own, policy, at)?;
+    let place = |part| at.to_owned() + &pointer(creative, part).unwrap_or_default();
+    let accepted = policy.list("accepted_verifiers").iter();
+    let accepted: Vec<&str> = accepted.map(|verifier| verifier.word("agent_url")).collect();
+    let is_foreign = |url: &&Value| {
+        let url = Url::from(url.as_str().unwrap_or_default());
+        !accepted.is_empty() && !accepted.iter().any(|own| url == *own)
+    };
+    for provenance in declared {
+        if let Some(url) = named_verifiers(provenance).find(is_foreign) {
+            let message = "the verify_agent is not among the seller's accepted_verifiers";
+            return Err(Error::new("PROVENANCE_VERIFIER_NOT_ACCEPTED", message)
+                .at(place(url))
+                .details(json!({ "accepted_verifiers": accepted })));
+        }
         let unmet = |(flag, member, _): &(&str, &str, &str)| {
-            required && policy["provenance_requirements"][flag] == true && !own.has(member)
+            required
+                && policy["provenance_requirements"][flag] == true
+                && !states(provenance, member)
         };
         if let Some((_, member, code)) = REQUIREMENTS.into_iter().find(unmet) {
             return Err(Error::new(code, format!("this seller requires provenance.{member}"))
-                .at(format!("{at}{}/{member}", own.pointer)));
+                .at(format!("{}/{member}", place(provenance))));
         }
     }
     Ok(())
-}
-
-fn check_verifiers(declared: &Declared<'_>, policy: &Value, at: &str) -> Result<()> {
-    let accepted = policy.list("accepted_verifiers").iter();
-    let accepted: Vec<&str> = accepted.map(|verifier| verifier.word("agent_url")).collect();
-    let is_foreign = |(_, url): &(String, &str)| {
-        let url = Url::from(*url);
-        !accepted.is_empty() && !accepted.iter().any(|own| url == *own)
-    };
-    let Some((pointer, _)) = declared.verifiers().find(is_foreign) else { return Ok(()) };
-    let message = "the verify_agent is not among the seller's accepted_verifiers";
-    Err(Error::new("PROVENANCE_VERIFIER_NOT_ACCEPTED", message)
-        .at(format!("{at}{pointer}"))
-        .details(json!({ "accepted_verifiers": accepted })))
 }

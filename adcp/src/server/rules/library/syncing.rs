@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{Entry, Library, provenance, verifier};
+use super::{Entry, Library, claims, provenance};
 use crate::server::Call;
 use crate::server::rules::sales::catalog;
 use crate::server::rules::terms::trackers::Moves;
@@ -70,8 +70,9 @@ pub(super) async fn before(
             None => passed.push((creative, at, asset)),
         }
     }
-    let claims: Vec<_> = passed.iter().map(|(_, at, asset)| (at.clone(), asset)).collect();
-    let refutations = Box::pin(verifier::refutations(call, &claims)).await?;
+    let sent: Vec<_> = passed.iter().map(|(_, at, asset)| (at.clone(), asset)).collect();
+    let refutations =
+        Box::pin(claims::refutations(call, &sent, request.dry_run == Some(true))).await?;
     for ((creative, ..), refutation) in passed.into_iter().zip(refutations) {
         match refutation {
             Some(error) => refuse(&creative.creative_id, error)?,

@@ -35,6 +35,7 @@ pub(super) async fn before(
     let forced = arms::forced(call).await?;
     if forced.is_none() && request.packages.iter().flatten().any(|own| own.creatives.is_some()) {
         let mut uploaded = request.to_value();
+        trafficking::verify(call, &uploaded).await?;
         Box::pin(trafficking::upload(call, &mut uploaded, "packages")).await?;
         (request, changed) = (typed(&uploaded)?, true);
     }

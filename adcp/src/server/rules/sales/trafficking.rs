@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::catalog::Offer;
 use super::{formats, purchase};
 use crate::server::Call;
-use crate::server::rules::library::{Library, provenance, verifier};
+use crate::server::rules::library::{Library, claims, provenance};
 use crate::server::rules::terms::trackers;
 use crate::server::rules::values::{Object, typed};
 use crate::types::tools::SyncCreatives;
@@ -74,19 +74,25 @@ pub(super) async fn fits(
     provenance::check(creative, &product["creative_policy"], "")
 }
 
-/// Moves inline creatives to the library, and leaves assignments in their place. An agent with no library gets them as they came,
-/// once they are verified.
-pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> Result<()> {
-    if !call.engine.rules.handles(SyncCreatives::INFO) {
-        let mut inline = Vec::new();
+/// Refuses a request if the verifier refutes the provenance of any of its inline creatives.
+pub(super) async fn verify(call: Call<'_>, request: &Value) -> Result<()> {
+    let mut inline = Vec::new();
+    for list in ["packages", "new_packages"] {
         for (index, package) in request.list(list).iter().enumerate() {
             let creatives = package.list("creatives").iter().enumerate();
             inline.extend(
                 creatives.map(|(at, own)| (format!("/{list}/{index}/creatives/{at}"), own)),
             );
         }
-        let refutations = verifier::refutations(call, &inline).await?;
-        return refutations.into_iter().flatten().next().map_or(Ok(()), Err);
+    }
+    let refutations = Box::pin(claims::refutations(call, &inline, false)).await?;
+    refutations.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+/// Moves inline creatives to the library, and leaves assignments in their place. An agent with no library gets them as they came.
+pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> Result<()> {
+    if !call.engine.rules.handles(SyncCreatives::INFO) {
+        return Ok(());
     }
     let mut sync = request.only(&["account", "idempotency_key"]);
     let mut places = HashMap::new();
@@ -111,8 +117,7 @@ pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> R
             let error = error.unwrap_or_else(|| {
                 Error::new(ErrorCode::CreativeRejected, "the creative was not accepted")
             });
-            let moved = Error::new(error.code().clone(), error.message());
-            let error = error.detail_data().cloned().into_iter().fold(moved, Error::details);
+            let error = Error::new(error.code().clone(), error.message());
             return Err(error.at(places.remove(failed.word("creative_id")).unwrap_or_default()));
         }
     }

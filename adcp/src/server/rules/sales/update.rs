@@ -168,7 +168,10 @@ pub(super) async fn before(
     let buy = match reading::current(call, &request.media_buy_id).await? {
         Some(buy) => buy,
         None if call.engine.rules.handles(GetMediaBuys::INFO) => return Err(not_found()),
-        None => return next.run(request).await,
+        None => {
+            trafficking::verify(call, &request.to_value()).await?;
+            return next.run(request).await;
+        }
     };
     let mut change = request.to_value();
     let warnings = change::give_cancellation_precedence(&mut change);
@@ -180,6 +183,7 @@ pub(super) async fn before(
     let offers = check(call, &buy, &mut change).await?;
     governance::buys::modification(call, &buy, &change, &offers).await?;
     terms::cancellation::price(call, &buy, &mut change).await?;
+    trafficking::verify(call, &change).await?;
     trafficking::upload(call, &mut change, "packages").await?;
     trafficking::upload(call, &mut change, "new_packages").await?;
     call.note(NOTE, &(change::kept(&change), offers, warnings))?;
