@@ -1,13 +1,35 @@
 //! The rate card, and the usage that buyers report against it.
 
+use std::collections::HashSet;
+
 use adcp::prelude::*;
+use serde::Deserialize;
 
 use crate::{AdServer, find, formats};
 
 pub const CURRENCY: &str = "USD";
 
-/// What serving costs in one of the ad server's formats.
-pub fn price(format: &str) -> VendorPricingOptionCpm {
+/// The `[adapter]` table of the configuration.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Contracts {
+    /// The accounts that pay a flat licence, and so nothing by the rate card.
+    #[serde(default)]
+    licensed: HashSet<String>,
+}
+
+impl Contracts {
+    /// What serving in one of the ad server's formats costs the account, if it is billed here.
+    pub fn price(&self, format: &str, cx: &Ctx<AdServer>) -> Option<VendorPricingOptionCpm> {
+        self.bills(cx).then(|| rate(format))
+    }
+
+    fn bills(&self, cx: &Ctx<AdServer>) -> bool {
+        !self.licensed.contains(cx.account().id())
+    }
+}
+
+fn rate(format: &str) -> VendorPricingOptionCpm {
     let cpm = if formats::is_video(format) { 0.5 } else { 0.1 };
     VendorPricingOptionCpm::new(format!("po_{format}_cpm"), cpm, CURRENCY)
 }
@@ -18,6 +40,13 @@ impl Accounts for AdServer {
     async fn report_usage(&self, req: ReportUsageRequest, cx: &Ctx<Self>) -> Reply<ReportUsage> {
         let (mut answer, period) = (ReportUsageResponse::new(0), req.reporting_period);
         for (index, usage) in req.usage.iter().enumerate() {
+            if !self.contracts.bills(cx) {
+                let fault =
+                    ErrorInfo::new(ErrorCode::BillingOutOfBand, "this account has a flat licence");
+                let fault = fault.field(format!("usage[{index}]")).recovery("terminal");
+                answer.errors.get_or_insert_default().push(fault);
+                continue;
+            }
             match check(usage, cx).await {
                 Ok(()) => {
                     let id = serde_json::to_string(&(
@@ -43,7 +72,7 @@ impl Accounts for AdServer {
 }
 
 async fn check(usage: &ReportUsageRequestUsageItem, cx: &Ctx<AdServer>) -> Result<()> {
-    let price = price(&find(usage.creative_id.as_deref().unwrap_or_default(), cx).await?.format);
+    let price = rate(&find(usage.creative_id.as_deref().unwrap_or_default(), cx).await?.format);
     let impressions = usage
         .impressions
         .ok_or_else(|| Error::invalid("/impressions", "serving is billed by impressions"))?;

@@ -23,6 +23,7 @@ use ad_server::{Draft, Tag};
 
 struct AdServer {
     directory: Directory,
+    contracts: billing::Contracts,
 }
 
 /// Ties a buyer's creative to the ad server's, which has no place for the buyer's ids.
@@ -98,10 +99,10 @@ impl Creative for AdServer {
         let mut creatives = Vec::new();
         for stored in ad_server::list(&cx.holder(), cx.upstream()).await? {
             let Some(id) = ours.remove(&stored.creative_id) else { continue };
-            let price = (req.include_pricing == Some(true))
-                .then(|| vec![billing::price(&stored.format_id).into()]);
+            let price = self.contracts.price(&stored.format_id, cx);
             let mut listed = stored.listed(id);
-            listed.pricing_options = price;
+            listed.pricing_options =
+                price.filter(|_| req.include_pricing == Some(true)).map(|own| vec![own.into()]);
             creatives.push(listed);
         }
         let count = creatives.len() as i64;
@@ -156,9 +157,9 @@ impl Creative for AdServer {
         }
         let placement = json!({ "creative_id": req.creative_id, "media_buy_id": req.media_buy_id, "package_id": req.package_id });
         Tag::render(&id, placement, cx.upstream()).await?.add_to(&mut assets, &target);
-        // Serving is billed by the thousand, so a build itself is free.
-        let price = billing::price(&format);
         let built = BuildCreativeSingle::new(CreativeManifest::new(assets));
+        let Some(price) = self.contracts.price(&format, cx) else { return done(built) };
+        // Serving is billed by the thousand, so a build itself is free.
         done(
             built
                 .pricing_option_id(price.pricing_option_id)
@@ -264,15 +265,18 @@ async fn host(
 #[tokio::main]
 async fn main() -> Result<()> {
     let config = Config::from_args()?;
-    Server::new(AdServer { directory: config.directory() }, config.api_keys())
-        .claim(CreativeAdServer)
-        .creative_formats(formats::all())
-        .creative_preflight()
-        .capabilities(json!({ "creative": {
-            "bills_through_adcp": true,
-            "localization": { "locale_matching": "rfc4647_lookup" },
-        }}))
-        .configure(&config)
-        .serve(config.listen())
-        .await
+    Server::new(
+        AdServer { directory: config.directory(), contracts: config.adapter()? },
+        config.api_keys(),
+    )
+    .claim(CreativeAdServer)
+    .creative_formats(formats::all())
+    .creative_preflight()
+    .capabilities(json!({ "creative": {
+        "bills_through_adcp": true,
+        "localization": { "locale_matching": "rfc4647_lookup" },
+    }}))
+    .configure(&config)
+    .serve(config.listen())
+    .await
 }

@@ -59,6 +59,35 @@ async fn a_creative_is_checked_hosted_tagged_and_billed_for_its_account_alone() 
 }
 
 #[tokio::test]
+async fn a_licensed_account_is_shown_no_price_and_its_usage_is_not_taken() {
+    let (agent, licensed) = (agent().await, json!({ "account_id": "acct_acme_creative" }));
+    agent
+        .write(
+            "sync_creatives",
+            json!({ "account": licensed, "creatives": [native("good", "Sale")] }),
+        )
+        .await;
+    let listed =
+        agent.read("list_creatives", json!({ "account": licensed, "include_pricing": true })).await;
+    assert_eq!(column(&listed["creatives"], "pricing_options"), json!([null]));
+
+    let usage = [account("a.example"), licensed].map(|account| {
+        json!({ "account": account, "creative_id": "good", "impressions": 1000, "vendor_cost": 0.1, "currency": "USD" })
+    });
+    let period = json!({ "start": "2027-01-01T00:00:00Z", "end": "2027-01-31T00:00:00Z" });
+    let reported =
+        agent.write("report_usage", json!({ "reporting_period": period, "usage": usage })).await;
+    assert_eq!(
+        column(&reported["errors"], "code"),
+        json!(["CREATIVE_NOT_FOUND", "BILLING_OUT_OF_BAND"])
+    );
+    assert_eq!(
+        (&reported["accepted"], &reported["errors"][1]["field"]),
+        (&json!(0), &json!("usage[1]"))
+    );
+}
+
+#[tokio::test]
 async fn languages_are_read_back_whole_and_a_bad_replacement_changes_nothing() {
     let agent = agent().await;
     let mut creative = json!({

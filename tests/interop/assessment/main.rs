@@ -158,7 +158,7 @@ fn the_social_seller_passes_the_step_that_the_official_runner_cannot_run() {
     assert_eq!(verdict, Some(&Verdict::Passed), "{report}");
 }
 
-/// The shipped configuration has no verifier, since the storyboards' own is on the internet.
+/// The shipped configuration has no verifier, since the official mocks have none.
 #[tokio::test(flavor = "multi_thread")]
 async fn with_a_verifier_a_seller_passes_the_storyboards_that_need_one() {
     let (mock, detector) =
