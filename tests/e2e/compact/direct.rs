@@ -1,5 +1,9 @@
 //! `list_products`, `buy_products` and `control_media_buy`.
 
+use adcp::types::json::Doc;
+use adcp::wire::jcs;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use crate::seller::{Booking, World, account, each};
@@ -34,6 +38,35 @@ async fn the_feed_spans_the_handler_s_pages_and_knows_when_it_is_unchanged() {
         world.refusal("list_products", json!({"cursor": "made-up"})).await,
         "INVALID_REQUEST cursor"
     );
+}
+
+/// Stored feeds and proposals hold these digests, so no release may compute them otherwise.
+#[tokio::test]
+async fn a_feeds_versions_are_the_digests_of_its_canonical_json() {
+    let world = World::new().await;
+    world.books.lock().products[0]["creative_policy"] =
+        json!({"co_branding": "none", "landing_page": "any", "templates_available": false});
+    let digest = |value: &Value| {
+        let (text, mut canonical) = (value.to_string(), Vec::new());
+        jcs::write(Doc::parse(text.as_bytes()).unwrap().root(), &mut canonical, &[]);
+        format!("sha256:{}", BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, &canonical)))
+    };
+    let (products, mut offers) = (world.books.lock().products.clone(), json!({}));
+    for product in &products {
+        let binding = ["delivery_type", "creative_policy"].into_iter();
+        let terms: Value =
+            binding.filter_map(|key| Some((key, product.get(key)?.clone()))).collect();
+        for price in product["pricing_options"].as_array().unwrap() {
+            let ids = [&product["product_id"], &price["pricing_option_id"]]
+                .map(|id| id.as_str().unwrap());
+            offers[ids[0]][ids[1]] = digest(&json!([terms, price])).into();
+        }
+    }
+    for _ in 0..2 {
+        let listed = world.ok("list_products", json!({})).await;
+        assert_eq!(listed["feed_version"], digest(&json!(products)));
+        assert_eq!(listed["pricing_version"], digest(&offers));
+    }
 }
 
 #[tokio::test]

@@ -76,6 +76,23 @@ async fn f17_every_tool_negotiates_its_version_first() {
 }
 
 #[tokio::test]
+async fn a_long_catalog_arrives_whole_over_each_transport_and_one_fault_in_it_is_found() {
+    let shop = adcp_tests::shop::Shop::default();
+    let products: Vec<Value> =
+        (0..1500).map(|id| adcp_tests::buyer::product(&format!("p{id}"))).collect();
+    shop.0.lock().products = products.clone();
+    let agent = shop.server().spawn().await.unwrap();
+    let ask = json!({ "buying_mode": "wholesale" });
+    for client in [adcp::Client::mcp(agent.url()), adcp::Client::a2a(agent.base_url())] {
+        let answer = client.unwrap().bearer("live").call_raw("get_products", &ask).await.unwrap();
+        assert!(answer.data.unwrap()["products"] == json!(products));
+    }
+    shop.0.lock().products[1400]["pricing_options"][0]["currency"] = "dollars".into();
+    let broken = adcp_tests::shop::call(&agent, "live", "get_products", ask).await;
+    assert_eq!((&broken["status"], broken.get("products")), (&json!("failed"), None));
+}
+
+#[tokio::test]
 async fn only_a_long_read_is_not_repeated_as_text() {
     let shop = adcp_tests::shop::Shop::default();
     shop.0.lock().products =
