@@ -81,7 +81,7 @@ impl Table {
         self.scopes.get(scope)?.entries.get(id).map(Box::as_ref).filter(|entry| entry.is_live(now))
     }
 
-    fn put(&mut self, write: &Write, value: &[u8], now: i64) {
+    fn put(&mut self, write: &Write, value: Bytes, now: i64) {
         self.puts += 1;
         let scope = match self.scopes.get_mut(write.key.scope.as_str()) {
             Some(scope) => scope,
@@ -96,8 +96,6 @@ impl Table {
                 timeline.insert((at, self.puts), (scope.name.clone(), slot.key().clone()));
             }
         }
-        // The value is copied so that the record does not keep a larger buffer alive.
-        let value = Bytes::copy_from_slice(value);
         let mut entry =
             Entry { put: self.puts, version: 1, value, due: write.due, expires: write.expires };
         match slot {
@@ -153,7 +151,15 @@ impl Backend for Memory {
         answer(records.take(limit).collect())
     }
 
-    fn commit(&self, writes: Vec<Write>, now: i64) -> Pending<'_, Commit> {
+    fn commit(&self, mut writes: Vec<Write>, now: i64) -> Pending<'_, Commit> {
+        // A value is copied so that its record keeps no larger buffer alive, and before the lock is held.
+        for value in writes.iter_mut().filter_map(|write| write.value.as_mut()) {
+            *value = Bytes::copy_from_slice(value);
+        }
+        // glibc grows a thread's heap by one system call a page. A large block grows it in one, and the room stays.
+        if fastrand::u8(..) == 0 {
+            drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 20)));
+        }
         let mut tables = self.0.lock();
         let holds = |Write { key, condition, .. }: &Write| {
             let entry = || tables.get(key.kind)?.live(&key.scope, &Id::new(&key.id), now);
@@ -162,9 +168,9 @@ impl Backend for Memory {
         if !writes.iter().all(holds) {
             return answer(Commit::Conflict);
         }
-        for write in &writes {
+        for write in &mut writes {
             let table = tables.entry(write.key.kind).or_default();
-            match &write.value {
+            match write.value.take() {
                 Some(value) => table.put(write, value, now),
                 None => table.delete(&write.key.scope, &Id::new(&write.key.id)),
             }

@@ -41,7 +41,9 @@ pub async fn peers(lab: &Lab, official: bool) {
     heading("request | server", " CPU against ours |");
     for (name, input, products) in rows.into_iter().filter(|row| lab.wants(row.0)) {
         let seller = lab.ours(products, None);
-        let answer = Load::new(&seller, &input).once().await;
+        // The second answer is the one that a replay gets.
+        let load = Load::new(&seller, &input);
+        let (_, answer) = (load.once().await, load.once().await);
         let floor = lab.floor(&serde_json::from_str(&answer).expect("our answer is JSON"));
         let others = sdks.iter().flatten().map(|(sdk, server)| (*sdk, server));
         // The Python SDK refuses to send an answer of over 10,000 values.
