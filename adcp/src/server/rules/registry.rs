@@ -5,6 +5,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Extensions;
 use serde_json::Value;
@@ -65,8 +66,8 @@ impl<'a, T: Tool> Next<'a, T> {
         Next { call: self.call.within(session), rest: self.rest, tool: PhantomData }
     }
 
-    pub async fn run(&self, request: T::Request) -> Result<Flow<T>> {
-        Flow::of(self.call.through(self.rest, Box::new(request)).await?)
+    pub fn run(&self, request: T::Request) -> impl Future<Output = Result<Flow<T>>> + use<'a, T> {
+        self.call.through(self.rest, Box::new(request)).map(|step| Flow::of(step?))
     }
 }
 
@@ -173,11 +174,8 @@ impl Rules {
     ) {
         self.tools[T::INFO.index].layers.push(Layer::Around(Box::new(
             move |request, call, rest| {
-                Box::pin(async move {
-                    Ok(rule(typed::<T>(request)?, Next { call, rest, tool: PhantomData })
-                        .await?
-                        .step())
-                })
+                let next = Next { call, rest, tool: PhantomData };
+                erased(typed::<T>(request).map(|request| rule(request, next)), Flow::step)
             },
         )));
     }
@@ -205,7 +203,7 @@ impl Rules {
         let tool = &mut self.tools[T::INFO.index];
         tool.read = Some(Reader::of::<T>());
         tool.supplied = Some(Box::new(move |request, call, _| {
-            Box::pin(async move { Ok(handler(typed::<T>(request)?, call).await?.step()) })
+            erased(typed::<T>(request).map(|request| handler(request, call)), Flow::step)
         }));
     }
 
@@ -234,8 +232,18 @@ fn edit<From: Tool, To: Tool>(
     rule: for<'a> fn(From::Output, Call<'a>) -> Running<'a, To::Output>,
 ) -> Edit {
     Box::new(move |output, call| {
-        Box::pin(
-            async move { Ok(Box::new(rule(output.of::<From>()?, call).await?) as Box<dyn Output>) },
-        )
+        erased(output.of::<From>().map(|output| rule(output, call)), |edited| Box::new(edited) as _)
     })
+}
+
+/// A rule's future, with its result's type erased. An `async` block would make room for the request
+/// and the answer once more, which costs each layer a large allocation and several copies.
+fn erased<'a, T: 'a, U: Send + 'a>(
+    started: Result<Running<'a, T>>,
+    erase: fn(T) -> U,
+) -> Running<'a, U> {
+    match started {
+        Ok(running) => Box::pin(running.map(move |result| result.map(erase))),
+        Err(error) => Box::pin(std::future::ready(Err(error))),
+    }
 }
