@@ -162,9 +162,14 @@ async fn each_asset_answers_for_its_own_claim_wherever_it_is() {
         having("generated-true", "decoy", image("honest", admitted)),
         only_the_card,
         having("honest", "cards", card(image("generated-true", admitted))),
+        having("silent", "extra", with(image("generated-true", None), json!({ "provenance": {} }))),
     ]);
     let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
-    assert_eq!(each(&synced["creatives"], "action"), ["failed", "failed", "created"], "{synced}");
+    assert_eq!(
+        each(&synced["creatives"], "action"),
+        ["failed", "failed", "created", "failed"],
+        "{synced}"
+    );
     let field = &synced["creatives"][1]["errors"][0]["field"];
     assert_eq!(field, "creatives[1].assets.cards[0].media.provenance.digital_source_type");
 }
@@ -182,17 +187,41 @@ async fn the_same_assets_are_paid_for_once_and_a_caller_has_a_limit() {
     };
     let photo = claiming("photo", "digital_capture");
     let twins = json!([photo, with(photo.clone(), json!({ "creative_id": "twin" }))]);
-    for creatives in [twins.clone(), twins, json!([claiming("second", "digital_capture")])] {
+    for creatives in [twins.clone(), twins] {
         assert_eq!(sync("live", creatives).await["status"], "completed");
     }
-    assert_eq!(detector.asked.lock().len(), 2);
-    let third = json!([claiming("third", "digital_capture")]);
+    assert_eq!(detector.asked.lock().len(), 1);
+    // The limit has room for one of these, which is finished although the request is refused.
+    let third =
+        json!([claiming("second", "digital_capture"), claiming("third", "digital_capture")]);
     let refused = sync("live", third.clone()).await;
+    assert_eq!(detector.asked.lock().len(), 2);
     assert_eq!(
         (refusal(&refused).0, &refused["adcp_error"]["retry_after"]),
         ("RATE_LIMITED", &json!(1800))
     );
     assert_eq!(sync("other", third).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_translation_is_verified_with_its_source() {
+    let (shop, detector) = (adcp_tests::shop::Shop::default(), Detector::default());
+    let served = detector.spawn().await;
+    let verifier = Verifier::new(Mode::Live, VERIFIER, &served.url(), Some(TOKEN)).unwrap();
+    let seller = shop.server().verifier(verifier).spawn().await.unwrap();
+    let spanish = json!({ "locale_variant_id": "es", "locale": "es", "assets": spot("generated-true")["assets"] });
+    let localization = json!({
+        "source": { "locale_variant_id": "en", "locale": "en" }, "target_variants": [spanish],
+        "default_locale_variant_id": "en", "unmatched_locale_action": "serve_default",
+    });
+    let creative =
+        with(claiming("photo", "digital_capture"), json!({ "localization": localization }));
+    let request = json!({ "account": account("a.example"), "creatives": [creative] });
+    let synced = adcp_tests::shop::call(&seller, "live", "sync_creatives", request).await;
+    assert_eq!(
+        synced["creatives"][0]["errors"][0]["code"], "PROVENANCE_CLAIM_CONTRADICTED",
+        "{synced}"
+    );
 }
 
 #[tokio::test]

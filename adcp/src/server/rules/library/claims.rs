@@ -1,12 +1,13 @@
 //! Holds what a buyer claims of a creative to what the seller's verifier finds.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use futures_util::stream::{self, StreamExt, TryStreamExt};
+use futures_util::stream::{self, StreamExt};
 use serde_json::{Value, json};
 
 use super::provenance;
-use super::verifier::{self, FEATURE, Finding, Verifier, unavailable};
+use super::verifier::{self, FEATURE, Finding, Verifier, hashed, unavailable};
 use crate::platform::{Ctx, Platform, Scope, scope_of};
 use crate::server::Call;
 use crate::server::controller::{Refusal, text};
@@ -22,9 +23,6 @@ const REFUTING: f64 = 0.9;
 
 /// How many creatives are verified at once.
 const AT_ONCE: usize = 8;
-
-/// How many different observations are kept of one creative. The first ones stay.
-const MOST_OBSERVATIONS: usize = 20;
 
 /// The source types that deny any use of AI.
 const WITHOUT_AI: [&str; 5] = [
@@ -64,12 +62,13 @@ impl<'a> Question<'a> {
         // A finding is about a whole manifest. So where claims differ, only the assets that deny AI
         // are sent, and a manifest has no place for translated ones either.
         if !denied.is_empty() && (denied.len() < all.len() || creative.has("localization")) {
-            let simple =
-                denied.iter().filter(|(asset, _)| asset["asset_type"] != "card").enumerate();
-            let assets =
-                simple.map(|(index, (asset, _))| (format!("asset_{index}"), (*asset).clone()));
-            manifest = json!({ "format_kind": "custom", "assets": Value::from_iter(assets) });
-            manifest.fill(&creative.only(&["provenance"]));
+            let alone = denied
+                .iter()
+                .enumerate()
+                .map(|(index, (asset, _))| (format!("asset_{index}"), alone(asset)));
+            manifest = creative.only(&["format_id", "provenance"]);
+            manifest.set("format_kind", (!creative.has("format_id")).then_some("custom"));
+            manifest.set("assets", Value::from_iter(alone));
         }
         Some(Question {
             verifier: chosen.or(verifiers.first())?,
@@ -96,6 +95,17 @@ impl<'a> Question<'a> {
     }
 }
 
+/// An asset without the assets in it, which make claims of their own. That leaves a card its text.
+fn alone(asset: &Value) -> Value {
+    if asset["asset_type"] != "card" {
+        return asset.clone();
+    }
+    let content = ["headline", "description", "cta"].map(|key| asset.word(key)).join("\n");
+    let mut text = json!({ "asset_type": "text", "content": content });
+    text.fill(&asset.only(&["provenance"]));
+    text
+}
+
 /// For each creative and its pointer in the request, the refusal of a claim that is refuted.
 /// It fails if any cannot be verified. What is observed of the others is kept, unless this is a `trial`.
 pub(crate) async fn refutations(
@@ -115,59 +125,55 @@ pub(crate) async fn refutations(
             asked.push((index, id, question));
         }
     }
+    // After a failure no more are begun, but those in hand are paid for, and so are finished and kept.
+    let failed = &AtomicBool::new(false);
     let find = |(id, place): (String, usize)| {
         let Question { verifier, manifest, .. } = &asked[place].2;
-        async move { verifier.find(call, manifest).await.map(|finding| (id, finding)) }
+        async move {
+            if failed.load(Ordering::Relaxed) {
+                return None;
+            }
+            let finding = verifier.find(call, manifest).await;
+            failed.fetch_or(finding.is_err(), Ordering::Relaxed);
+            Some(finding.map(|finding| (id, finding)))
+        }
     };
     let finds: Vec<_> = distinct.into_iter().map(find).collect();
     // Running into the handler's own limit would leave the buyer's key held.
     let patience = call.engine.limits.handler_timeout / 2;
     let found =
-        tokio::time::timeout(patience, stream::iter(finds).buffer_unordered(AT_ONCE).try_collect());
-    let found: HashMap<String, Finding> = found.await.map_err(unavailable)??;
+        tokio::time::timeout(patience, stream::iter(finds).buffer_unordered(AT_ONCE).collect());
+    let found: Vec<_> = found.await.map_err(unavailable)?;
+    let found: HashMap<String, Finding> = found.into_iter().flatten().collect::<Result<_>>()?;
+
+    let mut writes = Vec::new();
     for (index, id, question) in &asked {
-        let (at, creative) = &creatives[*index];
-        refutations[*index] = question.refutation(&found[id], creative, at);
-        if refutations[*index].is_none() && !trial {
-            observe(call, creative.word("creative_id"), question, &found[id]).await?;
+        let ((at, creative), finding) = (&creatives[*index], &found[id]);
+        refutations[*index] = question.refutation(finding, creative, at);
+        // A later version removes no observation, since it may never replace this one.
+        for observation in
+            finding.observations.iter().filter(|_| refutations[*index].is_none() && !trial)
+        {
+            let mut observation = observation.clone();
+            observation["details"].set("substituted_for", question.substituted_for);
+            let table = audits(call.scope(), creative.word("creative_id"));
+            writes.push(table.write(&hashed(&observation.to_string()), &observation)?);
         }
     }
+    call.engine.store.commit(writes).await?;
     Ok(refutations)
 }
 
-/// Adds to a creative's observations. A later version removes none, since it may never replace this one.
-async fn observe(
-    call: Call<'_>,
-    id: &str,
-    question: &Question<'_>,
-    finding: &Finding,
-) -> Result<()> {
-    if finding.observations.is_empty() {
-        return Ok(());
-    }
-    let add = |kept: Option<Vec<Value>>| {
-        let mut kept = kept.unwrap_or_default();
-        for mut observation in finding.observations.iter().cloned() {
-            observation["details"].set("substituted_for", question.substituted_for);
-            if kept.len() < MOST_OBSERVATIONS && !kept.contains(&observation) {
-                kept.push(observation);
-            }
-        }
-        Ok(kept)
-    };
-    audits(call.scope()).update(id, add).await.map(drop)
-}
-
-fn audits(scope: &Scope) -> Table<'_, Vec<Value>> {
-    let holder = scope_of(&[scope.account.mode.as_str(), &scope.holder()]);
-    Table::new(&scope.store, "provenance_audit", holder)
+/// The observations of one creative, each under its own digest.
+fn audits<'a>(scope: &'a Scope, creative: &str) -> Table<'a, Value> {
+    let own = scope_of(&[scope.account.mode.as_str(), &scope.holder(), creative]);
+    Table::new(&scope.store, "provenance_audit", own)
 }
 
 impl<P: Platform, S> Ctx<P, S> {
     /// What a [verifier](crate::server::Server::verifier) has found worth an audit in any version of the account's creative.
     pub async fn audit_observations(&self, creative_id: &str) -> Result<Vec<AuditObservation>> {
-        let kept = audits(self.scope()).get(creative_id).await?;
-        kept.iter().flatten().map(typed).collect()
+        audits(self.scope(), creative_id).all().await?.iter().map(typed).collect()
     }
 }
 
@@ -181,6 +187,6 @@ pub(super) fn install(rules: &mut Rules) {
 
 async fn query(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
     let id = text(params, "creative_id")?;
-    let kept = audits(call.scope()).get(id).await?.unwrap_or_default();
+    let kept = audits(call.scope(), id).all().await?;
     Ok(json!({ "creative_id": id, "audit_observations": kept }))
 }

@@ -23,26 +23,31 @@ const REQUIREMENTS: [(&str, &str, &str); 4] = [
     ("require_embedded_provenance", "embedded_provenance", "PROVENANCE_EMBEDDED_MISSING"),
 ];
 
-/// The members of a creative that hold assets, at any depth.
-const HOLDERS: [&str; 3] = ["assets", "component_assets", "localization"];
-
-/// Each asset of a creative, with the provenance that holds for it: the nearest, or `null`.
+/// Each asset of a creative, with the nearest provenance that gives its source type, or else the creative's.
 pub(super) fn assets(creative: &Value) -> Vec<(&Value, &Value)> {
-    fn gather<'a>(part: &'a Value, outer: &'a Value, found: &mut Vec<(&'a Value, &'a Value)>) {
-        let kind = part.word("asset_type");
-        let own = part.get("provenance").filter(|own| own.is_object() && !kind.is_empty());
-        let provenance = own.unwrap_or(outer);
-        found.extend((!kind.is_empty()).then_some((part, provenance)));
-        // A card is the one asset that is made of others.
-        if matches!(kind, "" | "card") {
-            let items = part.as_array().into_iter().flatten();
-            items
-                .chain(part.entries().map(|(_, member)| member))
-                .for_each(|inner| gather(inner, provenance, found));
+    fn nearest<'a>(asset: &'a Value, outer: &'a Value) -> (&'a Value, &'a Value) {
+        let own = &asset["provenance"];
+        (asset, if own.has("digital_source_type") { own } else { outer })
+    }
+    let components = creative["component_assets"].entries().map(|(_, slots)| slots);
+    let translations =
+        creative["localization"].list("target_variants").iter().map(|own| &own["assets"]);
+    let slots = [&creative["assets"]]
+        .into_iter()
+        .chain(components)
+        .chain(translations)
+        .flat_map(Object::entries);
+    let mut found = Vec::new();
+    for asset in slots
+        .flat_map(|(_, slot)| slot.as_array().map_or(std::slice::from_ref(slot), Vec::as_slice))
+    {
+        let (_, claim) = nearest(asset, &creative["provenance"]);
+        found.push((asset, claim));
+        if asset["asset_type"] == "card" {
+            let parts = ["media", "landing_page_url"].into_iter().filter_map(|key| asset.get(key));
+            found.extend(parts.map(|part| nearest(part, claim)));
         }
     }
-    let mut found = Vec::new();
-    HOLDERS.iter().for_each(|key| gather(&creative[key], &creative["provenance"], &mut found));
     found
 }
 

@@ -135,7 +135,7 @@ impl Verifier {
     }
 }
 
-fn hashed(text: &str) -> String {
+pub(super) fn hashed(text: &str) -> String {
     hex::encode(digest(&SHA256, text.as_bytes()))
 }
 

@@ -50,13 +50,29 @@ pub(super) async fn check(
             )
             .at(at));
         }
-        fits(call, &entry.creative, agreed, offer).await.map_err(|error| error.at(at))?;
+        // A creative that stays met the provenance policy when it was assigned.
+        let fit = match stays {
+            true => runs(call, &entry.creative, agreed, offer).await,
+            false => fits(call, &entry.creative, agreed, offer).await,
+        };
+        fit.map_err(|error| error.at(at))?;
     }
     Ok(())
 }
 
-/// A fixture's formats are placeholders, so only a real product's are held against a creative.
+/// Whether a creative may be put on a package.
 pub(super) async fn fits(
+    call: Call<'_>,
+    creative: &Value,
+    package: &Value,
+    offer: Option<&Offer>,
+) -> Result<()> {
+    runs(call, creative, package, offer).await?;
+    offer.map_or(Ok(()), |offer| provenance::check(creative, &offer.product["creative_policy"], ""))
+}
+
+/// A fixture's formats are placeholders, so only a real product's are held against a creative.
+async fn runs(
     call: Call<'_>,
     creative: &Value,
     package: &Value,
@@ -71,7 +87,7 @@ pub(super) async fn fits(
             "the creative is in none of the product's formats",
         ));
     }
-    provenance::check(creative, &product["creative_policy"], "")
+    Ok(())
 }
 
 /// Refuses a request if the verifier refutes the provenance of any of its inline creatives.
