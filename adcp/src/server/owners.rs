@@ -152,6 +152,18 @@ fn visit<'a>(node: Node<'a>, path: &[&str], found: &mut impl FnMut(&'a str)) {
     }
 }
 
+/// The members of `object` at which a kind's `paths` start, each with its kind and its path.
+fn starts<'a>(
+    object: Node<'a>,
+    paths: fn(&IdKind) -> &'static [&'static [&'static str]],
+) -> impl Iterator<Item = (&'static IdKind, &'static [&'static str], Node<'a>)> {
+    let members: Vec<_> = object.entries().collect();
+    let paths = IDS.iter().flat_map(move |kind| paths(kind).iter().map(move |path| (kind, *path)));
+    paths.filter_map(move |(kind, path)| {
+        Some((kind, path, members.iter().find(|(key, _)| *key == path[0])?.1))
+    })
+}
+
 /// Resolves a request's account: the one that it names, else that of an id in it, else the caller's home.
 pub(super) async fn open(
     engine: &Engine,
@@ -160,13 +172,11 @@ pub(super) async fn open(
     version: Version,
 ) -> Result<Session> {
     let (mut places, mut keys) = (Vec::new(), Vec::new());
-    for kind in IDS {
-        for path in kind.in_requests {
-            visit(input, path, &mut |id| {
-                places.push((kind, path[0]));
-                keys.push(key(caller, kind.member, id));
-            });
-        }
+    for (kind, path, member) in starts(input, |kind| kind.in_requests) {
+        visit(member, &path[1..], &mut |id| {
+            places.push((kind, path[0]));
+            keys.push(key(caller, kind.member, id));
+        });
     }
     let mut recorded = Vec::new();
     for (place, record) in places.into_iter().zip(engine.store.get_many(&keys).await?) {
@@ -251,16 +261,14 @@ pub(super) fn gather(call: Call<'_>, answer: Node<'_>) {
     if call.scope().caller.is_anonymous() {
         return;
     }
-    for kind in IDS {
+    for (kind, path, member) in starts(answer, |kind| kind.in_answers) {
         // An id that the request named was only repeated, which says nothing of whose it is.
         let asked = call.input.get(kind.member).and_then(Node::as_str);
-        for path in kind.in_answers {
-            visit(answer, path, &mut |id| {
-                if asked != Some(id) || kind.member == "rights_id" {
-                    call.remember(kind.member, id);
-                }
-            });
-        }
+        visit(member, &path[1..], &mut |id| {
+            if asked != Some(id) || kind.member == "rights_id" {
+                call.remember(kind.member, id);
+            }
+        });
     }
 }
 

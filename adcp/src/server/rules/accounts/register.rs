@@ -2,18 +2,21 @@
 
 use std::ops::ControlFlow;
 
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::status;
 use super::subscribers::Subscriber;
-use crate::Result;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Caller, Scope, scope_of};
+use crate::server::envelope::parsed;
 use crate::server::owners::{self, Owned};
 use crate::server::{Call, Session};
 use crate::store::{Commit, Table, decode, now};
+use crate::types::json::Node;
 use crate::types::{AccountStatus, ErrorCode};
+use crate::{Error, Result};
 
 pub(super) const KIND: &str = "account";
 
@@ -40,7 +43,6 @@ pub(crate) struct Registered {
 }
 
 /// The members of a record that decide its status. Every call reads them, and skips the rest.
-#[derive(Deserialize)]
 pub(super) struct State {
     pub status: AccountStatus,
     pub standing: Standing,
@@ -50,7 +52,14 @@ pub(super) struct State {
 impl State {
     pub async fn of(call: Call<'_>) -> Result<Option<State>> {
         let key = Registered::table(call).key(&call.scope().account.id);
-        call.engine.store.get(&key).await?.as_ref().map(decode).transpose()
+        let Some(record) = call.engine.store.get(&key).await? else { return Ok(None) };
+        let doc = parsed(&record.value)?;
+        let word = |member| doc.root().get(member).and_then(Node::as_str);
+        let (Some(status), Some(standing)) = (word("status"), word("standing")) else {
+            return Err(Error::internal("an account's record lacks its status"));
+        };
+        let standing = Standing::deserialize(StrDeserializer::<serde_json::Error>::new(standing))?;
+        Ok(Some(State { status: status.into(), standing, forced: word("forced").map(Into::into) }))
     }
 }
 

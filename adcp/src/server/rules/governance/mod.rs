@@ -29,15 +29,18 @@ impl<P: Platform> Server<P> {
     }
 }
 
-/// Declaring the capability or the specialism opts in too, so that it is never claimed and not done.
+#[cfg(feature = "media-buy")]
 fn is_aware(rules: &Rules) -> bool {
     rules.setting::<Aware>().is_some()
-        || rules.claims("governance-aware-seller")
-        || rules.capability("/media_buy/governance_aware") == Some(&true.into())
 }
 
 pub(super) fn install(rules: &mut Rules) {
-    if !is_aware(rules) {
+    // Declaring the capability or the specialism opts in too, so that it is never claimed and not done.
+    if rules.claims("governance-aware-seller")
+        || rules.capability("/media_buy/governance_aware") == Some(&true.into())
+    {
+        rules.settings.insert(Aware);
+    } else if rules.setting::<Aware>().is_none() {
         return;
     }
     #[cfg(feature = "media-buy")]

@@ -89,7 +89,7 @@ pub(super) async fn after(
     let order = order.root();
     echo(call, &mut answer, order)?;
 
-    let mut buy = Buy { row: Map::with_capacity(4).into(), seeded, ..Buy::default() };
+    let mut buy = Buy { row: Map::new().into(), seeded, ..Buy::default() };
     let status = answer.media_buy_status.as_ref().map(|status| status.as_str());
     buy.upstream.set("status", status);
     let given = answer.available_actions.as_ref();
@@ -98,12 +98,9 @@ pub(super) async fn after(
         given.map(|all| Value::from_iter(all.iter().map(Wire::to_value))),
     );
     buy.row.set("status", status);
-    buy.row.set("revision", answer.revision);
     let asked = order.get("packages").into_iter().flat_map(Node::items);
     enter_packages(&mut buy, &mut answer.packages, asked, offers, answer.confirmed_at.value())?;
-    buy.log(call.scope().caller.name(), "created");
-    buy.row.set("created_at", buy.row.word("updated_at").to_owned());
-    enter(call, &buy, &answer, order)?;
+    enter(call, &mut buy, &answer, order)?;
 
     if answer.creative_deadline.is_none() {
         answer.creative_deadline = order.get("end_time").and_then(Node::as_str).map(Into::into);
@@ -137,14 +134,22 @@ async fn recall(call: Call<'_>) -> Result<Note> {
 }
 
 /// Stages the buy's record, whose row also takes what the answer and the order say of it.
-fn enter(call: Call<'_>, buy: &Buy, answer: &CreateMediaBuySuccess, order: Node<'_>) -> Result<()> {
+fn enter(
+    call: Call<'_>,
+    buy: &mut Buy,
+    answer: &CreateMediaBuySuccess,
+    order: Node<'_>,
+) -> Result<()> {
     let mut text = Vec::with_capacity(1024);
     answer.write(&mut text);
     let stated = parsed(&text)?;
     let is_stated = |key: &&str| STATED.contains(key) || ECHOED.contains(key);
     let stated = stated.root().entries().filter(|(key, _)| is_stated(key));
     let asked = order.entries().filter(|(key, _)| UNECHOED.contains(key) && !is_stated(key));
-    let record = buy.record(stated.chain(asked))?;
+    let record = buy.first_record(
+        (call.scope().caller.name(), answer.revision.unwrap_or(1)),
+        stated.chain(asked),
+    )?;
     let writes = Ledger::of(call).writes(&answer.media_buy_id, &answer.packages, record)?;
     writes.into_iter().for_each(|write| call.stage(write));
     Ok(())

@@ -85,14 +85,15 @@ impl Buy {
         buy
     }
 
-    /// The stored form of a new buy, whose row also has each of the members `more` that it lacks.
-    /// Those go straight from the text of the order and the answer to the record.
-    pub fn record<'a>(&self, more: impl Iterator<Item = (&'a str, Node<'a>)>) -> Result<Vec<u8>> {
+    /// The stored form of a buy that `actor` has just made, at `revision`. Its row also gets its
+    /// times and the members `more`, which go straight from the text of the order and the answer.
+    pub fn first_record<'a>(
+        &mut self,
+        (actor, revision): (&str, i64),
+        more: impl Iterator<Item = (&'a str, Node<'a>)>,
+    ) -> Result<Vec<u8>> {
         const START: &[u8] = b"{\"row\":{";
-        let mut own = Vec::with_capacity(512);
-        serde_json::to_writer(&mut own, self)?;
-        let own = own.strip_prefix(START).expect("the row comes first, and is an object");
-        let mut record = Vec::with_capacity(1024);
+        let (timestamp, mut record) = (String::from(DateTime::now()), Vec::with_capacity(1024));
         record.extend_from_slice(START);
         for (key, value) in more.filter(|(key, value)| !value.is_null() && !self.row.has(key)) {
             write_str(&mut record, key);
@@ -100,6 +101,20 @@ impl Buy {
             record.extend_from_slice(value.raw().as_bytes());
             record.push(b',');
         }
+        for key in ["\"created_at\":", ",\"updated_at\":"] {
+            record.extend_from_slice(key.as_bytes());
+            write_str(&mut record, &timestamp);
+        }
+        self.history.push(Revision {
+            revision,
+            timestamp,
+            actor: actor.into(),
+            action: "created".into(),
+        });
+        let mut own = Vec::with_capacity(512);
+        serde_json::to_writer(&mut own, self)?;
+        let own = own.strip_prefix(START).expect("the row comes first, and is an object");
+        record.extend((!own.starts_with(b"}")).then_some(b','));
         record.extend_from_slice(own);
         Ok(record)
     }

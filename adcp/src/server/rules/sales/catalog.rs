@@ -94,7 +94,17 @@ pub(super) async fn keep(call: Call<'_>, offers: &[Offer]) -> Result<()> {
 
 /// Whether the agent declares that a wholesale read lists all that it sells.
 pub(crate) fn is_complete(call: Call<'_>) -> bool {
-    is_declared_complete(&call.engine.rules)
+    call.engine.rules.setting::<Complete>().is_some()
+}
+
+/// Saves each request reading the capabilities for that.
+#[derive(Clone)]
+struct Complete;
+
+pub(super) fn install(rules: &mut Rules) {
+    if is_declared_complete(rules) {
+        rules.settings.insert(Complete);
+    }
 }
 
 pub(crate) fn is_declared_complete(rules: &Rules) -> bool {

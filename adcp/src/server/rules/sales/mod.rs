@@ -44,6 +44,7 @@ use crate::types::tools::{
 use crate::types::{AccountRef, Tool, Wire};
 
 pub(super) fn install(rules: &mut Rules) {
+    catalog::install(rules);
     if rules.handles(GetProducts::INFO) {
         rules.around::<GetProducts>(|request, next| Box::pin(discovery::before(request, next)));
         rules.after::<GetProducts>(|answer, call| Box::pin(discovery::after(answer, call)));

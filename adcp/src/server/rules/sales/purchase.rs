@@ -40,7 +40,7 @@ pub(super) async fn admit(
     let complete = catalog::is_complete(call);
     let mut admitted = Admitted { offers: Vec::with_capacity(ids.len()), rewritten: Vec::new() };
     for (index, asked) in packages.into_iter().enumerate() {
-        let (at, offer) = (format!("/{list}/{index}"), known.get(ids[index]));
+        let (at, offer) = (["/", list, "/", &index.to_string()].concat(), known.get(ids[index]));
         if offer.is_none() && complete {
             let error = Error::new(ErrorCode::ProductNotFound, "no such product");
             return Err(error
