@@ -3,6 +3,7 @@
 use quote::quote;
 use syn::{ImplItem, parse_quote};
 
+use crate::fields::Declared;
 use crate::{Expansion, signature};
 
 pub fn expand(expansion: &mut Expansion, name: &str) {
@@ -12,8 +13,15 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
 
     let mut written = Vec::new();
     let mut markers = Vec::new();
+    let mut declarations = Vec::new();
+    let methods = expansion.block.items.iter_mut().filter_map(|item| match item {
+        ImplItem::Fn(method) => Some(Declared::take(&mut method.attrs, &mut expansion.errors)),
+        _ => None,
+    });
+    let mut declared = methods.collect::<Vec<_>>().into_iter();
     for item in &expansion.block.items {
         let ImplItem::Fn(method) = item else { continue };
+        let declared = declared.next().unwrap_or_default();
         let conditions: Vec<_> =
             method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
         let (tool, text) = (&method.sig.ident, method.sig.ident.to_string());
@@ -22,6 +30,10 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
         let tool =
             syn::Ident::new(&tool.to_string().replace("r#", "_"), proc_macro2::Span::call_site());
         let handles = expansion.implement(quote!(#sdk::platform::Handles<#tool>), quote!());
+        let check = declared.check(&sdk, &tool);
+        if let Some(list) = declared.list(&sdk) {
+            declarations.push(quote!(#(#conditions)* (#text, #list)));
+        }
         markers.push(quote! {
             #(#conditions)*
             #[allow(dead_code, unused_imports, non_camel_case_types, non_local_definitions)]
@@ -30,11 +42,18 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
                 {
                     use #sdk::platform::__private::by_method::*;
                     #handles
+                    #check
                 }
             };
         });
     }
     expansion.beside.extend(markers);
+    if !declarations.is_empty() {
+        expansion.block.items.push(parse_quote! {
+            const DECLARED_FIELDS: &'static [(&'static str, &'static [#sdk::platform::__private::Declaration])] =
+                &[#(#declarations),*];
+        });
+    }
     expansion.block.items.push(parse_quote! {
         const ADD_THE_ADCP_PLATFORM_ATTRIBUTE: &'static [&'static str] = &[#(#written),*];
     });

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod domain;
+mod fields;
 mod platform;
 mod resume;
 mod signature;
@@ -25,6 +26,14 @@ use arguments::Arguments;
 /// | `jobs(A, B = "name")` | `Platform` | the jobs that handlers defer, each stored under its type's name or the given one |
 /// | `domains(Sales, ..)` | `Platform` | the domain traits that a generic platform implements |
 /// | `crate = path` | any | where the SDK is, if it is reached through another crate |
+///
+/// A tool's method declares the optional request fields that it carries out. The others are refused before it runs.
+///
+/// | attribute | meaning |
+/// |---|---|
+/// | `#[applies(pacing, packages(start_time))]` | the handler sends these to the upstream |
+/// | `#[by_hand(canceled)]` | the seller's staff carry these out, while the buyer waits on a task |
+/// | `#[refuses(paused)]` | the upstream cannot do these, though a handler gets them by default |
 #[proc_macro_attribute]
 pub fn platform(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = Tokens::from(item);

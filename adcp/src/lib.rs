@@ -1,10 +1,18 @@
 //! The Ad Context Protocol SDK. The manual is in [`guide`], and most programs begin with the [`prelude`].
 
 // Helpers are shared between features, so only a build with all of them shows what is unused.
-#![cfg_attr(not(all(feature = "cli", feature = "server")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "cli", feature = "controller")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
+
+#[macro_use]
+mod domain;
 
 #[cfg(feature = "client")]
 pub mod client;
+#[cfg(feature = "controller")]
+mod controller;
 #[cfg(all(feature = "server", feature = "creative"))]
 pub mod creative;
 pub mod guide;
@@ -18,6 +26,8 @@ pub mod prelude;
 pub mod selling;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "server")]
+mod services;
 #[cfg(feature = "store")]
 pub mod store;
 #[cfg(feature = "storyboard")]
@@ -35,5 +45,6 @@ pub use adcp_types as types;
 pub use adcp_types::tools;
 #[cfg(feature = "client")]
 pub use client::Client;
+pub use domain::{Flight, Money};
 pub use wire::schema;
 pub use wire::{Error, Result, Version};

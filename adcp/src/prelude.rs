@@ -7,7 +7,7 @@ pub use crate::tools::*;
 pub use crate::types::*;
 #[cfg(feature = "client")]
 pub use crate::{Client, client::Outcome};
-pub use crate::{Error, Result};
+pub use crate::{Error, Money, Result};
 #[cfg(feature = "server")]
 pub use crate::{
     platform::{

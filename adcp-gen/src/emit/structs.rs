@@ -235,7 +235,7 @@ fn codec(name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
     let comma = if slots.is_empty() { "" } else { ", " };
     emit!(
         out,
-        "impl {name} {{ const SHAPE: &Shape = &Shape {{ tags: {}, keys: &[{keys}] }}; }}",
+        "impl Shaped for {name} {{ const SHAPE: &Shape = &Shape {{ tags: {}, keys: &[{keys}] }}; }}",
         tags(&body.tags)
     );
     emit!(out, "impl Codec for {name} {{");

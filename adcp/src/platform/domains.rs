@@ -1,5 +1,6 @@
 //! A trait for each domain of the protocol, made from the generated tool table.
 
+use crate::domain::fields::Declaration;
 use crate::types::{ErrorCode, for_each_tool};
 use crate::{Error, Result};
 
@@ -9,6 +10,13 @@ const fn wrote(methods: &[&str], name: &str) -> bool {
         [] => false,
         [first, rest @ ..] => first.eq_ignore_ascii_case(name) || wrote(rest, name),
     }
+}
+
+/// The fields in the attributes of each of an impl's methods.
+type Declarations = &'static [(&'static str, &'static [Declaration])];
+
+fn declared(all: Declarations, method: &str) -> &'static [Declaration] {
+    all.iter().find(|(name, _)| *name == method).map_or(&[], |(_, own)| own)
 }
 
 async fn unwritten<T>() -> Result<T> {
@@ -23,6 +31,9 @@ macro_rules! domain_trait {
             #[doc(hidden)]
             const ADD_THE_ADCP_PLATFORM_ATTRIBUTE: &'static [&'static str];
 
+            #[doc(hidden)]
+            const DECLARED_FIELDS: Declarations = &[];
+
             $(
                 #[doc = $summary]
                 fn $method(&self, request: types::$Request, cx: &Ctx<Self>) -> impl Future<Output = Reply<tools::$Tool>> + Send {
@@ -35,7 +46,8 @@ macro_rules! domain_trait {
         impl<P: $Domain> Domain<P> for super::domain::$Domain {
             fn add(routes: &mut Routes<P>) {
                 $(if const { wrote(<P as $Domain>::ADD_THE_ADCP_PLATFORM_ATTRIBUTE, stringify!($method)) } {
-                    routes.tool::<tools::$Tool>(|platform, request, cx| {
+                    let declared = declared(<P as $Domain>::DECLARED_FIELDS, stringify!($method));
+                    routes.tool::<tools::$Tool>(declared, |platform, request, cx| {
                         start(request, |request| <P as $Domain>::$method(platform, request, cx))
                     });
                 })*
@@ -59,7 +71,7 @@ macro_rules! domains {
         }
 
         pub(super) mod traits {
-            use super::{unwritten, wrote};
+            use super::{Declarations, declared, unwritten, wrote};
             use crate::platform::routes::{Domain, Routes, start};
             use crate::platform::{Ctx, Platform, Reply};
             use crate::types::{self, tools};
@@ -112,7 +124,7 @@ mod controller {
     impl<P: Controller> Domain<P> for super::domain::Controller {
         fn add(routes: &mut Routes<P>) {
             (routes.scenarios, routes.replaces_scenarios) = (P::SCENARIOS, P::REPLACES_DEFAULTS);
-            routes.tool::<ComplyTestController>(|platform, request, cx| {
+            routes.tool::<ComplyTestController>(&[], |platform, request, cx| {
                 start(request, async |request| {
                     let cx = cx.test_only().ok_or_else(|| {
                         crate::Error::internal("a live account reached the controller")

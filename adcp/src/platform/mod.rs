@@ -94,4 +94,5 @@ pub mod __private {
     pub use super::domains::{by_method, domain};
     pub use super::job::ReplyOf;
     pub use super::routes::{Absent, Domain, Probe, Routes};
+    pub use crate::domain::fields::{Arms, Declaration, Handling, Whole};
 }

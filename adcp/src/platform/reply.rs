@@ -59,9 +59,15 @@ impl<W: Wire + Send + Sync + 'static> Output for W {
 impl dyn Output {
     /// The body as `T`'s output.
     pub fn of<T: Tool>(self: Box<Self>) -> Result<T::Output> {
-        let typed = (self as Box<dyn Any>).downcast();
-        typed
-            .map(|output| *output)
+        self.downcast()
             .map_err(|_| Error::config(format!("the answer is not one of {}", T::INFO.name)))
+    }
+
+    /// The body as `W`, or itself again if it is of another type.
+    pub fn downcast<W: 'static>(self: Box<Self>) -> Result<W, Box<Self>> {
+        if !(&*self as &dyn Any).is::<W>() {
+            return Err(self);
+        }
+        Ok(*(self as Box<dyn Any>).downcast().expect("its type was just checked"))
     }
 }

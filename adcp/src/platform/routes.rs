@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Ctx, HasJob, Output, Platform, Reply, Resume, Step};
+use crate::domain::fields::Declaration;
 use crate::types::json::Node;
 use crate::types::{ReadError, Tool, ToolInfo, Wire};
 use crate::{Error, Result};
@@ -29,14 +30,18 @@ type Running<'a> = BoxFuture<'a, Result<Step>>;
 /// Reads one tool's JSON into its types.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader {
-    pub request: fn(Node<'_>) -> Result<Erased, ReadError>,
+    /// The flag says whether to keep the fields that the schema does not define.
+    pub request: fn(Node<'_>, bool) -> Result<Erased, ReadError>,
     pub output: fn(Node<'_>) -> Result<Box<dyn Output>, ReadError>,
 }
 
 impl Reader {
     pub fn of<T: Tool>() -> Reader {
         Reader {
-            request: |node| Ok(Box::new(T::Request::read(node)?)),
+            request: |node, whole| {
+                let read = if whole { T::Request::read } else { T::Request::read_defined };
+                Ok(Box::new(read(node)?))
+            },
             output: |node| Ok(Box::new(T::Output::read(node)?)),
         }
     }
@@ -46,6 +51,7 @@ impl Reader {
 pub(crate) struct Route<P: Platform> {
     pub tool: &'static ToolInfo,
     pub read: Reader,
+    pub declarations: &'static [Declaration],
     pub call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
 }
 
@@ -78,11 +84,12 @@ impl<P: Platform> Routes<P> {
 
     pub(super) fn tool<T: Tool>(
         &mut self,
+        declarations: &'static [Declaration],
         call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
     ) {
         // A listed domain may be found by the search too.
         self.tools.retain(|route| route.tool.index != T::INFO.index);
-        self.tools.push(Route { tool: T::INFO, read: Reader::of::<T>(), call });
+        self.tools.push(Route { tool: T::INFO, read: Reader::of::<T>(), declarations, call });
     }
 
     /// Adds the job `J`.

@@ -14,8 +14,8 @@ pub(crate) struct Scope {
     /// What the resolver was asked, which finds the same account again later.
     pub key: Option<AccountKey>,
     pub account: Identity,
-    /// Whether the account may be seeded and forced.
-    pub has_overlay: bool,
+    /// The holder that the account shares with the caller's other test accounts, if it has an overlay.
+    pub pool: Option<String>,
     pub version: Version,
     pub store: Store,
     pub trail: Arc<Trail>,
@@ -38,7 +38,7 @@ impl Scope {
     /// account, so among accounts with an overlay only those that are named by id keep theirs apart.
     pub fn of_keys(&self) -> String {
         match self.key {
-            None | Some(AccountKey::Natural(_)) if self.has_overlay => {
+            None | Some(AccountKey::Natural(_)) if self.pool.is_some() => {
                 scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.holder()])
             }
             _ => self.of_account(),
@@ -47,11 +47,7 @@ impl Scope {
 
     /// See [`Ctx::holder`](super::Ctx::holder).
     pub fn holder(&self) -> String {
-        if self.has_overlay {
-            format!("tests-of-{}", self.caller.name())
-        } else {
-            self.account.id.clone()
-        }
+        self.pool.as_ref().unwrap_or(&self.account.id).clone()
     }
 
     /// The task that this request is, or will become if it is deferred.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
+use crate::domain::fields::Declaration;
 use crate::mode::{Live, Mock, Sandbox, Secret};
 use crate::platform::{
     Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Provision,
@@ -71,7 +72,7 @@ pub(crate) struct OwnScenarios {
 
 /// An adapter, of whichever platform.
 pub(crate) trait Part: Send + Sync {
-    fn tools(&self) -> Vec<(&'static ToolInfo, Reader)>;
+    fn tools(&self) -> Vec<(&'static ToolInfo, Reader, &'static [Declaration])>;
     fn jobs(&self) -> Vec<&'static str>;
     fn scenarios(&self) -> OwnScenarios;
     fn provision<'a>(
@@ -117,8 +118,8 @@ struct Started<P: Platform> {
 }
 
 impl<P: Platform> Part for Arc<Started<P>> {
-    fn tools(&self) -> Vec<(&'static ToolInfo, Reader)> {
-        self.routes.tools.iter().map(|route| (route.tool, route.read)).collect()
+    fn tools(&self) -> Vec<(&'static ToolInfo, Reader, &'static [Declaration])> {
+        self.routes.tools.iter().map(|route| (route.tool, route.read, route.declarations)).collect()
     }
 
     fn jobs(&self) -> Vec<&'static str> {

@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::adapter::{OwnScenarios, Part, Unstarted};
 use super::auth::{Authenticator, ProtectedResource, RequestSigning, Signatures};
 use super::limits::Rates;
-use super::rules::{self, Rules};
+use super::overlay::TestController;
 use super::webhooks::{Outbox, WebhookSettings};
 use super::{Adapter, Agent, Authenticate, Engine, Limits, capabilities, identity};
+use super::{Registry, rules};
 use crate::mode::{Live, Mock, Mode, Sandbox, Secret};
 use crate::platform::{Platform, Specialism};
 use crate::store::Store;
@@ -184,11 +185,17 @@ impl Setup {
             .chain(self.composed)
             .map(|start| start(self.limits.upstream, &mut isolation));
         let adapters = adapters.collect::<Result<Vec<_>>>()?;
-        let mut rules = Rules::new(self.claims, self.capabilities, settings);
-        let (jobs, own_scenarios) = route(&adapters, &mut rules)?;
-        rules::install(&mut rules);
+        let mut registry = Registry::new(self.claims, self.capabilities, settings);
+        let (jobs, own_scenarios) = route(&adapters, &mut registry)?;
+        crate::services::install(&mut registry)?;
+        rules::install(&mut registry);
         #[cfg(feature = "media-buy")]
-        rules::terms::check(&rules)?;
+        rules::terms::check(&registry)?;
+        #[cfg(feature = "controller")]
+        let controller: Option<Box<dyn TestController>> =
+            Some(Box::new(crate::controller::install(&mut registry, self.sandbox_overlay)));
+        #[cfg(not(feature = "controller"))]
+        let controller: Option<Box<dyn TestController>> = None;
 
         let open = async |url: &str| {
             Store::open(url).await.map_err(|error| Error::config(format!("store: {error}")))
@@ -200,14 +207,14 @@ impl Setup {
         };
         if let Some(resource) = &self.oauth {
             resource.location()?;
-            rules.declare(serde_json::json!({ "oauth": { "supported": true } }));
+            registry.declare(serde_json::json!({ "oauth": { "supported": true } }));
         }
-        let signing = rules.setting::<RequestSigning>().cloned();
+        let signing = registry.setting::<RequestSigning>().cloned();
         let signatures = signing
-            .map(|signing| signing.start(&mut rules, &store, public_url.as_deref()))
+            .map(|signing| signing.start(&mut registry, &store, public_url.as_deref()))
             .transpose()?;
         let engine = Engine {
-            brand: identity::declare(&mut rules, public_url.as_deref()),
+            brand: identity::declare(&mut registry, public_url.as_deref()),
             oauth: self.oauth,
             newest_release: signatures
                 .as_ref()
@@ -215,9 +222,9 @@ impl Setup {
             signatures,
             adapters,
             jobs,
-            rules,
+            registry,
             own_scenarios,
-            sandbox_overlay: self.sandbox_overlay,
+            controller,
             anonymous_discovery: self.anonymous_discovery,
             name: self.name,
             public_url,
@@ -229,7 +236,6 @@ impl Setup {
             rates: Rates::new(&self.limits),
             limits: self.limits,
             capabilities: Default::default(),
-            traffic: Default::default(),
             schemas: TOOLS.iter().map(|_| Default::default()).collect(),
             jobs_due: Default::default(),
             running: Default::default(),
@@ -244,20 +250,21 @@ impl Setup {
 type Jobs = Vec<(&'static str, usize)>;
 
 /// Gives each tool and job to the one adapter that has it.
-fn route(adapters: &[Box<dyn Part>], rules: &mut Rules) -> Result<(Jobs, OwnScenarios)> {
+fn route(adapters: &[Box<dyn Part>], registry: &mut Registry) -> Result<(Jobs, OwnScenarios)> {
     let (mut jobs, mut scenarios) = (Jobs::new(), OwnScenarios::default());
     for (index, adapter) in adapters.iter().enumerate() {
-        for (tool, read) in adapter.tools() {
+        for (tool, read, declarations) in adapter.tools() {
             if SDK_ONLY.contains(&tool.name) {
                 return Err(Error::config(format!(
                     "the SDK answers {} itself; remove the method",
                     tool.name
                 )));
-            } else if rules.handles(tool) {
+            } else if registry.handles(tool) {
                 return Err(Error::config(format!("two adapters handle {}", tool.name)));
             }
-            (rules.tools[tool.index].adapter, rules.tools[tool.index].read) =
+            (registry.tools[tool.index].adapter, registry.tools[tool.index].read) =
                 (Some(index), Some(read));
+            registry.declare_fields(tool, declarations)?;
         }
         for name in adapter.jobs() {
             if jobs.iter().any(|(listed, _)| *listed == name) {
@@ -271,8 +278,9 @@ fn route(adapters: &[Box<dyn Part>], rules: &mut Rules) -> Result<(Jobs, OwnScen
         }
     }
     let capabilities = <crate::tools::GetAdcpCapabilities as crate::types::Tool>::INFO;
-    rules.tools[capabilities.index].read =
+    registry.tools[capabilities.index].read =
         Some(crate::platform::Reader::of::<crate::tools::GetAdcpCapabilities>());
+    registry.jobs = jobs.iter().map(|(name, _)| *name).collect();
     Ok((jobs, scenarios))
 }
 

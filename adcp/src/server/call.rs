@@ -6,8 +6,9 @@ use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::rules::{Flow, Layer};
+use super::registry::{Attached, Flow, Layer};
 use super::{Engine, Session};
+use crate::domain::fields::Fields;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Deferred, Erased, Frame, Output, Scope, Step, TaskRef};
 use crate::store::{Table, Write};
@@ -35,9 +36,44 @@ impl<'a> Call<'a> {
         self.scope().account.mode
     }
 
-    /// The request as it came, read again.
+    /// The request as it came, read again, without the fields that the schema does not define.
     pub fn request<T: Tool>(self) -> Result<T::Request> {
-        Ok(Wire::read(self.input)?)
+        Ok(Wire::read_defined(self.input)?)
+    }
+
+    /// The request's `account`, to pass on in a call of another handler.
+    pub fn named_account(self) -> Option<crate::types::AccountRef> {
+        let account = self.input.get(field!(ListAccountsRequest.account))?;
+        let account = crate::types::AccountRef::read_defined(account).ok();
+        account.filter(|account| !matches!(account, crate::types::AccountRef::Unrecognized(_)))
+    }
+
+    /// Whether an adapter has a handler for `T`.
+    pub fn handles<T: Tool>(self) -> bool {
+        self.engine.registry.handles(T::INFO)
+    }
+
+    /// What the account's handler of `T` does with each field.
+    pub fn fields<T: Tool>(self) -> &'a Fields {
+        self.fields_of(T::INFO)
+    }
+
+    /// Refuses a request that has a field which the account's handler of `T` does not take.
+    pub fn check_fields<T: Tool>(self, request: &T::Request) -> Result<()> {
+        self.fields::<T>().check(super::envelope::parsed(&request.to_vec())?.root())
+    }
+
+    fn fields_of(self, tool: &ToolInfo) -> &'a Fields {
+        let wider = self.wrappers(tool).and_then(|own| own.fields.as_ref());
+        wider.unwrap_or(&self.attached(tool).fields)
+    }
+
+    fn attached(self, tool: &ToolInfo) -> &'a Attached {
+        &self.engine.registry.tools[tool.index]
+    }
+
+    fn wrappers(self, tool: &ToolInfo) -> Option<&'a super::overlay::Wrappers> {
+        self.scope().pool.as_ref().map(|_| &self.attached(tool).wrappers)
     }
 
     /// Resolves another account of the same caller, for a request that names several.
@@ -72,7 +108,7 @@ impl<'a> Call<'a> {
 
     /// Seeded and forced state, which the caller's test accounts share. It is none if the account has no overlay.
     pub fn overlay<T>(self, kind: &'static str) -> Option<Table<'a, T>> {
-        self.engine.has_overlay(self.mode()).then(|| self.of_caller(kind))
+        self.scope().pool.is_some().then(|| self.of_caller(kind))
     }
 
     /// Marks the answer as one that the overlay changed.
@@ -115,7 +151,37 @@ impl<'a> Call<'a> {
 impl<'a> Call<'a> {
     /// Calls an adapter's handler of `T` with no rule around it.
     pub async fn adapter<T: Tool>(self, request: T::Request) -> Result<Flow<T>> {
+        Flow::of(self.handler(T::INFO, Box::new(request)).await?)
+    }
+
+    /// For a wrapper of the controller's: calls the handler that it stands in for.
+    pub async fn bare_adapter<T: Tool>(self, request: T::Request) -> Result<Flow<T>> {
         Flow::of(self.session.handle(self.engine, T::INFO, Box::new(request)).await?)
+    }
+
+    pub(super) fn handler(
+        self,
+        tool: &'static ToolInfo,
+        request: Erased,
+    ) -> BoxFuture<'a, Result<Step>> {
+        match self.wrappers(tool).and_then(|own| own.handler.as_ref()) {
+            Some(wrapper) => wrapper(request, self),
+            None => Box::pin(self.session.handle(self.engine, tool, request)),
+        }
+    }
+
+    /// Has this call carried out by one of `T`, through its service. If that is deferred, this
+    /// call's own service finishes when its task ends.
+    pub async fn hand_to<T: Tool>(self, request: T::Request) -> Result<Step> {
+        let input = request.to_vec();
+        let doc = super::envelope::parsed(&input)?;
+        let inner = Call { tool: T::INFO, input: doc.root(), ..self };
+        let mut step = inner.run(Box::new(request)).await?;
+        if let Step::Deferred(deferred) = &mut step {
+            let input = inner.input.raw().to_owned();
+            deferred.frames.push(Frame { tool: T::INFO.name.to_owned(), input });
+        }
+        Ok(step)
     }
 
     /// Calls `T` through its rules, as if the buyer had, for an answer that comes at once.
@@ -128,7 +194,7 @@ impl<'a> Call<'a> {
         .done()
     }
 
-    /// Serves this call of `Outer` by one of `Inner`, through its rules and then their [bridge](super::rules::Rules::bridge).
+    /// Serves this call of `Outer` by one of `Inner`, through its rules and then their [bridge](super::Registry::bridge).
     pub async fn delegate<Inner: Tool, Outer: Tool>(
         self,
         request: Inner::Request,
@@ -160,8 +226,8 @@ impl<'a> Call<'a> {
     }
 
     /// Reads an output of the tool that did not come from a handler.
-    pub(super) fn read_output(self, json: &[u8]) -> Result<Box<dyn Output>> {
-        let read = self.engine.rules.tools[self.tool.index].read;
+    pub(crate) fn read_output(self, json: &[u8]) -> Result<Box<dyn Output>> {
+        let read = self.engine.registry.tools[self.tool.index].read;
         let read =
             read.ok_or_else(|| Error::config(format!("{} is not offered", self.tool.name)))?;
         let doc = Doc::parse(json).map_err(Error::internal)?;
@@ -170,16 +236,36 @@ impl<'a> Call<'a> {
     }
 
     /// Runs all of the tool's rules and its handler.
-    pub(super) fn run(self, request: Erased) -> BoxFuture<'a, Result<Step>> {
-        self.through(&self.engine.rules.tools[self.tool.index].layers, request)
+    pub(crate) fn run(self, mut request: Erased) -> BoxFuture<'a, Result<Step>> {
+        Box::pin(async move {
+            let attached = self.attached(self.tool);
+            if attached.service.as_ref().is_none_or(|service| !service.checks_fields()) {
+                self.fields_of(self.tool).check(self.input)?;
+            }
+            if let Some(edit) = self.wrappers(self.tool).and_then(|own| own.request.as_ref()) {
+                request = edit(request, self).await?;
+            }
+            match self.through(&attached.layers, request).await? {
+                Step::Done(output) => self.unwrap(output).await.map(Step::Done),
+                waiting => Ok(waiting),
+            }
+        })
     }
 
-    pub(super) fn through(
+    /// Takes a finished response out through any wrapper.
+    async fn unwrap(self, output: Box<dyn Output>) -> Result<Box<dyn Output>> {
+        match self.wrappers(self.tool).and_then(|own| own.response.as_ref()) {
+            Some(edit) => edit(output, self).await.map_err(|error| self.too_late(error)),
+            None => Ok(output),
+        }
+    }
+
+    pub(crate) fn through(
         self,
         layers: &'a [Layer],
         request: Erased,
     ) -> BoxFuture<'a, Result<Step>> {
-        let attached = &self.engine.rules.tools[self.tool.index];
+        let attached = &self.engine.registry.tools[self.tool.index];
         match (layers, &attached.supplied) {
             ([Layer::Around(rule), rest @ ..], _) => rule(request, self, rest),
             ([Layer::After(rule), rest @ ..], _) => Box::pin(async move {
@@ -191,32 +277,37 @@ impl<'a> Call<'a> {
                     waiting => Ok(waiting),
                 }
             }),
+            ([], _) if let Some(service) = &attached.service => service.run(request, self),
             ([], Some(handler)) if attached.adapter.is_none() => handler(request, self, &[]),
-            ([], _) => Box::pin(self.session.handle(self.engine, self.tool, request)),
+            ([], _) => self.handler(self.tool, request),
         }
     }
 
     /// Applies the `after` rules to an output that did not come through [`run`](Self::run).
-    pub(super) async fn complete(self, mut output: Box<dyn Output>) -> Result<Box<dyn Output>> {
-        for layer in self.engine.rules.tools[self.tool.index].layers.iter().rev() {
+    pub(crate) async fn complete(self, mut output: Box<dyn Output>) -> Result<Box<dyn Output>> {
+        if let Some(service) = &self.attached(self.tool).service {
+            output = service.complete(output, self).await?;
+        }
+        for layer in self.engine.registry.tools[self.tool.index].layers.iter().rev() {
             if let Layer::After(rule) = layer {
                 output = rule(output, self).await?;
             }
         }
-        Ok(output)
+        self.unwrap(output).await
     }
 
-    pub(super) async fn bridged(
+    pub(crate) async fn bridged(
         self,
         from: &ToolInfo,
         output: Box<dyn Output>,
     ) -> Result<Box<dyn Output>> {
-        match self.engine.rules.tools[self.tool.index]
+        match self.engine.registry.tools[self.tool.index]
             .bridges
             .iter()
             .find(|(inner, _)| *inner == from.index)
         {
             Some((_, bridge)) => bridge(output, self).await.map_err(|error| self.too_late(error)),
+            None if self.attached(self.tool).service.is_some() => Ok(output),
             None => Err(Error::new(
                 ErrorCode::UnsupportedFeature,
                 format!("{} cannot answer {}", from.name, self.tool.name),
@@ -225,7 +316,7 @@ impl<'a> Call<'a> {
     }
 
     /// The handler has succeeded, so this failure does not show that nothing happened.
-    fn too_late(self, error: Error) -> Error {
+    pub fn too_late(self, error: Error) -> Error {
         self.scope().trail.outcome_lost();
         error
     }

@@ -37,7 +37,7 @@ const PROTOCOLS: [(&str, &[&str]); 6] = [
 pub(crate) struct Capabilities(RwLock<HashMap<(Option<Mode>, Version), Sealed>>);
 
 /// Merges `more` into `base`, object by object. Arrays are joined if `join`, and otherwise replaced. A null removes.
-pub(super) fn merge(base: &mut Value, more: Value, join: bool) {
+pub(crate) fn merge(base: &mut Value, more: Value, join: bool) {
     match (base, more) {
         (Value::Object(base), Value::Object(more)) => {
             for (name, value) in more {
@@ -58,7 +58,7 @@ pub(super) fn merge(base: &mut Value, more: Value, join: bool) {
 }
 
 impl Engine {
-    pub(super) fn capabilities_for(
+    pub(crate) fn capabilities_for(
         &self,
         home: Option<Mode>,
         input: Node<'_>,
@@ -83,17 +83,17 @@ impl Engine {
     }
 
     /// The whole answer for a caller whose home account is in the mode `home`.
-    pub(super) fn describe(&self, home: Option<Mode>, version: Version) -> Result<Sealed> {
-        let rules = &self.rules;
+    pub(crate) fn describe(&self, home: Option<Mode>, version: Version) -> Result<Sealed> {
+        let registry = &self.registry;
         let handles = |name: &&str| {
             // A social seller must preview its own posts, which makes it a creative agent only if it states formats.
             let borrowed = *name == "preview_creative"
-                && rules.claims("sales-social")
-                && rules.capability("/creative/supported_formats").is_none();
-            !borrowed && crate::types::tool(name).is_some_and(|tool| rules.offers(tool))
+                && registry.claims("sales-social")
+                && registry.capability("/creative/supported_formats").is_none();
+            !borrowed && crate::types::tool(name).is_some_and(|tool| registry.offers(tool))
         };
         let claimed = |protocol: &str| {
-            rules.claims.iter().any(|(_, claimed)| claimed.replace('-', "_") == protocol)
+            registry.claims.iter().any(|(_, claimed)| claimed.replace('-', "_") == protocol)
         };
         let protocols = PROTOCOLS
             .iter()
@@ -113,15 +113,15 @@ impl Engine {
             "supported_protocols": protocols.map(|(protocol, _)| *protocol).collect::<Vec<_>>(),
             "webhook_signing": self.outbox.capabilities(home.unwrap_or(Mode::Live)),
         });
-        if !rules.claims.is_empty() {
-            answer["specialisms"] = rules.claims.iter().map(|(id, _)| *id).collect();
+        if !registry.claims.is_empty() {
+            answer["specialisms"] = registry.claims.iter().map(|(id, _)| *id).collect();
         }
-        merge(&mut answer, rules.capabilities.clone(), true);
-        merge(&mut answer, rules.declared.clone(), false);
+        merge(&mut answer, registry.capabilities.clone(), true);
+        merge(&mut answer, registry.declared.clone(), false);
         // Last of all, so that nothing that was declared can show the controller to a live caller.
         let scenarios = home
             .filter(|mode| mode.is_test())
-            .map(|mode| self.scenarios(mode))
+            .and_then(|mode| Some(self.controller.as_ref()?.scenarios(self, mode)))
             .filter(|names| !names.is_empty());
         merge(
             &mut answer,

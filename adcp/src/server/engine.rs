@@ -8,12 +8,12 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::Registry;
 use super::adapter::{OwnScenarios, Part};
 use super::auth::{Authenticator, ProtectedResource, Signatures};
 use super::capabilities::Capabilities;
-use super::controller::Traffic;
 use super::limits::Rates;
-use super::rules::Rules;
+use super::overlay::TestController;
 use super::webhooks::Outbox;
 use super::{Call, Limits, owners};
 use crate::schema::{Schema, Schemas};
@@ -28,9 +28,10 @@ pub(crate) struct Engine {
     pub adapters: Vec<Box<dyn Part>>,
     /// Each job's stored name, with its adapter.
     pub jobs: Vec<(&'static str, usize)>,
-    pub rules: Rules,
+    pub registry: Registry,
     pub own_scenarios: OwnScenarios,
-    pub sandbox_overlay: bool,
+    /// It is none in a build without the `controller` feature.
+    pub controller: Option<Box<dyn TestController>>,
     pub anonymous_discovery: bool,
     pub name: String,
     /// Where buyers reach the agent, with no trailing slash.
@@ -50,7 +51,6 @@ pub(crate) struct Engine {
     pub limits: Limits,
     pub rates: Rates,
     pub capabilities: Capabilities,
-    pub traffic: Traffic,
     /// By tool index: the request's schema and the response's.
     pub schemas: Vec<[OnceLock<Schema>; 2]>,
     /// Wakes the job worker.
@@ -61,6 +61,15 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
+    /// The holder that a caller's accounts in `mode` share, if they share one.
+    pub fn pool(
+        &self,
+        caller: &crate::platform::Caller,
+        mode: crate::mode::Mode,
+    ) -> Option<String> {
+        self.controller.as_ref()?.pool(caller, mode)
+    }
+
     /// The MCP endpoint, which is how the agent names itself to others.
     pub fn agent_url(&self) -> Result<String> {
         let listening = || Some(format!("http://{}", self.address.get()?));
@@ -97,7 +106,7 @@ impl Engine {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let result = self.bounded(work).await;
-        self.traffic.record(call.scope());
+        self.controller.iter().for_each(|controller| controller.observe(call.scope()));
         result.inspect_err(|_| call.scope().trail.outcome_lost())?
     }
 

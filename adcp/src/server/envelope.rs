@@ -13,7 +13,7 @@ use crate::wire::Version;
 use crate::{Error, Result};
 
 /// Parses JSON that the SDK wrote.
-pub(super) fn parsed(json: &[u8]) -> Result<Doc<'_>> {
+pub(crate) fn parsed(json: &[u8]) -> Result<Doc<'_>> {
     Doc::parse_written(json).map_err(Error::internal)
 }
 
@@ -77,7 +77,7 @@ fn append(object: &mut Vec<u8>, members: std::fmt::Arguments<'_>) {
 }
 
 /// Completes, validates and writes a handler's output.
-pub(super) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
+pub(crate) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     // `report_usage` is about the accounts that it names, not the home one, and its rule sets the flag.
     let sandbox =
         call.tool.has_sandbox_flag && call.mode().is_test() && call.tool.name != "report_usage";
@@ -139,7 +139,7 @@ fn accept(call: Call<'_>, answer: Node<'_>) -> Result<Option<Vec<u8>>> {
 }
 
 /// The answer that gives the buyer a task to follow.
-pub(super) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
+pub(crate) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
     let scope = call.scope();
     let mut members = json!({ "status": "submitted", "task_id": scope.task().id() });
     if !unwanted(call.tool.name).contains(&"adcp_version") {
@@ -154,19 +154,19 @@ pub(super) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
     Sealed::answered(members.to_vec())
 }
 
-pub(super) fn question(message: &str, version: Version) -> Sealed {
+pub(crate) fn question(message: &str, version: Version) -> Sealed {
     let members = json!({ "status": "input-required", "message": message, "adcp_version": version.to_string() });
     Sealed { body: members.to_vec(), ending: Ending::NeedsInput }
 }
 
 /// A fatal error, in both of the protocol's layers.
-pub(super) fn failure(error: &Error, version: Version) -> Sealed {
+pub(crate) fn failure(error: &Error, version: Version) -> Sealed {
     let error = error.to_value();
     failure_with(json!({ "errors": [&error], "adcp_error": error }), version)
 }
 
 /// A failed answer with these members.
-pub(super) fn failure_with(mut members: Value, version: Version) -> Sealed {
+pub(crate) fn failure_with(mut members: Value, version: Version) -> Sealed {
     members["status"] = "failed".into();
     members["adcp_version"] = version.to_string().into();
     Sealed { body: members.to_vec(), ending: Ending::Failed }

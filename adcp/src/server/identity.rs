@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rules::Rules;
+use super::Registry;
 
 pub(super) const BRAND: &str = "/.well-known/brand.json";
 pub(super) const KEYS: &str = "/.well-known/jwks.json";
@@ -17,14 +17,14 @@ const TYPES: [(&str, &str); 5] = [
 ];
 
 /// Declares and gives a `brand.json` of the agent's own, unless its operator has one. The spec allows only HTTPS.
-pub(super) fn declare(rules: &mut Rules, public_url: Option<&str>) -> Option<Value> {
-    let declared = rules.capability("/identity/brand_json_url").is_some();
+pub(super) fn declare(registry: &mut Registry, public_url: Option<&str>) -> Option<Value> {
+    let declared = registry.capability("/identity/brand_json_url").is_some();
     let url = public_url.filter(|url| url.starts_with("https://") && !declared)?;
     let claimed = TYPES
         .iter()
-        .find(|(protocol, _)| rules.claims.iter().any(|(_, claimed)| claimed == protocol));
+        .find(|(protocol, _)| registry.claims.iter().any(|(_, claimed)| claimed == protocol));
     let kind = claimed.map_or("sales", |(_, kind)| kind);
-    rules.declare(json!({ "identity": { "brand_json_url": format!("{url}{BRAND}") } }));
+    registry.declare(json!({ "identity": { "brand_json_url": format!("{url}{BRAND}") } }));
     // A verifier looks for the very URL that it calls: the MCP endpoint, or the base of the agent card.
     let entry = |id, endpoint| json!({ "type": kind, "id": id, "url": format!("{url}{endpoint}"), "jwks_uri": format!("{url}{KEYS}") });
     Some(json!({ "agents": [entry("mcp", "/mcp"), entry("a2a", "")] }))

@@ -12,7 +12,7 @@ use crate::types::{ErrorCode, ToolInfo};
 use crate::{Error, Result};
 
 /// Sends warnings and errors to standard error, unless the program has set a subscriber.
-pub(super) fn log_by_default() {
+pub(crate) fn log_by_default() {
     let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
     log.with_ansi(false).with_writer(std::io::stderr).try_init().ok();
 }
@@ -32,7 +32,7 @@ macro_rules! span {
 }
 
 /// A call in progress.
-pub(super) struct Watch<'a> {
+pub(crate) struct Watch<'a> {
     pub span: Span,
     tool: &'static str,
     caller: &'a Caller,
@@ -82,12 +82,12 @@ impl<'a> Watch<'a> {
 }
 
 /// Adds the resolved account to a call's span.
-pub(super) fn account(span: &Span, account: &Identity) {
+pub(crate) fn account(span: &Span, account: &Identity) {
     span.record("account", account.id.as_str()).record("mode", account.mode.as_str());
 }
 
 /// Logs the reason that an error keeps from the buyer.
-pub(super) fn log_cause(error: &Error) {
+pub(crate) fn log_cause(error: &Error) {
     if let Some(cause) = error.cause_text() {
         tracing::warn!(code = error.code().as_str(), cause, "a call failed");
     }

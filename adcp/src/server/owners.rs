@@ -95,7 +95,7 @@ const CHOSEN: [&str; 2] = ["event_source_id", "catalog_id"];
 
 /// An account that an id was given out for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Owner {
+pub(crate) struct Owner {
     /// What finds the account again.
     pub key: Option<AccountKey>,
     account: String,
@@ -165,7 +165,7 @@ fn starts<'a>(
 }
 
 /// Resolves a request's account: the one that it names, else that of an id in it, else the caller's home.
-pub(super) async fn open(
+pub(crate) async fn open(
     engine: &Engine,
     caller: &Caller,
     input: Node<'_>,
@@ -188,7 +188,7 @@ pub(super) async fn open(
     let named = input.get("account").and_then(AccountKey::read);
     let implied = named.is_none();
     let key = match (named, recorded.first()) {
-        (None, Some(((kind, _), owners))) => sole(engine, kind, owners)?.key.clone(),
+        (None, Some(((kind, _), owners))) => sole(engine, caller, kind, owners)?.key.clone(),
         (named, _) => named,
     };
     let session = engine.open(caller, key, version, Default::default()).await?;
@@ -197,7 +197,7 @@ pub(super) async fn open(
         // With no account named, the further ids may belong to any account of the same mode.
         let fits = |owner: &Owner| {
             // So may any id but a task's among accounts that have an overlay, and so one holder.
-            let shared = session.scope.has_overlay && kind.member != TASK;
+            let shared = session.scope.pool.is_some() && kind.member != TASK;
             owner.admits(account, kind)
                 || ((shared || (implied && index > 0)) && owner.mode == account.mode)
         };
@@ -216,10 +216,16 @@ pub(super) async fn open(
 }
 
 /// The account that an id stands for. One given out in two modes, or chosen in two accounts, stands for neither.
-fn sole<'a>(engine: &Engine, kind: &IdKind, owners: &'a [Owner]) -> Result<&'a Owner> {
+fn sole<'a>(
+    engine: &Engine,
+    caller: &Caller,
+    kind: &IdKind,
+    owners: &'a [Owner],
+) -> Result<&'a Owner> {
     let first = owners.first().filter(|first| {
-        let one_thing =
-            !CHOSEN.contains(&kind.member) || owners.len() == 1 || engine.has_overlay(first.mode);
+        let one_thing = !CHOSEN.contains(&kind.member)
+            || owners.len() == 1
+            || engine.pool(caller, first.mode).is_some();
         one_thing && owners.iter().all(|owner| owner.mode == first.mode)
     });
     first.ok_or_else(|| {
@@ -230,7 +236,7 @@ fn sole<'a>(engine: &Engine, kind: &IdKind, owners: &'a [Owner]) -> Result<&'a O
 
 /// For each of `ids`, the key of the account that it was given out for, if that is another one in the call's mode.
 #[cfg(feature = "media-buy")]
-pub(super) async fn elsewhere(
+pub(crate) async fn elsewhere(
     call: Call<'_>,
     member: &str,
     ids: &[&str],
@@ -247,7 +253,7 @@ pub(super) async fn elsewhere(
 
 impl Engine {
     /// The account that this caller was given `id` for, where the resolver does not know it by that id.
-    pub(super) async fn owner_of_account_id(
+    pub(crate) async fn owner_of_account_id(
         &self,
         caller: &Caller,
         id: &str,
@@ -257,7 +263,7 @@ impl Engine {
 }
 
 /// Stages the ids that an answer gives out.
-pub(super) fn gather(call: Call<'_>, answer: Node<'_>) {
+pub(crate) fn gather(call: Call<'_>, answer: Node<'_>) {
     if call.scope().caller.is_anonymous() {
         return;
     }
@@ -273,7 +279,7 @@ pub(super) fn gather(call: Call<'_>, answer: Node<'_>) {
 }
 
 /// Commits `writes`, and adds each of `owned` to its id's owners.
-pub(super) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]]) -> Result<Commit> {
+pub(crate) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]]) -> Result<Commit> {
     let store = &call.engine.store;
     if owned.is_empty() {
         return Ok(store.commit(writes.concat()).await?);

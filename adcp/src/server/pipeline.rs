@@ -52,7 +52,11 @@ impl Engine {
     /// The tools that a caller sees, which depends only on whether its home account is a test one.
     pub fn tools(&self, tester: bool) -> impl Iterator<Item = &'static ToolInfo> {
         TOOLS.iter().filter(move |tool| {
-            if is::<ComplyTestController>(tool) { tester } else { self.rules.offers(tool) }
+            if is::<ComplyTestController>(tool) {
+                tester && self.controller.is_some()
+            } else {
+                self.registry.offers(tool)
+            }
         })
     }
 
@@ -63,7 +67,7 @@ impl Engine {
             name => types::tool(name),
         };
         let offered =
-            named.filter(|tool| self.rules.offers(tool) && !is::<ComplyTestController>(tool));
+            named.filter(|tool| self.registry.offers(tool) && !is::<ComplyTestController>(tool));
         if caller.is_anonymous() {
             let open = |tool: &&ToolInfo| {
                 is::<GetAdcpCapabilities>(tool)
@@ -75,7 +79,8 @@ impl Engine {
             return Ok(tool);
         }
         // A made-up name costs the same lookup as the controller's, so that not even time tells them apart.
-        let tester = self.home_mode(caller).await.is_some_and(Mode::is_test);
+        let tester =
+            self.home_mode(caller).await.is_some_and(Mode::is_test) && self.controller.is_some();
         named.filter(|tool| tester && is::<ComplyTestController>(tool)).ok_or(Unserved::UnknownTool)
     }
 
@@ -116,17 +121,20 @@ impl Engine {
         watch: &observe::Watch<'_>,
     ) -> Result<Sealed> {
         self.limits.check_arrays(input)?;
-        if is::<ComplyTestController>(tool) {
-            return Box::pin(self.control(caller, input, version)).await;
+        if is::<ComplyTestController>(tool)
+            && let Some(controller) = &self.controller
+        {
+            return controller.serve(self, caller, input, version).await;
         }
         self.validate(tool, input, version)?;
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
         }
-        let read = self.rules.tools[tool.index]
+        let read = self.registry.tools[tool.index]
             .read
             .ok_or_else(|| Error::internal("an offered tool has no reader"))?;
-        let request = (read.request)(input)
+        let service = self.registry.tools[tool.index].service.as_ref();
+        let request = (read.request)(input, service.is_none_or(|own| own.keeps_undefined()))
             .map_err(|error| Error::invalid(error.pointer(), error.message()))?;
         let session = owners::open(self, caller, input, version).await?;
         watch.resolved(&session.scope);
@@ -170,7 +178,7 @@ impl Engine {
         Ok(sealed)
     }
 
-    pub(super) fn validate(
+    pub(crate) fn validate(
         &self,
         tool: &ToolInfo,
         input: Node<'_>,
@@ -195,7 +203,7 @@ impl Engine {
     }
 
     async fn handle(&self, call: Call<'_>, request: Erased) -> Result<Step> {
-        for gate in &self.rules.gates {
+        for gate in &self.registry.gates {
             gate(call).await?;
         }
         call.run(request).await

@@ -22,9 +22,13 @@ use crate::{Error, Result};
 pub(crate) struct Work {
     pub trail: Arc<Trail>,
     pub staged: Mutex<Staged>,
+    /// What each service of a deferred call has prepared, by its tool.
+    pub prepared: Mutex<Prepared>,
     pub notes: Mutex<Map<String, Value>>,
     pub touched_overlay: AtomicBool,
 }
+
+pub(crate) type Prepared = std::collections::BTreeMap<String, Box<serde_json::value::RawValue>>;
 
 /// What is committed with the answer.
 #[derive(Default)]
@@ -43,7 +47,7 @@ pub(crate) struct Session {
 
 impl Engine {
     /// Resolves the account that `caller` means by `key`.
-    pub(super) async fn open(
+    pub(crate) async fn open(
         &self,
         caller: &Caller,
         mut key: Option<AccountKey>,
@@ -66,11 +70,12 @@ impl Engine {
         if key.as_ref().is_some_and(AccountKey::wants_sandbox) && !account.mode.is_test() {
             return Err(Error::account_not_found());
         }
+        let pool = self.pool(caller, account.mode);
         let (caller, store, trail) = (caller.clone(), self.store.clone(), work.trail.clone());
         let scope = Arc::new(Scope {
             caller,
             key,
-            has_overlay: self.has_overlay(account.mode),
+            pool,
             account,
             version,
             store,
@@ -85,7 +90,7 @@ impl Engine {
         })
     }
 
-    pub(super) async fn resolve(
+    pub(crate) async fn resolve(
         &self,
         caller: &Caller,
         key: Option<&AccountKey>,
@@ -131,7 +136,7 @@ impl Session {
                 format!("this agent does not offer {}", tool.name),
             )
         };
-        let adapter = engine.rules.tools[tool.index].adapter.ok_or_else(unsupported)?;
+        let adapter = engine.registry.tools[tool.index].adapter.ok_or_else(unsupported)?;
         self.bound(engine, adapter).await?.handle(self.surroundings(engine), tool, request).await
     }
 
@@ -145,7 +150,7 @@ impl Session {
 
     /// Asks the adapter that serves a held claim's tool what became of it.
     pub async fn reconcile(&self, engine: &Engine, claim: HeldClaim<'_>) -> Result<Settlement> {
-        let adapter = engine.rules.tools[claim.tool.index].adapter.unwrap_or(0);
+        let adapter = engine.registry.tools[claim.tool.index].adapter.unwrap_or(0);
         self.bound(engine, adapter).await?.reconcile(self.surroundings(engine), claim).await
     }
 }

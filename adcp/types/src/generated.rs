@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use crate::codec::bridge::equal;
 use crate::codec::{
-    Arm, Codec, Constant, Filled, Out, Reading, Shape, choose, fresh_key, list, map, put, put_any,
-    set, set_boxed, set_list,
+    Arm, Codec, Constant, Filled, Out, Reading, Shape, Shaped, choose, fresh_key, list, map, put,
+    put_any, set, set_boxed, set_list,
 };
 use crate::json::{Kind, Node, Value};
 use crate::{Date, DateTime, Extra, Nullable, OneOrMany, Shared, Url};

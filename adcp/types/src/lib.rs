@@ -8,6 +8,8 @@ mod generated;
 pub mod json;
 mod members;
 #[doc(hidden)]
+pub mod reflect;
+#[doc(hidden)]
 pub mod secrets;
 mod table;
 mod wire;

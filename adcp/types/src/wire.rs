@@ -13,6 +13,11 @@ pub trait Wire: Sized {
     /// Reads a parsed value.
     fn read(node: Node<'_>) -> Result<Self, ReadError>;
 
+    /// Reads a parsed value, and drops at every depth the members that the schema does not define.
+    fn read_defined(node: Node<'_>) -> Result<Self, ReadError> {
+        Self::read(node)
+    }
+
     /// The offset of each union's value, and the schemas of the arm that it is read as, if any.
     #[doc(hidden)]
     fn arms(_: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
@@ -63,15 +68,21 @@ impl<T: Named> Wire for T {
         Ok(value)
     }
 
+    fn read_defined(node: Node<'_>) -> Result<Self, ReadError> {
+        let mut value = T::blank();
+        value.fill(node, &mut Reading { only_defined: true, ..Reading::default() })?;
+        Ok(value)
+    }
+
     fn arms(node: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
-        let mut reading = Reading { arms: Some(Vec::new()), completing: None };
+        let mut reading = Reading { arms: Some(Vec::new()), ..Reading::default() };
         // The arms met before a fault are an answer too.
         let _ = T::blank().fill(node, &mut reading);
         reading.arms.unwrap_or_default()
     }
 
     fn complete(&mut self, node: Node<'_>, but: &'static [&'static str]) -> Result<(), ReadError> {
-        self.fill(node, &mut Reading { arms: None, completing: Some(but) })
+        self.fill(node, &mut Reading { completing: Some(but), ..Reading::default() })
     }
 
     fn write(&self, out: &mut Vec<u8>) {

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::nonces::StoredNonces;
 use crate::platform::{Caller, Platform};
+use crate::server::Registry;
 use crate::server::Server;
 use crate::server::admit::Rejection;
-use crate::server::rules::Rules;
 use crate::store::Store;
 use crate::types::json::{Doc, Limits};
 use crate::types::{self, ErrorCode, TOOLS};
@@ -90,7 +90,7 @@ impl RequestSigning {
     /// Checks the settings, and declares them among the capabilities.
     pub(in crate::server) fn start(
         self,
-        rules: &mut Rules,
+        registry: &mut Registry,
         store: &Store,
         public_url: Option<&str>,
     ) -> Result<Signatures> {
@@ -110,7 +110,7 @@ impl RequestSigning {
         // No caller may learn of the test controller from this list.
         let listed = |tool: &&types::ToolInfo| {
             tool.domain != "compliance"
-                && (rules.offers(tool) || named().any(|name| name == tool.name))
+                && (registry.offers(tool) || named().any(|name| name == tool.name))
         };
         let supported = TOOLS.iter().filter(listed).map(|tool| tool.name.to_owned()).collect();
         policy.supported_for = supported;
@@ -119,7 +119,7 @@ impl RequestSigning {
         let mut declared: Value = json!(policy);
         (declared["supported"], declared["covers_content_digest"]) =
             (true.into(), json!(profile.coverage()));
-        rules.declare(json!({ "request_signing": declared }));
+        registry.declare(json!({ "request_signing": declared }));
 
         let verifier =
             Verifier::new(profile, keys).nonces(StoredNonces::new(store.clone(), nonces_per_key));

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::platform::Step;
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::Flow;
 use crate::server::rules::values::{Object, typed};
 use crate::store::Table;

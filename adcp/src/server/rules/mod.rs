@@ -1,33 +1,31 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
-pub(super) mod accounts;
+pub(crate) mod accounts;
 #[cfg(any(feature = "media-buy", feature = "signals"))]
-mod arms;
+pub(crate) mod arms;
 #[cfg(feature = "media-buy")]
-pub(super) mod compact;
-mod governance;
+pub(crate) mod compact;
+pub(crate) mod governance;
 #[cfg(feature = "media-buy")]
-pub(super) mod library;
-mod paging;
+pub(crate) mod library;
 #[cfg(feature = "media-buy")]
-mod peer;
-mod registry;
+pub(crate) mod peer;
 #[cfg(feature = "media-buy")]
-mod sales;
-mod seeding;
+pub(crate) mod sales;
+pub(crate) mod seeding;
 #[cfg(feature = "sponsored-intelligence")]
-mod sessions;
+pub(crate) mod sessions;
 #[cfg(feature = "signals")]
-mod signals;
+pub(crate) mod signals;
 #[cfg(feature = "media-buy")]
-mod studio;
+pub(crate) mod studio;
 #[cfg(feature = "media-buy")]
-mod syncs;
+pub(crate) mod syncs;
 #[cfg(feature = "media-buy")]
-pub(super) mod terms;
-mod values;
+pub(crate) mod terms;
+pub(crate) mod values;
 
-pub(crate) use registry::{Flow, Layer, Next, Rules};
+pub(crate) use super::registry::{Flow, Next, Registry as Rules};
 
 /// Installs every rule. Those that come first wrap those that come later, and the adapter is innermost.
 pub(super) fn install(rules: &mut Rules) {

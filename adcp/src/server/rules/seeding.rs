@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::controller::Refusal;
 use crate::platform::scope_of;
 use crate::schema::Schemas;
 use crate::server::Call;
-use crate::server::controller::Refusal;
 use crate::server::rules::values::Object;
 use crate::store::Table;
 use crate::types::Wire;

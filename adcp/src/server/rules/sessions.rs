@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Flow, Next, Rules};
+use crate::controller::{Refusal, text};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::store::Table;
 use crate::types::json::Node;
 use crate::types::tools::{SiInitiateSession, SiSendMessage, SiTerminateSession};

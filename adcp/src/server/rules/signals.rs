@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::paging::Pager;
 use super::{Flow, Next, Rules, arms};
 use crate::platform::AccountKey;
 use crate::server::Call;
+use crate::services::paging::Pager;
 use crate::types::tools::{ActivateSignal, GetSignals};
 use crate::types::{
     ActivateSignalSuccess, Deployment, GetSignalsCacheScope, GetSignalsRequest,

@@ -109,7 +109,10 @@ impl Engine {
                 *session.work.staged.lock() = Default::default();
                 let progress = failed(&error)?;
                 for call in calls.iter().filter(|_| matches!(progress, Progress::Ended(..))) {
-                    for rule in &self.rules.tools[call.tool.index].on_task_failure {
+                    if let Some(service) = &self.registry.tools[call.tool.index].service {
+                        self.bounded(service.failed(*call)).await.flatten()?;
+                    }
+                    for rule in &self.registry.tools[call.tool.index].on_task_failure {
                         self.bounded(rule(&error, *call)).await.flatten()?;
                     }
                 }
@@ -136,6 +139,7 @@ impl Engine {
         scope.task.get_or_init(|| reference.clone());
         let seed = serde_json::to_vec(&(reference, &task.job))?;
         scope.trail.offer(hex::encode(&digest(&SHA256, &seed).as_ref()[..16]));
+        session.work.prepared.lock().clone_from(&task.prepared);
         session.work.notes.lock().clone_from(&task.notes);
         Ok(session)
     }
@@ -212,7 +216,12 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
             calls = &calls[calls.len() - 1..];
             Step::Done(own.read_output(&output.to_vec())?)
         }
-        (None, Some(job)) => own.session.resume(own.engine, job).await?,
+        (None, Some(job)) => {
+            if let Some(service) = &own.engine.registry.tools[calls[0].tool.index].service {
+                service.resuming(calls[0])?;
+            }
+            own.session.resume(own.engine, job).await?
+        }
         (None, None) => return Ok(Progress::Deferred(task.as_deferred())),
     };
     let mut output = match step {

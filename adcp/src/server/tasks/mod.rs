@@ -60,8 +60,9 @@ pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<
     let reference = call.scope().task();
     let mut task = Task::new(call);
     // A forced booking is shared like the buy that it stands for.
-    task.shared =
-        call.scope().has_overlay && deferred.job.is_none() && call.tool.name == "create_media_buy";
+    task.shared = call.scope().pool.is_some()
+        && deferred.job.is_none()
+        && call.tool.name == "create_media_buy";
     if !task.shared {
         call.remember("task_id", reference.id());
     }

@@ -35,6 +35,8 @@ pub(super) struct Task {
     pub call: Frame,
     /// The calls that it was delegated to, innermost first.
     pub frames: Vec<Frame>,
+    #[serde(default)]
+    pub prepared: crate::server::session::Prepared,
     pub notes: Map<String, Value>,
     pub job: Option<Job>,
     pub status: TaskStatus,
@@ -75,6 +77,7 @@ impl Task {
             version: scope.version,
             call: Frame { tool: call.tool.name.to_owned(), input: call.input.raw().to_owned() },
             frames: Vec::new(),
+            prepared: call.session.work.prepared.lock().clone(),
             notes: call.session.work.notes.lock().clone(),
             job: None,
             status: TaskStatus::Submitted,
@@ -147,7 +150,7 @@ impl Task {
     /// Drops what only a running task needs, secrets included. Its last webhook is made before this.
     pub fn retire(&mut self) {
         self.call.input = self.redacted_request().to_string();
-        (self.frames, self.notes) = Default::default();
+        (self.frames, self.prepared, self.notes) = Default::default();
     }
 
     /// The protocol of the task's tool.

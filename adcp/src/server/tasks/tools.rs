@@ -5,24 +5,24 @@ use serde_json::{Value, json};
 use super::record::{KIND, Task, stamp};
 use super::{Ending, PUSH, list::list};
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::mode::Mode;
 use crate::platform::{TaskRef, scope_of};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
-use crate::server::rules::{Flow, Rules};
+use crate::server::{Flow, Registry};
 use crate::store::{Key, decode};
 use crate::types::json::Node;
 use crate::types::tools::{GetTaskStatus, ListTasks};
 use crate::types::{TaskStatus, Wire};
 
-pub(in crate::server) fn install(rules: &mut Rules) {
-    rules.supply::<GetTaskStatus>(|_, call| {
+pub(in crate::server) fn install(registry: &mut Registry) {
+    registry.supply::<GetTaskStatus>(|_, call| {
         Box::pin(async move { Ok(Flow::Done(Wire::from_value(&status(call).await?)?)) })
     });
-    rules.supply::<ListTasks>(|_, call| {
+    registry.supply::<ListTasks>(|_, call| {
         Box::pin(async move { Ok(Flow::Done(Wire::from_value(&list(call).await?)?)) })
     });
-    rules
+    registry
         .scenario("force_task_completion", |params, call| Box::pin(force_completion(params, call)));
 }
 

@@ -11,7 +11,8 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub(crate) use self::object::{Constant, Shape, put, put_any};
+pub(crate) use self::object::{Constant, put, put_any};
+pub use self::object::{Shape, Shaped};
 pub(crate) use self::union::{Arm, choose};
 use crate::json::Node;
 use crate::{ReadError, ahead};
@@ -29,6 +30,8 @@ pub struct Reading {
     pub(crate) arms: Option<Arms>,
     /// Set if the next struct only takes the members that it lacks, and none of these.
     pub(crate) completing: Option<&'static [&'static str]>,
+    /// Whether the members that a struct's schema does not define are dropped.
+    pub(crate) only_defined: bool,
 }
 
 /// JSON that is being written.

@@ -55,10 +55,16 @@ impl Constant {
 }
 
 /// The members of a struct. The generator refuses a name that JSON would have to escape.
-pub(crate) struct Shape {
-    pub tags: &'static [(&'static str, Constant)],
+pub struct Shape {
+    pub(crate) tags: &'static [(&'static str, Constant)],
     /// Each field's name as it is written, `,"name":`, and whether it is required.
-    pub keys: &'static [(&'static str, bool)],
+    pub(crate) keys: &'static [(&'static str, bool)],
+}
+
+/// A generated struct.
+pub trait Shaped {
+    /// Its members.
+    const SHAPE: &'static Shape;
 }
 
 /// The name in one of [`Shape::keys`].
@@ -67,11 +73,17 @@ fn name(written: &str) -> &str {
 }
 
 impl Shape {
+    /// The name of each field on the wire, and whether it is required. A constant tag counts as a field.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+        let tags = self.tags.iter().map(|tag| (tag.0, true));
+        tags.chain(self.keys.iter().map(|key| (name(key.0), key.1)))
+    }
+
     fn position(&self, key: &str) -> Option<usize> {
         self.keys.iter().position(|known| known.0.len() == key.len() + 4 && name(known.0) == key)
     }
 
-    pub fn fill(
+    pub(crate) fn fill(
         &self,
         node: Node<'_>,
         reading: &mut Reading,
@@ -99,7 +111,9 @@ impl Shape {
                 missing -= 1;
                 continue;
             }
-            extra.insert(key.to_owned(), value.to_value());
+            if !reading.only_defined {
+                extra.insert(key.to_owned(), value.to_value());
+            }
         }
         if missing == 0 {
             return Ok(());
@@ -135,7 +149,7 @@ impl Shape {
     }
 
     /// Begins to write a struct.
-    pub fn open<'a>(&'a self, out: &'a mut Out) -> Open<'a> {
+    pub(crate) fn open<'a>(&'a self, out: &'a mut Out) -> Open<'a> {
         let start = out.json.len();
         for (key, tag) in self.tags {
             [",\"", key, "\":"].iter().for_each(|part| out.json.extend_from_slice(part.as_bytes()));

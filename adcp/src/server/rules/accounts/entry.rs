@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const PERMITTED_BILLING: &str = "billing";
 
 fn capability<'a>(call: Call<'a>, pointer: &str) -> &'a Value {
-    call.engine.rules.capability(pointer).unwrap_or(&Value::Null)
+    call.engine.registry.capability(pointer).unwrap_or(&Value::Null)
 }
 
 fn lists(list: &Value, wanted: &Value) -> bool {
@@ -25,7 +25,7 @@ fn unsupported(at: String, message: &str) -> Error {
 /// The checks that need no account. They come first, so that nothing is provisioned in vain.
 pub(super) fn check(call: Call<'_>, entry: &Value, at: &str) -> Result<()> {
     if entry["reporting_delivery_configs"].as_array().is_some_and(|configs| !configs.is_empty())
-        && !call.engine.rules.handles(call.tool)
+        && !call.engine.registry.handles(call.tool)
     {
         let at = format!("{at}/reporting_delivery_configs");
         return Err(unsupported(at, "this agent has no managed reporting delivery"));
@@ -86,7 +86,7 @@ fn billing(call: Call<'_>, party: &Value) -> Result<()> {
 pub(super) fn payment_terms(call: Call<'_>, entry: &Value, live: bool, at: &str) -> Result<()> {
     const USUAL: &[PaymentTerms] =
         &[PaymentTerms::Prepay, PaymentTerms::Net15, PaymentTerms::Net30];
-    let stated = call.engine.rules.setting::<Granted>().map(|granted| granted.0.as_slice());
+    let stated = call.engine.registry.setting::<Granted>().map(|granted| granted.0.as_slice());
     match (entry["payment_terms"].as_str(), stated.or(live.then_some(USUAL))) {
         (Some(asked), Some(granted)) if !granted.contains(&asked.into()) => {
             let granted: Vec<&str> = granted.iter().map(PaymentTerms::as_str).collect();

@@ -25,7 +25,7 @@ pub(super) async fn registered(
     let wants = |mode: Mode| asked["sandbox"].as_bool().is_none_or(|test| test == mode.is_test());
     let fits = |view: &Value| asked.get("status").is_none_or(|status| *status == view["status"]);
     let ids_only =
-        call.engine.rules.capability("/account/require_operator_auth") == Some(&true.into());
+        call.engine.registry.capability("/account/require_operator_auth") == Some(&true.into());
     let mut accounts = Vec::new();
     let mut pagination = json!({ "has_more": false });
 

@@ -164,7 +164,7 @@ impl Registered {
         }
         view["status"] = self.status.as_str().into();
         view["revision"] = self.revision.into();
-        let zone = call.engine.rules.capability("/account/timezone/fixed_timezone");
+        let zone = call.engine.registry.capability("/account/timezone/fixed_timezone");
         if let Some(zone) = zone.filter(|_| view.get("timezone").is_none()) {
             view["timezone"] = zone.clone();
         }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Registered, key_of, status};
 use crate::Error;
+use crate::controller::{Refusal, text};
 use crate::platform::AccountKey;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::Rules;
 use crate::server::{Call, Session};
 use crate::types::json::Node;
@@ -21,7 +21,7 @@ pub(super) fn install(rules: &mut Rules) {
 /// The caller's account `key`, if it has an overlay. A live account looks like a missing one.
 async fn test_account(call: Call<'_>, key: AccountKey) -> Result<Session, Refusal> {
     match call.account(key).await {
-        Ok(session) if call.engine.has_overlay(session.scope.account.mode) => Ok(session),
+        Ok(session) if session.scope.pool.is_some() => Ok(session),
         Err(error) if *error.code() != ErrorCode::AccountNotFound => Err(error.into()),
         _ => Err(Refusal::not_found("test account")),
     }

@@ -54,7 +54,7 @@ async fn bind(
     (call.engine.outbox.destinations().check(call.mode(), url)).map_err(|why| {
         Error::invalid(format!("{at}/url"), format!("this address is refused: {why}"))
     })?;
-    if call.engine.rules.handles(call.tool) {
+    if call.engine.registry.handles(call.tool) {
         let mut request = request.clone();
         request.accounts = vec![entry];
         let answer = call.adapter::<SyncGovernance>(request).await?.done()?;

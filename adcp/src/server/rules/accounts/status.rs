@@ -57,7 +57,7 @@ async fn admitted<T: Tool>(request: T::Request, next: Next<'_, T>) -> Result<Flo
 pub(super) fn effective(call: Call<'_>, record: Option<&State>) -> AccountStatus {
     let resolved = &call.scope().account.status;
     match record {
-        Some(State { forced: Some(forced), .. }) if call.engine.has_overlay(call.mode()) => {
+        Some(State { forced: Some(forced), .. }) if call.scope().pool.is_some() => {
             call.touched_overlay();
             forced.clone()
         }

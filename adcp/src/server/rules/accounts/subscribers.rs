@@ -69,7 +69,7 @@ pub(crate) fn is_unsubscribable_event(issue: &Issue) -> bool {
 
 /// Whether an account may subscribe to `event`.
 pub(super) fn is_of_accounts(call: Call<'_>, event: &str) -> bool {
-    let watches = call.engine.rules.capability("/account/notifications/supported");
+    let watches = call.engine.registry.capability("/account/notifications/supported");
     !matches!(Event::from(event), Event::Unrecognized(_))
         && (event != super::status::CHANGED || watches == Some(&Value::Bool(true)))
 }
@@ -213,7 +213,7 @@ pub(crate) async fn logged_notifications(
     members: &Value,
     log: &str,
 ) -> Result<Vec<Write>> {
-    let accounts = if call.scope().has_overlay {
+    let accounts = if call.scope().pool.is_some() {
         Registered::table(call).all().await?
     } else {
         Vec::from_iter(Registered::of(call).await?)

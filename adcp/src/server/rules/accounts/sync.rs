@@ -182,7 +182,7 @@ impl Batch<'_> {
 
     /// What the adapter's own handler says of the entry, if it has one.
     async fn adapters_row(&self, call: Call<'_>, entry: &AccountToSync) -> Result<Value> {
-        if !call.engine.rules.handles(call.tool) {
+        if !call.engine.registry.handles(call.tool) {
             return Ok(Value::Null);
         }
         let mut request = self.request.clone();

@@ -180,7 +180,7 @@ pub(super) fn commitment(
         "status": "completed",
         "accepted_proposal": plan.proposal,
         "purchase_bindings": bindings.collect::<Vec<_>>(),
-        "available_actions": control::actions(answer, &call.engine.rules),
+        "available_actions": control::actions(answer, &call.engine.registry),
     }));
     mapping::output::<BuyProducts>(&receipt)
 }

@@ -66,7 +66,7 @@ fn buying(rules: &mut Rules) {
     if can_control(rules) {
         rules.supply::<ControlMediaBuy>(|_, call| Box::pin(control::control(call)));
         rules.bridge::<UpdateMediaBuy, ControlMediaBuy>(|changed, call| {
-            Box::pin(async move { control::controlled(&changed, &call.engine.rules) })
+            Box::pin(async move { control::controlled(&changed, &call.engine.registry) })
         });
         rules.scenario("compact_direct_buy_lifecycle_probe", |params, call| {
             Box::pin(probe::prepare(params, call))

@@ -92,7 +92,7 @@ pub(super) async fn refine(call: Call<'_>) -> Result<Flow<RefineProposals>> {
             };
             results.push(if entry["change_kind"] == "cancellation" {
                 unable("commercially_declined", "This seller negotiates no cancellation. Cancel with control_media_buy, under the products' policy.")
-            } else if source.has_buy() && (buy.is_none() || !super::can_control(&call.engine.rules)) {
+            } else if source.has_buy() && (buy.is_none() || !super::can_control(&call.engine.registry)) {
                 unable("source_unavailable", "The proposal's buy cannot be changed.")
             } else if !source.terms().has("brand") {
                 unable("source_unavailable", "The proposal was made for no brand. Use request_proposals.")

@@ -279,7 +279,7 @@ pub(super) async fn show_accepted(
     let proposals = accepted(call).get_many(&ids).await?;
     for (buy, proposal) in answer.media_buys.iter_mut().zip(proposals) {
         let Some(proposal) = proposal else { continue };
-        let actions = control::actions(&buy.to_value(), &call.engine.rules);
+        let actions = control::actions(&buy.to_value(), &call.engine.registry);
         let actions = actions.iter().filter_map(|action| {
             narrowed("core/canonical-media-buy-action.json", action).transpose()
         });

@@ -43,7 +43,7 @@ impl Proposals {
     }
 
     pub(super) fn of(call: Call<'_>) -> Result<&Proposals> {
-        call.engine.rules.setting().ok_or_else(|| Error::config("this agent makes no proposals"))
+        call.engine.registry.setting().ok_or_else(|| Error::config("this agent makes no proposals"))
     }
 }
 

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::plan::{self, Plan};
+use crate::controller::{Refusal, text};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::sales::Fixtures;
 use crate::server::rules::values::Object;
 use crate::types::json::Node;

@@ -90,7 +90,7 @@ fn keep(call: Call<'_>, buy: &str) -> Result<Option<Value>> {
 
 /// The account's governance agent, if it is to be asked.
 async fn agent_of(call: Call<'_>) -> Result<Option<Value>> {
-    if !is_aware(&call.engine.rules) {
+    if !is_aware(&call.engine.registry) {
         return Ok(None);
     }
     let Some(agent) = Registered::of(call).await?.and_then(|account| account.governance) else {
@@ -132,7 +132,7 @@ pub(crate) async fn modification(
     asked: &Value,
     offers: &[Option<Offer>],
 ) -> Result<()> {
-    if !is_aware(&call.engine.rules) {
+    if !is_aware(&call.engine.registry) {
         return Ok(());
     }
     let raised = commits_more(buy, asked);

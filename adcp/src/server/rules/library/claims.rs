@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::provenance;
 use super::verifier::{self, FEATURE, Finding, Verifier, hashed, unavailable};
+use crate::controller::{Refusal, text};
 use crate::platform::{Ctx, Platform, Scope, scope_of};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::Rules;
 use crate::server::rules::values::{Object, typed};
 use crate::store::Table;

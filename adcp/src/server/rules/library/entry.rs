@@ -141,8 +141,9 @@ impl<'a> Library<'a> {
     pub async fn current(self, ids: BTreeSet<&str>) -> Result<HashMap<String, Entry>> {
         let ids = Vec::from_iter(ids);
         let mut entries: Vec<Entry> = self.get_many(&ids).await?.into_iter().flatten().collect();
-        for ids in
-            ids.chunks(IDS_A_REQUEST).filter(|_| self.0.engine.rules.handles(ListCreatives::INFO))
+        for ids in ids
+            .chunks(IDS_A_REQUEST)
+            .filter(|_| self.0.engine.registry.handles(ListCreatives::INFO))
         {
             let asked = json!({ "filters": { "creative_ids": ids }, "pagination": { "max_results": IDS_A_REQUEST } });
             let mut request: ListCreativesRequest = typed(&asked)?;

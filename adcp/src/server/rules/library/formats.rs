@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
-use crate::server::rules::paging::Pager;
 use crate::server::rules::sales::formats::{options, same_id};
 use crate::server::rules::sales::{Fixtures, catalog};
 use crate::server::rules::seeding::{Seeds, conforms, fixture};
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next};
+use crate::services::paging::Pager;
 use crate::types::json::Node;
 use crate::types::tools::ListCreativeFormats;
 use crate::types::{
@@ -26,7 +26,7 @@ const STANDARD_FORMATS: &str = "https://creative.adcontextprotocol.org/";
 
 /// The `agent_url` for a fixture's format that names none: that of the agent's own formats.
 pub(crate) async fn format_agent(call: Call<'_>) -> Result<String> {
-    let formats = if call.engine.rules.handles(ListCreativeFormats::INFO) {
+    let formats = if call.engine.registry.handles(ListCreativeFormats::INFO) {
         call.adapter::<ListCreativeFormats>(ListCreativeFormatsRequest::new())
             .await?
             .done()?

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{Entry, Library};
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::platform::scope_of;
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::accounts::subscribers;
 use crate::server::rules::seeding::{conforms, transition};
 use crate::server::rules::values::{Object, now};

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::{Entry, Library, lifecycle, scenarios};
 use crate::server::Call;
-use crate::server::rules::paging::Pager;
 use crate::server::rules::sales::{Ledger, formats};
 use crate::server::rules::values::{Object, overlap, typed};
 use crate::server::rules::{Flow, Next, studio};
+use crate::services::paging::Pager;
 use crate::types::tools::{CreateMediaBuy, ListCreatives};
 use crate::types::{ListCreativesRequest, Tool, Wire};
 use crate::{Error, Result, Version};
@@ -24,12 +24,11 @@ pub(super) async fn around(
     adopt_stray_ids(&mut request)?;
     let (call, asked) = (next.call, request.to_value());
     // An agent that sells nothing may still have seeded buys.
-    let sells = call.engine.rules.handles(CreateMediaBuy::INFO) || call.scope().has_overlay;
+    let sells = call.engine.registry.handles(CreateMediaBuy::INFO) || call.scope().pool.is_some();
     let filters = &asked["filters"];
     let pager = Pager::start(call, request.pagination.as_deref_mut())?;
     let seeded = scenarios::seeded(call).await?;
-    if let Some(filters) = request.filters.as_mut().filter(|_| call.engine.has_overlay(call.mode()))
-    {
+    if let Some(filters) = request.filters.as_mut().filter(|_| call.scope().pool.is_some()) {
         filters.statuses = None;
     }
     let mut answer = match next.run(request).await? {

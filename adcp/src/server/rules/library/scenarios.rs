@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::entry::leads;
 use super::{Entry, Library, format_agent, lifecycle};
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::seeding::{Seeds, conforms, fixture, transition};
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, sales};
@@ -56,7 +56,7 @@ pub(super) async fn seed_creative(params: Node<'_>, call: Call<'_>) -> Result<Va
 
 /// Gives the upstream the creative, if it will take it, and says what status it has there.
 async fn upload(call: Call<'_>, creative: &Value) -> Result<String> {
-    if !call.engine.rules.handles(SyncCreatives::INFO) {
+    if !call.engine.registry.handles(SyncCreatives::INFO) {
         return Ok(String::new());
     }
     let account: AccountRef = match sales::named_account(call) {

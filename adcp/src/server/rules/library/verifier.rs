@@ -164,6 +164,6 @@ pub(super) fn is_set(rules: &Rules) -> bool {
 
 /// The verifiers of the call's mode.
 pub(super) fn of(call: Call<'_>) -> Vec<&Verifier> {
-    let all = call.engine.rules.setting::<Verifiers>().into_iter().flat_map(|all| &all.0);
+    let all = call.engine.registry.setting::<Verifiers>().into_iter().flat_map(|all| &all.0);
     all.filter(|own| own.mode == call.mode()).collect()
 }

@@ -8,10 +8,10 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::ledger::Ledger;
-use crate::server::rules::paging::Pager;
 use crate::server::rules::values::typed;
 use crate::server::rules::{Flow, Next, accounts};
 use crate::server::{Call, Session, owners};
+use crate::services::paging::Pager;
 use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys};
 use crate::types::{
     ErrorInfo, GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, GetMediaBuysRequest,
@@ -53,7 +53,7 @@ impl Part {
 /// The accounts that a read covers. There are none if it covers only the call's own.
 async fn parts(call: Call<'_>, ids: Option<&[MediaBuyId]>) -> Result<Vec<Part>> {
     // The test accounts that have an overlay share their buys already.
-    if call.input.get("account").is_some() || call.scope().has_overlay {
+    if call.input.get("account").is_some() || call.scope().pool.is_some() {
         return Ok(Vec::new());
     }
     let mut parts = vec![Part { session: None, places: Vec::new() }];

@@ -105,7 +105,7 @@ pub(super) async fn after(
     if answer.creative_deadline.is_none() {
         answer.creative_deadline = order.get("end_time").and_then(Node::as_str).map(Into::into);
     }
-    if call.engine.rules.handles(UpdateMediaBuy::INFO) && answer.media_buy_status.is_some() {
+    if call.engine.registry.handles(UpdateMediaBuy::INFO) && answer.media_buy_status.is_some() {
         let (valid, available) = actions::listed(&buy);
         answer.valid_actions.get_or_insert(valid);
         if let (Some(available), None) = (available, &answer.available_actions) {
@@ -166,7 +166,7 @@ fn echo(call: Call<'_>, answer: &mut CreateMediaBuySuccess, order: Node<'_>) -> 
     let capped = answer.daily_budget_cap.is_some()
         || packages.any(|package| package.get("daily_budget_cap").is_some());
     if capped && answer.budget_cap_timezone.is_none() {
-        let zone = call.engine.rules.capability("/media_buy/budget_capping/fixed_timezone");
+        let zone = call.engine.registry.capability("/media_buy/budget_capping/fixed_timezone");
         answer.budget_cap_timezone = zone.and_then(Value::as_str).map(Into::into);
     }
     Ok(())

@@ -39,7 +39,7 @@ impl Offer {
     /// One of the handler's products. Where neither it nor the agent declares any targeting, it takes none.
     pub fn listed(call: Call<'_>, product: &Product) -> Offer {
         let mut product = product.to_value();
-        let declared = |place: &&str| call.engine.rules.capability(place).is_some();
+        let declared = |place: &&str| call.engine.registry.capability(place).is_some();
         let places = [
             "/media_buy/execution/targeting",
             "/media_buy/audience_targeting",
@@ -94,7 +94,7 @@ pub(super) async fn keep(call: Call<'_>, offers: &[Offer]) -> Result<()> {
 
 /// Whether the agent declares that a wholesale read lists all that it sells.
 pub(crate) fn is_complete(call: Call<'_>) -> bool {
-    call.engine.rules.setting::<Complete>().is_some()
+    call.engine.registry.setting::<Complete>().is_some()
 }
 
 /// Saves each request reading the capabilities for that.

@@ -197,7 +197,7 @@ pub(super) fn is_seller_optimized(part: Node<'_>) -> bool {
 /// Refuses a control on spending that the agent does not declare, since a handler that overlooked it would overspend.
 pub(super) fn check_controls(call: Call<'_>, part: Node<'_>, at: &str) -> Result<()> {
     let declared =
-        |pointer: &str| call.engine.rules.capability(pointer).filter(|value| **value != false);
+        |pointer: &str| call.engine.registry.capability(pointer).filter(|value| **value != false);
     let scope = if at.is_empty() { "media_buy" } else { "package" };
     let offered = |member: &str| match member {
         "daily_budget_cap" => declared("/media_buy/budget_capping")

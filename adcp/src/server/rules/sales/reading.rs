@@ -9,9 +9,9 @@ use super::ledger::Ledger;
 use super::{actions, scenarios, status};
 use crate::server::Call;
 use crate::server::rules::library::{Entry, Library};
-use crate::server::rules::paging::Pager;
 use crate::server::rules::values::{Object, typed};
 use crate::server::rules::{Flow, Next};
+use crate::services::paging::Pager;
 use crate::types::tools::{GetMediaBuys, UpdateMediaBuy};
 use crate::types::{
     ErrorCode, GetMediaBuysRequest, MediaBuyId, MediaBuyStatus, OneOrMany, Tool, Wire,
@@ -20,7 +20,7 @@ use crate::{Error, Result, store};
 
 /// The handler's row for one buy, if it lists buys and has this one.
 pub(super) async fn listed(call: Call<'_>, id: &str) -> Result<Option<Value>> {
-    if !call.engine.rules.handles(GetMediaBuys::INFO) {
+    if !call.engine.registry.handles(GetMediaBuys::INFO) {
         return Ok(None);
     }
     let mut request = GetMediaBuysRequest::new().media_buy_ids([id]);
@@ -218,7 +218,7 @@ fn view(
         let impairments = impairments(buy, creatives);
         row.fill(&json!({ "health": if impairments.is_empty() { "ok" } else { "impaired" }, "impairments": impairments }));
     }
-    if call.engine.rules.handles(UpdateMediaBuy::INFO) {
+    if call.engine.registry.handles(UpdateMediaBuy::INFO) {
         row.fill(&actions::members(buy));
     }
     if history > 0 {

@@ -107,7 +107,7 @@ pub(super) async fn verify(call: Call<'_>, request: &Value) -> Result<()> {
 
 /// Moves inline creatives to the library, and leaves assignments in their place. An agent with no library gets them as they came.
 pub(super) async fn upload(call: Call<'_>, request: &mut Value, list: &str) -> Result<()> {
-    if !call.engine.rules.handles(SyncCreatives::INFO) {
+    if !call.engine.registry.handles(SyncCreatives::INFO) {
         return Ok(());
     }
     let mut sync = request.only(&["account", "idempotency_key"]);

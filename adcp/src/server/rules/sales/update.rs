@@ -167,7 +167,7 @@ pub(super) async fn before(
     let call = next.call;
     let buy = match reading::current(call, &request.media_buy_id).await? {
         Some(buy) => buy,
-        None if call.engine.rules.handles(GetMediaBuys::INFO) => return Err(not_found()),
+        None if call.engine.registry.handles(GetMediaBuys::INFO) => return Err(not_found()),
         None => {
             trafficking::verify(call, &request.to_value()).await?;
             return next.run(request).await;

@@ -35,7 +35,7 @@ async fn build(
     let estimate = request.mode.as_ref().is_some_and(|mode| mode.as_str() == "estimate");
     let sent = GATED.iter().copied().filter(|(member, _)| call.input.get(member).is_some());
     let mut needed = sent.chain(estimate.then_some(("mode", "supports_spend_controls")));
-    if let Some((member, flag)) = needed.find(|(_, flag)| !declares(&call.engine.rules, flag)) {
+    if let Some((member, flag)) = needed.find(|(_, flag)| !declares(&call.engine.registry, flag)) {
         let message = format!("this needs the capability creative.{}", flag.replace('/', "."));
         return Err(Error::new(ErrorCode::UnsupportedFeature, message).at(format!("/{member}")));
     }

@@ -15,7 +15,7 @@ pub(super) struct Catalog(pub Vec<Format>);
 
 impl Catalog {
     pub fn of(call: Call<'_>) -> Option<&Catalog> {
-        call.engine.rules.setting()
+        call.engine.registry.setting()
     }
 
     /// The format with this id, which the request has at the pointer `at`.

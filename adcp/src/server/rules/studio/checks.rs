@@ -120,7 +120,7 @@ async fn sync(
 ) -> Result<Flow<SyncCreatives>> {
     let call = next.call;
     let strict = request.validation_mode != Some(ValidationMode::Lenient);
-    let localizes = call.engine.rules.capability("/creative/localization");
+    let localizes = call.engine.registry.capability("/creative/localization");
     let sent = call.input.get("creatives").into_iter().flat_map(Node::items).enumerate();
     let places: HashMap<_, _> = sent
         .filter_map(|(index, sent)| Some((sent.get("creative_id")?.as_str()?, index)))

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::register::Register;
 use crate::Result;
+use crate::controller::{Refusal, text};
 use crate::server::Call;
-use crate::server::controller::{Refusal, text};
 use crate::server::rules::values::Object;
 use crate::server::rules::{Flow, Next, Rules};
 use crate::types::json::Node;

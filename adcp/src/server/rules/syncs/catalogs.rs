@@ -52,7 +52,7 @@ async fn sync(
     let call = next.call;
     CATALOGS.check(call)?;
     let declared =
-        call.engine.rules.capability("/media_buy/features/catalog_item_availability_updates");
+        call.engine.registry.capability("/media_buy/features/catalog_item_availability_updates");
     if let Some(member) = availability(call).filter(|_| declared != Some(&Value::Bool(true))) {
         let message = "this agent does not keep the availability of single items";
         return Err(Error::new(ErrorCode::UnsupportedFeature, message).at(format!("/{member}")));
@@ -86,7 +86,7 @@ pub(in crate::server::rules) async fn fill_items(
     for (slot, assets) in assets {
         let OneOrMany::One(AssetUnion::Catalog(catalog)) = assets else { continue };
         if let (Some(id), None, None) = (&catalog.catalog_id, &catalog.items, &catalog.url)
-            && call.engine.rules.handles(SyncCatalogs::INFO)
+            && call.engine.registry.handles(SyncCatalogs::INFO)
         {
             let mut entry = CATALOGS.table(call).get(id).await?.ok_or_else(|| {
                 Error::new(ErrorCode::ReferenceNotFound, "no such catalog")

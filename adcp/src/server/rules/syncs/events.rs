@@ -35,8 +35,11 @@ async fn sync(
     next: Next<'_, SyncEventSources>,
 ) -> Result<Flow<SyncEventSources>> {
     SOURCES.check(next.call)?;
-    let supported =
-        next.call.engine.rules.capability("/media_buy/conversion_tracking/supported_event_types");
+    let supported = next
+        .call
+        .engine
+        .registry
+        .capability("/media_buy/conversion_tracking/supported_event_types");
     if let Some(Value::Array(supported)) = supported {
         for (index, source) in request.event_sources.iter().flatten().enumerate() {
             let mut types = source.event_types.iter().flatten();

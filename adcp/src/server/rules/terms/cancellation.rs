@@ -109,7 +109,7 @@ fn flat_fees_charged(buy: &Buy) -> HashSet<&str> {
 
 /// Each package's spend so far.
 async fn delivered(call: Call<'_>, buy: &Buy) -> Result<HashMap<String, f64>> {
-    if !call.engine.rules.handles(GetMediaBuyDelivery::INFO) {
+    if !call.engine.registry.handles(GetMediaBuyDelivery::INFO) {
         return Err(Error::config("the agent reports no delivery"));
     }
     let mut request = GetMediaBuyDeliveryRequest::new().media_buy_ids([buy.id()]);

@@ -107,7 +107,7 @@ pub(in crate::server) fn check(rules: &Rules) -> Result<()> {
 
 /// The policy for a product, by the id that the handlers know it by.
 fn policy<'a>(call: Call<'a>, product: &str) -> Result<Cow<'a, Policy>> {
-    let Some(stated) = call.engine.rules.setting::<Stated>() else { return Ok(Cow::default()) };
+    let Some(stated) = call.engine.registry.setting::<Stated>() else { return Ok(Cow::default()) };
     match stated.by_product.as_ref().and_then(|choose| choose(product)) {
         Some(own) => own.check().map(|()| Cow::Owned(own)),
         None => Ok(Cow::Borrowed(&stated.policy)),
@@ -115,7 +115,7 @@ fn policy<'a>(call: Call<'a>, product: &str) -> Result<Cow<'a, Policy>> {
 }
 
 fn left_to_handlers(call: Call<'_>) -> bool {
-    call.engine.rules.setting::<Stated>().is_some_and(|stated| stated.by_handlers)
+    call.engine.registry.setting::<Stated>().is_some_and(|stated| stated.by_handlers)
 }
 
 /// A product's terms. One that cannot be read is the seller's mistake, not the buyer's.

@@ -63,7 +63,7 @@ async fn takes_trackers(
             options => options.iter().all(has_tracker_slot),
         });
     };
-    if call.engine.rules.offers(ListCreativeFormats::INFO) {
+    if call.engine.registry.offers(ListCreativeFormats::INFO) {
         let asked = typed(&json!({ "format_ids": [id] }))?;
         let listed = call.ask::<ListCreativeFormats>(asked).await?.formats;
         if let Some(format) =

@@ -1,6 +1,6 @@
 //! How a rule attaches to a tool.
 //!
-//! A rule is an `async fn`, registered as `rules.around::<Tool>(|request, next| Box::pin(rule(request, next)))`.
+//! A rule is an `async fn`, registered as `registry.around::<Tool>(|request, next| Box::pin(rule(request, next)))`.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -10,10 +10,13 @@ use futures_util::future::BoxFuture;
 use http::Extensions;
 use serde_json::Value;
 
+use crate::controller::Scenario;
+use crate::domain::fields::{self, Declaration, Fields};
 use crate::platform::{Erased, Output, Reader, Step};
 use crate::server::Call;
 use crate::server::capabilities::merge;
-use crate::server::controller::Scenario;
+use crate::server::overlay::Wrappers;
+use crate::server::service::{AnyService, AtOnce, Halves, Serve, Service};
 use crate::types::{TOOLS, Tool, ToolInfo};
 use crate::{Error, Result};
 
@@ -90,6 +93,10 @@ pub(crate) struct Attached {
     pub read: Option<Reader>,
     /// The adapter that has a handler for it.
     pub adapter: Option<usize>,
+    /// What the handler does with each field of the request.
+    pub fields: Fields,
+    pub service: Option<Box<dyn AnyService>>,
+    pub wrappers: Wrappers,
     /// The SDK's own handler, for when no adapter has one.
     pub supplied: Option<Wrap>,
     pub layers: Vec<Layer>,
@@ -99,34 +106,41 @@ pub(crate) struct Attached {
 }
 
 /// An agent's tools, with the rules of each.
-pub(crate) struct Rules {
+pub(crate) struct Registry {
     /// By tool index.
-    pub(in crate::server) tools: Vec<Attached>,
-    pub(in crate::server) gates: Vec<Gate>,
-    pub(in crate::server) scenarios: Vec<(&'static str, Scenario)>,
+    pub tools: Vec<Attached>,
+    pub gates: Vec<Gate>,
+    pub scenarios: Vec<(&'static str, Scenario)>,
     /// The capabilities that rules declare.
-    pub(in crate::server) capabilities: Value,
+    pub capabilities: Value,
     /// The capabilities that the adopter declares, which win.
-    pub(in crate::server) declared: Value,
+    pub declared: Value,
     /// Each specialism claimed, with its protocol.
-    pub(in crate::server) claims: Vec<(&'static str, &'static str)>,
-    pub(in crate::server) settings: Extensions,
+    pub claims: Vec<(&'static str, &'static str)>,
+    /// The stored name of each job that an adapter lists.
+    pub jobs: Vec<&'static str>,
+    pub settings: Extensions,
 }
 
-impl Rules {
-    pub(in crate::server) fn new(
+impl Registry {
+    pub fn new(
         claims: Vec<(&'static str, &'static str)>,
         declared: Value,
         settings: Extensions,
-    ) -> Rules {
-        let tools = TOOLS.iter().map(|_| Attached::default()).collect();
-        Rules {
+    ) -> Registry {
+        let attach = |tool| {
+            let fields = fields::table_of(tool).map(Fields::basics).unwrap_or_default();
+            Attached { fields, ..Attached::default() }
+        };
+        let tools = TOOLS.iter().map(attach).collect();
+        Registry {
             tools,
             gates: Vec::new(),
             scenarios: Vec::new(),
             capabilities: Value::Null,
             declared,
             claims,
+            jobs: Vec::new(),
             settings,
         }
     }
@@ -148,8 +162,7 @@ impl Rules {
 
     /// The capability at a JSON pointer, as the adopter or else a rule declared it.
     pub fn capability(&self, pointer: &str) -> Option<&Value> {
-        let find = |root| pointer.split('/').skip(1).try_fold(root, super::values::member);
-        find(&self.declared).or_else(|| find(&self.capabilities))
+        self.declared.pointer(pointer).or_else(|| self.capabilities.pointer(pointer))
     }
 
     /// What the adopter gave the builder, by its type.
@@ -165,6 +178,32 @@ impl Rules {
     /// Checks every call of every tool before its rules. A replay is not checked again.
     pub fn gate(&mut self, gate: Gate) {
         self.gates.push(gate);
+    }
+
+    /// Takes in the fields that an adapter's handler of `tool` has in its attributes.
+    pub fn declare_fields(&mut self, tool: &ToolInfo, declarations: &[Declaration]) -> Result<()> {
+        let fields = &mut self.tools[tool.index].fields;
+        let declared = declarations.iter().try_for_each(|own| fields.declare(*own));
+        declared.map_err(|fault| Error::config(format!("the attributes of {}: {fault}", tool.name)))
+    }
+
+    /// What the adapter's own handler of `T` does with each field, whatever the account.
+    pub fn fields<T: Tool>(&self) -> &Fields {
+        &self.tools[T::INFO.index].fields
+    }
+
+    /// Offers the tool of `S`, with `S` around whatever handler it has.
+    pub fn service<S: Service>(&mut self) {
+        let tool = &mut self.tools[S::Tool::INFO.index];
+        tool.read = Some(Reader::of::<S::Tool>());
+        tool.service = Some(Box::new(Halves::<S>(PhantomData)));
+    }
+
+    /// Offers `T`, which always answers at once and has nothing to finish after a crash.
+    pub fn serve<T: Tool>(&mut self, serve: Serve<T>) {
+        let tool = &mut self.tools[T::INFO.index];
+        tool.read = Some(Reader::of::<T>());
+        tool.service = Some(Box::new(AtOnce::<T>(serve)));
     }
 
     /// Wraps the call of `T`. It does not run again when a deferred call is resumed.

@@ -40,38 +40,38 @@ impl Traffic {
             calls.push_back(exchange);
         }
     }
-}
 
-pub(super) fn query(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
-    let since = params
-        .get("since_timestamp")
-        .and_then(Node::as_str)
-        .map(str::parse::<jiff::Timestamp>)
-        .transpose();
-    let since = since
-        .map_err(|_| Refusal::invalid_params("`params.since_timestamp` must be a date-time"))?
-        .unwrap_or_default();
-    let limit = params.get("limit").and_then(Node::as_u64).unwrap_or(100) as usize;
-    let calls =
-        call.engine.traffic.0.lock().get(&call.scope().of_caller()).cloned().unwrap_or_default();
-    let pattern = params.get("endpoint_pattern").and_then(Node::as_str).unwrap_or("*");
-    let wanted = |exchange: &&Exchange| {
-        exchange.at >= since.as_millisecond() && fits(pattern, &endpoint(exchange).1)
-    };
-    let calls: Vec<_> = calls.iter().filter(wanted).collect();
-    let mut recorded: Vec<Value> =
-        calls.iter().take(limit).map(|exchange| describe(exchange)).collect();
-    if params.get("attestation_mode").and_then(Node::as_str) == Some("digest") {
-        let asked = params.get("identifier_value_digests").into_iter().flat_map(Node::items);
-        let asked: Vec<&str> = asked.filter_map(Node::as_str).collect();
-        recorded.iter_mut().try_for_each(|described| attest(described, &asked))?;
+    /// Answers `query_upstream_traffic`.
+    pub fn query(&self, params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
+        let since = params
+            .get("since_timestamp")
+            .and_then(Node::as_str)
+            .map(str::parse::<jiff::Timestamp>)
+            .transpose();
+        let since = since
+            .map_err(|_| Refusal::invalid_params("`params.since_timestamp` must be a date-time"))?
+            .unwrap_or_default();
+        let limit = params.get("limit").and_then(Node::as_u64).unwrap_or(100) as usize;
+        let calls = self.0.lock().get(&call.scope().of_caller()).cloned().unwrap_or_default();
+        let pattern = params.get("endpoint_pattern").and_then(Node::as_str).unwrap_or("*");
+        let wanted = |exchange: &&Exchange| {
+            exchange.at >= since.as_millisecond() && fits(pattern, &endpoint(exchange).1)
+        };
+        let calls: Vec<_> = calls.iter().filter(wanted).collect();
+        let mut recorded: Vec<Value> =
+            calls.iter().take(limit).map(|exchange| describe(exchange)).collect();
+        if params.get("attestation_mode").and_then(Node::as_str) == Some("digest") {
+            let asked = params.get("identifier_value_digests").into_iter().flat_map(Node::items);
+            let asked: Vec<&str> = asked.filter_map(Node::as_str).collect();
+            recorded.iter_mut().try_for_each(|described| attest(described, &asked))?;
+        }
+        Ok(json!({
+            "recorded_calls": recorded,
+            "total_count": calls.len(),
+            "truncated": calls.len() > limit,
+            "since_timestamp": since,
+        }))
     }
-    Ok(json!({
-        "recorded_calls": recorded,
-        "total_count": calls.len(),
-        "truncated": calls.len() > limit,
-        "since_timestamp": since,
-    }))
 }
 
 /// Whether all of `text` fits a pattern whose only wildcard is `*`.

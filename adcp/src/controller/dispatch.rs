@@ -1,63 +1,30 @@
-//! The test controller: its gate, and the dispatch of its scenarios. Rules register the scenarios themselves.
+//! `comply_test_controller`: its gate, and the dispatch of its scenarios.
 
-mod refusal;
-mod traffic;
-
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-pub use refusal::{ControllerDenied, admit_to_controller};
-pub(crate) use refusal::{Refusal, text};
-pub(super) use traffic::Traffic;
-
-use super::envelope::{self, Sealed};
-use super::{Call, Engine};
-use crate::mode::Mode;
+use super::{Controller, Refusal};
 use crate::platform::{AccountKey, Caller, Step};
+use crate::server::envelope::{self, Sealed};
+use crate::server::overlay::TestController;
+use crate::server::{Call, ControllerDenied, Engine, admit_to_controller};
 use crate::types::json::{Doc, Node};
 use crate::types::tools::ComplyTestController;
 use crate::types::{ErrorCode, Tool, Wire};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-/// Runs a scenario on the request's `params`, and gives the members of its answer other than `success`.
-pub(crate) type Scenario = for<'a> fn(Node<'a>, Call<'a>) -> BoxFuture<'a, Result<Value, Refusal>>;
-
-const TRAFFIC: &str = "query_upstream_traffic";
-
-impl Engine {
-    /// Whether accounts in `mode` may be seeded and forced.
-    pub(crate) fn has_overlay(&self, mode: Mode) -> bool {
-        mode == Mode::Mock || (mode == Mode::Sandbox && self.sandbox_overlay)
-    }
-
-    /// The SDK's own scenarios for an account in `mode`.
-    fn default_scenarios(&self, mode: Mode) -> impl Iterator<Item = (&'static str, Scenario)> {
-        let traffic: Scenario =
-            |params, call| Box::pin(async move { traffic::query(params, call) });
-        let seeded = self.rules.scenarios.iter().copied().filter(move |_| self.has_overlay(mode));
-        seeded.chain([(TRAFFIC, traffic)]).filter(|_| !self.own_scenarios.replace_defaults)
-    }
-
-    /// The names of all scenarios for an account in `mode`.
-    pub(super) fn scenarios(&self, mode: Mode) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.default_scenarios(mode).map(|(name, _)| name).collect();
-        names.extend(self.own_scenarios.names);
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
-
+impl Controller {
     /// Serves a caller that may see the controller. A live target is denied whatever else is wrong with the request.
     pub(super) async fn control(
         &self,
+        engine: &Engine,
         caller: &Caller,
         input: Node<'_>,
         version: Version,
     ) -> Result<Sealed> {
         // A reference that names no account, such as `{"sandbox": true}`, means the caller's home account.
         let key = input.get("account").and_then(AccountKey::read);
-        let mut session = self.open(caller, key.clone(), version, Default::default()).await;
+        let mut session = engine.open(caller, key.clone(), version, Default::default()).await;
         // An account that is about to be seeded cannot resolve yet, so the home account stands for it.
         let text = |node: Option<Node<'_>>| Some(node?.as_str()?.to_owned());
         let seeded = text(input.get("params").and_then(|params| params.get("account_id")));
@@ -65,25 +32,24 @@ impl Engine {
             && key == seeded.map(AccountKey::Id)
             && session.as_ref().is_err_and(|error| *error.code() == ErrorCode::AccountNotFound)
         {
-            session = self.open(caller, None, version, Default::default()).await;
+            session = engine.open(caller, None, version, Default::default()).await;
         }
         let session = session.ok();
         let mode = session.as_ref().map(|session| session.scope.account.mode);
         let (Ok(()), Some(session)) = (admit_to_controller(mode), session) else {
             return Ok(forbidden(version));
         };
-        if let Err(error) = self.validate(ComplyTestController::INFO, input, version) {
+        if let Err(error) = engine.validate(ComplyTestController::INFO, input, version) {
             let mut members = Refusal::invalid_params(error.message()).members();
             members["adcp_error"] = error.to_value();
             return Ok(envelope::failure_with(members, version));
         }
-        let call =
-            Call { engine: self, session: &session, tool: ComplyTestController::INFO, input };
-        match self.guarded(call, run(call)).await? {
+        let call = Call { engine, session: &session, tool: ComplyTestController::INFO, input };
+        match engine.guarded(call, run(self, call)).await? {
             Ok(mut members) => {
                 members["success"] = true.into();
                 let sealed = envelope::seal(call, &members)?;
-                self.commit(call, &[]).await?;
+                engine.commit(call, &[]).await?;
                 Ok(sealed)
             }
             Err(refusal) => Ok(envelope::failure_with(refusal.members(), version)),
@@ -92,10 +58,10 @@ impl Engine {
 }
 
 /// Runs the adopter's handler of the scenario, and then the SDK's.
-async fn run(call: Call<'_>) -> Result<Result<Value, Refusal>> {
+async fn run(controller: &Controller, call: Call<'_>) -> Result<Result<Value, Refusal>> {
     let name = call.input.get("scenario").and_then(Node::as_str).unwrap_or_default();
     if name == "list_scenarios" {
-        return Ok(Ok(json!({ "scenarios": call.engine.scenarios(call.mode()) })));
+        return Ok(Ok(json!({ "scenarios": controller.scenarios(call.engine, call.mode()) })));
     }
     let mut answer = Err(Refusal::new(
         "UNKNOWN_SCENARIO",
@@ -113,9 +79,12 @@ async fn run(call: Call<'_>) -> Result<Result<Value, Refusal>> {
     }
     let empty = Doc::parse(b"{}").map_err(Error::internal)?;
     let params = call.input.get("params").unwrap_or(empty.root());
+    if name == super::TRAFFIC && !call.engine.own_scenarios.replace_defaults {
+        return Ok(controller.traffic.query(params, call));
+    }
     let scenarios: Vec<_> =
-        call.engine.default_scenarios(call.mode()).filter(|(known, _)| *known == name).collect();
-    // Rules may share a name, each for its own kind of entity. The first that finds the entity answers.
+        controller.defaults(call.engine, call.mode()).filter(|(known, _)| *known == name).collect();
+    // Scenarios may share a name, each for its own kind of entity. The first that finds the entity answers.
     for (_, scenario) in scenarios {
         answer = scenario(params, call).await;
         if !answer.as_ref().is_err_and(Refusal::is_not_found) {

@@ -1,0 +1,117 @@
+//! All test state: the controller's scenarios, its fixtures, and the allowances that storyboards need.
+//!
+//! The overlay wraps the adapter's handlers from outside, for the accounts that have one. A service
+//! cannot tell that it is there, so the storyboards test the rules that live accounts get.
+
+mod dispatch;
+mod refusal;
+mod traffic;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+pub(crate) use self::refusal::{Refusal, text};
+use self::traffic::Traffic;
+use crate::Result;
+use crate::mode::Mode;
+use crate::platform::{Caller, Scope};
+use crate::server::envelope::Sealed;
+use crate::server::overlay::TestController;
+use crate::server::{Call, Engine, Registry};
+use crate::store::Table;
+use crate::types::json::Node;
+use crate::wire::Version;
+
+/// Runs a scenario on the request's `params`, and gives the members of its answer other than `success`.
+pub(crate) type Scenario = for<'a> fn(Node<'a>, Call<'a>) -> BoxFuture<'a, Result<Value, Refusal>>;
+
+const TRAFFIC: &str = "query_upstream_traffic";
+
+pub(crate) struct Controller {
+    /// The scenarios of the accounts that have an overlay.
+    scenarios: Vec<(&'static str, Scenario)>,
+    sandbox_overlay: bool,
+    traffic: Traffic,
+}
+
+/// Wraps the handlers that the agent has, and offers their scenarios.
+pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Controller {
+    let scenarios = std::mem::take(&mut registry.scenarios);
+    let mut controller = Controller { scenarios, sandbox_overlay, traffic: Traffic::default() };
+
+    // accounts and tasks
+
+    // discovery
+
+    // sales
+
+    // creatives
+
+    // compact
+
+    // studio
+
+    // syncs
+
+    // signals and sessions
+
+    controller
+}
+
+impl Controller {
+    /// Offers a scenario to the accounts that have an overlay.
+    fn scenario(&mut self, name: &'static str, run: Scenario) {
+        self.scenarios.push((name, run));
+    }
+
+    /// Whether accounts in `mode` may be seeded and forced.
+    fn has_overlay(&self, mode: Mode) -> bool {
+        mode == Mode::Mock || (mode == Mode::Sandbox && self.sandbox_overlay)
+    }
+
+    /// The SDK's own scenarios for the overlay of an account in `mode`.
+    fn defaults(
+        &self,
+        engine: &Engine,
+        mode: Mode,
+    ) -> impl Iterator<Item = (&'static str, Scenario)> {
+        let offered = self.has_overlay(mode) && !engine.own_scenarios.replace_defaults;
+        self.scenarios.iter().copied().filter(move |_| offered)
+    }
+}
+
+impl TestController for Controller {
+    /// A storyboard books under one of a caller's accounts and reads under another.
+    fn pool(&self, caller: &Caller, mode: Mode) -> Option<String> {
+        self.has_overlay(mode).then(|| format!("tests-of-{}", caller.name()))
+    }
+
+    fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.defaults(engine, mode).map(|(name, _)| name).collect();
+        names.extend((!engine.own_scenarios.replace_defaults).then_some(TRAFFIC));
+        names.extend(engine.own_scenarios.names);
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    fn serve<'a>(
+        &'a self,
+        engine: &'a Engine,
+        caller: &'a Caller,
+        input: Node<'a>,
+        version: Version,
+    ) -> BoxFuture<'a, Result<Sealed>> {
+        Box::pin(self.control(engine, caller, input, version))
+    }
+
+    fn observe(&self, scope: &Scope) {
+        self.traffic.record(scope);
+    }
+}
+
+/// The overlay's records of one kind, which a caller's test accounts share. Wrappers and scenarios
+/// run only for accounts that have an overlay.
+fn table<'a, T>(call: Call<'a>, kind: &'static str) -> Table<'a, T> {
+    call.of_caller(kind)
+}

@@ -1,0 +1,99 @@
+//! Where the test controller attaches. The pipeline and the services know nothing more of it.
+
+use futures_util::future::BoxFuture;
+
+use super::envelope::Sealed;
+use super::service::typed;
+use super::{Call, Engine, Flow, Registry};
+use crate::Result;
+use crate::domain::fields::{Fields, Handling};
+use crate::mode::Mode;
+use crate::platform::{Caller, Erased, Output, Scope, Step};
+use crate::types::Tool;
+use crate::types::json::Node;
+use crate::wire::Version;
+
+/// Serves `comply_test_controller`, and says which accounts have an overlay.
+pub(crate) trait TestController: Send + Sync {
+    /// The holder that a caller's accounts in `mode` share, if they have an overlay.
+    fn pool(&self, caller: &Caller, mode: Mode) -> Option<String>;
+
+    /// The names of the scenarios for an account in `mode`.
+    fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str>;
+
+    /// Answers a caller that may see the controller.
+    fn serve<'a>(
+        &'a self,
+        engine: &'a Engine,
+        caller: &'a Caller,
+        input: Node<'a>,
+        version: Version,
+    ) -> BoxFuture<'a, Result<Sealed>>;
+
+    /// Takes note of the upstream calls that a request has made.
+    fn observe(&self, scope: &Scope);
+}
+
+type Running<'a, T> = BoxFuture<'a, Result<T>>;
+type Before = Box<dyn for<'a> Fn(Erased, Call<'a>) -> Running<'a, Erased> + Send + Sync>;
+type Instead = Box<dyn for<'a> Fn(Erased, Call<'a>) -> Running<'a, Step> + Send + Sync>;
+type After =
+    Box<dyn for<'a> Fn(Box<dyn Output>, Call<'a>) -> Running<'a, Box<dyn Output>> + Send + Sync>;
+
+/// What stands around one tool for an account that has an overlay.
+#[derive(Default)]
+pub(crate) struct Wrappers {
+    pub(super) request: Option<Before>,
+    pub(super) handler: Option<Instead>,
+    pub(super) response: Option<After>,
+    /// The fields that the wrapped handler takes, if those are more than the adapter's own.
+    pub(super) fields: Option<Fields>,
+}
+
+/// For the controller. A tool has at most one wrapper of each kind.
+impl Registry {
+    /// Edits a request of `T` before its service sees it.
+    pub fn wrap_request<T: Tool>(
+        &mut self,
+        edit: for<'a> fn(T::Request, Call<'a>) -> Running<'a, T::Request>,
+    ) {
+        self.tools[T::INFO.index].wrappers.request = Some(Box::new(move |request, call| {
+            Box::pin(
+                async move { Ok(Box::new(edit(*typed::<T>(request)?, call).await?) as Erased) },
+            )
+        }));
+    }
+
+    /// Stands in for the adapter's handler of `T`, whichever service calls it. It reaches the
+    /// handler itself by [`Call::bare_adapter`]. A job that is resumed does not come through it.
+    pub fn wrap_handler<T: Tool>(
+        &mut self,
+        handler: for<'a> fn(T::Request, Call<'a>) -> Running<'a, Flow<T>>,
+    ) {
+        self.tools[T::INFO.index].wrappers.handler = Some(Box::new(move |request, call| {
+            Box::pin(async move { handler(*typed::<T>(request)?, call).await.map(Flow::step) })
+        }));
+    }
+
+    /// Edits a response of `T` after its service, at once or when its task ends.
+    pub fn wrap_response<T: Tool>(
+        &mut self,
+        edit: for<'a> fn(T::Output, Call<'a>) -> Running<'a, T::Output>,
+    ) {
+        self.tools[T::INFO.index].wrappers.response = Some(Box::new(move |output, call| {
+            Box::pin(async move { Ok(Box::new(edit(output.of::<T>()?, call).await?) as _) })
+        }));
+    }
+
+    /// Has the wrapped handler of `T` take the fields at these pointers, though the adapter does not.
+    pub fn allow_fields<T: Tool>(&mut self, pointers: &[&'static str]) {
+        let tool = &mut self.tools[T::INFO.index];
+        let fields = tool.wrappers.fields.get_or_insert_with(|| tool.fields.clone());
+        for pointer in pointers {
+            let opens = !fields.accepts(pointer) || fields.within(pointer).is_some();
+            if opens && let Err(fault) = fields.declare((Handling::Applies, pointer)) {
+                tracing::error!("an allowance of {}: {fault}", T::INFO.name);
+            }
+        }
+    }
+}
