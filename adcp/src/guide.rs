@@ -36,6 +36,18 @@ pub mod upstreams {}
 #[doc = include_str!("../docs/selling.md")]
 pub mod selling {}
 
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/fields.md")]
+pub mod fields {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/discovery.md")]
+pub mod discovery {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/creatives.md")]
+pub mod creatives {}
+
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/compliance.md")]
 pub mod compliance {}

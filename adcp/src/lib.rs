@@ -33,7 +33,7 @@ pub mod store;
 #[cfg(feature = "storyboard")]
 pub mod storyboard;
 #[cfg(feature = "media-buy")]
-pub mod terms;
+pub use domain::terms;
 pub mod testing;
 #[cfg(feature = "server")]
 pub mod upstream;

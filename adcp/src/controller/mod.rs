@@ -3,8 +3,30 @@
 //! The overlay wraps the adapter's handlers from outside, for the accounts that have one. A service
 //! cannot tell that it is there, so the storyboards test the rules that live accounts get.
 
+mod accounts;
+#[cfg(feature = "media-buy")]
+mod compact;
+#[cfg(feature = "media-buy")]
+mod creatives;
+#[cfg(feature = "media-buy")]
+mod discovery;
 mod dispatch;
+pub(crate) mod fixtures;
+#[cfg(any(feature = "media-buy", feature = "signals"))]
+pub(crate) mod forced_response;
+pub(crate) mod json;
 mod refusal;
+#[cfg(feature = "media-buy")]
+mod sales;
+#[cfg(feature = "sponsored-intelligence")]
+mod sessions;
+#[cfg(feature = "signals")]
+mod signals;
+#[cfg(feature = "media-buy")]
+mod studio;
+#[cfg(feature = "media-buy")]
+mod syncs;
+mod tasks;
 mod traffic;
 
 use futures_util::future::BoxFuture;
@@ -39,22 +61,24 @@ pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Control
     let scenarios = std::mem::take(&mut registry.scenarios);
     let mut controller = Controller { scenarios, sandbox_overlay, traffic: Traffic::default() };
 
-    // accounts and tasks
-
-    // discovery
-
-    // sales
-
-    // creatives
-
-    // compact
-
-    // studio
-
-    // syncs
-
-    // signals and sessions
-
+    accounts::install(registry, &mut controller);
+    tasks::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    discovery::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    sales::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    creatives::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    compact::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    studio::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    syncs::install(registry, &mut controller);
+    #[cfg(feature = "signals")]
+    signals::install(registry, &mut controller);
+    #[cfg(feature = "sponsored-intelligence")]
+    sessions::install(registry, &mut controller);
     controller
 }
 

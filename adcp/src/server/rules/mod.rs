@@ -1,8 +1,10 @@
 //! What the protocol demands of every agent, done around the adapter's handlers.
 
+#![allow(dead_code, unused_imports)]
+
 pub(crate) mod accounts;
 #[cfg(any(feature = "media-buy", feature = "signals"))]
-pub(crate) mod arms;
+pub(crate) use crate::controller::forced_response as arms;
 #[cfg(feature = "media-buy")]
 pub(crate) mod compact;
 pub(crate) mod governance;
@@ -12,7 +14,7 @@ pub(crate) mod library;
 pub(crate) mod peer;
 #[cfg(feature = "media-buy")]
 pub(crate) mod sales;
-pub(crate) mod seeding;
+pub(crate) use crate::controller::fixtures as seeding;
 #[cfg(feature = "sponsored-intelligence")]
 pub(crate) mod sessions;
 #[cfg(feature = "signals")]
@@ -23,7 +25,7 @@ pub(crate) mod studio;
 pub(crate) mod syncs;
 #[cfg(feature = "media-buy")]
 pub(crate) mod terms;
-pub(crate) mod values;
+pub(crate) use crate::controller::json as values;
 
 pub(crate) use super::registry::{Flow, Next, Registry as Rules};
 

@@ -265,3 +265,11 @@ async fn place(call: Call<'_>, request: &Value, touched: &Touched) -> Result<boo
     update::unlock(call, &buy, false).await;
     placed
 }
+
+pub(super) fn install(rules: &mut crate::server::Registry) {
+    use crate::types::Tool;
+    if rules.handles(SyncCreatives::INFO) {
+        rules.around::<SyncCreatives>(|request, next| Box::pin(before(request, next)));
+        rules.after::<SyncCreatives>(|answer, call| Box::pin(after(answer, call)));
+    }
+}

@@ -22,6 +22,7 @@ const TOMBSTONE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A product that can be bought.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Offer {
     pub product: Value,
     /// The id that the handler knows it by, if the SDK configured it.

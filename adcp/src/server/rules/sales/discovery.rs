@@ -232,3 +232,22 @@ fn refine(offers: &mut Vec<Offer>, entries: &[Value]) -> Vec<Value> {
     };
     entries.iter().map(outcome).collect()
 }
+
+pub(super) fn install(rules: &mut crate::server::Registry) {
+    use super::fixtures;
+    use crate::types::Tool;
+    catalog::install(rules);
+    if rules.handles(GetProducts::INFO) {
+        rules.around::<GetProducts>(|request, next| Box::pin(before(request, next)));
+        rules.after::<GetProducts>(|answer, call| Box::pin(after(answer, call)));
+        rules.scenario("seed_product", |params, call| {
+            Box::pin(fixtures::seed_product(params, call))
+        });
+        rules.scenario("seed_pricing_option", |params, call| {
+            Box::pin(fixtures::seed_pricing_option(params, call))
+        });
+        rules.scenario("force_get_products_arm", |params, call| {
+            Box::pin(arms::force(params, call, GetProducts::INFO, "rejected"))
+        });
+    }
+}

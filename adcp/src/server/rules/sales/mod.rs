@@ -44,20 +44,7 @@ use crate::types::tools::{
 use crate::types::{AccountRef, Tool, Wire};
 
 pub(super) fn install(rules: &mut Rules) {
-    catalog::install(rules);
-    if rules.handles(GetProducts::INFO) {
-        rules.around::<GetProducts>(|request, next| Box::pin(discovery::before(request, next)));
-        rules.after::<GetProducts>(|answer, call| Box::pin(discovery::after(answer, call)));
-        rules.scenario("seed_product", |params, call| {
-            Box::pin(fixtures::seed_product(params, call))
-        });
-        rules.scenario("seed_pricing_option", |params, call| {
-            Box::pin(fixtures::seed_pricing_option(params, call))
-        });
-        rules.scenario("force_get_products_arm", |params, call| {
-            Box::pin(arms::force(params, call, GetProducts::INFO, "rejected"))
-        });
-    }
+    discovery::install(rules);
     if rules.handles(CreateMediaBuy::INFO) {
         rules.around::<CreateMediaBuy>(|request, next| Box::pin(create::before(request, next)));
         rules.after::<CreateMediaBuy>(|answer, call| Box::pin(booking::after(answer, call)));
@@ -74,12 +61,7 @@ pub(super) fn install(rules: &mut Rules) {
         rules.around::<UpdateMediaBuy>(|request, next| Box::pin(update::before(request, next)));
         rules.after::<UpdateMediaBuy>(|answer, call| Box::pin(update::after(answer, call)));
         rules.around::<UpdateMediaBuy>(|request, next| Box::pin(update::of_seeded(request, next)));
-        if rules.handles(SyncCreatives::INFO) {
-            rules.around::<SyncCreatives>(|request, next| {
-                Box::pin(assigning::before(request, next))
-            });
-            rules.after::<SyncCreatives>(|answer, call| Box::pin(assigning::after(answer, call)));
-        }
+        assigning::install(rules);
     }
     // A library alone reads a seeded buy too, for its creatives' assignments.
     if rules.handles(GetMediaBuys::INFO) || rules.handles(ListCreatives::INFO) {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::json::{Object, typed};
 use crate::Result;
 use crate::controller::{Refusal, text};
 use crate::platform::Step;
 use crate::server::Call;
-use crate::server::rules::Flow;
-use crate::server::rules::values::{Object, typed};
+use crate::server::Flow;
 use crate::store::Table;
 use crate::types::json::Node;
 use crate::types::{Tool, ToolInfo};
@@ -63,7 +63,7 @@ pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
 }
 
 /// Drops the directives that were never used.
-pub(super) async fn forget(call: Call<'_>) -> Result<()> {
+pub(crate) async fn forget(call: Call<'_>) -> Result<()> {
     let Some(directives) = directives(call) else { return Ok(()) };
     for (tool, _) in directives.page(None, crate::types::TOOLS.len()).await? {
         directives.delete(&tool).await?;

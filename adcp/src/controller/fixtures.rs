@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::json::Object;
 use crate::controller::Refusal;
 use crate::platform::scope_of;
 use crate::schema::Schemas;
 use crate::server::Call;
-use crate::server::rules::values::Object;
 use crate::store::Table;
 use crate::types::Wire;
 use crate::types::json::{Doc, Node};

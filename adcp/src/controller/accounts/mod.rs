@@ -1,0 +1,6 @@
+//! Accounts: their settings, status and subscribers.
+
+use super::Controller;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry, _: &mut Controller) {}

@@ -1,0 +1,6 @@
+//! The compact buying tools, and proposals.
+
+use super::Controller;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry, _: &mut Controller) {}

@@ -1,0 +1,6 @@
+//! Products: the catalog, and discovery.
+
+use super::Controller;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry, _: &mut Controller) {}

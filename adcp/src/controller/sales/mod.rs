@@ -1,0 +1,6 @@
+//! Media buys and their delivery.
+
+use super::Controller;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry, _: &mut Controller) {}

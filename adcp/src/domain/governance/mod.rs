@@ -1,0 +1,1 @@
+//! What a governance agent is asked.

@@ -1,0 +1,8 @@
+//! The creative library.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}

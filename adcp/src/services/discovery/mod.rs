@@ -1,0 +1,8 @@
+//! Products: the catalog, and discovery.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}

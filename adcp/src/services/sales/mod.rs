@@ -1,0 +1,8 @@
+//! Media buys and their delivery.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}

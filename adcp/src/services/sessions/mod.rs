@@ -1,0 +1,8 @@
+//! Sponsored Intelligence sessions.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}

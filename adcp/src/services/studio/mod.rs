@@ -1,0 +1,8 @@
+//! A creative agent's builds and previews.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! What buyers see of their tasks.
+
+use crate::Result;
+use crate::server::Registry;
+
+pub(super) fn install(_: &mut Registry) -> Result<()> {
+    Ok(())
+}
