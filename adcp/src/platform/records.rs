@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Scope, scope_of};
+use super::Scope;
 use crate::Result;
 use crate::store::Table;
 
@@ -14,7 +14,7 @@ pub struct Records<'cx, T> {
 
 impl<'cx, T> Records<'cx, T> {
     pub(super) fn new(request: &'cx Scope, kind: &str) -> Self {
-        let scope = scope_of(&[request.account.mode.as_str(), &request.holder(), kind]);
+        let scope = request.holder_scope(&[kind]);
         Records { request, table: Table::new(&request.store, "adapter", scope) }
     }
 }

@@ -45,6 +45,22 @@ impl Scope {
         }
     }
 
+    /// The store scope of what belongs to the account's holder, whoever calls. `more` narrows it.
+    pub fn holder_scope(&self, more: &[&str]) -> String {
+        let holder = self.pool.as_ref().unwrap_or(&self.account.id);
+        scope_of(&[&[self.account.mode.as_str(), holder], more].concat())
+    }
+
+    /// The store scope of the log of this caller's webhooks about one of the holder's things.
+    pub fn log_scope(&self, subject: &str) -> String {
+        scope_of(&[&self.of_caller(), &self.holder(), subject])
+    }
+
+    /// The id of the account's record in a table that lists a caller's accounts. No buyer sees it.
+    pub fn register_id(&self) -> String {
+        self.account.id.clone()
+    }
+
     /// See [`Ctx::holder`](super::Ctx::holder).
     pub fn holder(&self) -> String {
         self.pool.as_ref().unwrap_or(&self.account.id).clone()

@@ -97,8 +97,7 @@ impl<'a> Call<'a> {
 
     /// Records of the account's [holder](crate::platform::Ctx::holder), whoever calls.
     pub fn of_holder<T>(self, kind: &'static str) -> Table<'a, T> {
-        let scope = crate::platform::scope_of(&[self.mode().as_str(), &self.scope().holder()]);
-        Table::new(&self.engine.store, kind, scope)
+        Table::new(&self.engine.store, kind, self.scope().holder_scope(&[]))
     }
 
     /// Records of this caller in this mode, across its accounts.
