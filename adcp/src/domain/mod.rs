@@ -15,7 +15,7 @@ pub(crate) mod creatives;
 pub(crate) mod discovery;
 #[cfg(feature = "server")]
 pub(crate) mod fields;
-mod flight;
+pub(crate) mod flight;
 #[cfg(all(feature = "server", feature = "media-buy"))]
 pub(crate) mod formats;
 #[cfg(all(feature = "server", feature = "media-buy"))]
@@ -23,6 +23,8 @@ pub(crate) mod governance;
 mod money;
 #[cfg(all(feature = "server", feature = "media-buy"))]
 pub(crate) mod offer;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub(crate) mod order;
 #[cfg(all(feature = "server", feature = "media-buy"))]
 pub(crate) mod proposals;
 #[cfg(all(feature = "server", feature = "sponsored-intelligence"))]

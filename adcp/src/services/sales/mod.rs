@@ -1,5 +1,7 @@
 //! Media buys and their delivery.
 
+pub(crate) mod ledger;
+
 use crate::Result;
 use crate::server::Registry;
 

@@ -1,0 +1,149 @@
+//! The stored buys of an account, and the indexes that lead to them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::domain::buy::BuyRecord;
+use crate::platform::{Scope, scope_of};
+use crate::server::Call;
+use crate::store::{Commit, Key, Record, Table, Write};
+use crate::types::{DateTime, MediaBuyId, PackageId};
+
+/// Where a creative is assigned.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assigned {
+    pub media_buy_id: MediaBuyId,
+    pub package_id: PackageId,
+    pub assigned_date: DateTime,
+}
+
+/// The buys of an account's [holder](crate::platform::Ctx::holder).
+#[derive(Clone, Copy)]
+pub(crate) struct Ledger<'a>(&'a Scope);
+
+impl<'a> Ledger<'a> {
+    pub fn of(call: Call<'a>) -> Self {
+        Ledger(call.scope())
+    }
+
+    /// The ledger of a handler's context.
+    pub fn within(scope: &'a Scope) -> Self {
+        Ledger(scope)
+    }
+
+    fn key(self, id: &str) -> Key {
+        Key::new("media_buy", self.0.holder_scope(&[]), id)
+    }
+
+    fn packages(self) -> Table<'a, String> {
+        Table::new(&self.0.store, "package", self.0.holder_scope(&[]))
+    }
+
+    /// Every package that a creative was ever assigned to. The buy says whether it still is.
+    fn uses(self, creative: &str) -> Table<'a, Assigned> {
+        Table::new(&self.0.store, "assignment", self.0.holder_scope(&[creative]))
+    }
+
+    pub async fn get(self, id: &str) -> Result<Option<BuyRecord>> {
+        decode(self.0.store.get(&self.key(id)).await?.as_ref())
+    }
+
+    pub async fn get_many(
+        self,
+        ids: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Vec<Option<BuyRecord>>> {
+        let keys: Vec<Key> = ids.into_iter().map(|id| self.key(id.as_ref())).collect();
+        self.0.store.get_many(&keys).await?.iter().map(|record| decode(record.as_ref())).collect()
+    }
+
+    /// The buy that has a package.
+    pub async fn by_package(self, package: &str) -> Result<Option<BuyRecord>> {
+        match self.packages().get(package).await? {
+            Some(id) => self.get(&id).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The assignments of a creative that are in force, each with its buy. Each buy is read once.
+    pub async fn assignments(self, creative: &str) -> Result<Vec<(Assigned, Arc<BuyRecord>)>> {
+        let uses = self.uses(creative).all().await?;
+        let ids: BTreeSet<MediaBuyId> = uses.iter().map(|used| used.media_buy_id.clone()).collect();
+        let mut holding = HashMap::new();
+        for buy in self.get_many(ids).await?.into_iter().flatten().map(Arc::new) {
+            for (own, _) in buy.assignments().filter(|(_, each)| each.creative_id == creative) {
+                holding.insert((buy.id().clone(), own.package.package_id.clone()), buy.clone());
+            }
+        }
+        let with_buy = |used: Assigned| {
+            let buy = holding.remove(&(used.media_buy_id.clone(), used.package_id.clone()))?;
+            Some((used, buy))
+        };
+        Ok(uses.into_iter().filter_map(with_buy).collect())
+    }
+
+    /// The writes that store a new buy, over any that has its id.
+    pub fn writes(self, buy: &BuyRecord) -> Result<Vec<Write>> {
+        let mut writes = self.index(buy, None)?;
+        writes.push(Write::put(self.key(buy.id()), encode(buy)?));
+        Ok(writes)
+    }
+
+    /// Changes a buy and its indexes atomically. If it is not stored, `change` starts from `known`.
+    pub async fn update(
+        self,
+        known: &BuyRecord,
+        mut change: impl FnMut(&mut BuyRecord) -> Result<()>,
+    ) -> Result<BuyRecord> {
+        let key = self.key(known.id());
+        loop {
+            let record = self.0.store.get(&key).await?;
+            let stored = decode(record.as_ref())?;
+            let mut buy = stored.as_ref().unwrap_or(known).clone();
+            change(&mut buy)?;
+            let mut writes = self.index(&buy, stored.as_ref())?;
+            writes.push(Write::put(key.clone(), encode(&buy)?).if_unchanged(record.as_ref()));
+            if self.0.store.commit(writes).await? == Commit::Done {
+                return Ok(buy);
+            }
+        }
+    }
+
+    /// The index entries for the packages and assignments that `buy` has, and had not `before`.
+    fn index(self, buy: &BuyRecord, before: Option<&BuyRecord>) -> Result<Vec<Write>> {
+        fn pairs(buy: &BuyRecord) -> impl Iterator<Item = (&PackageId, &str)> {
+            buy.assignments()
+                .map(|(own, each)| (&own.package.package_id, each.creative_id.as_str()))
+        }
+        let had = before.map(BuyRecord::places).unwrap_or_default();
+        let assigned: HashSet<_> = before.into_iter().flat_map(pairs).collect();
+        let (table, id) = (self.packages(), Bytes::from(serde_json::to_vec(buy.id().as_str())?));
+        let packages = buy.packages.iter().map(|own| &own.package.package_id);
+        let mut writes: Vec<Write> = packages
+            .filter(|package| !had.contains_key(*package))
+            .map(|package| Write::put(table.key(package), id.clone()))
+            .collect();
+        for (package, creative) in pairs(buy).filter(|pair| !assigned.contains(pair)) {
+            let used = Assigned {
+                media_buy_id: buy.id().clone(),
+                package_id: package.clone(),
+                assigned_date: DateTime::now(),
+            };
+            writes.push(self.uses(creative).write(&scope_of(&[buy.id(), package]), &used)?);
+        }
+        Ok(writes)
+    }
+}
+
+fn decode(record: Option<&Record>) -> Result<Option<BuyRecord>> {
+    record.map(|record| BuyRecord::decode(&record.value)).transpose()
+}
+
+fn encode(buy: &BuyRecord) -> Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut json, buy)?;
+    Ok(json)
+}
