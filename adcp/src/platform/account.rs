@@ -41,13 +41,16 @@ pub struct Provision<'a> {
 pub(crate) struct Identity {
     pub id: String,
     pub mode: Mode,
+    /// It is never empty.
+    pub tenant: Option<String>,
     pub status: AccountStatus,
 }
 
 impl<P: Platform<Account = R>, R> Account<P, R> {
     /// An active account. `id` is what buyers see as `account_id`, and `mode` comes from your own records.
     pub fn new(id: impl Into<String>, mode: Mode, record: R) -> Self {
-        let identity = Identity { id: id.into(), mode, status: AccountStatus::Active };
+        let identity =
+            Identity { id: id.into(), mode, tenant: None, status: AccountStatus::Active };
         Account {
             identity,
             own_upstream: None,
@@ -55,6 +58,15 @@ impl<P: Platform<Account = R>, R> Account<P, R> {
             record,
             platform: PhantomData,
         }
+    }
+
+    /// Says whose account this is, where two tenants may each have an account with the same id.
+    ///
+    /// The SDK keys its records by the tenant, so an account's tenant must never change. The default
+    /// is the `tenant` of the caller's entry in the [`Config`](crate::server::Config), if it has one.
+    pub fn with_tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.identity.tenant = Some(tenant.into()).filter(|tenant| !tenant.is_empty());
+        self
     }
 
     /// Sets the status, which decides the tools that the account may use.
@@ -91,6 +103,11 @@ impl<P: Platform<Account = R>, R> Account<P, R> {
     /// The id.
     pub fn id(&self) -> &str {
         &self.identity.id
+    }
+
+    /// The tenant, if the account has one.
+    pub fn tenant(&self) -> Option<&str> {
+        self.identity.tenant.as_deref()
     }
 
     /// The mode.

@@ -29,7 +29,7 @@ pub(crate) use account::Identity;
 pub(crate) use job::{Deferred, Frame, Job};
 pub(crate) use reply::{Output, Step};
 pub(crate) use routes::{Erased, Reader, Routes};
-pub(crate) use scope::{Scope, scope_of};
+pub(crate) use scope::{Inherited, Scope, TENANT_MARK, in_tenant, parts_of, scope_of};
 pub(crate) use settlement::Settled;
 
 use crate::Result;

@@ -16,6 +16,7 @@ pub(crate) struct Scope {
     pub account: Identity,
     /// The holder that the account shares with the caller's other test accounts, if it has an overlay.
     pub pool: Option<String>,
+    pub inherited: Inherited,
     pub version: Version,
     pub store: Store,
     pub trail: Arc<Trail>,
@@ -23,24 +24,40 @@ pub(crate) struct Scope {
     pub task: OnceLock<TaskRef>,
 }
 
+/// Which of an account's records were stored before it had a tenant, and so keep their keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Inherited {
+    /// Those of its holder.
+    pub holder: bool,
+    /// Those of this caller's use of it. The keys that its upstream was offered depend on their scope.
+    pub own: bool,
+    /// Its entry in this caller's register.
+    pub register: bool,
+}
+
+/// What parts an account's id from its tenant in a [register's id](Scope::register_id).
+pub(crate) const TENANT_MARK: char = '\0';
+
 impl Scope {
-    /// The store scope of what belongs to this caller in this mode, across its accounts.
+    /// The store scope of what belongs to this caller in this mode, across its accounts and tenants.
     pub fn of_caller(&self) -> String {
         scope_of(&[self.caller.name(), self.account.mode.as_str()])
     }
 
     /// The store scope of what belongs to this caller's use of this account, in this mode.
     pub fn of_account(&self) -> String {
-        scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.account.id])
+        self.keyed(
+            self.inherited.own,
+            &[self.caller.name(), self.account.mode.as_str(), &self.account.id],
+        )
     }
 
     /// The store scope of idempotency keys. A storyboard reuses a key under two brands and means one
     /// account, so among accounts with an overlay only those that are named by id keep theirs apart.
     pub fn of_keys(&self) -> String {
-        match self.key {
-            None | Some(AccountKey::Natural(_)) if self.pool.is_some() => {
-                scope_of(&[self.caller.name(), self.account.mode.as_str(), &self.holder()])
-            }
+        match (&self.key, &self.pool) {
+            (None | Some(AccountKey::Natural(_)), Some(pool)) => self
+                .keyed(self.inherited.own, &[self.caller.name(), self.account.mode.as_str(), pool]),
             _ => self.of_account(),
         }
     }
@@ -48,17 +65,35 @@ impl Scope {
     /// The store scope of what belongs to the account's holder, whoever calls. `more` narrows it.
     pub fn holder_scope(&self, more: &[&str]) -> String {
         let holder = self.pool.as_ref().unwrap_or(&self.account.id);
-        scope_of(&[&[self.account.mode.as_str(), holder], more].concat())
+        self.keyed(self.inherited.holder, &[&[self.account.mode.as_str(), holder], more].concat())
     }
 
     /// The store scope of the log of this caller's webhooks about one of the holder's things.
     pub fn log_scope(&self, subject: &str) -> String {
-        scope_of(&[&self.of_caller(), &self.holder(), subject])
+        self.keyed(self.inherited.own, &[&self.of_caller(), &self.holder(), subject])
     }
 
     /// The id of the account's record in a table that lists a caller's accounts. No buyer sees it.
     pub fn register_id(&self) -> String {
-        self.account.id.clone()
+        match &self.account.tenant {
+            Some(tenant) if !self.inherited.register => {
+                format!("{}{TENANT_MARK}{tenant}", self.account.id)
+            }
+            _ => self.account.id.clone(),
+        }
+    }
+
+    /// Whether one of this caller's records, which has this account id and tenant, is this account's.
+    pub fn is_account(&self, id: &str, tenant: Option<&str>) -> bool {
+        let same_tenant = tenant == self.account.tenant.as_deref();
+        id == self.account.id && (same_tenant || (tenant.is_none() && self.inherited.own))
+    }
+
+    fn keyed(&self, inherited: bool, parts: &[&str]) -> String {
+        match &self.account.tenant {
+            Some(tenant) if !inherited => in_tenant(tenant, &scope_of(parts)),
+            _ => scope_of(parts),
+        }
     }
 
     /// See [`Ctx::holder`](super::Ctx::holder).
@@ -73,6 +108,19 @@ impl Scope {
             id: format!("task_{}", uuid::Uuid::new_v4().simple()),
         })
     }
+}
+
+/// A store scope within a tenant. It is two lists, and so equals no scope that has none.
+pub(crate) fn in_tenant(tenant: &str, scope: &str) -> String {
+    scope_of(&[tenant]) + scope
+}
+
+/// The tenant of a store scope, and the rest of its parts.
+pub(crate) fn parts_of(scope: &str) -> serde_json::Result<(Option<String>, Vec<String>)> {
+    let lists = serde_json::Deserializer::from_str(scope).into_iter::<Vec<String>>();
+    let mut lists = lists.collect::<Result<Vec<_>, _>>()?;
+    let parts = lists.pop().unwrap_or_default();
+    Ok((lists.pop().and_then(|mut tenant| tenant.pop()), parts))
 }
 
 /// Joins `parts` as a JSON array, so that no two lists give the same store scope.

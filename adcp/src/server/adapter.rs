@@ -84,6 +84,7 @@ pub(crate) trait Part: Send + Sync {
         &'a self,
         who: &'a Caller,
         key: Option<&'a AccountKey>,
+        default_tenant: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Box<dyn Bound>>>;
 }
 
@@ -145,9 +146,14 @@ impl<P: Platform> Part for Arc<Started<P>> {
         &'a self,
         who: &'a Caller,
         key: Option<&'a AccountKey>,
+        default_tenant: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Box<dyn Bound>>> {
         Box::pin(async move {
-            let account = Arc::new(self.platform.resolve(who, key).await?);
+            let account = self.platform.resolve(who, key).await?;
+            let account = Arc::new(match default_tenant {
+                Some(tenant) if account.tenant().is_none() => account.with_tenant(tenant),
+                _ => account,
+            });
             Ok(Box::new(Resolved { adapter: self.clone(), account, context: OnceCell::new() })
                 as Box<dyn Bound>)
         })

@@ -1,5 +1,6 @@
 //! Putting an agent together, and refusing one that is set up wrongly.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::Extensions;
@@ -43,6 +44,9 @@ pub(super) struct Setup {
     claims: Vec<(&'static str, &'static str)>,
     capabilities: Value,
     pub store: Option<StoreChoice>,
+    /// The tenant of each caller in the configuration, by its name.
+    pub tenants: HashMap<String, String>,
+    pub heirs: HashMap<String, String>,
     limits: Limits,
     webhooks: WebhookSettings,
     name: String,
@@ -67,6 +71,8 @@ impl<P: Platform> Server<P> {
             claims: Vec::new(),
             capabilities: Value::Null,
             store: None,
+            tenants: HashMap::new(),
+            heirs: HashMap::new(),
             limits: Limits::default(),
             webhooks: WebhookSettings::default(),
             name: "adcp-agent".to_owned(),
@@ -140,6 +146,14 @@ impl<P: Platform> Server<P> {
     /// Keeps state in the store at `url`, as [`Store::open`] reads it.
     pub fn store_url(mut self, url: impl Into<String>) -> Self {
         self.setup.store = Some(StoreChoice::Url(url.into()));
+        self
+    }
+
+    /// Gives `tenant` the records of an account id that have no tenant, and that nothing shows to be another's.
+    ///
+    /// Only a store from before the account had a tenant needs this, and the log says when.
+    pub fn heir(mut self, account_id: impl Into<String>, tenant: impl Into<String>) -> Self {
+        self.setup.heirs.insert(account_id.into(), tenant.into());
         self
     }
 
@@ -230,6 +244,7 @@ impl Setup {
             public_url,
             address: Default::default(),
             auth: self.auth,
+            tenants: super::tenants::Tenants::new(self.tenants, self.heirs),
             isolation,
             outbox: Outbox::start(store.clone(), self.webhooks).await?,
             store,

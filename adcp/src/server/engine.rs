@@ -39,6 +39,7 @@ pub(crate) struct Engine {
     /// Where the agent listens, once it does.
     pub address: OnceLock<std::net::SocketAddr>,
     pub auth: Box<dyn Authenticator>,
+    pub tenants: super::tenants::Tenants,
     pub oauth: Option<ProtectedResource>,
     pub signatures: Option<Signatures>,
     /// The newest release that is served.

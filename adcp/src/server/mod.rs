@@ -33,6 +33,7 @@ pub(crate) mod service;
 mod session;
 mod spawned;
 pub(crate) mod tasks;
+mod tenants;
 #[cfg(feature = "media-buy")]
 pub(crate) mod updates;
 pub(crate) mod webhooks;

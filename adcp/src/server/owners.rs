@@ -100,18 +100,39 @@ pub(crate) struct Owner {
     pub key: Option<AccountKey>,
     account: String,
     mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tenant: Option<String>,
 }
 
 impl Owner {
     pub fn is(&self, account: &Identity) -> bool {
-        self.account == account.id && self.mode == account.mode
+        self.account == account.id && self.mode == account.mode && self.is_in_tenant_of(account)
+    }
+
+    /// An owner that was stored with no tenant is in whichever one its key leads to.
+    fn is_in_tenant_of(&self, account: &Identity) -> bool {
+        self.tenant.is_none() || self.tenant == account.tenant
+    }
+
+    fn is_same(&self, new: &Owner) -> bool {
+        let same_tenant =
+            self.tenant == new.tenant || (self.tenant.is_none() && self.key == new.key);
+        (&self.account, self.mode) == (&new.account, new.mode) && same_tenant
+    }
+
+    /// Whether the two are in different tenants, which the caller reaches by different keys.
+    fn rivals(&self, other: &Owner) -> bool {
+        let known = self.tenant.is_some() && other.tenant.is_some();
+        known && self.tenant != other.tenant && self.key != other.key
     }
 
     /// Whether the id may be used for `account`. What was given with no account named serves the whole mode.
     /// A task is still found after its account's mode has changed, so that its failure can be seen.
     fn admits(&self, account: &Identity, kind: &IdKind) -> bool {
         let (same_account, same_mode) = (self.account == account.id, self.mode == account.mode);
-        (same_account && (same_mode || kind.member == TASK)) || (same_mode && self.key.is_none())
+        let fits = (same_account && (same_mode || kind.member == TASK))
+            || (same_mode && self.key.is_none());
+        fits && self.is_in_tenant_of(account)
     }
 }
 
@@ -127,6 +148,7 @@ impl Owned {
             key: scope.key.clone(),
             account: scope.account.id.clone(),
             mode: scope.account.mode,
+            tenant: scope.account.tenant.clone(),
         };
         Owned { key: key(&scope.caller, member, id), owner }
     }
@@ -215,7 +237,7 @@ pub(crate) async fn open(
     Ok(session)
 }
 
-/// The account that an id stands for. One given out in two modes, or chosen in two accounts, stands for neither.
+/// The account that an id stands for. One given out in two modes or tenants, or chosen in two accounts, stands for neither.
 fn sole<'a>(
     engine: &Engine,
     caller: &Caller,
@@ -226,12 +248,14 @@ fn sole<'a>(
         let one_thing = !CHOSEN.contains(&kind.member)
             || owners.len() == 1
             || engine.pool(caller, first.mode).is_some();
-        one_thing && owners.iter().all(|owner| owner.mode == first.mode)
+        one_thing && owners.iter().all(|owner| owner.mode == first.mode && !owner.rivals(first))
     });
-    first.ok_or_else(|| {
-        Error::new(ErrorCode::AccountAmbiguous, "several accounts have this id, so name one")
-            .at("/account")
-    })
+    first.ok_or_else(ambiguous)
+}
+
+fn ambiguous() -> Error {
+    Error::new(ErrorCode::AccountAmbiguous, "several accounts have this id, so name one")
+        .at(pointer!(ListAccountsRequest.account))
 }
 
 /// For each of `ids`, the key of the account that it was given out for, if that is another one in the call's mode.
@@ -244,8 +268,9 @@ pub(crate) async fn elsewhere(
     let Scope { caller, account, .. } = call.scope();
     let keys: Vec<Key> = ids.iter().map(|id| key(caller, member, id)).collect();
     let other = |record: &Option<Record>| {
-        let first =
-            owners_in(record.as_ref())?.into_iter().find(|owner| owner.mode == account.mode);
+        let owners = owners_in(record.as_ref())?.into_iter();
+        let owners = owners.filter(|owner| owner.mode == account.mode);
+        let first = owners.min_by_key(|owner| !owner.is_in_tenant_of(account));
         Ok(first.filter(|owner| !owner.is(account)).and_then(|owner| owner.key))
     };
     call.engine.store.get_many(&keys).await?.iter().map(other).collect()
@@ -258,7 +283,12 @@ impl Engine {
         caller: &Caller,
         id: &str,
     ) -> Result<Option<Owner>> {
-        Ok(owners_in(self.store.get(&key(caller, "account_id", id)).await?.as_ref())?.pop())
+        let record = self.store.get(&key(caller, field!(AccountRefId.account_id), id)).await?;
+        let mut owners = owners_in(record.as_ref())?;
+        match owners.pop() {
+            Some(last) if owners.iter().any(|owner| owner.rivals(&last)) => Err(ambiguous()),
+            last => Ok(last),
+        }
     }
 }
 
@@ -302,9 +332,7 @@ pub(crate) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]])
             owned.iter().zip(&read).filter(|(own, _)| owned.len() == 1 || noted.insert(&own.key));
         for (owned, record) in firsts {
             let mut owners = owners_in(record.as_ref())?;
-            if !owners.iter().any(|owner| {
-                (&owner.account, owner.mode) == (&owned.owner.account, owned.owner.mode)
-            }) {
+            if !owners.iter().any(|owner| owner.is_same(&owned.owner)) {
                 owners.push(owned.owner.clone());
                 all.push(
                     Write::put(owned.key.clone(), serde_json::to_vec(&owners)?)

@@ -71,11 +71,14 @@ impl Engine {
             return Err(Error::account_not_found());
         }
         let pool = self.pool(caller, account.mode);
+        let holder = pool.as_ref().unwrap_or(&account.id);
+        let inherited = self.inherit(caller, key.as_ref(), &account, holder).await?;
         let (caller, store, trail) = (caller.clone(), self.store.clone(), work.trail.clone());
         let scope = Arc::new(Scope {
             caller,
             key,
             pool,
+            inherited,
             account,
             version,
             store,
@@ -95,7 +98,7 @@ impl Engine {
         caller: &Caller,
         key: Option<&AccountKey>,
     ) -> Result<Box<dyn Bound>> {
-        self.bounded(self.adapters[0].resolve(caller, key)).await?
+        self.bounded(self.adapters[0].resolve(caller, key, self.default_tenant(caller))).await?
     }
 }
 
@@ -106,7 +109,11 @@ impl Session {
         };
         let resolve = async || {
             let bound = engine.adapters[adapter]
-                .resolve(&self.scope.caller, self.scope.key.as_ref())
+                .resolve(
+                    &self.scope.caller,
+                    self.scope.key.as_ref(),
+                    self.scope.account.tenant.as_deref(),
+                )
                 .await?;
             let (first, own) = (self.scope.account.mode, bound.identity().mode);
             if first != own {

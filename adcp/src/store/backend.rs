@@ -7,6 +7,9 @@ use super::{Commit, Key, Record, StoreError, Write};
 /// The future that a [`Backend`]'s methods return.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
+/// A kind and a scope that have records.
+pub type Space = (String, String);
+
 /// A database behind a [`Store`](super::Store).
 ///
 /// Each method is given the present as `now`, and treats a record whose `expires` is at or before
@@ -36,6 +39,19 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Removes up to `limit` expired records and says how many it removed.
     fn sweep(&self, limit: usize, now: i64) -> Pending<'_, usize>;
+
+    /// Up to `limit` of the kinds and scopes that follow `after`, in any fixed order.
+    ///
+    /// They show whose the records are that were stored with no tenant. The default is `None`, for a
+    /// backend that cannot list them: the first tenant to use an account id then gets its records.
+    fn scopes<'a>(
+        &'a self,
+        after: Option<&'a Space>,
+        limit: usize,
+    ) -> Pending<'a, Option<Vec<Space>>> {
+        let _ = (after, limit);
+        Box::pin(async { Ok(None) })
+    }
 
     /// Whether records outlive the process.
     fn is_durable(&self) -> bool {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::future::ready;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Backend, Commit, Condition, Key, Pending, Record, Write};
+use super::{Backend, Commit, Condition, Key, Pending, Record, Space, Write};
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<BTreeMap<&'static str, Table>>);
@@ -191,6 +192,25 @@ impl Backend for Memory {
             Some(table.live(scope, id, now)?.record(Key::new(kind, &**scope, id.text())))
         });
         answer(records.take(limit).collect())
+    }
+
+    fn scopes<'a>(
+        &'a self,
+        after: Option<&'a Space>,
+        limit: usize,
+    ) -> Pending<'a, Option<Vec<Space>>> {
+        let (tables, mut found) = (self.0.lock(), Vec::new());
+        for (kind, table) in tables.iter() {
+            let from = match after {
+                Some((last, _)) if *kind < last.as_str() => continue,
+                Some((last, scope)) if kind == last => Bound::Excluded(scope.as_str()),
+                _ => Bound::Unbounded,
+            };
+            let scopes = table.scopes.range::<str, _>((from, Bound::Unbounded));
+            let scopes = scopes.take(limit - found.len());
+            found.extend(scopes.map(|(scope, _)| (kind.to_string(), scope.to_string())));
+        }
+        Box::pin(ready(Ok(Some(found))))
     }
 
     fn sweep(&self, limit: usize, now: i64) -> Pending<'_, usize> {

@@ -16,7 +16,7 @@ mod table;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use backend::{Backend, Pending};
+pub use backend::{Backend, Pending, Space};
 pub use error::StoreError;
 pub use record::{Commit, Condition, Key, Record, Write};
 pub(crate) use table::{Table, decode};
@@ -123,6 +123,15 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Record>, StoreError> {
         self.0.due(kind, until, limit, now()).await
+    }
+
+    /// Up to `limit` of the kinds and scopes that follow `after`, if the backend can list them.
+    pub async fn scopes(
+        &self,
+        after: Option<&Space>,
+        limit: usize,
+    ) -> Result<Option<Vec<Space>>, StoreError> {
+        self.0.scopes(after, limit).await
     }
 
     /// Removes the expired records, a small batch at a time, and says how many there were.

@@ -16,7 +16,11 @@ use crate::{Error, Result};
 ///
 /// Only each key's SHA-256 digest is kept and compared, so the time taken says nothing of a key.
 #[derive(Clone, Default)]
-pub struct ApiKeys(HashMap<[u8; 32], Caller>);
+pub struct ApiKeys {
+    callers: HashMap<[u8; 32], Caller>,
+    /// The tenant of each caller that has one, by its name.
+    pub(in crate::server) tenants: HashMap<String, String>,
+}
 
 fn fingerprint(key: &[u8]) -> [u8; 32] {
     digest(&SHA256, key.trim_ascii()).as_ref().try_into().expect("SHA-256 has 32 bytes")
@@ -30,12 +34,12 @@ impl ApiKeys {
 
     /// Accepts `key` as `caller`. An empty key is never accepted.
     pub fn key(mut self, key: impl AsRef<str>, caller: Caller) -> ApiKeys {
-        self.0.insert(fingerprint(key.as_ref().as_bytes()), caller);
+        self.callers.insert(fingerprint(key.as_ref().as_bytes()), caller);
         self
     }
 
     fn find(&self, key: &[u8]) -> Option<Caller> {
-        self.0.get(&fingerprint(key)).filter(|_| !key.trim_ascii().is_empty()).cloned()
+        self.callers.get(&fingerprint(key)).filter(|_| !key.trim_ascii().is_empty()).cloned()
     }
 }
 
@@ -58,10 +62,14 @@ impl Authenticate for ApiKeys {
             .map(Some)
             .ok_or_else(|| Error::new(ErrorCode::AuthInvalid, "the credentials are not valid"))
     }
+
+    fn tenant_of(&self, caller: &Caller) -> Option<&str> {
+        self.tenants.get(caller.name()).map(String::as_str)
+    }
 }
 
 impl std::fmt::Debug for ApiKeys {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "ApiKeys({})", self.0.len())
+        write!(f, "ApiKeys({})", self.callers.len())
     }
 }

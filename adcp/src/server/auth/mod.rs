@@ -31,6 +31,14 @@ pub trait Authenticate: Send + Sync + 'static {
     fn protected_resource(&self) -> Option<ProtectedResource> {
         None
     }
+
+    /// The tenant of the caller's accounts, unless the resolver [gives them one](crate::platform::Account::with_tenant).
+    ///
+    /// It is also asked about callers in stored records, so go by the caller's name.
+    fn tenant_of(&self, caller: &Caller) -> Option<&str> {
+        let _ = caller;
+        None
+    }
 }
 
 impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
@@ -58,15 +66,24 @@ impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
         first.scopes.dedup();
         Some(first)
     }
+
+    fn tenant_of(&self, caller: &Caller) -> Option<&str> {
+        self.0.tenant_of(caller).or_else(|| self.1.tenant_of(caller))
+    }
 }
 
 /// An [`Authenticate`], of whichever type.
 pub(crate) trait Authenticator: Send + Sync {
     fn caller<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Option<Caller>>>;
+    fn tenant(&self, caller: &Caller) -> Option<&str>;
 }
 
 impl<A: Authenticate> Authenticator for A {
     fn caller<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Option<Caller>>> {
         Box::pin(self.authenticate(request))
+    }
+
+    fn tenant(&self, caller: &Caller) -> Option<&str> {
+        self.tenant_of(caller)
     }
 }

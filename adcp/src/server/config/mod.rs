@@ -34,6 +34,8 @@ pub struct Config {
     upstream: BTreeMap<Mode, UpstreamEntry>,
     #[serde(default)]
     caller: Vec<CallerEntry>,
+    #[serde(default)]
+    heirs: BTreeMap<String, String>,
     request_signing: Option<signing::SigningEntry>,
     #[serde(skip)]
     signing: Option<super::RequestSigning>,
@@ -115,7 +117,7 @@ impl Config {
         self.adapter.clone().try_into().map_err(refuse)
     }
 
-    /// The callers' credentials.
+    /// The callers' credentials, and their tenants.
     pub fn api_keys(&self) -> ApiKeys {
         let add = |keys: ApiKeys, caller: &CallerEntry| {
             let who = Caller::new(&caller.name);
@@ -125,7 +127,14 @@ impl Config {
                 .fold(who, |who, parties| who.with("billing", parties.clone()));
             keys.key(caller.token.as_deref().unwrap_or_default(), who)
         };
-        self.caller.iter().fold(ApiKeys::new(), add)
+        let mut keys = self.caller.iter().fold(ApiKeys::new(), add);
+        keys.tenants = self.tenants().collect();
+        keys
+    }
+
+    /// Each caller's name, with its tenant.
+    fn tenants(&self) -> impl Iterator<Item = (String, String)> {
+        self.caller.iter().map(|caller| (caller.name.clone(), caller.tenant.clone()))
     }
 
     /// The callers' accounts, for the resolver.
@@ -210,7 +219,7 @@ impl UpstreamEntry {
 }
 
 impl<P: Platform> Server<P> {
-    /// Takes the store, the upstreams, the public URL, request signing and the verifiers from `config`.
+    /// Takes the store, the upstreams, the callers' tenants, the public URL, request signing and the verifiers from `config`.
     pub fn configure(mut self, config: &Config) -> Self {
         for (mode, upstream) in &config.upstream {
             self = match mode {
@@ -219,6 +228,8 @@ impl<P: Platform> Server<P> {
                 Mode::Mock => self.mock(&upstream.url, upstream.secret()),
             };
         }
+        self.setup.tenants.extend(config.tenants());
+        self.setup.heirs.extend(config.heirs.clone());
         self = config.store.iter().fold(self, Server::store_url);
         self = config.signing.iter().cloned().fold(self, Server::request_signing);
         #[cfg(feature = "media-buy")]

@@ -33,6 +33,9 @@ pub struct Held {
     pub mode: Mode,
     /// The account's id.
     pub account: String,
+    /// The account's tenant. It is none if the caller used the account before it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
     /// When the last attempt began.
     pub began: Timestamp,
 }
@@ -58,7 +61,8 @@ impl Claims {
     /// Every held claim, oldest first.
     pub async fn list(&self) -> Result<Vec<Held>> {
         let describe = |(record, header): (Record, Header)| {
-            let (caller, mode, account) = serde_json::from_str(&record.key.scope)?;
+            let (tenant, parts) = crate::platform::parts_of(&record.key.scope)?;
+            let (caller, mode, account) = serde_json::from_value(parts.into())?;
             let began = Timestamp::from_millisecond(header.at).map_err(Error::internal)?;
             Ok(Held {
                 id: header.upstream_key(&record.key),
@@ -66,6 +70,7 @@ impl Claims {
                 caller,
                 mode,
                 account,
+                tenant,
                 began,
             })
         };

@@ -127,7 +127,8 @@ impl Engine {
         let session =
             self.open(&task.caller, task.key.clone(), task.version, Default::default()).await?;
         let scope = &session.scope;
-        if (scope.account.mode, &scope.account.id) != (task.mode, &task.account) {
+        let moved = task.tenant.is_some() && task.tenant != scope.account.tenant;
+        if moved || (scope.account.mode, &scope.account.id) != (task.mode, &task.account) {
             let error = Error::new(
                 ErrorCode::InvalidState,
                 "the account has changed since this task began",

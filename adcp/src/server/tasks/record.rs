@@ -26,6 +26,8 @@ pub(super) struct Task {
     pub caller: Caller,
     pub key: Option<AccountKey>,
     pub account: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
     /// Whether the caller's other accounts in its mode see it too.
     #[serde(default)]
     pub shared: bool,
@@ -72,6 +74,7 @@ impl Task {
             caller: scope.caller.clone(),
             key: scope.key.clone(),
             account: scope.account.id.clone(),
+            tenant: scope.account.tenant.clone(),
             shared: false,
             mode: scope.account.mode,
             version: scope.version,

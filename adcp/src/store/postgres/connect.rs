@@ -11,7 +11,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::store::{StoreError, sql};
 
 /// Each takes the database from the format version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 /// The advisory lock under which nodes migrate one at a time: "AdCP" in ASCII.
 const MIGRATION_LOCK: i64 = u32::from_be_bytes(*b"AdCP") as i64;
 /// The most connections that one node opens.

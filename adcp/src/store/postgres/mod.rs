@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
-use super::{Backend, Commit, Condition, Key, Pending, Record, StoreError, Write, sql};
+use super::{Backend, Commit, Condition, Key, Pending, Record, Space, StoreError, Write, sql};
 use connect::describe;
 
 /// How long an operation may take, with its wait for a connection.
@@ -31,7 +31,16 @@ const LIST: &str = "
 const DUE: &str = "
     SELECT version, value, due, expires, scope, id FROM adcp_records
     WHERE kind = $1 AND due <= $2 AND (expires <= $3) IS NOT TRUE ORDER BY due LIMIT $4";
-const COMMIT: &str = "SELECT adcp_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+/// It steps through the index from one scope to the next, and reads one row of each.
+const SCOPES: &str = "
+    WITH RECURSIVE found AS (
+        (SELECT space, kind, scope FROM adcp_records WHERE space > $1 ORDER BY space LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM found, LATERAL (
+            SELECT space, kind, scope FROM adcp_records WHERE space > found.space
+            ORDER BY space LIMIT 1) next)
+    SELECT kind, scope FROM found LIMIT $2";
+const COMMIT: &str = "SELECT adcp_commit_2($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
 /// It passes over rows that a commit has locked, so the two never wait for each other in turn.
 const SWEEP: &str = "
     DELETE FROM adcp_records WHERE ctid = ANY (ARRAY(
@@ -181,6 +190,17 @@ impl Backend for Postgres {
         Box::pin(async move {
             let read = |row: &Row| keyed(kind, row);
             self.query(DUE, &[&kind.as_bytes(), &until, &now, &sql::count(limit)], read).await
+        })
+    }
+
+    fn scopes<'a>(
+        &'a self,
+        after: Option<&'a Space>,
+        limit: usize,
+    ) -> Pending<'a, Option<Vec<Space>>> {
+        Box::pin(async move {
+            let read = |row: &Row| Ok(sql::named_space(row.try_get(0)?, row.try_get(1)?));
+            self.query(SCOPES, &[&sql::after(after), &sql::count(limit)], read).await.map(Some)
         })
     }
 

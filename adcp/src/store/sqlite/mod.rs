@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
-use super::{Backend, Commit, Key, Pending, Record, StoreError, Write};
+use super::{Backend, Commit, Key, Pending, Record, Space, StoreError, Write};
 use writer::{Change, Outcome, Writer};
 
 /// How many reads run at once.
@@ -114,6 +114,15 @@ impl Backend for Sqlite {
         now: i64,
     ) -> Pending<'_, Vec<Record>> {
         self.read(move |db| rows::due(db, kind, until, limit, now))
+    }
+
+    fn scopes<'a>(
+        &'a self,
+        after: Option<&'a Space>,
+        limit: usize,
+    ) -> Pending<'a, Option<Vec<Space>>> {
+        let after = super::sql::after(after);
+        self.read(move |db| rows::scopes(db, after, limit).map(Some))
     }
 
     fn sweep(&self, limit: usize, now: i64) -> Pending<'_, usize> {

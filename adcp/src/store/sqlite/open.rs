@@ -13,7 +13,7 @@ use crate::store::{StoreError, sql};
 /// The file's `application_id`: "AdCP" in ASCII.
 const APPLICATION: i32 = i32::from_be_bytes(*b"AdCP");
 /// Each takes the file from the format version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 /// About how many milliseconds to wait for another process's lock.
 const PATIENCE: i32 = 4000;
 

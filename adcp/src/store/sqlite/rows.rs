@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use crate::store::{Key, Record, Write, sql};
+use crate::store::{Key, Record, Space, Write, sql};
 
 fn record(key: Key, row: &Row<'_>) -> Result<Record> {
     let (version, value): (i64, Vec<u8>) = (row.get(0)?, row.get(1)?);
@@ -52,6 +52,22 @@ pub(super) fn due(
     .query_map(params![kind.as_bytes(), until, now], |row| keyed(kind, row))?
     .take(limit)
     .collect()
+}
+
+/// Steps through the index from one scope to the next, and reads one row of each.
+pub(super) fn scopes(db: &Connection, mut after: Vec<u8>, limit: usize) -> Result<Vec<Space>> {
+    let mut select = db.prepare_cached(
+        "SELECT space, kind, scope FROM records WHERE space > ? ORDER BY space LIMIT 1",
+    )?;
+    let mut found = Vec::new();
+    while found.len() < limit {
+        let next: Option<(Vec<u8>, Vec<u8>, Vec<u8>)> =
+            select.query_row([&after], |row| row.try_into()).optional()?;
+        let Some((space, kind, scope)) = next else { break };
+        found.push(sql::named_space(&kind, &scope));
+        after = space;
+    }
+    Ok(found)
 }
 
 /// Applies `writes` if every condition holds, and says whether it did. Needs the write lock.

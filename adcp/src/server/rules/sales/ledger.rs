@@ -36,11 +36,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn buys_of(scope: &Scope) -> Table<'_, Buy> {
-        Table::new(
-            &scope.store,
-            "media_buy",
-            scope_of(&[scope.account.mode.as_str(), &scope.holder()]),
-        )
+        Table::new(&scope.store, "media_buy", scope.holder_scope(&[]))
     }
 
     /// A buy, for a handler's context.
@@ -54,7 +50,7 @@ impl<'a> Ledger<'a> {
 
     /// Every package that a creative was ever assigned to. The buy says whether it still is.
     fn uses(self, creative: &str) -> Table<'a, Assigned> {
-        let scope = scope_of(&[self.0.mode().as_str(), &self.0.scope().holder(), creative]);
+        let scope = self.0.scope().holder_scope(&[creative]);
         Table::new(&self.0.engine.store, "assignment", scope)
     }
 

@@ -1,0 +1,274 @@
+//! Splits the records that several tenants stored under one account id.
+//!
+//! A record moves only on evidence: a buy's history, who was given its id, or who last synced it.
+//! Any other stays in the store, where no tenant but the heir reads it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Deserialize;
+
+use super::survey::Trace;
+use super::{Inheritance, KIND, NO_TENANT};
+use crate::Result;
+use crate::mode::Mode;
+use crate::platform::{AccountKey, in_tenant, scope_of};
+use crate::store::{Commit, Key, Record, Store, Write, decode};
+use crate::types::json::{Doc, Node};
+use crate::types::{self, Idempotency};
+
+pub(super) const OWNERS: &str = "owner";
+pub(super) const REPLAYS: &str = "idempotency";
+const BUYS: &str = "media_buy";
+
+/// The kinds that a holder has, in the order in which they move. The buys go last, because they
+/// are evidence for the others if the work is interrupted.
+pub(super) const KINDS: [&str; 14] = [
+    "package",
+    "assignment",
+    "creative",
+    "provenance_audit",
+    "provenance_finding",
+    "configured_product",
+    "product_feed",
+    "proposal",
+    "accepted_proposal",
+    "audiences",
+    "catalogs",
+    "event_sources",
+    "adapter",
+    BUYS,
+];
+
+const PAGE: usize = 200;
+
+/// Where the survey lists a holder's tables.
+pub(super) fn tables_key(mode: Mode, holder: &str) -> Key {
+    Key::new(KIND, scope_of(&[mode.as_str(), holder]), "tables")
+}
+
+/// Shows `visit` every record of one kind and scope.
+pub(super) async fn each_record(
+    store: &Store,
+    kind: &'static str,
+    scope: &str,
+    mut visit: impl FnMut(&Record),
+) -> Result<()> {
+    let mut after = None;
+    loop {
+        let mut page = store.list(kind, scope, after.as_deref(), PAGE).await?;
+        page.iter().for_each(&mut visit);
+        after = page.pop().filter(|_| page.len() + 1 == PAGE).map(|last| last.key.id);
+        if after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Moves each of the holder's records that is not the heir's to its own tenant.
+pub(super) async fn run(
+    store: &Store,
+    mode: Mode,
+    holder: &str,
+    inheritance: &Inheritance,
+) -> Result<()> {
+    let tables = store.get(&tables_key(mode, holder)).await?;
+    let tables: Vec<(String, String)> = tables.as_ref().map_or(Ok(Vec::new()), decode)?;
+    let evidence = Evidence::gather(store, mode, holder, inheritance).await?;
+    let mut left = 0;
+    for kind in KINDS {
+        for (_, scope) in tables.iter().filter(|(own, _)| own == kind) {
+            left += evidence.move_table(store, kind, scope).await?;
+        }
+    }
+    if left > 0 && inheritance.heir.is_none() {
+        let advice = "name their tenant with `Server::heir`";
+        tracing::warn!(account = holder, %mode, left, "some older records are no tenant's: {advice}");
+    }
+    Ok(())
+}
+
+/// What the store shows of who made the thing with one id.
+#[derive(Default)]
+struct Clues<'a> {
+    /// The tenant whose caller is first in a buy's history.
+    creator: Option<&'a str>,
+    /// The last stored response that names it: its time, and its tenant if it answered a sync.
+    latest: (i64, Option<&'a str>),
+    /// Every tenant that was given it or used it.
+    tenants: BTreeSet<&'a str>,
+}
+
+struct Evidence<'a> {
+    inheritance: &'a Inheritance,
+    ids: HashMap<String, Clues<'a>>,
+}
+
+impl<'a> Evidence<'a> {
+    async fn gather(
+        store: &Store,
+        mode: Mode,
+        holder: &str,
+        inheritance: &'a Inheritance,
+    ) -> Result<Evidence<'a>> {
+        let mut evidence = Evidence { inheritance, ids: HashMap::new() };
+        let users = inheritance.users.iter();
+        let uses: BTreeSet<_> = users.map(|user| (user.caller.name(), &*user.account)).collect();
+        for name in uses.iter().map(|own| own.0).collect::<BTreeSet<_>>() {
+            each_record(store, OWNERS, name, |record| evidence.owners(name, mode, record)).await?;
+        }
+        for (name, account) in uses {
+            let Some(tenant) = evidence.tenant_of(name, None) else { continue };
+            let scope = scope_of(&[name, mode.as_str(), account]);
+            each_record(store, REPLAYS, &scope, |record| evidence.replay(tenant, record)).await?;
+        }
+        let scope = scope_of(&[mode.as_str(), holder]);
+        each_record(store, BUYS, &scope, |record| evidence.buy(record)).await?;
+        Ok(evidence)
+    }
+
+    /// The one tenant that a caller reached, by any key or by the one given.
+    fn tenant_of(&self, name: &str, by: Option<(&Option<AccountKey>, &str)>) -> Option<&'a str> {
+        let uses = self.inheritance.users.iter().filter(|user| {
+            user.caller.name() == name && by.is_none_or(|by| by == (&user.key, &*user.account))
+        });
+        let mut tenants = uses.filter_map(|user| user.tenant.as_deref());
+        tenants.next().filter(|first| tenants.all(|other| other == *first))
+    }
+
+    fn clues(&mut self, id: &str) -> &mut Clues<'a> {
+        self.ids.entry(id.to_owned()).or_default()
+    }
+
+    fn owners(&mut self, name: &str, mode: Mode, record: &Record) {
+        let Some((_, id)) = record.key.id.split_once(':') else { return };
+        for owner in decode::<Vec<Trace>>(record).unwrap_or_default() {
+            let account =
+                owner.account.filter(|_| owner.mode == Some(mode) && owner.tenant.is_none());
+            if let Some(tenant) =
+                account.and_then(|own| self.tenant_of(name, Some((&owner.key, &own))))
+            {
+                self.clues(id).tenants.insert(tenant);
+            }
+        }
+    }
+
+    fn replay(&mut self, tenant: &'a str, record: &Record) {
+        #[derive(Deserialize)]
+        struct Header {
+            tool: String,
+            at: i64,
+        }
+        let mut lines = record.value.splitn(2, |byte| *byte == b'\n');
+        let header = serde_json::from_slice::<Header>(lines.next().unwrap_or_default());
+        let (Ok(header), Some(Ok(response))) = (header, lines.next().map(Doc::parse_written))
+        else {
+            return;
+        };
+        if types::tool(&header.tool).is_none_or(|tool| tool.idempotency != Idempotency::Required) {
+            return;
+        }
+        let synced = header.tool.starts_with("sync_").then_some(tenant);
+        each_id(response.root(), &mut |id| {
+            let clues = self.clues(id);
+            clues.tenants.insert(tenant);
+            // A tenant that only used what it had synced is still the last to have written it.
+            if header.at > clues.latest.0 && (synced.is_some() || clues.latest.1 != Some(tenant)) {
+                clues.latest = (header.at, synced);
+            }
+        });
+    }
+
+    fn buy(&mut self, record: &Record) {
+        #[derive(Deserialize)]
+        struct Buy {
+            history: Vec<Revision>,
+        }
+        #[derive(Deserialize)]
+        struct Revision {
+            actor: String,
+        }
+        let history = decode::<Buy>(record).map(|buy| buy.history).unwrap_or_default();
+        let creator = history.iter().find_map(|revision| self.tenant_of(&revision.actor, None));
+        self.clues(&record.key.id).creator = creator;
+        if let (Some(tenant), Ok(buy)) =
+            (self.of(&record.key.id), Doc::parse_written(&record.value))
+        {
+            each_id(buy.root(), &mut |id| _ = self.clues(id).tenants.insert(tenant));
+        }
+    }
+
+    /// The tenant that made the thing with this id.
+    fn of(&self, id: &str) -> Option<&'a str> {
+        let clues = self.ids.get(id)?;
+        let only = clues.tenants.first().filter(|_| clues.tenants.len() == 1);
+        clues.creator.or(clues.latest.1).or(only.copied())
+    }
+
+    /// The tenant that a record belongs to.
+    fn of_record(&self, record: &Record) -> Option<&'a str> {
+        let first_of = |list: &str, place: usize| {
+            serde_json::from_str::<Vec<String>>(list).ok()?.into_iter().nth(place)
+        };
+        let subject = match record.key.kind {
+            "package" => decode(record).ok(),
+            "assignment" => first_of(&record.key.id, 0),
+            "provenance_audit" => first_of(&record.key.scope, 2),
+            _ => Some(record.key.id.clone()),
+        };
+        subject.and_then(|id| self.of(&id)).or(self.inheritance.remainder.as_deref())
+    }
+
+    /// Moves one table's records, a page in each commit, and says how many stay.
+    async fn move_table(&self, store: &Store, kind: &'static str, scope: &str) -> Result<usize> {
+        let (mut after, mut left) = (None::<String>, 0);
+        let heir = self.inheritance.heir.as_deref();
+        loop {
+            let page = store.list(kind, scope, after.as_deref(), PAGE).await?;
+            let (mut records, mut places) = (Vec::new(), Vec::new());
+            for record in &page {
+                let tenant = self.of_record(record);
+                if let Some(tenant) = tenant.filter(|own| Some(*own) != heir && *own != NO_TENANT) {
+                    places.push(Key::new(kind, in_tenant(tenant, scope), &record.key.id));
+                    records.push(record);
+                }
+            }
+            // A record that the tenant has stored since is newer, and is not replaced.
+            let taken = store.get_many(&places).await?;
+            let mut writes = Vec::new();
+            for ((record, place), taken) in records.into_iter().zip(places).zip(taken) {
+                if taken.is_none() {
+                    let mut put = Write::put(place, record.value.clone()).if_absent();
+                    (put.due, put.expires) = (record.due, record.expires);
+                    writes.extend([
+                        put,
+                        Write::delete(record.key.clone()).if_version(record.version),
+                    ]);
+                }
+            }
+            let moved = writes.len() / 2;
+            if store.commit(writes).await? == Commit::Conflict {
+                continue;
+            }
+            left += page.len() - moved;
+            after = page.get(PAGE - 1).map(|last| last.key.id.clone());
+            if after.is_none() {
+                return Ok(left);
+            }
+        }
+    }
+}
+
+/// Shows `found` each id in a document, except those of a dry run and of what failed.
+fn each_id(node: Node<'_>, found: &mut impl FnMut(&str)) {
+    let rehearsed = node.get("dry_run").and_then(Node::as_bool) == Some(true);
+    if rehearsed || node.get("action").and_then(Node::as_str) == Some("failed") {
+        return;
+    }
+    node.items().for_each(|item| each_id(item, found));
+    for (name, value) in node.entries() {
+        match value.as_str() {
+            Some(id) if name.ends_with("_id") => found(id),
+            _ => each_id(value, found),
+        }
+    }
+}

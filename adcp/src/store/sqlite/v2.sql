@@ -1,0 +1,1 @@
+-- The table is as it was. Scopes now name a tenant, which a release of format 1 would not read.
