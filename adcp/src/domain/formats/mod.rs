@@ -1,1 +1,131 @@
-//! Formats.
+//! The formats that a product takes, and the three ways to name one: by option, by kind and
+//! parameters, and by the id of a named format.
+
+mod fit;
+mod limits;
+pub(crate) mod named;
+mod selectors;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use fit::{fitting, type_of};
+pub(crate) use selectors::{check_selectors, of_package};
+
+use self::limits::Limits;
+use crate::types::{
+    AudioHosted, CanonicalFormatKind, Format, FormatId, FormatOptionRef, Image, Product,
+    ProductFormatDeclaration, ProductFormatDeclarationAudioHosted, ProductFormatDeclarationImage,
+    ProductFormatDeclarationVideoHosted, VideoHosted,
+};
+
+/// One format that a product takes.
+#[derive(Clone)]
+pub(crate) struct Accepted<'a> {
+    /// The product's option. It is none for a named format that no option refers to.
+    pub option: Option<&'a ProductFormatDeclaration>,
+    /// The named formats that stand for it.
+    pub ids: &'a [FormatId],
+    limits: Limits,
+}
+
+impl Accepted<'_> {
+    /// Takes a named format's limits from its definition, in place of those that its id suggests.
+    pub fn define(&mut self, definition: &Format) {
+        self.limits = Limits::of_definition(definition, self.limits.kind.take());
+    }
+
+    fn refers_to(&self, id: &FormatId) -> bool {
+        self.ids.iter().any(|own| same_id(own, id))
+    }
+
+    fn is_named(&self, reference: &FormatOptionRef) -> bool {
+        let publisher = match reference {
+            FormatOptionRef::Publisher(own) => Some(&own.publisher_domain),
+            _ => None,
+        };
+        self.option.is_some_and(|option| {
+            option.format_option_id().is_some()
+                && option.format_option_id() == reference.format_option_id()
+                && option.publisher_domain() == publisher
+        })
+    }
+}
+
+/// A product's format options, and one more for each named format that none of them refers to.
+pub(crate) fn of_product(product: &Product) -> Vec<Accepted<'_>> {
+    let declared = product.format_options.iter().flatten().map(|option| Accepted {
+        option: Some(option),
+        ids: option.v1_format_ref().map_or(&[], Vec::as_slice),
+        limits: Limits::of_option(option),
+    });
+    let mut formats: Vec<_> = declared.collect();
+    for id in product.format_ids.iter().flatten() {
+        if !formats.iter().any(|format| format.refers_to(id)) {
+            let limits = Limits::of_id(id).unwrap_or_default();
+            formats.push(Accepted { option: None, ids: std::slice::from_ref(id), limits });
+        }
+    }
+    formats
+}
+
+/// Whether two ids name one format, however their agent's URL is spelt.
+pub(crate) fn same_id(one: &FormatId, other: &FormatId) -> bool {
+    one.id == other.id && one.agent_url == other.agent_url
+}
+
+/// The option that a standard id stands for, such as `display_300x250` or `video_30s`.
+pub(crate) fn standard(id: &FormatId) -> Option<ProductFormatDeclaration> {
+    let (family, rest) = id.id.strip_suffix("_image").unwrap_or(&id.id).split_once('_')?;
+    let number = |text: &str| text.parse::<u32>().ok().map(i64::from);
+    let milliseconds = || Some(number(rest.strip_suffix('s')?)? * 1000);
+    match family {
+        "display" => {
+            let mut params = Image::new();
+            (params.width, params.height) = match rest.split_once('x') {
+                Some((width, height)) => (Some(number(width)?), Some(number(height)?)),
+                None if matches!(rest, "image" | "static") => (id.width, id.height),
+                None => return None,
+            };
+            Some(ProductFormatDeclaration::Image(ProductFormatDeclarationImage::new(params)))
+        }
+        "video" => {
+            let params = VideoHosted::new().duration_ms_exact(milliseconds()?);
+            let option = ProductFormatDeclarationVideoHosted::new(params);
+            Some(ProductFormatDeclaration::VideoHosted(option))
+        }
+        "audio" => {
+            let params = AudioHosted::new().duration_ms_exact(milliseconds()?);
+            let option = ProductFormatDeclarationAudioHosted::new(params);
+            Some(ProductFormatDeclaration::AudioHosted(option))
+        }
+        _ => None,
+    }
+}
+
+/// The kind that a standard id stands for.
+pub(crate) fn kind_of(id: &FormatId) -> Option<CanonicalFormatKind> {
+    standard(id)?.format_kind().map(CanonicalFormatKind::from)
+}
+
+/// Whether a product takes any of these named formats.
+pub(crate) fn has_id(product: &Product, ids: &[FormatId]) -> bool {
+    of_product(product).iter().any(|format| ids.iter().any(|id| format.refers_to(id)))
+}
+
+/// Whether a product has any of these options.
+pub(crate) fn has_option(product: &Product, references: &[FormatOptionRef]) -> bool {
+    of_product(product).iter().any(|format| references.iter().any(|own| format.is_named(own)))
+}
+
+/// Whether a product takes a format of any of these kinds.
+pub(crate) fn has_kind(product: &Product, kinds: &[CanonicalFormatKind]) -> bool {
+    of_product(product).into_iter().filter_map(|own| own.limits.kind).any(|own| kinds.contains(&own))
+}
+
+/// Whether a product's options refer to a named format that its `format_ids` leave out.
+pub(crate) fn diverges(product: &Product) -> bool {
+    let Some(listed) = &product.format_ids else { return false };
+    let options = product.format_options.iter().flatten();
+    let mut referred = options.filter_map(ProductFormatDeclaration::v1_format_ref).flatten();
+    referred.any(|id| !listed.iter().any(|own| same_id(own, id)))
+}

@@ -1,0 +1,224 @@
+//! Whether a creative has the size, the length and the assets that a format requires.
+
+use super::Accepted;
+use super::limits::{Bounds, Limits};
+use crate::creative::{AssetMap, Assets};
+use crate::types::json::push_pointer;
+use crate::types::{AssetUnion, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset};
+use crate::{Error, Result};
+
+/// Those of `formats` that a creative names and fits. An error points into the creative, which is at `at`.
+///
+/// Nothing is held against a creative that names no format, or by a product that states none.
+pub(crate) fn fitting<'a>(
+    formats: Vec<Accepted<'a>>,
+    creative: &CreativeToSync,
+    at: &str,
+) -> Result<Vec<Accepted<'a>>> {
+    if formats.is_empty() || (creative.format_id.is_none() && creative.format_kind.is_none()) {
+        return Ok(Vec::new());
+    }
+    let mut first_fault = None;
+    let mut fitting = Vec::new();
+    for format in formats.into_iter().filter(|format| is_in(creative, format)) {
+        match check(&format.limits, &creative.assets) {
+            Ok(()) => fitting.push(format),
+            Err(fault) => first_fault = first_fault.or(Some(fault)),
+        }
+    }
+    match first_fault {
+        _ if !fitting.is_empty() => Ok(fitting),
+        Some((name, message)) => {
+            let mut place = format!("{at}{}", pointer!(CreativeToSync.assets));
+            push_pointer(&mut place, &name);
+            Err(Error::new(ErrorCode::ValidationError, message).at(place))
+        }
+        None => {
+            let message = "the creative is in none of the formats that can run here";
+            Err(Error::new(ErrorCode::CreativeRejected, message).at(at))
+        }
+    }
+}
+
+/// Whether the creative names this format.
+fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
+    let has_id = format.option.is_some_and(|option| option.format_option_id().is_some());
+    let is_of_kind = creative.format_kind.as_ref().map(|kind| {
+        format.limits.kind.as_ref().is_none_or(|own| own == kind)
+    });
+    match (&creative.format_option_ref, is_of_kind, &creative.format_id) {
+        (Some(reference), ..) if has_id => format.is_named(reference) && is_of_kind != Some(false),
+        (_, Some(is_of_kind), _) => is_of_kind,
+        // Buyers name a standard format by the agent that defines it, and sellers by their own.
+        (_, _, Some(id)) => {
+            format.ids.iter().any(|own| own.id == id.id)
+                || Limits::of_id(id).is_some_and(|selector| format.limits.admits(&selector))
+        }
+        _ => false,
+    }
+}
+
+/// The name of an asset, and what is wrong with it.
+type Fault = (String, String);
+
+fn check(limits: &Limits, assets: &AssetMap) -> Result<(), Fault> {
+    let main = main_slot(limits);
+    for (index, slot) in limits.slots.iter().enumerate() {
+        let check = |(name, found): (&str, &[AssetUnion])| {
+            check_slot(slot, found, (main == Some(index)).then_some(limits))
+                .map_err(|message| (name.to_owned(), message))
+        };
+        if let Some(named) = Assets::of(assets).entry(&slot.asset_group_id) {
+            check(named)?;
+            continue;
+        }
+        if main != Some(index) && slot.required != Some(true) {
+            continue;
+        }
+        // Buyers call a file what they like, so any of the right type that is in no other slot may be meant.
+        let outcomes: Vec<_> = unclaimed(limits, assets, slot).map(check).collect();
+        if !outcomes.iter().any(Result::is_ok) {
+            outcomes.into_iter().next().transpose()?;
+            if slot.required == Some(true) {
+                return Err((slot.asset_group_id.clone(), "the format requires this asset".into()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The slot that the format's size and length are about.
+fn main_slot(limits: &Limits) -> Option<usize> {
+    use BaseSlotAssetType::{Audio, Daast, Image, Vast, Video};
+    let is_timed = limits.duration != Bounds::default();
+    let slots = limits.slots.iter().enumerate();
+    let media = slots.filter(|(_, slot)| match slot.asset_type {
+        Video | Audio | Vast | Daast => true,
+        Image => !is_timed && limits.kind.as_ref().is_none_or(|kind| kind.as_str() == Image.as_str()),
+        _ => false,
+    });
+    let rank = |slot: &BaseSlot| (!slot.asset_group_id.ends_with("_main"), slot.required != Some(true));
+    media.min_by_key(|(_, slot)| rank(slot)).map(|(index, _)| index)
+}
+
+fn unclaimed<'a>(
+    limits: &'a Limits,
+    assets: &'a AssetMap,
+    slot: &'a BaseSlot,
+) -> impl Iterator<Item = (&'a str, &'a [AssetUnion])> {
+    let by_name_only = matches!(slot.asset_type, BaseSlotAssetType::Text | BaseSlotAssetType::Url);
+    let entry = |slot: &BaseSlot| Assets::of(assets).entry(&slot.asset_group_id);
+    let claimed: Vec<&str> = limits.slots.iter().filter_map(entry).map(|own| own.0).collect();
+    let all = assets.iter().map(|(name, found)| (name.as_str(), &**found));
+    all.filter(move |(name, found)| {
+        !by_name_only && !claimed.contains(name) && found.iter().any(|own| goes_in(own, slot))
+    })
+}
+
+/// Checks the assets in a slot. `limits` are given for the main slot.
+fn check_slot(slot: &BaseSlot, found: &[AssetUnion], limits: Option<&Limits>) -> Result<(), String> {
+    let count = Bounds(slot.min, slot.max);
+    if !count.contains(found.len() as f64) {
+        return Err(format!("the number of assets here must be {}", describe(count)));
+    }
+    for asset in found {
+        if !goes_in(asset, slot) {
+            return Err(format!("the format takes an asset of type {} here", slot.asset_type));
+        }
+        if let (AssetUnion::Text(text), Some(most)) = (asset, slot.max_chars)
+            && text.content.chars().count() as i64 > most
+        {
+            return Err(format!("the text is over {most} characters"));
+        }
+        let Some(limits) = limits else { continue };
+        let has_size = match asset {
+            AssetUnion::Image(image) => image_has_size(image, slot, limits),
+            AssetUnion::Video(video) => has_size(limits, video.width as f64, video.height as f64),
+            _ => true,
+        };
+        if !has_size {
+            return Err(format!("the size must be {}", describe_size(limits)));
+        }
+        if duration(asset).is_some_and(|own| !limits.duration.contains(own as f64)) {
+            return Err(format!("the length must be {} ms", describe(limits.duration)));
+        }
+    }
+    Ok(())
+}
+
+fn image_has_size(image: &ImageAsset, slot: &BaseSlot, limits: &Limits) -> bool {
+    let ratios = match (slot.pixel_ratios.as_deref(), limits.pixel_ratios.as_slice()) {
+        (None, []) => &[1.0],
+        (Some(own), _) | (None, own) => own,
+    };
+    let is_allowed = |ratio: &f64| limits.pixel_ratios.is_empty() || limits.pixel_ratios.contains(ratio);
+    let is_stated = |ratio: &f64| image.pixel_ratio.is_none_or(|own| own == *ratio);
+    let is_free = limits.sizes.is_empty() && [limits.width, limits.height] == [Bounds::default(); 2];
+    is_free
+        || ratios.iter().copied().filter(is_allowed).filter(is_stated).any(|ratio| {
+            has_size(limits, image.width as f64 / ratio, image.height as f64 / ratio)
+        })
+}
+
+fn has_size(limits: &Limits, width: f64, height: f64) -> bool {
+    let is_listed = |size: &(i64, i64)| (size.0 as f64, size.1 as f64) == (width, height);
+    (limits.sizes.is_empty() || limits.sizes.iter().any(is_listed))
+        && limits.width.contains(width)
+        && limits.height.contains(height)
+}
+
+/// The length that an asset states. The SDK does not fetch files to measure them.
+fn duration(asset: &AssetUnion) -> Option<i64> {
+    match asset {
+        AssetUnion::Video(own) => own.duration_ms,
+        AssetUnion::Audio(own) => own.duration_ms,
+        AssetUnion::Vast(own) => own.duration_ms().copied(),
+        AssetUnion::Daast(own) => own.duration_ms().copied(),
+        _ => None,
+    }
+}
+
+fn goes_in(asset: &AssetUnion, slot: &BaseSlot) -> bool {
+    use BaseSlotAssetType as Slot;
+    match (asset, &slot.asset_type) {
+        // Before 3.2, a tracker is a URL.
+        (AssetUnion::Url(_), Slot::PixelTracker) | (AssetUnion::PixelTracker(_), Slot::Url) => true,
+        (_, Slot::Object | Slot::Unrecognized(_)) => true,
+        (asset, wanted) => type_of(asset).as_ref() == Some(wanted),
+    }
+}
+
+/// An asset's type, unless it is one that this release does not define.
+pub(crate) fn type_of(asset: &AssetUnion) -> Option<BaseSlotAssetType> {
+    macro_rules! of {
+        ($($type:ident)*) => {
+            match asset {
+                $(AssetUnion::$type(_) => Some(BaseSlotAssetType::$type),)*
+                _ => None,
+            }
+        };
+    }
+    of!(Image Video Audio Vast DisplayTag Text Url Html Javascript Zip Webhook Css Daast Markdown
+        Brief Catalog PublishedPost Card PixelTracker VastTracker DaastTracker)
+}
+
+fn describe(bounds: Bounds) -> String {
+    match bounds {
+        Bounds(Some(least), Some(most)) if least == most => least.to_string(),
+        Bounds(Some(least), Some(most)) => format!("from {least} to {most}"),
+        Bounds(Some(least), None) => format!("at least {least}"),
+        Bounds(None, Some(most)) => format!("at most {most}"),
+        Bounds(None, None) => "any".to_owned(),
+    }
+}
+
+fn describe_size(limits: &Limits) -> String {
+    let one = limits.width.exact().zip(limits.height.exact());
+    let sizes = limits.sizes.iter().copied().chain(one);
+    let sizes: Vec<String> = sizes.map(|(width, height)| format!("{width}x{height}")).collect();
+    if sizes.is_empty() {
+        format!("{} in width and {} in height", describe(limits.width), describe(limits.height))
+    } else {
+        sizes.join(" or ")
+    }
+}
