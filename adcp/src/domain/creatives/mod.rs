@@ -1,1 +1,7 @@
 //! Creatives.
+
+pub(crate) mod assignments;
+pub(crate) mod listing;
+mod record;
+
+pub(crate) use record::{Content, CreativeRecord, can_transition, usual_reason};

@@ -4,7 +4,9 @@ use super::Accepted;
 use super::limits::{Bounds, Limits};
 use crate::creative::{AssetMap, Assets};
 use crate::types::json::push_pointer;
-use crate::types::{AssetUnion, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset};
+use crate::types::{
+    AssetUnion, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset,
+};
 use crate::{Error, Result};
 
 /// Those of `formats` that a creative names and fits. An error points into the creative, which is at `at`.
@@ -43,9 +45,10 @@ pub(crate) fn fitting<'a>(
 /// Whether the creative names this format.
 fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
     let has_id = format.option.is_some_and(|option| option.format_option_id().is_some());
-    let is_of_kind = creative.format_kind.as_ref().map(|kind| {
-        format.limits.kind.as_ref().is_none_or(|own| own == kind)
-    });
+    let is_of_kind = creative
+        .format_kind
+        .as_ref()
+        .map(|kind| format.limits.kind.as_ref().is_none_or(|own| own == kind));
     match (&creative.format_option_ref, is_of_kind, &creative.format_id) {
         (Some(reference), ..) if has_id => format.is_named(reference) && is_of_kind != Some(false),
         (_, Some(is_of_kind), _) => is_of_kind,
@@ -94,10 +97,13 @@ fn main_slot(limits: &Limits) -> Option<usize> {
     let slots = limits.slots.iter().enumerate();
     let media = slots.filter(|(_, slot)| match slot.asset_type {
         Video | Audio | Vast | Daast => true,
-        Image => !is_timed && limits.kind.as_ref().is_none_or(|kind| kind.as_str() == Image.as_str()),
+        Image => {
+            !is_timed && limits.kind.as_ref().is_none_or(|kind| kind.as_str() == Image.as_str())
+        }
         _ => false,
     });
-    let rank = |slot: &BaseSlot| (!slot.asset_group_id.ends_with("_main"), slot.required != Some(true));
+    let rank =
+        |slot: &BaseSlot| (!slot.asset_group_id.ends_with("_main"), slot.required != Some(true));
     media.min_by_key(|(_, slot)| rank(slot)).map(|(index, _)| index)
 }
 
@@ -116,7 +122,11 @@ fn unclaimed<'a>(
 }
 
 /// Checks the assets in a slot. `limits` are given for the main slot.
-fn check_slot(slot: &BaseSlot, found: &[AssetUnion], limits: Option<&Limits>) -> Result<(), String> {
+fn check_slot(
+    slot: &BaseSlot,
+    found: &[AssetUnion],
+    limits: Option<&Limits>,
+) -> Result<(), String> {
     let count = Bounds(slot.min, slot.max);
     if !count.contains(found.len() as f64) {
         return Err(format!("the number of assets here must be {}", describe(count)));
@@ -151,13 +161,18 @@ fn image_has_size(image: &ImageAsset, slot: &BaseSlot, limits: &Limits) -> bool 
         (None, []) => &[1.0],
         (Some(own), _) | (None, own) => own,
     };
-    let is_allowed = |ratio: &f64| limits.pixel_ratios.is_empty() || limits.pixel_ratios.contains(ratio);
+    let is_allowed =
+        |ratio: &f64| limits.pixel_ratios.is_empty() || limits.pixel_ratios.contains(ratio);
     let is_stated = |ratio: &f64| image.pixel_ratio.is_none_or(|own| own == *ratio);
-    let is_free = limits.sizes.is_empty() && [limits.width, limits.height] == [Bounds::default(); 2];
+    let is_free =
+        limits.sizes.is_empty() && [limits.width, limits.height] == [Bounds::default(); 2];
     is_free
-        || ratios.iter().copied().filter(is_allowed).filter(is_stated).any(|ratio| {
-            has_size(limits, image.width as f64 / ratio, image.height as f64 / ratio)
-        })
+        || ratios
+            .iter()
+            .copied()
+            .filter(is_allowed)
+            .filter(is_stated)
+            .any(|ratio| has_size(limits, image.width as f64 / ratio, image.height as f64 / ratio))
 }
 
 fn has_size(limits: &Limits, width: f64, height: f64) -> bool {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::standard;
 use crate::types::{
-    AudioHostedAssetSource, BaseSlot, BaseSlotAssetType, CanonicalFormatKind, DimensionUnit, Format,
-    FormatAsset, FormatId, Image, ImageAssetSource, ProductFormatDeclaration, VideoHosted,
+    AudioHostedAssetSource, BaseSlot, BaseSlotAssetType, CanonicalFormatKind, DimensionUnit,
+    Format, FormatAsset, FormatId, Image, ImageAssetSource, ProductFormatDeclaration, VideoHosted,
     VideoHostedAssetSource, Wire,
 };
 
@@ -135,12 +135,14 @@ impl Limits {
         let assets = format.assets.iter().flatten();
         let slots = assets.clone().filter_map(super::named::slot).collect();
         let duration = assets.clone().find_map(|asset| match asset {
-            FormatAsset::IndividualVideo(own) => {
-                own.requirements.as_ref().map(|own| Bounds(own.min_duration_ms, own.max_duration_ms))
-            }
-            FormatAsset::IndividualAudio(own) => {
-                own.requirements.as_ref().map(|own| Bounds(own.min_duration_ms, own.max_duration_ms))
-            }
+            FormatAsset::IndividualVideo(own) => own
+                .requirements
+                .as_ref()
+                .map(|own| Bounds(own.min_duration_ms, own.max_duration_ms)),
+            FormatAsset::IndividualAudio(own) => own
+                .requirements
+                .as_ref()
+                .map(|own| Bounds(own.min_duration_ms, own.max_duration_ms)),
             _ => None,
         });
         // A render is the size of an image only where that image is all that is drawn.

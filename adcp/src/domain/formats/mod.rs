@@ -119,7 +119,10 @@ pub(crate) fn has_option(product: &Product, references: &[FormatOptionRef]) -> b
 
 /// Whether a product takes a format of any of these kinds.
 pub(crate) fn has_kind(product: &Product, kinds: &[CanonicalFormatKind]) -> bool {
-    of_product(product).into_iter().filter_map(|own| own.limits.kind).any(|own| kinds.contains(&own))
+    of_product(product)
+        .into_iter()
+        .filter_map(|own| own.limits.kind)
+        .any(|own| kinds.contains(&own))
 }
 
 /// Whether a product's options refer to a named format that its `format_ids` leave out.

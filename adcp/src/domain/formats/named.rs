@@ -3,8 +3,8 @@
 use super::limits::{Bounds, stated_slots};
 use super::{Accepted, of_product, same_id};
 use crate::types::{
-    BaseSlot, BaseSlotAssetType, Format, FormatAsset, FormatAssetIndividualUrl, FormatId,
-    FormatRender, FormatRenderDimensions, ListCreativeFormatsRequest, Product,
+    BaseSlot, BaseSlotAssetType, DisclosurePosition, Format, FormatAsset, FormatAssetIndividualUrl,
+    FormatId, FormatRender, FormatRenderDimensions, ListCreativeFormatsRequest, Product,
     UrlAssetRequirements, UrlAssetRequirementsRole, WcagLevel,
 };
 
@@ -106,7 +106,10 @@ pub(crate) fn passes(format: &Format, asked: &ListCreativeFormatsRequest) -> boo
     let level = format.accessibility.as_ref().map_or(0, |own| rank(&own.wcag_level));
     overlap(&asked.format_ids, std::slice::from_ref(&format.format_id))
         && overlap(&asked.input_format_ids, format.input_format_ids.as_deref().unwrap_or_default())
-        && overlap(&asked.output_format_ids, format.output_format_ids.as_deref().unwrap_or_default())
+        && overlap(
+            &asked.output_format_ids,
+            format.output_format_ids.as_deref().unwrap_or_default(),
+        )
         && asked.name_search.as_ref().is_none_or(has_name)
         && asked.asset_types.iter().flatten().all(|wanted| has_asset(format, wanted.as_str()))
         && asked.wcag_level.as_ref().is_none_or(|wanted| level > 0 && level >= rank(wanted))
@@ -133,7 +136,9 @@ fn passes_by_size(format: &Format, asked: &ListCreativeFormatsRequest) -> bool {
     let sizes: Vec<_> = renders.filter_map(|render| render.dimensions.as_deref()).collect();
     let fits = |size: &&FormatRenderDimensions| {
         size.width.is_none_or(|own| Bounds(asked.min_width, asked.max_width).contains(own))
-            && size.height.is_none_or(|own| Bounds(asked.min_height, asked.max_height).contains(own))
+            && size
+                .height
+                .is_none_or(|own| Bounds(asked.min_height, asked.max_height).contains(own))
     };
     let is_fixed = sizes.iter().any(|size| size.width.is_some() && size.height.is_some());
     (sizes.is_empty() || sizes.iter().any(fits))
@@ -142,7 +147,7 @@ fn passes_by_size(format: &Format, asked: &ListCreativeFormatsRequest) -> bool {
 
 fn passes_by_disclosure(format: &Format, asked: &ListCreativeFormatsRequest) -> bool {
     let capabilities = format.disclosure_capabilities.as_deref();
-    let has_position = |wanted| match capabilities {
+    let has_position = |wanted: &DisclosurePosition| match capabilities {
         Some(all) => all.iter().any(|own| own.position == *wanted),
         None => format.supported_disclosure_positions.iter().flatten().any(|own| own == wanted),
     };
