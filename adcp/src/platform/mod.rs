@@ -12,6 +12,8 @@ mod routes;
 mod scope;
 mod settlement;
 pub mod specialisms;
+#[cfg(feature = "media-buy")]
+pub(crate) mod wanted;
 
 pub use account::{Account, Provision};
 pub use caller::Caller;

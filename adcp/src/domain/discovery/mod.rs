@@ -1,1 +1,3 @@
-//! Which products answer a discovery.
+//! Which products answer a buyer's request, and what is shown of them.
+
+pub(crate) mod configured;
