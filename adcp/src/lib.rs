@@ -11,6 +11,9 @@ mod domain;
 
 #[cfg(feature = "client")]
 pub mod client;
+// A server calls governance agents and verifiers, even in a build that offers no client.
+#[cfg(all(feature = "server", feature = "media-buy", not(feature = "client")))]
+mod client;
 #[cfg(feature = "controller")]
 mod controller;
 #[cfg(all(feature = "server", feature = "creative"))]

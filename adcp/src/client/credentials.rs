@@ -10,7 +10,7 @@ use crate::{
     Result,
     wire::{
         oauth::ClientCredentials,
-        signing::{Profile, Signer},
+        signing::{Legacy, Profile, Signer},
     },
 };
 
@@ -19,11 +19,15 @@ pub(super) struct Credentials {
     headers: HeaderMap,
     pub(super) oauth: Option<Arc<ClientCredentials>>,
     pub(super) signer: Option<Arc<dyn Signer>>,
+    pub(super) shared_secret: Option<Legacy>,
 }
 
 impl Credentials {
     pub(super) fn is_empty(&self) -> bool {
-        self.headers.is_empty() && self.oauth.is_none() && self.signer.is_none()
+        self.headers.is_empty()
+            && self.oauth.is_none()
+            && self.signer.is_none()
+            && self.shared_secret.is_none()
     }
 
     /// Adds the credentials to a request's headers, and returns the OAuth token used, if any.

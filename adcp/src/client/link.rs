@@ -127,7 +127,12 @@ impl Client {
     /// Tries each candidate in turn. Returns the link, and whether it is worth keeping.
     async fn discover(&self) -> Result<(Link, bool)> {
         let (mut tried, mut bare, mut refusal) = (Vec::new(), None, None);
-        for candidate in candidates(self.url(), self.settings.protocol) {
+        let candidates = if self.settings.exact_url {
+            vec![Candidate::Mcp(self.url().clone())]
+        } else {
+            candidates(self.url(), self.settings.protocol)
+        };
+        for candidate in candidates {
             let miss = match &candidate {
                 Candidate::Mcp(url) => match Session::open(self, url).await? {
                     Ok(session) => return Ok((Link::Mcp(session), true)),

@@ -4,6 +4,7 @@ mod a2a;
 mod answer;
 mod credentials;
 mod declared;
+#[cfg(feature = "client")]
 mod directory;
 mod fan_out;
 #[cfg_attr(not(feature = "receiver"), allow(dead_code))]
@@ -12,6 +13,8 @@ mod link;
 mod mcp;
 mod outcome;
 mod pages;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+mod peer;
 mod raw;
 #[cfg(feature = "receiver")]
 mod receiver;
@@ -28,11 +31,12 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use url::Url;
 
+#[cfg(feature = "client")]
+pub use self::directory::{Directory, Grant, Publisher};
 #[cfg(feature = "receiver")]
 pub use self::receiver::{Event, Received, Receiver};
 use self::{answer::misconfigured, credentials::Credentials, hooks::Hooks, link::Connection};
 pub use self::{
-    directory::{Directory, Grant, Publisher},
     fan_out::fan_out,
     link::Protocol,
     outcome::{Done, Outcome, Question},
@@ -43,6 +47,7 @@ pub use self::{
 };
 use crate::{
     Result,
+    mode::Mode,
     wire::{self, Version, destination::Destinations, signing::Profile},
 };
 
@@ -52,7 +57,8 @@ use crate::{
 /// share connections.
 #[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
+    /// It is none if every request goes by the destination rules, which have their own.
+    http: Option<reqwest::Client>,
     settings: Arc<Settings>,
     connection: Arc<Connection>,
 }
@@ -73,7 +79,9 @@ struct Settings {
     release: Option<Version>,
     allow_undeclared: bool,
     signing: Option<Profile>,
-    destinations: Option<Destinations>,
+    destinations: Option<(Destinations, Mode)>,
+    /// Whether `url` is the only address that is tried, with no guess and no redirect.
+    exact_url: bool,
     hooks: Option<Arc<Hooks>>,
     /// The first bad setting. Setters cannot fail, so each call reports it instead.
     mistake: Option<String>,
@@ -102,6 +110,10 @@ impl Client {
             send::parse_url(url).map_err(|why| misconfigured(format!("the agent's {why}")))?;
         let http = wire::http::client_for(&url).build();
         let http = http.map_err(|error| misconfigured(wire::http::describe(error)))?;
+        Ok(Client::unconnected(url, protocol, Some(http)))
+    }
+
+    fn unconnected(url: Url, protocol: Option<Protocol>, http: Option<reqwest::Client>) -> Client {
         let settings = Settings {
             url,
             protocol,
@@ -117,10 +129,11 @@ impl Client {
             allow_undeclared: false,
             signing: None,
             destinations: None,
+            exact_url: false,
             hooks: None,
             mistake: None,
         };
-        Ok(Client { http, settings: Arc::new(settings), connection: Arc::default() })
+        Client { http, settings: Arc::new(settings), connection: Arc::default() }
     }
 
     /// The address that this client was given.
@@ -155,7 +168,7 @@ impl Client {
     /// Holds every request to the live rules of `destinations`. Use it when the agent's address
     /// came from someone else, such as a registry or an `adagents.json`.
     pub fn destinations(self, destinations: Destinations) -> Client {
-        self.set(|settings| settings.destinations = Some(destinations))
+        self.set(|settings| settings.destinations = Some((destinations, Mode::Live)))
     }
 
     /// A copy that speaks the newest MCP revision that the agent has, at the cost of a round trip.

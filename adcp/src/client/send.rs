@@ -91,6 +91,7 @@ impl Client {
             }
             let response = self.send_once(&method, &url, &headers, &body, trusted).await?;
             let follows = match response.status().as_u16() {
+                _ if self.settings.exact_url => false,
                 307 | 308 => true,
                 301..=303 => method == Method::GET,
                 _ => false,
@@ -140,6 +141,9 @@ impl Client {
     }
 
     async fn sign(&self, url: &Url, headers: &mut HeaderMap, body: &[u8]) -> Result<()> {
+        if let Some(secret) = &self.settings.credentials.shared_secret {
+            secret.sign(headers, body);
+        }
         let Some(signer) = &self.settings.credentials.signer else { return Ok(()) };
         let profile = self.settings.signing.or_else(|| *self.connection.signing.lock());
         let Some(profile) = profile else { return Ok(()) };
@@ -156,12 +160,16 @@ impl Client {
     ) -> Result<reqwest::Response> {
         static PUBLIC: LazyLock<Destinations> = LazyLock::new(Destinations::new);
         let named = !trusted && !is_loopback(self.url()) && !self.settings.allow_http;
-        let Some(rules) = self.settings.destinations.as_ref().or(named.then(|| &*PUBLIC)) else {
-            let response = self.http.execute(request).await;
-            return response.map_err(|error| unread(url, BodyError::Transport(error)));
+        let (rules, mode) = match (&self.settings.destinations, &self.http) {
+            (Some((rules, mode)), _) => (rules, *mode),
+            (None, Some(http)) if !named => {
+                let response = http.execute(request).await;
+                return response.map_err(|error| unread(url, BodyError::Transport(error)));
+            }
+            (None, _) => (&*PUBLIC, Mode::Live),
         };
         *request.timeout_mut() = Some(self.settings.timeout);
-        rules.open(Mode::Live, request).await.map_err(|refusal| match refusal {
+        rules.open(mode, request).await.map_err(|refusal| match refusal {
             Refusal::Failed(why) => unavailable(format!("{}: {why}", shown(url))),
             refusal => misconfigured(format!("{} was not contacted: {refusal}", shown(url))),
         })

@@ -15,6 +15,8 @@ pub(crate) mod fixtures;
 #[cfg(any(feature = "media-buy", feature = "signals"))]
 pub(crate) mod forced_response;
 pub(crate) mod json;
+#[cfg(feature = "media-buy")]
+mod provenance;
 mod refusal;
 #[cfg(feature = "media-buy")]
 mod sales;
@@ -69,6 +71,8 @@ pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Control
     sales::install(registry, &mut controller);
     #[cfg(feature = "media-buy")]
     creatives::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
+    provenance::install(registry, &mut controller);
     #[cfg(feature = "media-buy")]
     compact::install(registry, &mut controller);
     #[cfg(feature = "media-buy")]

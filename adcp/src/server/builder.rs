@@ -203,8 +203,6 @@ impl Setup {
         let (jobs, own_scenarios) = route(&adapters, &mut registry)?;
         crate::services::install(&mut registry)?;
         rules::install(&mut registry);
-        #[cfg(feature = "media-buy")]
-        rules::terms::check(&registry)?;
         #[cfg(feature = "controller")]
         let controller: Option<Box<dyn TestController>> =
             Some(Box::new(crate::controller::install(&mut registry, self.sandbox_overlay)));

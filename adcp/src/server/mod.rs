@@ -23,6 +23,7 @@ mod limits;
 pub mod listen;
 mod mcp;
 pub(crate) mod observe;
+mod options_terms;
 pub(crate) mod overlay;
 pub(crate) mod owners;
 mod pipeline;
@@ -38,6 +39,8 @@ mod tenants;
 pub(crate) mod updates;
 pub(crate) mod webhooks;
 
+#[cfg(feature = "media-buy")]
+pub use crate::services::creatives::verifier::Verifier;
 pub use adapter::Adapter;
 pub use agent::Agent;
 pub use auth::{ApiKeys, Authenticate, Jwt, ProtectedResource, RequestSigning};
@@ -49,8 +52,6 @@ pub use limits::Limits;
 pub use listen::address::Listen;
 #[cfg(feature = "media-buy")]
 pub use rules::compact::Proposals;
-#[cfg(feature = "media-buy")]
-pub use rules::library::Verifier;
 pub use spawned::Spawned;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;

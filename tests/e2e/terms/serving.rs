@@ -1,5 +1,6 @@
 //! A server that applies a policy, around handlers that know nothing of terms.
 
+use adcp::Money;
 use adcp::server::{Claims, Spawned, Verdict};
 use adcp::store::Store;
 use adcp::terms::{Policy, days, fixed_fee};
@@ -29,7 +30,10 @@ fn shop() -> Shop {
     let shop = Shop::default();
     shop.0.lock().products = vec![
         offer("sure", policy()),
-        offer("flat", Policy::new().cancellation(days(1), fixed_fee(75.0))),
+        offer(
+            "flat",
+            Policy::new().cancellation(days(1), fixed_fee(Money::new(75.0, "USD").unwrap())),
+        ),
         offer("plain", Policy::new()),
     ];
     shop.0.lock().formats = vec![

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::Money;
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
 use crate::domain::stored;
+use crate::domain::terms::CancellationCharge;
 use crate::types::{
     AdvertiserIndustry, BrandRef, BusinessEntity, CanceledBy, CancellationPolicy,
     CreativeAssignment, DateTime, MediaBuyAvailableAction, MediaBuyCancellation, MediaBuyId,
@@ -40,7 +40,7 @@ pub(crate) struct BuyRecord {
     pub actions: Option<Vec<MediaBuyAvailableAction>>,
     /// The charge for each cancellation, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cancellations: Vec<Value>,
+    pub cancellations: Vec<CancellationCharge>,
     /// Oldest first.
     pub history: Vec<Revision>,
     /// Whether the budgets are as the upstream reported them, and not just as they were asked for.

@@ -1,5 +1,7 @@
 //! Creatives.
 
+pub(crate) mod provenance;
+
 pub(crate) mod assignments;
 pub(crate) mod listing;
 mod record;

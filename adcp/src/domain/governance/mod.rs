@@ -1,1 +1,12 @@
-//! What a governance agent is asked.
+//! What a seller tells a buyer's governance agent, and what it makes of the response.
+
+mod commitment;
+mod decision;
+mod planned;
+
+pub(crate) use commitment::commits_more;
+pub(crate) use decision::Decision;
+pub(crate) use planned::{added_commitment, planned_buy, planned_purchase};
+
+#[cfg(test)]
+mod tests;

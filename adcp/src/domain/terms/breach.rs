@@ -3,12 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
-use serde_json::Value;
 
-use super::money::decimal;
 use super::standard::{Measure, Vendor, satisfies};
-use super::{Terms, items};
-use crate::types::{BrandRef, MakegoodRemedy, PerformanceStandard, Wire};
+use super::{Terms, decimal, read};
+use crate::types::json::Node;
+use crate::types::{
+    BrandRef, DeliveryMetricsViewability, MakegoodRemedy, PerformanceStandard,
+    PerformanceStandardMetric as Metric, VendorMetricValue, ViewabilityStandard, Wire,
+};
 
 /// The two counts of the billed metric, for one period and measurement window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +60,10 @@ pub struct Review {
 /// that, it is the row's own `viewability` or completion rate. A rate that names another vendor or
 /// another viewability standard is never used.
 pub fn review(agreed: &Terms, delivery: &impl Wire, counts: Option<Counts>) -> Review {
-    let (row, mut review) = (delivery.to_value(), Review::default());
+    let rates = read::parsed(delivery, Rates::read).unwrap_or_default();
+    let mut review = Review::default();
     for standard in &agreed.performance_standards {
-        match rate_of(&Measure::of(standard), &row) {
+        match rates.of(standard) {
             Some(rate) if satisfies(rate, standard) => {}
             Some(rate) => review.breaches.push(Breach::Standard { agreed: standard.clone(), rate }),
             None => review.unmeasured.push(standard.clone()),
@@ -93,34 +96,62 @@ fn variance(allowed: f64, counts: Counts) -> Option<Breach> {
         .then(|| Breach::Variance { allowed, percent: percent.to_f64().unwrap_or(100.0) })
 }
 
-fn rate_of(measure: &Measure<'_>, row: &Value) -> Option<f64> {
-    let by_vendor = |vendor: &Value| {
-        BrandRef::from_value(vendor).is_ok_and(|vendor| Vendor::from(&vendor) == measure.vendor)
-    };
-    let on_basis = |basis: &Value| basis.is_null() || basis.as_str() == measure.basis;
-    let ratio = |part: &Value, whole: &Value| Some(part.as_f64()? / whole.as_f64()?);
+/// The rates in a row of a delivery report. One that cannot be read is no measurement.
+#[derive(Default)]
+struct Rates {
+    attested: Vec<VendorMetricValue>,
+    viewability: Option<DeliveryMetricsViewability>,
+    completion: Option<f64>,
+}
 
-    let attested = items(&row["vendor_metric_values"]).iter().find(|value| {
-        value["metric_id"] == measure.metric
-            && by_vendor(&value["vendor"])
-            && (measure.basis.is_none() || on_basis(&value["qualifier"]["viewability_standard"]))
-    });
-    let seen = &row["viewability"];
-    let rate = match (attested, measure.metric) {
-        (Some(value), _) if value["unit"] == "percent" => {
-            // In decimal, so that 57 percent is 0.57 and not a little less.
-            let share = decimal(value["value"].as_f64()?).ok()? / Decimal::ONE_HUNDRED;
-            share.to_string().parse().ok()
+impl Rates {
+    fn read(row: Node<'_>) -> Rates {
+        let number = |name| row.get(name).and_then(Node::as_f64);
+        let attested = read::items(row, field!(PackageDelivery.vendor_metric_values));
+        Rates {
+            attested: attested.filter_map(|value| Wire::read(value).ok()).collect(),
+            viewability: read::field(row, field!(PackageDelivery.viewability)).unwrap_or_default(),
+            completion: rate(
+                number(field!(PackageDelivery.completion_rate)),
+                number(field!(PackageDelivery.completed_views)),
+                number(field!(PackageDelivery.impressions)),
+            ),
         }
-        (Some(value), _) => value["value"].as_f64(),
-        (None, "viewability") => (seen["viewable_rate"].as_f64())
-            .or_else(|| ratio(&seen["viewable_impressions"], &seen["measurable_impressions"]))
-            .filter(|_| seen["measurable_impressions"].as_f64() != Some(0.0))
-            .filter(|_| seen.get("vendor").is_none_or(by_vendor) && on_basis(&seen["standard"])),
-        (None, "completion_rate") => (row["completion_rate"].as_f64())
-            .or_else(|| ratio(&row["completed_views"], &row["impressions"]))
-            .filter(|_| row["impressions"].as_f64() != Some(0.0)),
-        _ => None,
-    };
-    rate.filter(|rate| (0.0..=1.0).contains(rate))
+    }
+
+    fn of(&self, standard: &PerformanceStandard) -> Option<f64> {
+        let measure = Measure::of(standard);
+        let by_vendor = |vendor: &BrandRef| Vendor::from(vendor) == measure.vendor;
+        let on_basis = |basis: Option<&ViewabilityStandard>| {
+            basis.is_none_or(|basis| Some(basis.as_str()) == measure.basis)
+        };
+        let attested = self.attested.iter().find(|value| {
+            let basis = value.qualifier.as_ref().and_then(|own| own.viewability_standard.as_ref());
+            value.metric_id == measure.metric
+                && by_vendor(&value.vendor)
+                && (measure.basis.is_none() || on_basis(basis))
+        });
+        let found = match (attested, &standard.metric) {
+            (Some(value), _) if value.unit.as_deref() == Some("percent") => {
+                // In decimal, so that 57 percent is 0.57 and not a little less.
+                let share = decimal(value.value).ok()? / Decimal::ONE_HUNDRED;
+                share.to_string().parse().ok()
+            }
+            (Some(value), _) => Some(value.value),
+            (None, Metric::Viewability) => {
+                let seen = self.viewability.as_ref()?;
+                rate(seen.viewable_rate, seen.viewable_impressions, seen.measurable_impressions)
+                    .filter(|_| seen.vendor.as_deref().is_none_or(by_vendor))
+                    .filter(|_| on_basis(seen.standard.as_ref()))
+            }
+            (None, Metric::CompletionRate) => self.completion,
+            _ => None,
+        };
+        found.filter(|rate| (0.0..=1.0).contains(rate))
+    }
+}
+
+/// The stated rate, or else `part` over `whole`. Nothing has a rate if the whole is zero.
+fn rate(stated: Option<f64>, part: Option<f64>, whole: Option<f64>) -> Option<f64> {
+    stated.or_else(|| Some(part? / whole?)).filter(|_| whole != Some(0.0))
 }

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use serde_json::Value;
 
 use super::standard::Measure;
-use super::{Terms, items};
+use super::{Terms, read};
 use crate::Result;
 use crate::types::Wire;
-use crate::types::json::push_pointer;
+use crate::types::json::{Node, push_pointer};
 
 /// One thing that the seller changed, dropped or added.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,15 +33,17 @@ impl Terms {
         if !self.performance_standards.is_empty() {
             self.compare_standards(confirmed, &mut changes);
         }
-        let (ours, theirs) = (Value::Object(self.members()), Value::Object(confirmed.members()));
-        for (name, term) in ours["measurement_terms"].as_object().into_iter().flatten() {
-            let mut at = "/measurement_terms".to_owned();
+        let theirs = confirmed.measurement_terms.to_value();
+        for (name, term) in self.measurement_terms.to_value().as_object().into_iter().flatten() {
+            let mut at = pointer!(Package.measurement_terms).to_owned();
             push_pointer(&mut at, name);
-            compare(at, Some(term), theirs["measurement_terms"].get(name), &mut changes);
+            compare(at, Some(term), theirs.get(name), &mut changes);
         }
-        let policies = [&ours, &theirs].map(|terms| terms.get("cancellation_policy"));
-        if let [ours @ Some(_), theirs @ Some(_)] = policies {
-            compare("/cancellation_policy".to_owned(), ours, theirs, &mut changes);
+        if let (Some(ours), Some(theirs)) =
+            (&self.cancellation_policy, &confirmed.cancellation_policy)
+        {
+            let at = pointer!(Product.cancellation_policy).to_owned();
+            compare(at, Some(&ours.to_value()), Some(&theirs.to_value()), &mut changes);
         }
         changes
     }
@@ -53,11 +55,11 @@ impl Terms {
         for (index, ours) in self.performance_standards.iter().enumerate() {
             let twin = pairs.take(&Measure::of(ours)).filter(|twin| added.remove(twin));
             let twin = twin.map(|twin| theirs[twin].to_value());
-            let at = format!("/performance_standards/{index}");
+            let at = pointer!(Package.performance_standards[index]);
             compare(at, Some(&ours.to_value()), twin.as_ref(), changes);
         }
         for index in added {
-            let at = "/performance_standards/-".to_owned();
+            let at = pointer!(Package.performance_standards["-"]);
             compare(at, None, Some(&theirs[index].to_value()), changes);
         }
     }
@@ -69,21 +71,35 @@ impl Terms {
 /// request of `buy_products` and the `commercial_terms` of the accepted proposal. Packages are
 /// paired by product, in order. If a package is not in the answer, all its terms count as dropped.
 pub fn adjustments(request: &impl Wire, confirmed: &impl Wire) -> Result<Vec<Change>> {
-    let (request, confirmed) = (request.to_value(), confirmed.to_value());
-    let list = |of: &Value| if of.get("purchases").is_some() { "purchases" } else { "packages" };
-    let (asked, booked) = (items(&request[list(&request)]), items(&confirmed[list(&confirmed)]));
-    let mut pairs = Pairs::new(booked.iter().map(|package| package["product_id"].as_str()));
+    let (list, asked) = read::parsed(request, packages)??;
+    let (_, booked) = read::parsed(confirmed, packages)??;
+    let mut pairs = Pairs::new(booked.iter().map(|(product, _)| product.as_deref()));
+    let nothing = Terms::default();
     let mut changes = Vec::new();
-    for (index, package) in asked.iter().enumerate() {
+    for (index, (product, proposed)) in asked.iter().enumerate() {
         // A seller need not echo the product.
-        let twin = pairs.take(&package["product_id"].as_str()).or_else(|| pairs.take(&None));
-        let theirs = twin.map(|twin| Terms::read(&booked[twin])).transpose()?.unwrap_or_default();
-        changes.extend(Terms::read(package)?.changes(&theirs).into_iter().map(|change| Change {
-            pointer: format!("/{}/{index}{}", list(&request), change.pointer),
+        let twin = pairs.take(&product.as_deref()).or_else(|| pairs.take(&None));
+        let theirs = twin.map_or(&nothing, |twin| &booked[twin].1);
+        changes.extend(proposed.changes(theirs).into_iter().map(|change| Change {
+            pointer: format!("/{list}/{index}{}", change.pointer),
             ..change
         }));
     }
     Ok(changes)
+}
+
+/// A package's product, if it is named, and its terms.
+type Bought = (Option<String>, Terms);
+
+/// The name of a request's or a response's list of packages, and what is in it.
+fn packages(carrier: Node<'_>) -> Result<(&'static str, Vec<Bought>)> {
+    let purchases = field!(CommercialTerms.purchases);
+    let list = carrier.get(purchases).map_or(field!(CreateMediaBuyRequest.packages), |_| purchases);
+    let bought = |package| {
+        let product = read::text(package, field!(Package.product_id));
+        Ok((product.map(str::to_owned), Terms::read(package)?))
+    };
+    Ok((list, read::items(carrier, list).map(bought).collect::<Result<_>>()?))
 }
 
 /// The places of a list's items by key, each to be taken once.

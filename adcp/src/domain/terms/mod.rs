@@ -6,28 +6,33 @@
 mod breach;
 mod cancellation;
 mod changes;
-mod money;
+mod charge;
 mod negotiate;
 mod policy;
+mod read;
 mod standard;
 mod trackers;
 
 pub use breach::{Breach, Counts, Review, finalized_late, review};
+pub(crate) use cancellation::check_fixed_fee;
 pub use cancellation::{
-    Charge, Commitment, cancellation_fee, days, fixed_fee, full_commitment, no_fee,
+    Charge, Commitment, Fee, cancellation_fee, days, fixed_fee, full_commitment, no_fee,
     percent_remaining,
 };
 pub use changes::{Change, adjustments};
-pub use money::{decimal, minor_units};
+pub use charge::{CancellationCharge, PackageCharge};
+pub(crate) use charge::{EXTENSION, Ending};
 pub use policy::Policy;
+pub use read::decimal;
 pub use rust_decimal::Decimal;
 pub use standard::{Vendor, meets, satisfies};
 pub use trackers::{has_tracker_slot, missing_trackers};
 
 use serde_json::{Map, Value};
 
-use crate::types::{CancellationPolicy, MeasurementTerms, PerformanceStandard, Wire};
-use crate::{Error, Result};
+use crate::Result;
+use crate::types::json::Node;
+use crate::types::{CancellationPolicy, MeasurementTerms, PerformanceStandard, Product, Wire};
 
 /// The terms that a product declares, a buyer proposes or a package confirms.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,28 +50,59 @@ pub struct Terms {
 impl Terms {
     /// The terms of a product, a requested or confirmed package, or a purchase, of any release.
     pub fn of(carrier: &impl Wire) -> Result<Terms> {
-        Terms::read(&carrier.to_value())
+        read::parsed(carrier, Terms::read)?
     }
 
-    pub(crate) fn read(carrier: &Value) -> Result<Terms> {
-        fn typed<T: Wire>(value: &Value, at: impl FnOnce() -> String) -> Result<T> {
-            T::from_value(value)
-                .map_err(|fault| Error::invalid(at() + fault.pointer(), fault.message()))
-        }
-        fn member<T: Wire>(carrier: &Value, name: &str) -> Result<Option<T>> {
-            let value = carrier.get(name).filter(|value| !value.is_null());
-            value.map(|value| typed(value, || format!("/{name}"))).transpose()
-        }
-        let standards = items(&carrier["performance_standards"]).iter().enumerate();
-        let windows = items(&carrier["reporting_capabilities"]["measurement_windows"]).iter();
+    pub(crate) fn read(carrier: Node<'_>) -> Result<Terms> {
+        let windows = carrier
+            .get(field!(Product.reporting_capabilities))
+            .into_iter()
+            .flat_map(|own| read::items(own, field!(ReportingCapabilities.measurement_windows)))
+            .filter_map(|window| read::text(window, field!(MeasurementWindow.window_id)));
         Ok(Terms {
-            performance_standards: standards
-                .map(|(index, one)| typed(one, || format!("/performance_standards/{index}")))
-                .collect::<Result<_>>()?,
-            measurement_terms: member(carrier, "measurement_terms")?.unwrap_or_default(),
-            cancellation_policy: member(carrier, "cancellation_policy")?,
-            windows: windows.filter_map(|one| Some(one["window_id"].as_str()?.into())).collect(),
+            performance_standards: read::list(carrier, field!(Product.performance_standards))?,
+            measurement_terms: read::field(carrier, field!(Product.measurement_terms))?
+                .unwrap_or_default(),
+            cancellation_policy: read::field(carrier, field!(Product.cancellation_policy))?,
+            windows: windows.map(str::to_owned).collect(),
         })
+    }
+
+    /// The terms that a product declares.
+    pub(crate) fn of_product(product: &Product) -> Terms {
+        let windows = product.reporting_capabilities.measurement_windows.iter().flatten();
+        Terms {
+            cancellation_policy: product.cancellation_policy.as_deref().cloned(),
+            windows: windows.map(|window| window.window_id.clone()).collect(),
+            ..Terms::negotiable(
+                product.performance_standards.as_deref(),
+                product.measurement_terms.as_deref(),
+            )
+        }
+    }
+
+    /// The two terms that a package has fields for.
+    pub(crate) fn negotiable(
+        standards: Option<&[PerformanceStandard]>,
+        measurement: Option<&MeasurementTerms>,
+    ) -> Terms {
+        Terms {
+            performance_standards: standards.unwrap_or_default().to_vec(),
+            measurement_terms: measurement.cloned().unwrap_or_default(),
+            ..Terms::default()
+        }
+    }
+
+    /// Writes the negotiable terms into the fields of a product or a package, and gives the other.
+    pub(crate) fn write(
+        self,
+        standards: &mut Option<Vec<PerformanceStandard>>,
+        measurement: &mut Option<Box<MeasurementTerms>>,
+    ) -> Option<CancellationPolicy> {
+        *standards = Some(self.performance_standards).filter(|own| !own.is_empty());
+        let is_stated = self.measurement_terms != MeasurementTerms::new();
+        *measurement = is_stated.then(|| Box::new(self.measurement_terms));
+        self.cancellation_policy
     }
 
     /// These terms, with `product`'s in place of each that is left out.
@@ -87,24 +123,22 @@ impl Terms {
         self
     }
 
-    /// The terms as members of a product or a package. A term that is not stated has none.
+    /// The terms as the fields of a product or a package. A term that is not stated has none.
     pub fn members(&self) -> Map<String, Value> {
         let mut members = Map::new();
         if !self.performance_standards.is_empty() {
             let standards = self.performance_standards.iter().map(Wire::to_value).collect();
-            members.insert("performance_standards".into(), standards);
+            members.insert(field!(Product.performance_standards).into(), standards);
         }
         if self.measurement_terms != MeasurementTerms::new() {
-            members.insert("measurement_terms".into(), self.measurement_terms.to_value());
+            members.insert(
+                field!(Product.measurement_terms).into(),
+                self.measurement_terms.to_value(),
+            );
         }
         if let Some(policy) = &self.cancellation_policy {
-            members.insert("cancellation_policy".into(), policy.to_value());
+            members.insert(field!(Product.cancellation_policy).into(), policy.to_value());
         }
         members
     }
-}
-
-/// The items of an array, and none of anything else.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

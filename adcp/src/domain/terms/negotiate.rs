@@ -16,7 +16,7 @@ use crate::{Error, Result};
 /// How many refused terms one error lists.
 const LISTED: usize = 20;
 
-const BILLING: &str = "/measurement_terms/billing_measurement";
+const BILLING: &str = pointer!(PackageRequest.measurement_terms.billing_measurement);
 
 /// A term that the seller does not accept.
 struct Refusal {
@@ -36,7 +36,7 @@ struct Negotiation<'a> {
 impl Policy {
     /// The terms of a package of `product` for which the buyer proposed `proposed`.
     ///
-    /// Terms that were left out are the product's, and the cancellation policy always is. Members
+    /// Terms that were left out are the product's, and the cancellation policy always is. Fields
     /// that this release does not know are not agreed to, unless the product states them.
     ///
     /// The error is `TERMS_REJECTED`. Its issues list the refused terms, with pointers that start
@@ -96,7 +96,7 @@ impl Negotiation<'_> {
         let mut seen = HashSet::new();
         let mut agreed = Vec::new();
         for (index, asked) in proposed.iter().enumerate() {
-            let at = format!("/performance_standards/{index}");
+            let at = pointer!(PackageRequest.performance_standards[index]);
             if seen.insert(Measure::of(asked)) {
                 agreed.extend(self.standard(asked, &at));
             } else {
@@ -119,13 +119,27 @@ impl Negotiation<'_> {
         let Some(limit) = strictest else {
             if of_metric.clone().next().is_none() {
                 let metrics = all.map(|(has, _)| has.metric).collect();
-                self.refuse_value(term, format!("{at}/metric"), "metric", metrics);
+                self.refuse_value(
+                    term,
+                    at.to_owned() + pointer!(PerformanceStandard.metric),
+                    "metric",
+                    metrics,
+                );
             } else if of_vendor.clone().next().is_none() {
                 let vendors = of_metric.map(|(has, _)| has.vendor).collect();
-                self.refuse_vendor(term, format!("{at}/vendor"), vendors);
+                self.refuse_vendor(
+                    term,
+                    at.to_owned() + pointer!(PerformanceStandard.vendor),
+                    vendors,
+                );
             } else {
                 let bases = of_vendor.filter_map(|(has, _)| has.basis).collect();
-                self.refuse_value(term, format!("{at}/standard"), "viewability standard", bases);
+                self.refuse_value(
+                    term,
+                    at.to_owned() + pointer!(PerformanceStandard.standard),
+                    "viewability standard",
+                    bases,
+                );
             }
             return None;
         };
@@ -145,7 +159,12 @@ impl Negotiation<'_> {
                     asked.threshold
                 );
                 let range = json!({ "min": min, "max": max });
-                self.refuse(term, format!("{at}/threshold"), message, range);
+                self.refuse(
+                    term,
+                    at.to_owned() + pointer!(PerformanceStandard.threshold),
+                    message,
+                    range,
+                );
             }
         }
         Some(agreed)
@@ -160,7 +179,8 @@ impl Negotiation<'_> {
         let vendors = own.map(|own| Vendor::from(&own.vendor)).into_iter();
         let vendors: Vec<_> = vendors.chain(policy.billing_vendors.iter().cloned()).collect();
         if !policy.any_billing_vendor && !vendors.contains(&Vendor::from(&asked.vendor)) {
-            self.refuse_vendor("billing_measurement", format!("{BILLING}/vendor"), vendors);
+            let at = BILLING.to_owned() + pointer!(BillingMeasurement.vendor);
+            self.refuse_vendor(field!(MeasurementTerms.billing_measurement), at, vendors);
         }
 
         if let Some(window) = &asked.measurement_window {
@@ -168,20 +188,20 @@ impl Negotiation<'_> {
             let windows = own.into_iter().chain(&product.windows).chain(&policy.windows);
             let windows: Vec<&str> = windows.map(String::as_str).collect();
             if !windows.contains(&window.as_str()) {
-                let at = format!("{BILLING}/measurement_window");
-                self.refuse_value("measurement_window", at, "measurement window", windows);
+                let term = field!(BillingMeasurement.measurement_window);
+                self.refuse_value(term, format!("{BILLING}/{term}"), "measurement window", windows);
             }
         }
 
         let least = [own.and_then(|own| own.max_variance_percent), policy.least_variance];
-        agreed.max_variance_percent = asked
-            .max_variance_percent
-            .and_then(|asked| self.at_least("max_variance_percent", asked, least));
+        agreed.max_variance_percent = asked.max_variance_percent.and_then(|asked| {
+            self.at_least(field!(BillingMeasurement.max_variance_percent), asked, least)
+        });
         let own_deadline = own.and_then(|own| own.finalization_deadline_hours);
         let least = [own_deadline, policy.least_deadline.map(Into::into)];
-        agreed.finalization_deadline_hours = asked
-            .finalization_deadline_hours
-            .and_then(|asked| self.at_least("finalization_deadline_hours", asked, least));
+        agreed.finalization_deadline_hours = asked.finalization_deadline_hours.and_then(|asked| {
+            self.at_least(field!(BillingMeasurement.finalization_deadline_hours), asked, least)
+        });
         agreed
     }
 
@@ -219,9 +239,11 @@ impl Negotiation<'_> {
         } else if let Some(index) =
             asked.available_remedies.iter().position(|r| !offered.contains(r))
         {
-            let at = format!("/measurement_terms/makegood_policy/available_remedies/{index}");
+            let at = pointer!(
+                PackageRequest.measurement_terms.makegood_policy.available_remedies[index]
+            );
             let offered = offered.iter().map(MakegoodRemedy::as_str).collect();
-            self.refuse_value("makegood_policy", at, "remedy", offered);
+            self.refuse_value(field!(MeasurementTerms.makegood_policy), at, "remedy", offered);
         }
         agreed
     }

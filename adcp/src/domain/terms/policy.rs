@@ -1,11 +1,12 @@
 //! What a seller declares and what it accepts.
 
+use std::collections::BTreeMap;
+
 use super::standard::{Vendor, meets};
-use super::{Terms, cancellation};
+use super::{Fee, Terms, cancellation};
 use crate::types::{
-    BillingMeasurement, CancellationFee, CancellationPolicy, Duration, MakegoodPolicy,
-    MakegoodRemedy, MeasurementTerms, PerformanceStandard, PerformanceStandardMetric, Product,
-    ViewabilityStandard,
+    BillingMeasurement, CancellationFeeType, CancellationPolicy, Duration, MakegoodPolicy,
+    MakegoodRemedy, PerformanceStandard, PerformanceStandardMetric, Product, ViewabilityStandard,
 };
 use crate::{Error, Result};
 
@@ -31,6 +32,8 @@ pub struct Policy {
     pub(super) defaults: Terms,
     /// The strictest standards that are accepted.
     limits: Vec<PerformanceStandard>,
+    /// The cancellation policies that have a fixed fee, by its currency.
+    fixed_fees: BTreeMap<String, CancellationPolicy>,
     pub(super) billing_vendors: Vec<Vendor>,
     pub(crate) any_billing_vendor: bool,
     pub(super) least_variance: Option<f64>,
@@ -127,8 +130,16 @@ impl Policy {
     }
 
     /// Declares the notice for a cancellation, and the fee without it.
-    pub fn cancellation(mut self, notice: Duration, fee: CancellationFee) -> Policy {
-        self.defaults.cancellation_policy = Some(CancellationPolicy::new(notice, fee));
+    ///
+    /// A [fixed fee](super::fixed_fee) is declared only on products whose prices are all in its
+    /// currency, so call this once for each currency. Any other kind of fee covers the remaining products.
+    pub fn cancellation(mut self, notice: Duration, fee: impl Into<Fee>) -> Policy {
+        let Fee { terms, currency } = fee.into();
+        let policy = CancellationPolicy::new(notice, terms);
+        match currency {
+            Some(currency) => drop(self.fixed_fees.insert(currency, policy)),
+            None => self.defaults.cancellation_policy = Some(policy),
+        }
         self
     }
 
@@ -147,18 +158,18 @@ impl Policy {
 
     /// `product`, with this policy's defaults for each term that it does not state itself.
     pub fn declare(&self, mut product: Product) -> Product {
-        let own = Terms {
-            performance_standards: product.performance_standards.take().unwrap_or_default(),
-            measurement_terms: product.measurement_terms.take().map(|own| *own).unwrap_or_default(),
-            cancellation_policy: product.cancellation_policy.take().map(|own| *own),
-            windows: Vec::new(),
-        };
-        let terms = own.inheriting(&self.defaults);
-        product.performance_standards =
-            Some(terms.performance_standards).filter(|standards| !standards.is_empty());
-        product.measurement_terms =
-            Some(Box::new(terms.measurement_terms)).filter(|own| **own != MeasurementTerms::new());
-        product.cancellation_policy = terms.cancellation_policy.map(Box::new);
+        let mut terms = Terms::of_product(&product);
+        let currency = cancellation::only_currency(&product).map(str::to_ascii_uppercase);
+        let fixed = currency.and_then(|currency| self.fixed_fees.get(&currency));
+        terms.cancellation_policy = terms.cancellation_policy.or_else(|| fixed.cloned());
+        product.cancellation_policy = terms
+            .inheriting(&self.defaults)
+            .write(&mut product.performance_standards, &mut product.measurement_terms)
+            .map(Box::new);
+        if product.cancellation_policy.is_none() && !self.fixed_fees.is_empty() {
+            let product = product.product_id.as_str();
+            tracing::warn!(product, "no fixed fee is in the currency of all of a product's prices");
+        }
         product
     }
 
@@ -169,9 +180,10 @@ impl Policy {
         !terms.performance_standards.is_empty()
             || terms.measurement_terms.billing_measurement.is_some()
             || terms.cancellation_policy.is_some()
+            || !self.fixed_fees.is_empty()
     }
 
-    /// The default terms.
+    /// The default terms, apart from any fixed fee, which depends on the product.
     pub fn defaults(&self) -> &Terms {
         &self.defaults
     }
@@ -238,7 +250,11 @@ impl Policy {
                 );
             }
         }
-        let policy = self.defaults.cancellation_policy.as_ref()?;
-        cancellation::check(policy).err().map(|fault| fault.message().to_owned())
+        let general = self.defaults.cancellation_policy.as_ref();
+        if general.is_some_and(|own| own.cancellation_fee.type_ == CancellationFeeType::FixedFee) {
+            return Some("a fixed fee needs its currency, so make it with `fixed_fee`".into());
+        }
+        let mut policies = self.fixed_fees.values().chain(general);
+        policies.find_map(|own| Some(cancellation::check(own).err()?.message().to_owned()))
     }
 }

@@ -2,48 +2,69 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use super::{Policy, Terms, Vendor, items};
-use crate::types::Wire;
-
-const TRACKER_ASSETS: [&str; 3] = ["pixel_tracker", "vast_tracker", "daast_tracker"];
-const TRACKER_URLS: [&str; 2] = ["tracker_script", "tracker_pixel"];
-const TRACKER_ROLES: [&str; 3] =
-    ["impression_tracker", "viewability_tracker", "third_party_tracker"];
-
-fn among(value: &Value, names: &[&str]) -> bool {
-    value.as_str().is_some_and(|text| names.contains(&text))
-}
+use super::{Policy, Terms, Vendor, read};
+use crate::types::json::Node;
+use crate::types::{
+    AssetUnion, BaseSlotAssetType as SlotType, CanonicalFormatKind, DaastTrackingEvent,
+    PixelTrackingEvent, UrlAssetRequirementsRole as Role, UrlAssetType, VastTrackingEvent, Wire,
+};
 
 /// Whether a format, or a product's format option, has a slot for a measurement tracker.
 ///
 /// Creatives of a format without one are exempt from the tracker rule. A click tracker measures no
 /// standard, so its slot does not count.
 pub fn has_tracker_slot(format: &impl Wire) -> bool {
-    let format = format.to_value();
-    let canonical = match format["params"].get("slots") {
-        Some(slots) => items(slots).iter().any(is_tracker_slot),
-        // The one kind of format whose default slots include trackers.
-        None => format["format_kind"] == "native_in_feed",
-    };
-    let grouped = |asset: &Value| items(&asset["assets"]).iter().any(is_tracker_slot);
-    canonical
-        || !items(&format["tracker_execution_contract"]["honored"]).is_empty()
-        || items(&format["assets"]).iter().any(|asset| is_tracker_slot(asset) || grouped(asset))
+    read::parsed(format, |format| option_has_slot(format) || named_format_has_slot(format))
+        .unwrap_or(true)
 }
 
-fn is_tracker_slot(slot: &Value) -> bool {
-    let requirements = &slot["requirements"];
-    let names =
-        [&requirements["role"], &slot["asset_role"], &slot["asset_group_id"], &slot["asset_id"]];
-    if slot["asset_type"] == "url" {
-        among(&requirements["url_type"], &TRACKER_URLS)
-            || names.iter().any(|name| among(name, &TRACKER_ROLES))
-    } else {
-        among(&slot["asset_type"], &TRACKER_ASSETS)
-            && !names.iter().any(|name| *name == "click_tracker")
+fn option_has_slot(option: Node<'_>) -> bool {
+    let params = option.get(field!(ProductFormatDeclarationImage.params));
+    let has_slot = match params.and_then(|params| params.get(field!(Image.slots))) {
+        Some(slots) => slots.items().any(is_tracker_slot),
+        // The one kind of format whose default slots include trackers.
+        None => {
+            read::text(option, field!(CreativeManifest.format_kind))
+                == Some(CanonicalFormatKind::NativeInFeed.as_str())
+        }
+    };
+    let contract = option.get(field!(ProductFormatDeclarationImage.tracker_execution_contract));
+    let honored = contract.and_then(|own| own.get(field!(TrackerExecutionContract.honored)));
+    has_slot || honored.is_some_and(|trackers| !trackers.is_empty())
+}
+
+fn named_format_has_slot(format: Node<'_>) -> bool {
+    let grouped = |group| read::items(group, field!(FormatAssetRepeatableGroup.assets));
+    let mut slots = read::items(format, field!(Format.assets));
+    slots.any(|slot| is_tracker_slot(slot) || grouped(slot).any(is_tracker_slot))
+}
+
+fn is_tracker_slot(slot: Node<'_>) -> bool {
+    let requirements = slot.get(field!(FormatAssetIndividualUrl.requirements));
+    let required = |name| read::text(requirements?, name);
+    let names = [
+        required(field!(UrlAssetRequirements.role)),
+        read::text(slot, field!(FormatAssetIndividualUrl.asset_role)),
+        read::text(slot, field!(FormatAssetIndividualUrl.asset_group_id)),
+        read::text(slot, field!(FormatAssetIndividualUrl.asset_id)),
+    ];
+    let has_role = |role: &Role| names.contains(&Some(role.as_str()));
+    match read::text(slot, field!(BaseSlot.asset_type)).map(SlotType::from) {
+        Some(SlotType::Url) => {
+            let roles =
+                [Role::ImpressionTracker, Role::ViewabilityTracker, Role::ThirdPartyTracker];
+            let url_type = required(field!(UrlAsset.url_type)).map(UrlAssetType::from);
+            is_tracker_url(url_type.as_ref()) || roles.iter().any(has_role)
+        }
+        Some(SlotType::PixelTracker | SlotType::VastTracker | SlotType::DaastTracker) => {
+            !has_role(&Role::ClickTracker)
+        }
+        _ => false,
     }
+}
+
+fn is_tracker_url(url_type: Option<&UrlAssetType>) -> bool {
+    matches!(url_type, Some(UrlAssetType::TrackerScript | UrlAssetType::TrackerPixel))
 }
 
 /// The vendors of the agreed standards whose tracker `creative` lacks.
@@ -56,13 +77,7 @@ pub fn missing_trackers(agreed: &Terms, creative: &impl Wire) -> Vec<Vendor> {
 impl Policy {
     /// As [`missing_trackers`], counting this policy's [tracker domains](Policy::tracker_domain).
     pub fn missing_trackers(&self, agreed: &Terms, creative: &impl Wire) -> Vec<Vendor> {
-        let creative = creative.to_value();
-        let slots = creative["assets"].as_object().into_iter().flat_map(|assets| assets.values());
-        let assets = slots.flat_map(|slot| match slot {
-            Value::Array(several) => several.as_slice(),
-            one => std::slice::from_ref(one),
-        });
-        let hosts: Vec<String> = assets.filter_map(tracker_host).collect();
+        let hosts = read::parsed(creative, tracker_hosts).unwrap_or_default();
         let tracked = |vendor: &Vendor| {
             let others = self.tracker_domains.iter().filter(|(owner, _)| owner == vendor);
             let mut domains = others.map(|(_, domain)| domain.as_str()).chain([vendor.domain()]);
@@ -74,10 +89,31 @@ impl Policy {
     }
 }
 
-fn tracker_host(asset: &Value) -> Option<String> {
-    let measures = among(&asset["url_type"], &TRACKER_URLS)
-        || (among(&asset["asset_type"], &TRACKER_ASSETS) && asset["event"] != "click");
-    let url = url::Url::parse(asset["url"].as_str().filter(|_| measures)?).ok()?;
+fn tracker_hosts(creative: Node<'_>) -> Vec<String> {
+    let slots = creative.get(field!(CreativeAsset.assets)).into_iter().flat_map(Node::entries);
+    // A slot holds one asset or a list of them.
+    let assets = slots.flat_map(|(_, slot)| slot.items().chain([slot]));
+    assets.filter_map(|asset| tracker_host(&AssetUnion::read(asset).ok()?)).collect()
+}
+
+fn tracker_host(asset: &AssetUnion) -> Option<String> {
+    use {DaastTrackingEvent as Daast, VastTrackingEvent as Vast};
+    let url = match asset {
+        AssetUnion::Url(own) if is_tracker_url(own.url_type.as_ref()) => &own.url,
+        AssetUnion::PixelTracker(own) if own.event != PixelTrackingEvent::Click => &own.url,
+        AssetUnion::VastTracker(own)
+            if !matches!(own.vast_event, Vast::ClickTracking | Vast::CustomClick) =>
+        {
+            &own.url
+        }
+        AssetUnion::DaastTracker(own)
+            if !matches!(own.daast_event, Daast::ClickTracking | Daast::CustomClick) =>
+        {
+            &own.url
+        }
+        _ => return None,
+    };
+    let url = url::Url::parse(url).ok()?;
     let host = url.domain().filter(|_| matches!(url.scheme(), "http" | "https"))?;
     Some(host.trim_end_matches('.').to_owned())
 }

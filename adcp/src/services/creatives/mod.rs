@@ -1,5 +1,8 @@
 //! The creative library.
 
+pub(crate) mod claims;
+pub(crate) mod verifier;
+
 use crate::Result;
 use crate::server::Registry;
 

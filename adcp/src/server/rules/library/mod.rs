@@ -8,13 +8,11 @@ mod listing;
 pub(crate) mod provenance;
 mod scenarios;
 mod syncing;
-mod verifier;
 
 use serde_json::json;
 
 pub(crate) use entry::{Entry, Library};
 pub(crate) use formats::format_agent;
-pub use verifier::Verifier;
 
 use super::sales::catalog;
 use super::{Flow, Rules};
@@ -44,7 +42,6 @@ pub(super) fn install(rules: &mut Rules) {
             Box::pin(lifecycle::force_creative_purge(params, call))
         });
     }
-    claims::install(rules);
     if syncs && lists {
         rules.declare(json!({ "creative": { "has_creative_library": true } }));
     }

@@ -101,7 +101,7 @@ fn apportion(total: f64, weights: &[f64], currency: &str) -> Option<Vec<f64>> {
     let (total, weights) =
         (decimal(&total)?, weights.iter().map(decimal).collect::<Option<Vec<_>>>()?);
     let whole = weights.iter().try_fold(Decimal::ZERO, |sum, weight| sum.checked_add(*weight))?;
-    let places = crate::terms::minor_units(currency).max(total.normalize().scale());
+    let places = crate::Money::decimal_places(currency).max(total.normalize().scale());
     let (mut weighed, mut given) = (Decimal::ZERO, Decimal::ZERO);
     let share = |weight: &Decimal| {
         weighed += weight;

@@ -65,12 +65,11 @@ pub(crate) async fn quote(call: Call<'_>, buy: &Buy, change: &Value) -> Option<V
         let id = package.word("package_id");
         let spent = if starts(package) > Some(now) { Some(0.0) } else { spends.get(id).copied() };
         let mut charge = || -> Option<(bool, Option<Decimal>)> {
-            let policy = Terms::read(package).ok()?.cancellation_policy?;
+            let policy = Terms::of(package).ok()?.cancellation_policy?;
             let (budget, end) = (package.amount("budget"), package.instant("end_time"));
             let commitment = Commitment {
-                budget: decimal(budget.unwrap_or(0.0)).ok()?,
-                spent: decimal(spent.unwrap_or(0.0)).ok()?,
-                currency: currency.to_owned(),
+                budget: crate::Money::rounded(budget.unwrap_or(0.0), currency).ok()?,
+                spent: crate::Money::rounded(spent.unwrap_or(0.0), currency).ok()?,
                 flight: starts(package)?..end.or(buy.row.instant("end_time"))?,
             };
             let due = cancellation_fee(&policy, &commitment, now, now).ok()?;
@@ -79,8 +78,8 @@ pub(crate) async fn quote(call: Call<'_>, buy: &Buy, change: &Value) -> Option<V
                 CancellationFeeType::FixedFee if !flat_fees.insert(package.word("product_id")) => {
                     Some(Decimal::ZERO)
                 }
-                CancellationFeeType::FixedFee | CancellationFeeType::None => Some(due.fee),
-                _ => budget.and(spent).map(|_| due.fee),
+                CancellationFeeType::FixedFee | CancellationFeeType::None => Some(due.fee.amount()),
+                _ => budget.and(spent).map(|_| due.fee.amount()),
             };
             Some((due.notice_met, fee))
         };

@@ -25,102 +25,17 @@ use crate::{Error, Result};
 pub(super) const MEMBERS: [&str; 3] =
     ["performance_standards", "measurement_terms", "cancellation_policy"];
 
-type Choose = dyn Fn(&str) -> Option<Policy> + Send + Sync;
-
-/// What the adopter said about terms.
-#[derive(Clone, Default)]
-struct Stated {
-    policy: Policy,
-    by_product: Option<Arc<Choose>>,
-    by_handlers: bool,
-}
-
-impl<P: Platform> Server<P> {
-    /// Sets the limits of the terms that buyers may propose. Without it, a buyer gets a product's
-    /// own terms or laxer ones.
-    ///
-    /// Products are looked up in the wholesale list, so a policy with default terms needs
-    /// `wholesale` among the capabilities' `media_buy.buying_modes`.
-    pub fn terms(mut self, policy: Policy) -> Self {
-        self.settings.get_or_insert_default::<Stated>().policy = policy;
-        self
-    }
-
-    /// Gives some products a policy of their own, by their id. For the others, answer `None`.
-    pub fn terms_by_product(
-        mut self,
-        choose: impl Fn(&str) -> Option<Policy> + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.get_or_insert_default::<Stated>().by_product = Some(Arc::new(choose));
-        self
-    }
-
-    /// Leaves the filter and the negotiation to the handlers, for an upstream that decides on terms
-    /// itself. A handler must reject a proposed term, or put another on the confirmed package, or
-    /// else it is taken as agreed.
-    pub fn terms_by_handlers(mut self) -> Self {
-        self.settings.get_or_insert_default::<Stated>().by_handlers = true;
-        self
-    }
-}
-
-impl<P: Platform, S> Ctx<P, S> {
-    /// The terms that were agreed for one of the account's packages, if the SDK knows the package.
-    pub async fn agreed_terms(
-        &self,
-        media_buy_id: &str,
-        package_id: &str,
-    ) -> Result<Option<Terms>> {
-        let buy = Ledger::stored(self.scope(), media_buy_id).await?;
-        let package = buy.as_ref().map(|buy| buy.package(package_id));
-        package.filter(|package| !package.is_null()).map(Terms::read).transpose()
-    }
-}
+use crate::services::terms::{left_to_handlers, policy};
 
 pub(super) fn install(rules: &mut Rules) {
-    if !rules.handles(CreateMediaBuy::INFO) {
-        return;
-    }
-    if rules.setting::<Stated>().is_some_and(|stated| {
-        stated.policy.defaults().measurement_terms.billing_measurement.is_some()
-    }) {
-        rules.declare(json!({ "media_buy": { "measurement_terms_acceptance": true } }));
-    }
-    if rules.handles(UpdateMediaBuy::INFO) {
-        rules.declare(json!({ "extensions_supported": [cancellation::NAMESPACE] }));
+    if rules.handles(CreateMediaBuy::INFO) && rules.handles(UpdateMediaBuy::INFO) {
         rules.after::<UpdateMediaBuy>(|answer, call| Box::pin(cancellation::report(answer, call)));
     }
 }
 
-/// Refuses a policy that is wrong, or that could not be applied.
-pub(in crate::server) fn check(rules: &Rules) -> Result<()> {
-    let Some(stated) = rules.setting::<Stated>() else { return Ok(()) };
-    let modes = rules.capability("/media_buy/buying_modes").and_then(Value::as_array);
-    let needs_products = stated.by_product.is_some() || stated.policy.guarantees();
-    if needs_products && !modes.is_some_and(|modes| modes.contains(&"wholesale".into())) {
-        return Err(Error::config(
-            "terms are inherited from the wholesale list, so add \"wholesale\" to media_buy.buying_modes",
-        ));
-    }
-    stated.policy.check()
-}
-
-/// The policy for a product, by the id that the handlers know it by.
-fn policy<'a>(call: Call<'a>, product: &str) -> Result<Cow<'a, Policy>> {
-    let Some(stated) = call.engine.registry.setting::<Stated>() else { return Ok(Cow::default()) };
-    match stated.by_product.as_ref().and_then(|choose| choose(product)) {
-        Some(own) => own.check().map(|()| Cow::Owned(own)),
-        None => Ok(Cow::Borrowed(&stated.policy)),
-    }
-}
-
-fn left_to_handlers(call: Call<'_>) -> bool {
-    call.engine.registry.setting::<Stated>().is_some_and(|stated| stated.by_handlers)
-}
-
 /// A product's terms. One that cannot be read is the seller's mistake, not the buyer's.
 fn declared(product: &Value) -> Result<Terms> {
-    Terms::read(product).map_err(|fault| Error::config(format!("a product's terms: {fault}")))
+    Terms::of(product).map_err(|fault| Error::config(format!("a product's terms: {fault}")))
 }
 
 /// Whether a product passes a discovery's `required_performance_standards`.
@@ -149,7 +64,7 @@ pub(super) fn agree(
         return Ok(());
     }
     package.unset("cancellation_policy");
-    let (product, proposed) = (declared(product)?, Terms::read(package)?);
+    let (product, proposed) = (declared(product)?, Terms::of(package)?);
     let agreed = if left_to_handlers(call) {
         proposed.inheriting(&product)
     } else {

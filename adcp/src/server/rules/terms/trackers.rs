@@ -24,7 +24,7 @@ pub(crate) async fn check(
         return Ok(());
     }
     let id = offer.and_then(|offer| offer.base.as_deref()).unwrap_or(package.word("product_id"));
-    let missing = super::policy(call, id)?.missing_trackers(&Terms::read(package)?, creative);
+    let missing = super::policy(call, id)?.missing_trackers(&Terms::of(package)?, creative);
     let product = offer.map_or(&Value::Null, |offer| &offer.product);
     if missing.is_empty() || !takes_trackers(call, creative, package, product).await? {
         return Ok(());
