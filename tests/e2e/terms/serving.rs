@@ -195,13 +195,35 @@ async fn who_negotiates_is_the_adopters_choice() {
 
 #[tokio::test]
 async fn a_policy_that_cannot_work_stops_the_start() {
-    let no_wholesale = json!({ "media_buy": { "buying_modes": ["brief"] } });
-    for (server, words) in [
-        (shop().server().terms(policy()).capabilities(no_wholesale), "wholesale"),
-        (shop().server().terms(policy().standard("ivt", "v.example", 5.0, 2.0)), "from 0 to 1"),
-    ] {
-        assert!(server.spawn().await.err().unwrap().to_string().contains(words));
+    let server = shop().server().terms(policy().standard("ivt", "v.example", 5.0, 2.0));
+    assert!(server.spawn().await.err().unwrap().to_string().contains("from 0 to 1"));
+}
+
+#[tokio::test]
+async fn terms_are_inherited_from_a_seller_that_answers_only_briefs() {
+    let only_briefs = json!({ "media_buy": { "buying_modes": ["brief"] } });
+    let agent = shop().server().terms(policy()).capabilities(only_briefs).spawn().await.unwrap();
+    let booked = buy(&agent, "asap", json!([package("sure", json!({}))])).await;
+    let agreed = &booked["packages"][0]["performance_standards"];
+    assert_eq!(*agreed, declared()["performance_standards"], "{booked}");
+}
+
+#[tokio::test]
+async fn a_fixed_fee_that_would_be_one_number_in_two_currencies_is_not_sold() {
+    let shop = shop();
+    {
+        let prices = &mut shop.0.lock().products[1]["pricing_options"];
+        let mut in_yen = prices[0].clone();
+        in_yen["pricing_option_id"] = "yen".into();
+        in_yen["currency"] = "JPY".into();
+        prices.as_array_mut().unwrap().push(in_yen);
     }
+    let agent = shop.server().spawn().await.unwrap();
+    let mut in_yen = package("flat", json!({}));
+    in_yen["pricing_option_id"] = "yen".into();
+    let refused = buy(&agent, "asap", json!([in_yen])).await;
+    assert_eq!(refused["adcp_error"]["code"], "CONFIGURATION_ERROR", "{refused}");
+    assert_eq!(shop.calls("create_media_buy").len(), 0);
 }
 
 #[tokio::test]

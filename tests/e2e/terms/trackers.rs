@@ -44,6 +44,8 @@ fn only_an_asset_that_measures_counts() {
     assert!(carries(json!([pixel("https://other.example"), pixel(url)])));
     assert!(!carries(json!({ "asset_type": "url", "url_type": "clickthrough", "url": url })));
     assert!(!carries(json!({ "asset_type": "pixel_tracker", "event": "click", "url": url })));
+    let vast = |event| json!({ "asset_type": "vast_tracker", "vast_event": event, "url": url });
+    assert!(carries(vast("start")) && !carries(vast("clickTracking")));
     assert!(!carries(json!({ "asset_type": "image", "url": url })));
 }
 
