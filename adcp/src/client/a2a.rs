@@ -169,7 +169,8 @@ fn still_running(found: &Found) -> Option<&OpenTask> {
     let task =
         found.open.as_ref().filter(|task| matches!(&*task.state, "working" | "submitted"))?;
     let data = found.data.as_ref().and_then(|data| Doc::parse(data).ok());
-    data.is_none_or(|data| data.root().get("task_id").is_none()).then_some(task)
+    data.is_none_or(|data| data.root().get(field!(GetTaskStatusResponse.task_id)).is_none())
+        .then_some(task)
 }
 
 fn data_parts<'a>(holder: Option<Node<'a>>) -> impl Iterator<Item = Node<'a>> {
@@ -216,7 +217,9 @@ fn extract(result: Node<'_>) -> Found {
             return malformed(&format!("the A2A task is in the unknown state {:?}", quote(&state)));
         }
     };
-    found.failed |= data.is_some_and(|data| data.len() == 1 && data.get("adcp_error").is_some());
+    found.failed |= data.is_some_and(|data| {
+        data.len() == 1 && data.get(field!(ListAccountsResponse.adcp_error)).is_some()
+    });
     if found.failed {
         let holders = items(task, "artifacts").chain(message);
         let mut all = holders.flat_map(|holder| data_parts(Some(holder)));

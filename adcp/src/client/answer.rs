@@ -75,7 +75,8 @@ impl Answer {
                     let note = error.and_then(|error| text(error, "message"));
                     // Gateways put the error at the top of a plain HTTP refusal.
                     let data = error.and_then(|error| error.get("data")).or(Some(root));
-                    let data = data.filter(|data| data.get("adcp_error").is_some());
+                    let data = data
+                        .filter(|data| data.get(field!(ListAccountsResponse.adcp_error)).is_some());
                     Found {
                         data: data.map(copy),
                         error: data.and_then(envelope_error),
@@ -96,7 +97,7 @@ impl Answer {
         };
         let wait = exchange.header("retry-after").and_then(|text| text.trim().parse::<u32>().ok());
         if let (Some(wait), Some(error)) = (wait, error.as_object_mut()) {
-            error.entry("retry_after").or_insert(wait.into());
+            error.entry(field!(ErrorInfo.retry_after)).or_insert(wait.into());
         }
         read_error(&error)
     }
@@ -179,7 +180,7 @@ pub(super) fn copy(node: Node<'_>) -> Bytes {
 
 /// The `adcp_error` of an AdCP object.
 pub(super) fn envelope_error(data: Node<'_>) -> Option<Value> {
-    data.get("adcp_error").and_then(checked_error)
+    data.get(field!(ListAccountsResponse.adcp_error)).and_then(checked_error)
 }
 
 /// The first of an AdCP object's `errors`.
@@ -198,7 +199,7 @@ pub(super) fn checked_error(error: Node<'_>) -> Option<Value> {
     for key in ["code", "message", "recovery", "field"] {
         kept.extend(text(error, key).map(|value| (key.to_owned(), quote(value).into())));
     }
-    let wait = error.get("retry_after").and_then(|wait| wait.as_f64());
-    kept.extend(wait.map(|wait| ("retry_after".to_owned(), wait.into())));
+    let wait = error.get(field!(ErrorInfo.retry_after)).and_then(|wait| wait.as_f64());
+    kept.extend(wait.map(|wait| (field!(ErrorInfo.retry_after).to_owned(), wait.into())));
     Some(kept.into())
 }

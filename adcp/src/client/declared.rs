@@ -42,9 +42,13 @@ fn release_of(text: &str) -> Option<Version> {
 /// A prerelease matches only exactly, so one is named only if the agent has nothing else.
 fn shared_release(adcp: &Value) -> Option<String> {
     let ours = Version::current();
-    let mut listed = list(&adcp["supported_versions"]).filter_map(Value::as_str).peekable();
+    let mut listed = list(&adcp[field!(AdcpCapabilities.supported_versions)])
+        .filter_map(Value::as_str)
+        .peekable();
     if listed.peek().is_none() {
-        let mut majors = list(&adcp["major_versions"]).filter_map(Value::as_f64).peekable();
+        let mut majors = list(&adcp[field!(AdcpCapabilities.major_versions)])
+            .filter_map(Value::as_f64)
+            .peekable();
         let fits = majors.peek().is_none() || majors.any(|major| major == f64::from(ours.major));
         return fits.then(|| ours.to_string());
     }
@@ -58,9 +62,12 @@ fn shared_release(adcp: &Value) -> Option<String> {
 impl Declared {
     /// The profile that the agent verifies, if it verifies signatures.
     fn signing(&self) -> Option<Profile> {
-        let signing = &self.capabilities["request_signing"];
-        let coverage = serde_json::from_value(signing["covers_content_digest"].clone());
-        let releases = list(&self.capabilities["adcp"]["supported_versions"]);
+        let signing = &self.capabilities[field!(GetAdcpCapabilitiesResponse.request_signing)];
+        let coverage = serde_json::from_value(
+            signing[field!(GetAdcpCapabilitiesRequestSigning.covers_content_digest)].clone(),
+        );
+        let releases =
+            list(&self.capabilities["adcp"][field!(AdcpCapabilities.supported_versions)]);
         let newest = releases.filter_map(|text| release_of(text.as_str()?)).max();
         (signing["supported"] == true).then(|| match coverage.unwrap_or(Coverage::Either) {
             Coverage::Required if newest >= Some(Version::new(3, 2)) => Profile::V3_2,
@@ -128,7 +135,9 @@ impl Client {
         let pinned = self.settings.release.map(|release| release.to_string());
         pinned.or_else(|| declared.release.clone()).ok_or_else(|| {
             let adcp = &declared.capabilities["adcp"];
-            let theirs = adcp.get("supported_versions").unwrap_or(&adcp["major_versions"]);
+            let theirs = adcp
+                .get(field!(AdcpCapabilities.supported_versions))
+                .unwrap_or(&adcp[field!(AdcpCapabilities.major_versions)]);
             let (agent, ours) = (shown(self.url()), Version::current());
             let theirs = quote(&theirs.to_string());
             let message = format!("{agent} speaks AdCP {theirs}, and this client up to {ours}");

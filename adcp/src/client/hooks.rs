@@ -29,7 +29,7 @@ impl Hooks {
             }
             None => uuid::Uuid::new_v4().simple().to_string(),
         };
-        let mut config = json!({ "url": self.url.as_str(), "operation_id": operation });
+        let mut config = json!({ "url": self.url.as_str(), field!(PushNotificationConfig.operation_id): operation });
         if let Some(authentication) = &self.authentication {
             config["authentication"] = authentication.clone();
         }

@@ -190,7 +190,8 @@ fn extract(result: Node<'_>) -> Found {
     let mut unflagged = false;
     // Takes one candidate, and says whether the search is over.
     let mut take = |data: Node<'_>| {
-        if !failed && data.len() == 1 && data.get("adcp_error").is_some() {
+        if !failed && data.len() == 1 && data.get(field!(ListAccountsResponse.adcp_error)).is_some()
+        {
             unflagged = true;
             return false;
         }

@@ -63,11 +63,13 @@ impl Client {
 /// The request for the page after `page`, if there is one. Most tools keep their cursor in
 /// `pagination`, and the rest at the top.
 fn after(mut request: Value, page: &Value, seen: &mut HashSet<String>) -> Option<Result<Value>> {
-    let nested = page.get("pagination").filter(|pagination| pagination.get("has_more").is_some());
+    let nested = page
+        .get("pagination")
+        .filter(|pagination| pagination.get(field!(PaginationResponse.has_more)).is_some());
     let holder = nested.unwrap_or(page);
     let cursor = ["next_cursor", "cursor"].iter().find_map(|key| holder[key].as_str());
     let cursor = cursor.filter(|cursor| !cursor.is_empty());
-    if !holder["has_more"].as_bool().unwrap_or(cursor.is_some()) {
+    if !holder[field!(PaginationResponse.has_more)].as_bool().unwrap_or(cursor.is_some()) {
         return None;
     }
     let Some(cursor) = cursor.filter(|cursor| seen.insert((*cursor).to_owned())) else {
@@ -82,7 +84,7 @@ fn after(mut request: Value, page: &Value, seen: &mut HashSet<String>) -> Option
         _ if nested.is_some() => request["pagination"] = serde_json::json!({ "cursor": cursor }),
         _ => request["cursor"] = cursor.into(),
     }
-    if let Some(key) = request.get_mut("idempotency_key") {
+    if let Some(key) = request.get_mut(field!(SyncAccountsRequest.idempotency_key)) {
         *key = uuid::Uuid::new_v4().to_string().into();
     }
     Some(Ok(request))

@@ -89,10 +89,10 @@ impl Client {
         let keyed = info.is_some_and(|info| info.idempotency == Idempotency::Required);
         if let Some(members) = input.as_object_mut().filter(|_| keyed) {
             members
-                .entry("idempotency_key")
+                .entry(field!(SyncAccountsRequest.idempotency_key))
                 .or_insert_with(|| uuid::Uuid::new_v4().to_string().into());
         }
-        let (input, key) = (&*input, input["idempotency_key"].as_str());
+        let (input, key) = (&*input, input[field!(SyncAccountsRequest.idempotency_key)].as_str());
         let repeat = match key.filter(|_| keyed) {
             _ if !self.settings.retry.is_off() => {
                 self.repeat(&*self.declared().await?, info, key)?

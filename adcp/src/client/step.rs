@@ -20,14 +20,14 @@ const ENVELOPE: [&str; 13] = [
     "success",
     "message",
     "context",
-    "context_id",
+    field!(ListAccountsResponse.context_id),
     "ext",
-    "task_id",
+    field!(GetTaskStatusResponse.task_id),
     "timestamp",
     "replayed",
     "sandbox",
-    "adcp_version",
-    "adcp_major_version",
+    field!(SyncAccountsRequest.adcp_version),
+    field!(SyncAccountsRequest.adcp_major_version),
 ];
 
 /// An answer that is no error.
@@ -50,7 +50,9 @@ pub(super) fn parse(data: &[u8]) -> Result<Doc<'_>> {
 
 /// Whether `data` describes a task, whose status and error are then not those of this call.
 pub(super) fn is_report(data: Node<'_>) -> bool {
-    ["task_id", "task_type", "status"].iter().all(|key| text(data, key).is_some())
+    [field!(GetTaskStatusResponse.task_id), field!(GetTaskStatusResponse.task_type), "status"]
+        .iter()
+        .all(|key| text(data, key).is_some())
 }
 
 /// Reads the answer to a call of `tool`, whose AdCP object is `data`.
@@ -72,12 +74,14 @@ pub(super) fn of_object(data: Node<'_>) -> Result<Step> {
         return Err(read_error(&error));
     }
     match text(data, "status").unwrap_or_default() {
-        status @ ("submitted" | "working") => match text(data, "task_id") {
-            Some(id) if !id.is_empty() => Ok(Step::Pending(id.to_owned())),
-            _ => {
-                Err(unusable(format!("the agent answered `{status}` with no `task_id` to follow")))
+        status @ ("submitted" | "working") => {
+            match text(data, field!(GetTaskStatusResponse.task_id)) {
+                Some(id) if !id.is_empty() => Ok(Step::Pending(id.to_owned())),
+                _ => Err(unusable(format!(
+                    "the agent answered `{status}` with no `task_id` to follow"
+                ))),
             }
-        },
+        }
         "input-required" | "auth-required" => Ok(Step::Question),
         // Under 3.0, `status` beside one of these ids is that of the buy or of the rights.
         "canceled" | "rejected" if data.get("media_buy_id").or(data.get("rights_id")).is_some() => {

@@ -6,7 +6,6 @@ use adcp_types::{Tool, Wire, json::Value};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{
     Client, Done,
@@ -168,7 +167,9 @@ impl Client {
         let doc = step::parse(&report)?;
         let (report, id) = (doc.root(), &task.task_id);
         let differs = |key, ours: &str| text(report, key).is_some_and(|theirs| theirs != ours);
-        if differs("task_id", id) || differs("task_type", &task.tool) {
+        if differs(field!(GetTaskStatusResponse.task_id), id)
+            || differs(field!(GetTaskStatusResponse.task_type), &task.tool)
+        {
             return Err(unusable(format!("the agent reported on another task than {id:?}")));
         }
         match text(report, "status").unwrap_or_default() {
@@ -192,12 +193,12 @@ impl Client {
     /// Reads a task's report, by an earlier name of the tool if the agent lists only that.
     async fn report(&self, task: &SavedTask) -> Result<Bytes> {
         let declared = self.declared().await?;
-        let mut input = json!({
-            "task_id": task.task_id,
-            "include_result": true,
-            "adcp_version": self.release(&declared)?,
-            "adcp_major_version": self.settings.release.unwrap_or_else(Version::current).major,
-        });
+        let major = self.settings.release.unwrap_or_else(Version::current).major;
+        let mut input = adcp_types::GetTaskStatusRequest::new(&task.task_id)
+            .include_result(true)
+            .adcp_version(self.release(&declared)?)
+            .adcp_major_version(i64::from(major))
+            .to_value();
         if let Some(account) = &task.account {
             input["account"] = account.clone();
         }

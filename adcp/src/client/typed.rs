@@ -93,20 +93,26 @@ impl Client {
             Error::invalid(error.pointer(), format!("the request was not sent: {error}"))
         })?;
         let request = doc.root();
-        let key = text(request, "idempotency_key");
+        let key = text(request, field!(SyncAccountsRequest.idempotency_key));
         let repeat = self.repeat(&declared, Some(tool), key)?;
 
         let mut added = Vec::new();
-        if request.get("adcp_version").is_none() && request.get("adcp_major_version").is_none() {
+        if request.get(field!(SyncAccountsRequest.adcp_version)).is_none()
+            && request.get(field!(SyncAccountsRequest.adcp_major_version)).is_none()
+        {
             let major = self.settings.release.unwrap_or_else(Version::current).major;
-            added.push(("adcp_version", self.release(&declared)?.into()));
-            added.push(("adcp_major_version", major.into()));
+            added.push((field!(SyncAccountsRequest.adcp_version), self.release(&declared)?.into()));
+            added.push((field!(SyncAccountsRequest.adcp_major_version), major.into()));
         }
         if let Some(hooks) = self.settings.hooks.as_ref().filter(|_| tool.deferrable) {
-            added.push(("push_notification_config", hooks.registration(self.url(), key)));
+            added.push((
+                field!(SyncAccountsRequest.push_notification_config),
+                hooks.registration(self.url(), key),
+            ));
         }
-        let conversation = question.and_then(|question| question.data.get("context_id"));
-        added.extend(conversation.map(|id| ("context_id", id.clone())));
+        let conversation = question
+            .and_then(|question| question.data.get(field!(ListAccountsResponse.context_id)));
+        added.extend(conversation.map(|id| (field!(ListAccountsResponse.context_id), id.clone())));
         added.retain(|(name, _)| request.get(name).is_none());
 
         let account = request.get("account").map(Node::to_value);

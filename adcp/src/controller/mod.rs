@@ -133,6 +133,18 @@ impl TestController for Controller {
         Box::pin(self.control(engine, caller, input, version))
     }
 
+    fn shares_task(&self, call: Call<'_>, deferred: &crate::platform::Deferred) -> bool {
+        tasks::is_shared(call, deferred)
+    }
+
+    fn waives_operation_id(
+        &self,
+        call: Call<'_>,
+        webhook: &crate::types::PushNotificationConfig,
+    ) -> bool {
+        tasks::waives_operation_id(call, webhook)
+    }
+
     fn observe(&self, scope: &Scope) {
         self.traffic.record(scope);
     }

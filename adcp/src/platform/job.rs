@@ -172,7 +172,8 @@ impl TaskRef {
 
     /// The one answer for an unknown task and for another caller's.
     pub(crate) fn not_found() -> Error {
-        Error::new(ErrorCode::ReferenceNotFound, "no such task").at("/task_id")
+        Error::new(ErrorCode::ReferenceNotFound, "no such task")
+            .at(pointer!(GetTaskStatusResponse.task_id))
     }
 }
 

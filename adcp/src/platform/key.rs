@@ -40,7 +40,7 @@ impl AccountKey {
     /// Reads an account reference, or any object with the same members. It is none if it names no account.
     pub(crate) fn read(reference: Node<'_>) -> Option<AccountKey> {
         let text = |node: Option<Node<'_>>| Some(node?.as_str()?.to_owned());
-        if let Some(id) = text(reference.get("account_id")) {
+        if let Some(id) = text(reference.get(field!(AccountRefId.account_id))) {
             return Some(AccountKey::Id(id));
         }
         let brand = reference.get("brand")?;
@@ -50,10 +50,14 @@ impl AccountKey {
         countries.sort_unstable();
         Some(AccountKey::Natural(NaturalKey {
             brand: text(brand.get("domain"))?,
-            brand_id: text(brand.get("brand_id")),
+            brand_id: text(brand.get(field!(BrandRef.brand_id))),
             countries,
             operator: text(reference.get("operator"))?,
-            operator_unit: text(reference.get("operator_unit").and_then(|unit| unit.get("id"))),
+            operator_unit: text(
+                reference
+                    .get(field!(AccountRefNatural.operator_unit))
+                    .and_then(|unit| unit.get("id")),
+            ),
             currency: text(reference.get("currency")),
             timezone: text(reference.get("timezone")),
             sandbox: reference.get("sandbox").and_then(|flag| flag.as_bool()).unwrap_or(false),

@@ -42,7 +42,7 @@ impl Rejection {
     pub fn of(status: StatusCode, code: i32, error: &Error) -> Box<Rejection> {
         observe::log_cause(error);
         let mut rejection = Rejection::new(status, code, error.message());
-        rejection.data = Some(json!({ "adcp_error": error.to_value() }));
+        rejection.data = Some(json!({ field!(ListAccountsResponse.adcp_error): error.to_value() }));
         rejection.header = error.retry_delay().map(|delay| (RETRY_AFTER, delay.as_secs().into()));
         rejection
     }

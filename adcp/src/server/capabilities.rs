@@ -8,14 +8,20 @@ use serde_json::{Value, json};
 use super::Engine;
 use super::envelope::Sealed;
 use crate::mode::Mode;
-use crate::types::Wire;
 use crate::types::json::{Doc, Node};
+use crate::types::{
+    AdcpCapabilities, AdcpCapabilitiesIdempotencySupported, GetAdcpCapabilitiesComplianceTesting,
+    GetAdcpCapabilitiesResponse, TaskStatus, Wire,
+};
 use crate::wire::Version;
 use crate::{Error, Result};
 
 /// The tools that make an agent one of a protocol, whatever it claims.
 const PROTOCOLS: [(&str, &[&str]); 6] = [
-    ("media_buy", &["get_products", "list_products", "create_media_buy", "buy_products"]),
+    (
+        field!(GetAdcpCapabilitiesResponse.media_buy),
+        &["get_products", "list_products", "create_media_buy", "buy_products"],
+    ),
     ("signals", &["get_signals", "activate_signal"]),
     (
         "governance",
@@ -27,7 +33,7 @@ const PROTOCOLS: [(&str, &[&str]); 6] = [
             "create_content_standards",
         ],
     ),
-    ("sponsored_intelligence", &["si_initiate_session"]),
+    (field!(GetAdcpCapabilitiesResponse.sponsored_intelligence), &["si_initiate_session"]),
     ("creative", &["build_creative", "preview_creative"]),
     ("brand", &["get_brand_identity", "get_rights"]),
 ];
@@ -98,24 +104,20 @@ impl Engine {
         let protocols = PROTOCOLS
             .iter()
             .filter(|(protocol, tools)| claimed(protocol) || tools.iter().any(handles));
-        let mut answer = json!({
-            "status": "completed",
-            "adcp_version": version.to_string(),
-            "adcp": {
-                "major_versions": [version.major],
-                "supported_versions": Version::supported().filter(|release| *release <= self.newest_release).map(|version| version.to_string()).collect::<Vec<_>>(),
-                "idempotency": {
-                    "supported": true,
-                    "replay_ttl_seconds": self.limits.replay_window.as_secs(),
-                    "in_flight_max_seconds": (self.limits.in_flight_millis() + 999) / 1000,
-                },
-            },
-            "supported_protocols": protocols.map(|(protocol, _)| *protocol).collect::<Vec<_>>(),
-            "webhook_signing": self.outbox.capabilities(home.unwrap_or(Mode::Live)),
-        });
+        let idempotency =
+            AdcpCapabilitiesIdempotencySupported::new(self.limits.replay_millis() / 1000)
+                .in_flight_max_seconds((self.limits.in_flight_millis() + 999) / 1000);
+        let releases = Version::supported().filter(|release| *release <= self.newest_release);
+        let adcp = AdcpCapabilities::new([i64::from(version.major)], idempotency)
+            .supported_versions(releases.map(|release| release.to_string()));
+        let mut answer = GetAdcpCapabilitiesResponse::new(adcp, protocols.map(|own| own.0))
+            .status(TaskStatus::Completed)
+            .adcp_version(version.to_string())
+            .webhook_signing(self.outbox.capabilities(home.unwrap_or(Mode::Live)));
         if !registry.claims.is_empty() {
-            answer["specialisms"] = registry.claims.iter().map(|(id, _)| *id).collect();
+            answer = answer.specialisms(registry.claims.iter().map(|(id, _)| *id));
         }
+        let mut answer = answer.to_value();
         merge(&mut answer, registry.capabilities.clone(), true);
         merge(&mut answer, registry.declared.clone(), false);
         // Last of all, so that nothing that was declared can show the controller to a live caller.
@@ -123,9 +125,11 @@ impl Engine {
             .filter(|mode| mode.is_test())
             .and_then(|mode| Some(self.controller.as_ref()?.scenarios(self, mode)))
             .filter(|names| !names.is_empty());
+        let testing =
+            scenarios.map(|names| GetAdcpCapabilitiesComplianceTesting::new(names).to_value());
         merge(
             &mut answer,
-            json!({ "compliance_testing": scenarios.map(|names| json!({ "scenarios": names })) }),
+            json!({ field!(GetAdcpCapabilitiesResponse.compliance_testing): testing }),
             false,
         );
 

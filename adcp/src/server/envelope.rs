@@ -23,8 +23,12 @@ const RESERVED: [&str; 2] = ["context", "replayed"];
 /// The members of the envelope that the closed schema of a tool's answer has no place for.
 fn unwanted(tool: &str) -> &'static [&'static str] {
     match tool {
-        "list_products" | "decline_proposals" => &["status", "adcp_version"],
-        "buy_products" | "accept_proposal" | "control_media_buy" => &["adcp_version"],
+        "list_products" | "decline_proposals" => {
+            &["status", field!(SyncAccountsRequest.adcp_version)]
+        }
+        "buy_products" | "accept_proposal" | "control_media_buy" => {
+            &[field!(SyncAccountsRequest.adcp_version)]
+        }
         _ => &[],
     }
 }
@@ -109,7 +113,7 @@ pub(crate) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     };
     members.retain(|member, _| !RESERVED.contains(&member.as_str()));
     members.entry("status").or_insert_with(|| "completed".into());
-    members.insert("adcp_version".into(), version.to_string().into());
+    members.insert(field!(SyncAccountsRequest.adcp_version).into(), version.to_string().into());
     members.retain(|member, _| !unwanted.contains(&member.as_str()));
     if sandbox {
         members.insert("sandbox".into(), true.into());
@@ -141,9 +145,10 @@ fn accept(call: Call<'_>, answer: Node<'_>) -> Result<Option<Vec<u8>>> {
 /// The answer that gives the buyer a task to follow.
 pub(crate) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
     let scope = call.scope();
-    let mut members = json!({ "status": "submitted", "task_id": scope.task().id() });
-    if !unwanted(call.tool.name).contains(&"adcp_version") {
-        members["adcp_version"] = scope.version.to_string().into();
+    let mut members =
+        json!({ "status": "submitted", field!(GetTaskStatusResponse.task_id): scope.task().id() });
+    if !unwanted(call.tool.name).contains(&field!(SyncAccountsRequest.adcp_version)) {
+        members[field!(SyncAccountsRequest.adcp_version)] = scope.version.to_string().into();
     }
     if let Some(message) = message {
         members["message"] = message.into();
@@ -155,19 +160,22 @@ pub(crate) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
 }
 
 pub(crate) fn question(message: &str, version: Version) -> Sealed {
-    let members = json!({ "status": "input-required", "message": message, "adcp_version": version.to_string() });
+    let members = json!({ "status": "input-required", "message": message, field!(SyncAccountsRequest.adcp_version): version.to_string() });
     Sealed { body: members.to_vec(), ending: Ending::NeedsInput }
 }
 
 /// A fatal error, in both of the protocol's layers.
 pub(crate) fn failure(error: &Error, version: Version) -> Sealed {
     let error = error.to_value();
-    failure_with(json!({ "errors": [&error], "adcp_error": error }), version)
+    failure_with(
+        json!({ "errors": [&error], field!(ListAccountsResponse.adcp_error): error }),
+        version,
+    )
 }
 
 /// A failed answer with these members.
 pub(crate) fn failure_with(mut members: Value, version: Version) -> Sealed {
     members["status"] = "failed".into();
-    members["adcp_version"] = version.to_string().into();
+    members[field!(SyncAccountsRequest.adcp_version)] = version.to_string().into();
     Sealed { body: members.to_vec(), ending: Ending::Failed }
 }

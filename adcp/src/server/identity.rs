@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Registry;
+use crate::types::GetAdcpCapabilitiesIdentity;
 
 pub(super) const BRAND: &str = "/.well-known/brand.json";
 pub(super) const KEYS: &str = "/.well-known/jwks.json";
@@ -18,13 +19,16 @@ const TYPES: [(&str, &str); 5] = [
 
 /// Declares and gives a `brand.json` of the agent's own, unless its operator has one. The spec allows only HTTPS.
 pub(super) fn declare(registry: &mut Registry, public_url: Option<&str>) -> Option<Value> {
-    let declared = registry.capability("/identity/brand_json_url").is_some();
+    let declared = registry
+        .capability(pointer!(GetAdcpCapabilitiesResponse.identity.brand_json_url))
+        .is_some();
     let url = public_url.filter(|url| url.starts_with("https://") && !declared)?;
     let claimed = TYPES
         .iter()
         .find(|(protocol, _)| registry.claims.iter().any(|(_, claimed)| claimed == protocol));
     let kind = claimed.map_or("sales", |(_, kind)| kind);
-    registry.declare(json!({ "identity": { "brand_json_url": format!("{url}{BRAND}") } }));
+    let identity = GetAdcpCapabilitiesIdentity::new().brand_json_url(format!("{url}{BRAND}"));
+    registry.declare(json!({ field!(GetAdcpCapabilitiesResponse.identity): identity }));
     // A verifier looks for the very URL that it calls: the MCP endpoint, or the base of the agent card.
     let entry = |id, endpoint| json!({ "type": kind, "id": id, "url": format!("{url}{endpoint}"), "jwks_uri": format!("{url}{KEYS}") });
     Some(json!({ "agents": [entry("mcp", "/mcp"), entry("a2a", "")] }))

@@ -30,6 +30,16 @@ pub(crate) trait TestController: Send + Sync {
         version: Version,
     ) -> BoxFuture<'a, Result<Sealed>>;
 
+    /// Whether all of the caller's accounts in the call's mode see the task of a deferred call.
+    fn shares_task(&self, call: Call<'_>, deferred: &crate::platform::Deferred) -> bool;
+
+    /// Whether a webhook may be registered with no `operation_id`.
+    fn waives_operation_id(
+        &self,
+        call: Call<'_>,
+        webhook: &crate::types::PushNotificationConfig,
+    ) -> bool;
+
     /// Takes note of the upstream calls that a request has made.
     fn observe(&self, scope: &Scope);
 }

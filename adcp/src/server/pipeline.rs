@@ -21,11 +21,11 @@ const DISCOVERY: [&str; 4] =
 
 /// Envelope members that every tool accepts, even one whose schema is closed.
 const TOLERATED: [&str; 5] = [
-    "/idempotency_key",
+    pointer!(SyncAccountsRequest.idempotency_key),
     "/context",
-    "/context_id",
-    "/governance_context",
-    "/push_notification_config",
+    pointer!(ListAccountsResponse.context_id),
+    pointer!(ListAccountsResponse.governance_context),
+    pointer!(SyncAccountsRequest.push_notification_config),
 ];
 
 /// Why a call never reached a tool. The transport answers these in its own way.
@@ -93,10 +93,12 @@ impl Engine {
     ) -> Result<Sealed, Unserved> {
         let tool = self.find(caller, name).await?;
         let watch = observe::Watch::start(tool, caller);
-        let pin = input.get("adcp_version").and_then(Node::as_str);
-        let version =
-            Version::negotiate(pin, input.get("adcp_major_version").and_then(Node::as_i64))
-                .map(|version| version.min(self.newest_release));
+        let pin = input.get(field!(SyncAccountsRequest.adcp_version)).and_then(Node::as_str);
+        let version = Version::negotiate(
+            pin,
+            input.get(field!(SyncAccountsRequest.adcp_major_version)).and_then(Node::as_i64),
+        )
+        .map(|version| version.min(self.newest_release));
         let served = *version.as_ref().unwrap_or(&self.newest_release);
         let answer = match version {
             Ok(version) => {

@@ -204,7 +204,7 @@ impl Error {
         let optional = [
             ("field", error.field.as_deref().map(Value::from)),
             ("suggestion", error.suggestion.as_deref().map(Value::from)),
-            ("retry_after", error.retry_after.map(Value::from)),
+            (field!(ErrorInfo.retry_after), error.retry_after.map(Value::from)),
             ("issues", (!error.issues.is_empty()).then(|| json!(error.issues))),
             ("details", error.details.clone()),
         ];

@@ -62,7 +62,11 @@ impl Version {
                 ErrorCode::VersionUnsupported,
                 format!("this agent speaks AdCP {}", supported.join(", ")),
             )
-            .at(if major_fits { "/adcp_version" } else { "/adcp_major_version" })
+            .at(if major_fits {
+                pointer!(SyncAccountsRequest.adcp_version)
+            } else {
+                pointer!(SyncAccountsRequest.adcp_major_version)
+            })
             .details(
                 json!({ "supported_versions": supported, "supported_majors": [current.major] }),
             )

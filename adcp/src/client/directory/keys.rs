@@ -35,9 +35,10 @@ impl Directory {
         let declared =
             agent.declared().await.map_err(|e| failed_at("capabilities_unreachable", e))?;
         let (capabilities, name) = (&declared.capabilities, shown(agent.url()));
-        let brand_url = capabilities["identity"]["brand_json_url"]
-            .as_str()
-            .and_then(|url| Url::parse(url).ok());
+        let brand_url = capabilities["identity"]
+            [field!(GetAdcpCapabilitiesIdentity.brand_json_url)]
+        .as_str()
+        .and_then(|url| Url::parse(url).ok());
         let brand_url = brand_url.ok_or_else(|| {
             refused(
                 "brand_json_url_missing",
@@ -97,15 +98,16 @@ fn bare_origin(url: &Url) -> &str {
 
 /// The key set must be where the agent says that its keys are.
 fn check_origins(capabilities: &Value, keys: &Url) -> Result<()> {
-    let origins = &capabilities["identity"]["key_origins"];
-    if capabilities["webhook_signing"]["supported"] == true
-        && origins.get("webhook_signing").is_none()
+    const WEBHOOKS: &str = field!(GetAdcpCapabilitiesIdentityKeyOrigins.webhook_signing);
+    let origins = &capabilities["identity"][field!(GetAdcpCapabilitiesIdentity.key_origins)];
+    if capabilities[field!(GetAdcpCapabilitiesResponse.webhook_signing)]["supported"] == true
+        && origins.get(WEBHOOKS).is_none()
     {
         let why =
             "the agent signs webhooks, but declares no `identity.key_origins.webhook_signing`";
         return Err(refused("key_origin_missing", why.into()));
     }
-    for purpose in ["request_signing", "webhook_signing"] {
+    for purpose in [field!(GetAdcpCapabilitiesIdentityKeyOrigins.request_signing), WEBHOOKS] {
         let declared = origins.get(purpose).map(|origin| Url::parse(origin.as_str()?).ok());
         if declared.is_some_and(|origin| origin.is_none_or(|origin| origin.host() != keys.host())) {
             let why =

@@ -3,7 +3,12 @@
 use adcp_types::{TaskStatus, Wire, json::Value};
 
 /// What a task's webhook has, beside its key. Senders before 3.2 may leave out `operation_id`.
-const TASK_MEMBERS: [&str; 4] = ["task_id", "task_type", "status", "timestamp"];
+const TASK_MEMBERS: [&str; 4] = [
+    field!(GetTaskStatusResponse.task_id),
+    field!(GetTaskStatusResponse.task_type),
+    "status",
+    "timestamp",
+];
 
 const MAX_ID: usize = 255;
 
@@ -24,9 +29,11 @@ impl Event {
     pub(super) fn read(sender: String, body: &[u8]) -> Result<Event, &'static str> {
         let body = Value::from_slice(body).map_err(|_| "not_json")?;
         let text = |key: &str| body[key].as_str().filter(|text| (1..=MAX_ID).contains(&text.len()));
-        let (key, whole) =
-            (text("idempotency_key"), TASK_MEMBERS.iter().all(|key| text(key).is_some()));
-        let of_task = body.get("task_type").is_some();
+        let (key, whole) = (
+            text(field!(SyncAccountsRequest.idempotency_key)),
+            TASK_MEMBERS.iter().all(|key| text(key).is_some()),
+        );
+        let of_task = body.get(field!(GetTaskStatusResponse.task_type)).is_some();
         match (key, text("status").map(TaskStatus::from)) {
             (None, _) if whole => Err("missing_idempotency_key"),
             (Some(_), Some(TaskStatus::Unrecognized(_))) if whole => Err("invalid_envelope_status"),
@@ -39,7 +46,9 @@ impl Event {
 
     /// The id of the task that it is about. Other notifications have none.
     pub fn task_id(&self) -> Option<&str> {
-        self.body["task_id"].as_str().filter(|_| self.body.get("task_type").is_some())
+        self.body[field!(GetTaskStatusResponse.task_id)]
+            .as_str()
+            .filter(|_| self.body.get(field!(GetTaskStatusResponse.task_type)).is_some())
     }
 
     /// The task's status.

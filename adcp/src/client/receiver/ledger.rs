@@ -73,15 +73,22 @@ impl Ledger {
         self.sweep_when_due();
         let (whole, ending) = {
             let doc = Doc::parse(body).map_err(StoreError::new)?;
-            let observed: &[&[&str]] =
-                &[&["replayed"], &["timestamp"], &["task_id"], &["context_id"]];
-            let ending =
-                ["task_type", "status", "result"].map(|key| (doc.root().get(key), observed));
+            let observed: &[&[&str]] = &[
+                &["replayed"],
+                &["timestamp"],
+                &[field!(GetTaskStatusResponse.task_id)],
+                &[field!(ListAccountsResponse.context_id)],
+            ];
+            let ending = [field!(GetTaskStatusResponse.task_type), "status", "result"]
+                .map(|key| (doc.root().get(key), observed));
             (digest([(Some(doc.root()), &[][..])]), digest(ending))
         };
         let mut keys = vec![Key::new("webhook-delivery", &event.sender, &event.idempotency_key)];
         // Scheduled reports come as `completed` again and again, and are no tool's task.
-        let of_tool = event.body["task_type"].as_str().and_then(adcp_types::tool).is_some();
+        let of_tool = event.body[field!(GetTaskStatusResponse.task_type)]
+            .as_str()
+            .and_then(adcp_types::tool)
+            .is_some();
         let task = event.task_id().filter(|_| of_tool);
         keys.extend(task.map(|id| Key::new("webhook-task-end", &event.sender, id)));
         let ends = matches!(

@@ -87,6 +87,11 @@ impl Fields {
         self.handling(pointer) != Handling::Refuses
     }
 
+    /// Whether the schema defines the field at a pointer without indexes, and it is refused.
+    pub fn refuses(&self, pointer: &str) -> bool {
+        self.find(pointer).is_some_and(|entry| entry.handling == Handling::Refuses)
+    }
+
     /// Whether the handler says that it carries out the field, or a field in it.
     pub fn declares(&self, pointer: &str) -> bool {
         self.find(pointer)

@@ -25,6 +25,8 @@ mod signals;
 mod studio;
 #[cfg(feature = "media-buy")]
 mod syncs;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use declared::Fields;
 pub use declared::{Declaration, Handling};
@@ -47,6 +49,10 @@ pub(crate) fn table_of(tool: &ToolInfo) -> Option<&'static Table> {
         #[cfg(feature = "media-buy")]
         discovery::TOOLS,
         others::TOOLS,
+        #[cfg(feature = "brand")]
+        others::BRAND,
+        #[cfg(feature = "governance")]
+        others::GOVERNANCE,
         #[cfg(feature = "media-buy")]
         sales::TOOLS,
         #[cfg(feature = "sponsored-intelligence")]

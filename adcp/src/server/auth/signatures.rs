@@ -117,9 +117,11 @@ impl RequestSigning {
         policy.protocol_methods_supported_for =
             [&*policy.protocol_methods_required_for, &policy.protocol_methods_warn_for].concat();
         let mut declared: Value = json!(policy);
-        (declared["supported"], declared["covers_content_digest"]) =
-            (true.into(), json!(profile.coverage()));
-        registry.declare(json!({ "request_signing": declared }));
+        (
+            declared["supported"],
+            declared[field!(GetAdcpCapabilitiesRequestSigning.covers_content_digest)],
+        ) = (true.into(), json!(profile.coverage()));
+        registry.declare(json!({ field!(GetAdcpCapabilitiesResponse.request_signing): declared }));
 
         let verifier =
             Verifier::new(profile, keys).nonces(StoredNonces::new(store.clone(), nonces_per_key));

@@ -128,7 +128,9 @@ fn checked(tool: &str, output: Value) -> Result<Vec<u8>> {
         return Err(refuse("it is not an object".into()));
     };
     if let Some(member) =
-        ["errors", "adcp_error", "task_id"].into_iter().find(|member| members.contains_key(*member))
+        ["errors", field!(ListAccountsResponse.adcp_error), field!(GetTaskStatusResponse.task_id)]
+            .into_iter()
+            .find(|member| members.contains_key(*member))
     {
         return Err(refuse(format!("it has `{member}`")));
     }

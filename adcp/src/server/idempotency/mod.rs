@@ -18,10 +18,10 @@ use crate::{Error, Result};
 
 /// What may differ between two requests with one key.
 const UNHASHED: &[&[&str]] = &[
-    &["idempotency_key"],
+    &[field!(SyncAccountsRequest.idempotency_key)],
     &["context"],
-    &["governance_context"],
-    &["push_notification_config", "authentication", "credentials"],
+    &[field!(ListAccountsResponse.governance_context)],
+    &[field!(SyncAccountsRequest.push_notification_config), "authentication", "credentials"],
 ];
 
 /// The clock difference that the replay window allows for.
@@ -39,7 +39,11 @@ pub(super) enum Begun {
 pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
     let (engine, scope) = (call.engine, call.scope());
     let keyed = call.tool.idempotency != Idempotency::None && !scope.caller.is_anonymous();
-    let Some(id) = call.input.get("idempotency_key").and_then(Node::as_str).filter(|_| keyed)
+    let Some(id) = call
+        .input
+        .get(field!(SyncAccountsRequest.idempotency_key))
+        .and_then(Node::as_str)
+        .filter(|_| keyed)
     else {
         return Ok(Begun::Unkeyed);
     };

@@ -34,8 +34,8 @@ const TOO_LONG: &str = "The call succeeded, and its whole answer is in structure
 
 pub(super) struct Mcp {
     engine: Arc<Engine>,
-    /// The `tools` array for ordinary callers, and for those that see the controller.
-    listings: [OnceLock<Bytes>; 2],
+    /// The `tools` array, by whether the caller sees the controller and whether its wrappers apply.
+    listings: [[OnceLock<Bytes>; 2]; 2],
 }
 
 impl Mcp {
@@ -93,10 +93,12 @@ impl Mcp {
                 return Ok(tool_result(id.raw(), revision, answer, repeated));
             }
             "tools/list" => {
-                let tester =
-                    self.engine.home_mode(&request.caller).await.is_some_and(Mode::is_test);
-                let tools =
-                    self.listings[usize::from(tester)].get_or_init(|| self.listing(tester).into());
+                let home = self.engine.home_mode(&request.caller).await;
+                let tester = home.is_some_and(Mode::is_test);
+                let wrapped =
+                    home.is_some_and(|mode| self.engine.pool(&request.caller, mode).is_some());
+                let tools = self.listings[usize::from(tester)][usize::from(wrapped)]
+                    .get_or_init(|| self.listing(tester, wrapped).into());
                 let before = |out: &mut Vec<u8>| {
                     out.extend_from_slice(revision.list_members().as_bytes());
                     out.extend_from_slice(b"\"tools\":");
@@ -131,11 +133,14 @@ impl Mcp {
         ))
     }
 
-    fn listing(&self, tester: bool) -> Vec<u8> {
+    fn listing(&self, tester: bool, wrapped: bool) -> Vec<u8> {
         // The count is the same for every caller, so that no schema's size tells of the controller.
         let share = (ALL_INPUT_SCHEMAS / self.engine.tools(true).count()).min(ONE_INPUT_SCHEMA);
         let describe = |tool: &'static crate::types::ToolInfo| {
-            let mut input = Schemas::pinned().input_schema(tool, share);
+            let attached = &self.engine.registry.tools[tool.index];
+            let wider = attached.wrappers.fields.as_ref().filter(|_| wrapped);
+            let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
+            let mut input = Schemas::pinned().input_schema_without(tool, share, &refused);
             if tool.name == "list_creatives" {
                 // The library's rules read it. Clients drop a member that the schema does not name.
                 input["properties"]["creative_ids"] = json!({

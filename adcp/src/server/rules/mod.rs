@@ -31,7 +31,6 @@ pub(crate) use super::registry::{Flow, Next, Registry as Rules};
 
 /// Installs every rule. Those that come first wrap those that come later, and the adapter is innermost.
 pub(super) fn install(rules: &mut Rules) {
-    super::tasks::install(rules);
     accounts::install(rules);
     #[cfg(feature = "media-buy")]
     compact::install(rules);

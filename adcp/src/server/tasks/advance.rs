@@ -9,7 +9,7 @@ use crate::server::envelope::{self, Sealed, parsed};
 use crate::server::{Call, Engine, Session, observe};
 use crate::store::{Commit, decode, now};
 use crate::types::json::Doc;
-use crate::types::{self, ErrorCode, Recovery, TaskStatus, ToolInfo, Wire};
+use crate::types::{self, ErrorCode, Recovery, TaskStatus, ToolInfo};
 use crate::{Error, Result};
 
 /// How long a job may fail in a way that could pass before its task fails.
@@ -19,8 +19,12 @@ const PATIENCE: i64 = 7 * 86_400_000;
 pub(crate) enum Ending {
     /// The output of the tool that the handler deferred.
     Output(Box<dyn Output>),
-    /// The output of the buyer's own call, as JSON.
-    Json(Value),
+    /// The output of the buyer's own call, and any `context` to show in place of the request's.
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
+    Response {
+        output: Box<dyn Output>,
+        context: Option<Value>,
+    },
     Failed(Error),
 }
 
@@ -205,17 +209,14 @@ impl Engine {
 /// Gets the next step, and takes an output out through the rules of `calls`, which are innermost first.
 async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Result<Progress> {
     let own = calls[calls.len() - 1];
-    // A forced result is kept as it was given, with its own `context`.
-    let forced = match &ending {
-        Some(Ending::Json(output)) => output.get("context").cloned(),
-        _ => None,
-    };
+    let mut own_context = None;
     let step = match (ending, task.job.clone()) {
         (Some(Ending::Output(output)), _) => Step::Done(output),
         (Some(Ending::Failed(error)), _) => return Err(error),
-        (Some(Ending::Json(output)), _) => {
+        (Some(Ending::Response { output, context }), _) => {
             calls = &calls[calls.len() - 1..];
-            Step::Done(own.read_output(&output.to_vec())?)
+            own_context = context;
+            Step::Done(output)
         }
         (None, Some(job)) => {
             if let Some(service) = &own.engine.registry.tools[calls[0].tool.index].service {
@@ -238,7 +239,7 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
     }
     let answer: Sealed = envelope::seal(own, &*output)?.with_context(own.input.get("context"));
     let mut result = answer.to_value()?;
-    if let Some(context) = forced {
+    if let Some(context) = own_context {
         result["context"] = context;
     }
     let status = match result["status"].as_str() {

@@ -2,50 +2,49 @@
 
 mod advance;
 mod handle;
-mod list;
 mod record;
-mod tools;
 mod worker;
 
 pub(crate) use advance::Ending;
 pub use handle::Tasks;
 pub(crate) use handle::wake;
-pub(super) use tools::install;
+pub(crate) use record::{KIND, Task, stamp};
 
-use self::record::Task;
 use super::Call;
 use super::envelope::{self, Sealed};
 use crate::platform::Deferred;
 use crate::store::Write;
-use crate::types::json::Node;
+use crate::types::{PushNotificationConfig, Wire};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-const PUSH: &str = "push_notification_config";
+/// The field of any request that registers a webhook.
+const PUSH: &str = field!(SyncAccountsRequest.push_notification_config);
 
 /// Refuses a webhook registration that could not be honoured.
 pub(super) fn check_webhook(call: Call<'_>) -> Result<()> {
     let Some(config) = call.input.get(PUSH).filter(|_| call.tool.deferrable) else { return Ok(()) };
-    // A 3.0 buyer can name only the major version, and knows of no `operation_id`.
-    let older =
-        call.input.get("adcp_version").is_none() && call.input.get("adcp_major_version").is_some();
-    let url = config.get("url").and_then(Node::as_str).unwrap_or_default();
-    // The 3.2 storyboards leave it out of legacy registrations, at addresses that mock mode never contacts.
-    let unsent = config.get("authentication").is_some()
-        && call.mode() == crate::mode::Mode::Mock
-        && !call.engine.outbox.destinations().contacts(call.mode(), url);
-    let needed = call.scope().version >= Version::new(3, 2) && !older && !unsent;
-    if needed && config.get("operation_id").is_none() {
-        return Err(Error::invalid(
-            format!("/{PUSH}/operation_id"),
-            "a webhook needs an `operation_id`",
-        ));
+    let config = PushNotificationConfig::read(config)
+        .map_err(|error| Error::invalid(error.pointer(), error.message()))?;
+    if config.operation_id.is_none() && needs_operation_id(call, &config) {
+        let place = pointer!(SyncAccountsRequest.push_notification_config.operation_id);
+        return Err(Error::invalid(place, "a webhook needs an `operation_id`"));
     }
-    let authentication = config.get("authentication").map(Node::to_value);
-    call.engine.outbox.check(call.mode(), url, authentication.as_ref()).map_err(|error| {
-        let place = format!("/{PUSH}/{}", error.field_path().unwrap_or("url"));
+    let authentication = config.authentication.as_deref().map(Wire::to_value);
+    call.engine.outbox.check(call.mode(), &config.url, authentication.as_ref()).map_err(|error| {
+        let part = error.field_path().unwrap_or(field!(PushNotificationConfig.url));
+        let place = format!("/{PUSH}/{part}");
         error.at(place)
     })
+}
+
+fn needs_operation_id(call: Call<'_>, config: &PushNotificationConfig) -> bool {
+    // A 3.0 buyer can name only the major version, and knows of no `operation_id`.
+    let older = call.input.get(field!(SyncAccountsRequest.adcp_version)).is_none()
+        && call.input.get(field!(SyncAccountsRequest.adcp_major_version)).is_some();
+    let waived =
+        call.engine.controller.as_ref().is_some_and(|own| own.waives_operation_id(call, config));
+    call.scope().version >= Version::new(3, 2) && !older && !waived
 }
 
 /// The `submitted` answer to a deferred call, and the write that stores its task.
@@ -59,12 +58,10 @@ pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<
     let answer = envelope::submitted(call, deferred.message.as_deref());
     let reference = call.scope().task();
     let mut task = Task::new(call);
-    // A forced booking is shared like the buy that it stands for.
-    task.shared = call.scope().pool.is_some()
-        && deferred.job.is_none()
-        && call.tool.name == "create_media_buy";
+    task.shared =
+        call.engine.controller.as_ref().is_some_and(|own| own.shares_task(call, &deferred));
     if !task.shared {
-        call.remember("task_id", reference.id());
+        call.remember(field!(GetTaskStatusRequest.task_id), reference.id());
     }
     let due = task.defer(deferred);
     // The answer says only `submitted`, so any other status is news.

@@ -1,7 +1,7 @@
 //! A task as it is stored.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::PUSH;
 use crate::Result;
@@ -10,10 +10,13 @@ use crate::platform::{AccountKey, Caller, Deferred, Frame, Job, TaskRef};
 use crate::server::Call;
 use crate::server::webhooks::{Notification, enqueue};
 use crate::store::{Key, Write, now};
-use crate::types::{self, TaskStatus};
+use crate::types::{
+    self, AdcpProtocol, DateTime, GetTaskStatusProgress, McpWebhookPayload, PushNotificationConfig,
+    TaskStatus, TaskType, Wire,
+};
 use crate::wire::Version;
 
-pub(super) const KIND: &str = "task";
+pub(crate) const KIND: &str = "task";
 
 /// How long an ended task can still be read.
 const KEPT: i64 = 30 * 86_400_000;
@@ -22,7 +25,7 @@ const KEPT: i64 = 30 * 86_400_000;
 const WAITS: (i64, i64) = (250, 60_000);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Task {
+pub(crate) struct Task {
     pub caller: Caller,
     pub key: Option<AccountKey>,
     pub account: String,
@@ -63,8 +66,8 @@ pub(super) fn key(task: &TaskRef) -> Key {
 }
 
 /// A time as the protocol writes it.
-pub(super) fn stamp(millis: i64) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
+pub(crate) fn stamp(millis: i64) -> DateTime {
+    jiff::Timestamp::from_millisecond(millis).unwrap_or_default().into()
 }
 
 impl Task {
@@ -156,48 +159,54 @@ impl Task {
         (self.frames, self.prepared, self.notes) = Default::default();
     }
 
-    /// The protocol of the task's tool.
-    pub fn protocol(&self) -> &'static str {
-        match types::tool(&self.call.tool).map(|tool| tool.domain) {
-            Some(
-                domain @ ("signals"
-                | "creative"
-                | "governance"
-                | "brand"
-                | "sponsored-intelligence"),
-            ) => domain,
-            _ => "media-buy",
+    pub fn task_type(&self) -> TaskType {
+        self.call.tool.as_str().into()
+    }
+
+    /// The protocol of the task's tool. That of an account tool is the media-buy one.
+    pub fn protocol(&self) -> AdcpProtocol {
+        match types::tool(&self.call.tool).map(|tool| AdcpProtocol::from(tool.domain)) {
+            Some(AdcpProtocol::Unrecognized(_)) | None => AdcpProtocol::MediaBuy,
+            Some(protocol) => protocol,
         }
+    }
+
+    pub fn completed_at(&self) -> Option<DateTime> {
+        self.result.is_some().then(|| stamp(self.updated))
+    }
+
+    /// The webhook that the buyer registered. An ended task's has lost its credentials.
+    pub fn webhook(&self) -> Option<Value> {
+        self.request().get_mut(PUSH).map(Value::take)
     }
 
     /// The webhook that reports the present status, if the buyer registered one. `submitted` is never reported.
     pub fn notification(&self, id: &str) -> Option<Write> {
         let request = (self.status != TaskStatus::Submitted).then(|| self.request())?;
-        let config = request.get(PUSH)?;
-        let mut body = Map::new();
-        let members = [
-            (
-                "operation_id",
-                Some(config.get("operation_id").cloned().unwrap_or_else(|| id.into())),
-            ),
-            ("task_id", Some(id.into())),
-            ("task_type", Some(self.call.tool.as_str().into())),
-            ("protocol", Some(self.protocol().into())),
-            ("status", Some(self.status.as_str().into())),
-            ("timestamp", Some(json!(stamp(self.updated)))),
-            ("message", self.message.as_deref().map(Value::from)),
-            ("token", config.get("token").cloned()),
-            ("context", request.get("context").cloned()),
-            (
-                "result",
-                self.result.clone().or_else(|| Some(json!({ "percentage": self.percentage? }))),
-            ),
-        ];
-        body.extend(
-            members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))),
+        let config = PushNotificationConfig::from_value(request.get(PUSH)?).ok()?;
+        let mut payload = McpWebhookPayload::new(
+            uuid::Uuid::new_v4().to_string(),
+            config.operation_id.as_deref().unwrap_or(id),
+            id,
+            self.task_type(),
+            self.status.clone(),
+            stamp(self.updated),
         );
-        let (url, authentication) =
-            (config["url"].as_str()?.to_owned(), config.get("authentication").cloned());
-        Some(enqueue(Notification { mode: self.mode, url, authentication, body }))
+        let progress = self.percentage.map(|done| GetTaskStatusProgress::new().percentage(done));
+        payload.protocol = Some(self.protocol());
+        payload.message = self.message.clone();
+        payload.token = config.token;
+        payload.result = self.result.clone().or_else(|| Some(progress?.to_value()));
+        let context = field!(SyncAccountsRequest.context);
+        payload.extra.extend(request.get(context).map(|own| (context.to_owned(), own.clone())));
+
+        let Value::Object(body) = payload.to_value() else { return None };
+        let authentication = config.authentication.as_deref().map(Wire::to_value);
+        Some(enqueue(Notification {
+            mode: self.mode,
+            url: config.url.into(),
+            authentication,
+            body,
+        }))
     }
 }

@@ -260,7 +260,8 @@ impl<'a> Evidence<'a> {
 
 /// Shows `found` each id in a document, except those of a dry run and of what failed.
 fn each_id(node: Node<'_>, found: &mut impl FnMut(&str)) {
-    let rehearsed = node.get("dry_run").and_then(Node::as_bool) == Some(true);
+    let rehearsed =
+        node.get(field!(SyncAccountsRequest.dry_run)).and_then(Node::as_bool) == Some(true);
     if rehearsed || node.get("action").and_then(Node::as_str) == Some("failed") {
         return;
     }

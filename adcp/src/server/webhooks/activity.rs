@@ -1,11 +1,10 @@
 //! The log of delivery attempts that a buyer reads as `webhook_activity`.
 
-use jiff::Timestamp;
-use serde_json::{Value, json};
-
 use super::Entry;
-use crate::Result;
-use crate::store::{Key, Store, Table, Write, now};
+use crate::server::tasks::stamp;
+use crate::store::{Key, Write, now};
+use crate::types::json::Doc;
+use crate::types::{Nullable, WebhookActivityRecord, WebhookActivityRecordStatus as Status, Wire};
 
 const KIND: &str = "webhook_activity";
 const RETENTION: i64 = 30 * 86_400_000;
@@ -23,50 +22,51 @@ pub(super) enum Attempt {
 /// The write that logs an entry's attempt, if the entry has a log. The first attempt replaces its queued record.
 pub(super) fn record(entry: &Entry, attempt: Attempt) -> Option<Write> {
     let (scope, queued) = entry.log.as_ref()?;
-    let body: Value = serde_json::from_str(&entry.body).ok()?;
-    let time = |at| Timestamp::from_millisecond(at).unwrap_or_default();
+    let body = Doc::parse_written(entry.body.as_bytes()).ok()?;
+    let text = |name| Some(body.root().get(name)?.as_str()?.to_owned());
     let (number, ended) = (entry.attempts.max(1), now());
-    let mut record = json!({
-        "idempotency_key": entry.idempotency_key,
-        "notification_id": body["notification_id"],
-        "notification_type": body["notification_type"],
-        "subscriber_id": body["subscriber_id"],
+    let mut record = WebhookActivityRecord::new(
+        &entry.idempotency_key,
+        stamp(*queued),
+        text(field!(WebhookActivityRecord.notification_type))?,
+        i64::from(number),
+        Status::Pending,
         // A path or a query may hold a secret.
-        "url": entry.origin(),
-        "attempt": number,
-        "payload_size_bytes": entry.body.len(),
-        "status": "pending",
-        "fired_at": time(*queued),
-        "completed_at": null,
-        "http_status_code": null,
-        "response_time_ms": null,
-        "error_message": null,
-    });
+        entry.origin(),
+    );
+    record.notification_id = text(field!(WebhookActivityRecord.notification_id));
+    record.subscriber_id = text(field!(WebhookActivityRecord.subscriber_id));
+    record.payload_size_bytes = entry.body.len().try_into().ok();
+    record.completed_at = Nullable::Null;
+    record.http_status_code = Nullable::Null;
+    record.response_time_ms = Nullable::Null;
+    record.error_message = Nullable::Null;
     if let Attempt::Made { began, status } = attempt {
         let (outcome, why) = match status {
-            Some(200..300) => ("success", None),
-            Some(status) => ("failed", Some(format!("HTTP {status}"))),
-            None => ("connection_error", Some("no answer was received".to_owned())),
+            Some(200..300) => (Status::Success, None),
+            Some(status) => (Status::Failed, Some(format!("HTTP {status}"))),
+            None => (Status::ConnectionError, Some("no answer was received".to_owned())),
         };
-        record["status"] = outcome.into();
-        record["error_message"] = why.into();
-        record["fired_at"] = json!(time(began));
-        record["completed_at"] = json!(time(ended));
-        record["http_status_code"] = status.into();
-        record["response_time_ms"] = status.map(|_| (ended - began).max(0)).into();
+        record.status = outcome;
+        record.error_message = why.into();
+        record.fired_at = stamp(began);
+        record.completed_at = Nullable::Value(stamp(ended));
+        record.http_status_code = status.map(i64::from).into();
+        record.response_time_ms = status.map(|_| (ended - began).max(0)).into();
     }
     // Ids sort newest first.
     let id =
         format!("{:019}:{}:{:010}", i64::MAX - queued, entry.idempotency_key, u32::MAX - number);
-    Some(
-        Write::put(Key::new(KIND, scope.clone(), id), record.to_string())
-            .expires(ended + RETENTION),
-    )
+    Some(Write::put(Key::new(KIND, scope.clone(), id), record.to_vec()).expires(ended + RETENTION))
 }
 
 /// Up to `limit` records of the log `scope`, newest first.
 #[cfg(feature = "media-buy")]
-pub(crate) async fn read(store: &Store, scope: String, limit: usize) -> Result<Vec<Value>> {
-    let records = Table::<Value>::new(store, KIND, scope).page(None, limit).await?;
-    Ok(records.into_iter().map(|(_, record)| record).collect())
+pub(crate) async fn read(
+    store: &crate::store::Store,
+    scope: String,
+    limit: usize,
+) -> crate::Result<Vec<WebhookActivityRecord>> {
+    let records = store.list(KIND, &scope, None, limit).await?;
+    records.iter().map(|record| Ok(Wire::from_slice(&record.value)?)).collect()
 }

@@ -20,7 +20,7 @@ use self::keys::Keys;
 pub use self::settings::WebhookSettings;
 use crate::mode::Mode;
 use crate::store::{Key, Store, Write, now};
-use crate::types::ErrorCode;
+use crate::types::{ErrorCode, GetAdcpCapabilitiesWebhookSigning};
 use crate::wire::canonical_url::CanonicalUrl;
 use crate::wire::destination::Destinations;
 use crate::wire::signing::{Legacy, Profile};
@@ -80,7 +80,8 @@ pub(crate) fn enqueue_with(
     let queued = now();
     let Notification { mode, url, authentication, mut body } = notification;
     let id = uuid::Uuid::new_v4().to_string();
-    let idempotency_key = body.entry("idempotency_key").or_insert_with(|| id.clone().into());
+    let idempotency_key =
+        body.entry(field!(McpWebhookPayload.idempotency_key)).or_insert_with(|| id.clone().into());
     let entry = Entry {
         mode,
         url,
@@ -155,14 +156,12 @@ impl Outbox {
     }
 
     /// The `webhook_signing` capability block.
-    pub(crate) fn capabilities(&self, mode: Mode) -> Value {
+    pub(crate) fn capabilities(&self, mode: Mode) -> GetAdcpCapabilitiesWebhookSigning {
         let algorithm = self.keys.signer(mode).public_key().algorithm();
-        json!({
-            "supported": true,
-            "profile": Profile::Webhook.tag(),
-            "algorithms": Vec::from_iter(algorithm.map(|algorithm| algorithm.as_str())),
-            "legacy_hmac_fallback": true,
-            "delivery_retry_horizon_seconds": self.horizon / 1000,
-        })
+        GetAdcpCapabilitiesWebhookSigning::new(true)
+            .profile(Profile::Webhook.tag())
+            .algorithms(algorithm.map(|algorithm| algorithm.as_str()))
+            .legacy_hmac_fallback(true)
+            .delivery_retry_horizon_seconds(self.horizon / 1000)
     }
 }

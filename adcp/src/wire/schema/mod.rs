@@ -80,10 +80,20 @@ impl Schemas {
     /// leaves rules out and adds none, so every valid request fits it. If these schemas lack the
     /// tool, it allows any object.
     pub fn input_schema(&self, tool: &ToolInfo, bytes: usize) -> Value {
+        self.input_schema_without(tool, bytes, &|_| false)
+    }
+
+    /// The same, without the optional fields that `omit` picks by their pointers, which have no indexes.
+    pub(crate) fn input_schema_without(
+        &self,
+        tool: &ToolInfo,
+        bytes: usize,
+        omit: &dyn Fn(&str) -> bool,
+    ) -> Value {
         let outline = self
             .0
             .open(tool.request_schema)
-            .and_then(|root| outline::outline(&self.0, root, bytes));
+            .and_then(|root| outline::outline(&self.0, root, bytes, omit));
         outline.unwrap_or_else(|error| {
             tracing::warn!(tool = tool.name, %error, "no input schema");
             serde_json::json!({"type": "object"})

@@ -25,13 +25,23 @@ const OPTIONAL: usize = 3;
 /// A value that is still its bare type: how long it can wait, where it is, and its schemas.
 type Pending = (usize, String, Vec<Place>);
 
-pub(super) fn outline(library: &Library, root: Place, bytes: usize) -> Result<Value> {
+/// Says whether to leave out the optional field at a pointer without indexes.
+pub(super) type Omit<'a> = &'a dyn Fn(&str) -> bool;
+
+pub(super) fn outline(
+    library: &Library,
+    root: Place,
+    bytes: usize,
+    omit: Omit<'_>,
+) -> Result<Value> {
     let mut whole = json!({});
     let (mut size, mut queued) = (2, 0);
     let mut queue = BTreeMap::from([((0, 0, queued), (String::new(), vec![root]))]);
     while let Some(((wait, turn, _), (pointer, places))) = queue.pop_first() {
         let is_root = pointer.is_empty();
-        let (level, inner) = spell_out(library, &places, is_root)?;
+        let object = field_pointer(&pointer);
+        let omit = |name: &str| omit(&format!("{object}/{name}"));
+        let (level, inner) = spell_out(library, &places, is_root, &omit)?;
         let Some(bare) = whole.pointer_mut(&pointer) else { continue };
         let grown = size + level.to_string().len() - bare.to_string().len();
         if grown <= bytes || is_root {
@@ -50,6 +60,15 @@ pub(super) fn outline(library: &Library, root: Place, bytes: usize) -> Result<Va
     Ok(whole)
 }
 
+/// The pointer, without indexes, of the field that a place in an outline describes.
+fn field_pointer(place: &str) -> String {
+    let (mut pointer, mut steps) = (String::new(), place.split('/'));
+    while steps.any(|step| step == "properties") {
+        pointer.extend(["/", steps.next().unwrap_or_default()]);
+    }
+    pointer
+}
+
 fn first<'a>(parts: &'a [Place], keyword: &str) -> Option<&'a Value> {
     parts.iter().find_map(|part| part.value().get(keyword))
 }
@@ -61,7 +80,12 @@ fn bare(parts: &[Place]) -> Map<String, Value> {
     facts.map(|(keyword, value)| (keyword.to_owned(), value.clone())).collect()
 }
 
-fn spell_out(library: &Library, places: &[Place], is_root: bool) -> Result<(Value, Vec<Pending>)> {
+fn spell_out(
+    library: &Library,
+    places: &[Place],
+    is_root: bool,
+    omit: Omit<'_>,
+) -> Result<(Value, Vec<Pending>)> {
     let parts = library.parts(places)?;
     let (mut level, mut inner) = (bare(&parts), Vec::new());
     let mut later = |wait, step: String, places: Vec<Place>| {
@@ -95,6 +119,7 @@ fn spell_out(library: &Library, places: &[Place], is_root: bool) -> Result<(Valu
             }
         }
     }
+    members.retain(|(name, _)| required.contains(name) || !omit(name));
     let mut properties = Map::new();
     for (name, places) in members {
         // A request's lists, such as its packages, are its substance even where they are optional.
@@ -115,7 +140,9 @@ fn spell_out(library: &Library, places: &[Place], is_root: bool) -> Result<(Valu
         // Model providers refuse a union at the top, so its members are only named.
         for part in library.parts(&arms)? {
             for (name, _) in part.named("properties")? {
-                properties.entry(name).or_insert_with(|| json!({}));
+                if !omit(name) {
+                    properties.entry(name).or_insert_with(|| json!({}));
+                }
             }
         }
     } else if !arms.is_empty() {

@@ -66,10 +66,12 @@ impl<'a> Operation<'a> {
         let has_block =
             |config: Node<'_>| config.get("authentication").is_some_and(|block| !block.is_null());
         let lists_one = |owner: Node<'_>| {
-            owner.get("notification_configs").is_some_and(|configs| configs.items().any(has_block))
+            owner
+                .get(field!(SyncAgentNotificationConfigsRequest.notification_configs))
+                .is_some_and(|configs| configs.items().any(has_block))
         };
         self.input.is_some_and(|input| {
-            input.get("push_notification_config").is_some_and(has_block)
+            input.get(field!(SyncAccountsRequest.push_notification_config)).is_some_and(has_block)
                 || lists_one(input)
                 || input.get("configuration").is_some_and(lists_one)
                 || input.get("accounts").is_some_and(|accounts| accounts.items().any(lists_one))

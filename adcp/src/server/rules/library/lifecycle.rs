@@ -24,7 +24,11 @@ fn log(call: Call<'_>, creative: &str) -> String {
 pub(super) async fn activity(call: Call<'_>, creative: &str) -> Result<Vec<Value>> {
     let limit =
         call.input.get("webhook_activity_limit").and_then(Node::as_u64).unwrap_or(DEFAULT_ACTIVITY);
-    activity::read(&call.engine.store, log(call, creative), limit as usize).await
+    Ok(activity::read(&call.engine.store, log(call, creative), limit as usize)
+        .await?
+        .iter()
+        .map(crate::types::Wire::to_value)
+        .collect())
 }
 
 /// Announces the entry's latest change of status, which the buyer did not make. `given` may hold its reason.

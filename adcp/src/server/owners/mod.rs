@@ -1,9 +1,12 @@
 //! Which account each id was given out for, so that a request that names only the id keeps its mode.
 
+mod ids;
+
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use self::ids::{IDS, IdKind, TASK};
 use super::{Call, Engine, Session};
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Caller, Identity, Scope, TaskRef};
@@ -14,84 +17,6 @@ use crate::wire::Version;
 use crate::{Error, Result};
 
 const KIND: &str = "owner";
-const TASK: &str = "task_id";
-
-/// A kind of id, and where requests and answers carry it. A path passes through any array on its way.
-struct IdKind {
-    member: &'static str,
-    in_requests: &'static [&'static [&'static str]],
-    in_answers: &'static [&'static [&'static str]],
-    not_found: &'static str,
-}
-
-const IDS: &[IdKind] = &[
-    IdKind {
-        member: "media_buy_id",
-        in_requests: &[&["media_buy_id"], &["media_buy_ids"]],
-        in_answers: &[&["media_buy_id"], &["media_buys", "media_buy_id"]],
-        not_found: "MEDIA_BUY_NOT_FOUND",
-    },
-    IdKind {
-        member: "proposal_id",
-        in_requests: &[
-            &["proposal_id"],
-            &["refinements", "proposal_id"],
-            &["declines", "proposal_id"],
-            &["refine", "proposal_id"],
-        ],
-        in_answers: &[
-            &["proposals", "proposal_id"],
-            &["results", "proposals", "proposal_id"],
-            &["results", "proposal", "proposal_id"],
-        ],
-        not_found: "PROPOSAL_NOT_FOUND",
-    },
-    IdKind {
-        member: TASK,
-        in_requests: &[&[TASK]],
-        in_answers: &[],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-    IdKind {
-        member: "list_id",
-        in_requests: &[&["list_id"]],
-        in_answers: &[&["list", "list_id"]],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-    IdKind {
-        member: "standards_id",
-        in_requests: &[&["standards_id"]],
-        in_answers: &[&["standards_id"]],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-    IdKind {
-        member: "session_id",
-        in_requests: &[&["session_id"]],
-        in_answers: &[&["session_id"]],
-        not_found: "SESSION_NOT_FOUND",
-    },
-    IdKind {
-        member: "rights_id",
-        in_requests: &[&["rights_id"]],
-        in_answers: &[&["rights_id"]],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-    IdKind {
-        member: "event_source_id",
-        in_requests: &[&["event_source_id"]],
-        in_answers: &[],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-    IdKind {
-        member: "catalog_id",
-        in_requests: &[&["creative_manifest", "assets", "*", "catalog_id"]],
-        in_answers: &[],
-        not_found: "REFERENCE_NOT_FOUND",
-    },
-];
-
-/// The ids that a buyer chooses, so that two of its accounts may use the same one for different things.
-const CHOSEN: [&str; 2] = ["event_source_id", "catalog_id"];
 
 /// An account that an id was given out for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -140,6 +65,8 @@ impl Owner {
 pub(crate) struct Owned {
     key: Key,
     owner: Owner,
+    /// When the record of the id ends, if it does.
+    expires: Option<i64>,
 }
 
 impl Owned {
@@ -150,7 +77,7 @@ impl Owned {
             mode: scope.account.mode,
             tenant: scope.account.tenant.clone(),
         };
-        Owned { key: key(&scope.caller, member, id), owner }
+        Owned { key: key(&scope.caller, member, id), owner, expires: None }
     }
 }
 
@@ -207,7 +134,7 @@ pub(crate) async fn open(
         );
     }
 
-    let named = input.get("account").and_then(AccountKey::read);
+    let named = input.get(field!(ListAccountsRequest.account)).and_then(AccountKey::read);
     let implied = named.is_none();
     let key = match (named, recorded.first()) {
         (None, Some(((kind, _), owners))) => sole(engine, caller, kind, owners)?.key.clone(),
@@ -223,7 +150,7 @@ pub(crate) async fn open(
             owner.admits(account, kind)
                 || ((shared || (implied && index > 0)) && owner.mode == account.mode)
         };
-        if !owners.iter().any(fits) && !CHOSEN.contains(&kind.member) {
+        if !owners.iter().any(fits) && !kind.chosen {
             return Err(match kind.member {
                 TASK => TaskRef::not_found(),
                 _ => Error::new(
@@ -245,9 +172,8 @@ fn sole<'a>(
     owners: &'a [Owner],
 ) -> Result<&'a Owner> {
     let first = owners.first().filter(|first| {
-        let one_thing = !CHOSEN.contains(&kind.member)
-            || owners.len() == 1
-            || engine.pool(caller, first.mode).is_some();
+        let one_thing =
+            !kind.chosen || owners.len() == 1 || engine.pool(caller, first.mode).is_some();
         one_thing && owners.iter().all(|owner| owner.mode == first.mode && !owner.rivals(first))
     });
     first.ok_or_else(ambiguous)
@@ -292,6 +218,30 @@ impl Engine {
     }
 }
 
+/// The writes that make the records of `ids` end at `expires`. Each fails if its record has changed since.
+#[cfg(feature = "sponsored-intelligence")]
+pub(crate) async fn expiring(
+    call: Call<'_>,
+    member: &str,
+    ids: &[&str],
+    expires: i64,
+) -> Result<Vec<Write>> {
+    let keys: Vec<Key> = ids.iter().map(|id| key(&call.scope().caller, member, id)).collect();
+    let records = call.engine.store.get_many(&keys).await?.into_iter().flatten();
+    Ok(records
+        .map(|own| Write::put(own.key, own.value).expires(expires).if_version(own.version))
+        .collect())
+}
+
+#[cfg(feature = "sponsored-intelligence")]
+impl Call<'_> {
+    /// Like [`remember`](Self::remember), for an id that is forgotten at `expires`.
+    pub fn remember_until(self, member: &'static str, id: &str, expires: i64) {
+        let owned = Owned { expires: Some(expires), ..Owned::new(self.scope(), member, id) };
+        self.session.work.staged.lock().owned.push(owned);
+    }
+}
+
 /// Stages the ids that an answer gives out.
 pub(crate) fn gather(call: Call<'_>, answer: Node<'_>) {
     if call.scope().caller.is_anonymous() {
@@ -301,7 +251,7 @@ pub(crate) fn gather(call: Call<'_>, answer: Node<'_>) {
         // An id that the request named was only repeated, which says nothing of whose it is.
         let asked = call.input.get(kind.member).and_then(Node::as_str);
         visit(member, &path[1..], &mut |id| {
-            if asked != Some(id) || kind.member == "rights_id" {
+            if asked != Some(id) || kind.given_by_echo {
                 call.remember(kind.member, id);
             }
         });
@@ -334,10 +284,9 @@ pub(crate) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]])
             let mut owners = owners_in(record.as_ref())?;
             if !owners.iter().any(|owner| owner.is_same(&owned.owner)) {
                 owners.push(owned.owner.clone());
-                all.push(
-                    Write::put(owned.key.clone(), serde_json::to_vec(&owners)?)
-                        .if_unchanged(record.as_ref()),
-                );
+                let mut write = Write::put(owned.key.clone(), serde_json::to_vec(&owners)?);
+                write.expires = owned.expires;
+                all.push(write.if_unchanged(record.as_ref()));
             }
         }
         if store.commit(all).await? == Commit::Done {
