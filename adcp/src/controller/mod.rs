@@ -41,7 +41,7 @@ use crate::mode::Mode;
 use crate::platform::{Caller, Scope};
 use crate::server::envelope::Sealed;
 use crate::server::overlay::TestController;
-use crate::server::{Call, Engine, Registry};
+use crate::server::{Call, Engine, Registry, Work};
 use crate::store::Table;
 use crate::types::json::Node;
 use crate::wire::Version;
@@ -112,6 +112,14 @@ impl TestController for Controller {
     /// A storyboard books under one of a caller's accounts and reads under another.
     fn pool(&self, caller: &Caller, mode: Mode) -> Option<String> {
         self.has_overlay(mode).then(|| format!("tests-of-{}", caller.name()))
+    }
+
+    fn wrap_account<'a>(
+        &'a self,
+        scope: &'a mut Scope,
+        work: &'a Work,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(accounts::wrap_account(scope, work))
     }
 
     fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str> {

@@ -31,8 +31,11 @@ impl Agent {
         drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
         engine.running.spawn(engine.clone().resume_jobs());
         engine.running.spawn(engine.outbox.clone().run(engine.stop.clone()));
-        let watching = super::rules::accounts::watch(engine.clone());
-        engine.running.spawn(engine.stop.clone().run_until_cancelled_owned(watching));
+        for work in &engine.registry.background {
+            engine
+                .running
+                .spawn(engine.stop.clone().run_until_cancelled_owned(work(engine.clone())));
+        }
         let store = engine.store.clone();
         engine.running.spawn(engine.stop.clone().run_until_cancelled_owned(async move {
             loop {

@@ -53,6 +53,13 @@ impl<'a> Call<'a> {
         self.engine.registry.handles(T::INFO)
     }
 
+    /// The setting of this type that holds for the account.
+    pub fn setting<S: Send + Sync + 'static>(self) -> Option<&'a S> {
+        let registry = &self.engine.registry;
+        let wider = self.scope().pool.as_ref().and_then(|_| registry.allowed_settings.get());
+        wider.or_else(|| registry.setting())
+    }
+
     /// What the account's handler of `T` does with each field.
     pub fn fields<T: Tool>(self) -> &'a Fields {
         self.fields_of(T::INFO)

@@ -133,7 +133,7 @@ impl Engine {
             false,
         );
 
-        super::rules::accounts::stamp(&mut answer);
+        stamp(&mut answer);
 
         let body = answer.to_vec();
         let tool = <crate::tools::GetAdcpCapabilities as crate::types::Tool>::INFO;
@@ -145,5 +145,19 @@ impl Engine {
         let asked = Doc::parse(b"{}").map_err(Error::internal)?;
         let earlier = super::compat::answer(version, tool, asked.root(), doc.root())?;
         Ok(Sealed::answered(earlier.unwrap_or(body)))
+    }
+}
+
+/// Gives the capabilities a version that changes when they do, whichever release they are read in.
+fn stamp(capabilities: &mut Value) {
+    let release = field!(GetAdcpCapabilitiesResponse.adcp_version);
+    let others =
+        capabilities.as_object().into_iter().flatten().filter(|(name, _)| *name != release);
+    let text = json!(Vec::from_iter(others)).to_string();
+    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    let at = pointer!(GetAdcpCapabilitiesResponse.adcp.capability_changes);
+    if let Some(Value::Object(changes)) = capabilities.pointer_mut(at) {
+        let version = changes.entry(field!(AdcpCapabilitiesCapabilityChanges.capabilities_version));
+        version.or_insert_with(|| hex::encode(&digest.as_ref()[..12]).into());
     }
 }

@@ -24,6 +24,7 @@ pub mod listen;
 mod mcp;
 pub(crate) mod observe;
 mod options_terms;
+mod options_accounts;
 pub(crate) mod overlay;
 pub(crate) mod owners;
 mod pipeline;
@@ -59,6 +60,7 @@ pub use webhooks::WebhookSettings;
 
 pub(crate) use call::Call;
 pub(crate) use engine::Engine;
+pub(crate) use options_accounts::GrantedPaymentTerms;
 pub(crate) use registry::{Flow, Registry};
 pub(crate) use service::{Either, Service};
-pub(crate) use session::Session;
+pub(crate) use session::{Session, Work};

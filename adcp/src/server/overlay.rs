@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 
 use super::envelope::Sealed;
 use super::service::typed;
-use super::{Call, Engine, Flow, Registry};
+use super::{Call, Engine, Flow, Registry, Work};
 use crate::Result;
 use crate::domain::fields::{Fields, Handling};
 use crate::mode::Mode;
@@ -17,6 +17,9 @@ use crate::wire::Version;
 pub(crate) trait TestController: Send + Sync {
     /// The holder that a caller's accounts in `mode` share, if they have an overlay.
     fn pool(&self, caller: &Caller, mode: Mode) -> Option<String>;
+
+    /// Edits what the resolver said of an account that has an overlay.
+    fn wrap_account<'a>(&'a self, scope: &'a mut Scope, work: &'a Work) -> Running<'a, ()>;
 
     /// The names of the scenarios for an account in `mode`.
     fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str>;
@@ -93,6 +96,11 @@ impl Registry {
         self.tools[T::INFO.index].wrappers.response = Some(Box::new(move |output, call| {
             Box::pin(async move { Ok(Box::new(edit(output.of::<T>()?, call).await?) as _) })
         }));
+    }
+
+    /// Gives the accounts that have an overlay this [setting](Call::setting) in place of the agent's own.
+    pub fn allow_setting<S: Clone + Send + Sync + 'static>(&mut self, setting: S) {
+        self.allowed_settings.insert(setting);
     }
 
     /// Has the wrapped handler of `T` take the fields at these pointers, though the adapter does not.

@@ -190,8 +190,8 @@ impl Engine {
         issues.retain(|issue| {
             issue.keyword != "additionalProperties" || !TOLERATED.contains(&issue.pointer.as_str())
         });
-        if is::<crate::tools::SyncAccounts>(tool) {
-            issues.retain(|issue| !super::rules::accounts::is_unsubscribable_event(issue));
+        if let Some(tolerated) = self.registry.tools[tool.index].tolerated {
+            issues.retain(|issue| !tolerated(issue));
         }
         match issues.first() {
             None => Ok(()),

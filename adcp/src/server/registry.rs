@@ -78,6 +78,7 @@ type Running<'a, T> = BoxFuture<'a, Result<T>>;
 type Wrap = Box<dyn for<'a> Fn(Erased, Call<'a>, &'a [Layer]) -> Running<'a, Step> + Send + Sync>;
 type Edit =
     Box<dyn for<'a> Fn(Box<dyn Output>, Call<'a>) -> Running<'a, Box<dyn Output>> + Send + Sync>;
+type Background = fn(std::sync::Arc<super::Engine>) -> BoxFuture<'static, ()>;
 type Gate = for<'a> fn(Call<'a>) -> Running<'a, ()>;
 type Failed = for<'a> fn(&'a Error, Call<'a>) -> Running<'a, ()>;
 
@@ -97,6 +98,8 @@ pub(crate) struct Attached {
     pub fields: Fields,
     pub service: Option<Box<dyn AnyService>>,
     pub wrappers: Wrappers,
+    /// Picks out the faults against the request's schema that the service reports itself.
+    pub tolerated: Option<fn(&crate::schema::Issue) -> bool>,
     /// The SDK's own handler, for when no adapter has one.
     pub supplied: Option<Wrap>,
     pub layers: Vec<Layer>,
@@ -120,6 +123,8 @@ pub(crate) struct Registry {
     /// The stored name of each job that an adapter lists.
     pub jobs: Vec<&'static str>,
     pub settings: Extensions,
+    pub allowed_settings: Extensions,
+    pub background: Vec<Background>,
 }
 
 impl Registry {
@@ -142,6 +147,8 @@ impl Registry {
             claims,
             jobs: Vec::new(),
             settings,
+            allowed_settings: Extensions::new(),
+            background: Vec::new(),
         }
     }
 
@@ -178,6 +185,16 @@ impl Registry {
     /// Checks every call of every tool before its rules. A replay is not checked again.
     pub fn gate(&mut self, gate: Gate) {
         self.gates.push(gate);
+    }
+
+    /// Runs `work` from the agent's start, and drops it when the agent stops.
+    pub fn background(&mut self, work: Background) {
+        self.background.push(work);
+    }
+
+    /// Lets a request of `T` reach its service with these faults against its schema.
+    pub fn tolerate<T: Tool>(&mut self, faults: fn(&crate::schema::Issue) -> bool) {
+        self.tools[T::INFO.index].tolerated = Some(faults);
     }
 
     /// Takes in the fields that an adapter's handler of `tool` has in its attributes.

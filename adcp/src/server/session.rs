@@ -74,7 +74,7 @@ impl Engine {
         let holder = pool.as_ref().unwrap_or(&account.id);
         let inherited = self.inherit(caller, key.as_ref(), &account, holder).await?;
         let (caller, store, trail) = (caller.clone(), self.store.clone(), work.trail.clone());
-        let scope = Arc::new(Scope {
+        let mut scope = Scope {
             caller,
             key,
             pool,
@@ -84,9 +84,12 @@ impl Engine {
             store,
             trail,
             task: OnceLock::new(),
-        });
+        };
+        if let Some(controller) = self.controller.as_ref().filter(|_| scope.pool.is_some()) {
+            controller.wrap_account(&mut scope, &work).await?;
+        }
         Ok(Session {
-            scope,
+            scope: Arc::new(scope),
             work,
             first,
             composed: self.adapters[1..].iter().map(|_| OnceCell::new()).collect(),

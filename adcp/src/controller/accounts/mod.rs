@@ -2,11 +2,13 @@
 
 mod scenarios;
 
+use std::sync::atomic::Ordering;
+
 use super::Controller;
 use crate::Result;
 use crate::domain::accounts::policy::Policy;
 use crate::platform::Scope;
-use crate::server::{Call, GrantedPaymentTerms, Registry};
+use crate::server::{Call, GrantedPaymentTerms, Registry, Work};
 use crate::store::Table;
 use crate::types::tools::SyncAccounts;
 use crate::types::{AccountStatus, NotificationConfigEventType as Event, SyncAccountsSuccess};
@@ -37,7 +39,8 @@ async fn mark_allowances(
     let Some(live) = call.engine.registry.setting::<Policy>() else { return Ok(synced) };
     let entries = call.request::<SyncAccounts>()?.accounts;
     let allowed = entries.iter().zip(&synced.accounts).any(|(entry, row)| {
-        let mut events = entry.notification_configs.iter().flatten().flat_map(|one| &one.event_types);
+        let mut events =
+            entry.notification_configs.iter().flatten().flat_map(|one| &one.event_types);
         row.errors.is_none()
             && (live.check_payment_terms(entry, "").is_err() || events.any(|one| !live.sends(one)))
     });
@@ -51,7 +54,11 @@ fn forced_statuses(scope: &Scope) -> Table<'_, AccountStatus> {
     Table::new(&scope.store, "forced_account_status", scope.of_caller())
 }
 
-/// The status that stands in for the resolver's, if one was forced.
-pub(super) async fn forced_status(scope: &Scope) -> Result<Option<AccountStatus>> {
-    forced_statuses(scope).get(&scope.register_id()).await
+/// Puts a forced status in place of the resolver's.
+pub(super) async fn wrap_account(scope: &mut Scope, work: &Work) -> Result<()> {
+    if let Some(status) = forced_statuses(scope).get(&scope.register_id()).await? {
+        scope.account.status = status;
+        work.touched_overlay.store(true, Ordering::Relaxed);
+    }
+    Ok(())
 }

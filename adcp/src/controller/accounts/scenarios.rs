@@ -47,7 +47,9 @@ pub(super) async fn seed(params: Node<'_>, home: Call<'_>) -> Result<Value, Refu
         Some(known) if known == seed => {
             return Ok(json!({ "message": "the account was already seeded" }));
         }
-        Some(_) => return Err(Refusal::invalid_params("this account was seeded with another fixture")),
+        Some(_) => {
+            return Err(Refusal::invalid_params("this account was seeded with another fixture"));
+        }
         None => {}
     }
     let forced = match &status {
@@ -105,7 +107,9 @@ async fn set_status(call: Call<'_>, status: &AccountStatus) -> crate::Result<Ses
 
 fn read_status(status: &str) -> Result<AccountStatus, Refusal> {
     match status.into() {
-        AccountStatus::Unrecognized(_) => Err(Refusal::invalid_params("that is not an account status")),
+        AccountStatus::Unrecognized(_) => {
+            Err(Refusal::invalid_params("that is not an account status"))
+        }
         status => Ok(status),
     }
 }

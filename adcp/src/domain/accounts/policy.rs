@@ -48,8 +48,11 @@ impl Policy {
             (Some(asked), Some(granted)) if !granted.contains(asked) => {
                 let message =
                     format!("these payment terms are not granted; choose from {granted:?}");
-                Err(Error::new(ErrorCode::PaymentTermsNotSupported, message)
-                    .at([at, pointer!(AccountToSync.payment_terms)].concat()))
+                Err(Error::new(ErrorCode::PaymentTermsNotSupported, message).at([
+                    at,
+                    pointer!(AccountToSync.payment_terms),
+                ]
+                .concat()))
             }
             _ => Ok(()),
         }
@@ -69,7 +72,11 @@ impl Policy {
     }
 
     /// The agent's own limit comes first, and then that of the caller's commercial relationship.
-    fn check_billing(&self, party: &BillingParty, permitted: Option<&[BillingParty]>) -> Result<()> {
+    fn check_billing(
+        &self,
+        party: &BillingParty,
+        permitted: Option<&[BillingParty]>,
+    ) -> Result<()> {
         if !self.billing.contains(party) {
             let details = BillingNotSupported::new()
                 .scope(BillingNotSupportedScope::Capability)
@@ -84,7 +91,8 @@ impl Policy {
         };
         // The spec allows one suggestion, and nothing else about the relationship.
         let mut details = BillingNotPermittedForAgent::new(party.clone());
-        details.suggested_billing = permitted.iter().find(|one| self.billing.contains(one)).cloned();
+        details.suggested_billing =
+            permitted.iter().find(|one| self.billing.contains(one)).cloned();
         let message = "this caller may not have that party invoiced";
         Err(Error::new(ErrorCode::BillingNotPermittedForAgent, message).details(details.to_value()))
     }

@@ -68,8 +68,14 @@ pub(crate) fn redact(account: &mut AccountWithAuthorization) {
 
 /// What a dry run says of a new name for the operator's unit, which affects nothing else.
 pub(crate) fn preview(identity: &OperatorIdentity) -> AccountIdentityChangePreview {
-    let areas =
-        [Area::AccountId, Area::MediaBuys, Area::Reporting, Area::Approval, Area::Billing, Area::Grants];
+    let areas = [
+        Area::AccountId,
+        Area::MediaBuys,
+        Area::Reporting,
+        Area::Approval,
+        Area::Billing,
+        Area::Grants,
+    ];
     let impacts = areas.map(|area| Impact::new(area, Effect::Preserved));
     AccountIdentityChangePreviewWouldApply::new(identity.clone(), impacts).into()
 }
@@ -87,8 +93,11 @@ fn rename_unit(identity: &OperatorIdentity, settings: &mut Settings, at: &str) -
     let new_unit = identity.operator_unit.as_ref().map(|unit| &unit.id);
     if settings.operator.as_ref() != Some(&identity.operator) || old_unit != new_unit {
         let message = "only the name of the operator's unit can be changed";
-        return Err(Error::new(ErrorCode::UnsupportedFeature, message)
-            .at([at, pointer!(AccountToSync.operator_identity)].concat()));
+        return Err(Error::new(ErrorCode::UnsupportedFeature, message).at([
+            at,
+            pointer!(AccountToSync.operator_identity),
+        ]
+        .concat()));
     }
     settings.operator_unit.clone_from(&identity.operator_unit);
     Ok(())

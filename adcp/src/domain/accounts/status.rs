@@ -33,7 +33,9 @@ pub(crate) fn check(status: &AccountStatus, operation: Operation) -> Result<()> 
         (PendingApproval, _) => (ErrorCode::AccountSetupRequired, "cannot be used yet"),
         (PaymentRequired, Spend) => (ErrorCode::AccountPaymentRequired, "can take on no new spend"),
         (PaymentRequired, _) | (_, Oversee) | (Suspended, Read | ReportUsage) => return Ok(()),
-        _ => (ErrorCode::AccountSuspended, "can only be read, and its media buys paused or canceled"),
+        _ => {
+            (ErrorCode::AccountSuspended, "can only be read, and its media buys paused or canceled")
+        }
     };
     Err(Error::new(code, format!("the account's status is {status}, so it {why}"))
         .at(pointer!(ListAccountsRequest.account)))

@@ -58,7 +58,9 @@ impl Subscriber<'_> {
         let legacy = self
             .authentication
             .and_then(|block| Some((block.schemes.first()?, block.credentials.as_ref()?)));
-        let Some((scheme, credential)) = legacy else { return DeliveryAuth::new(AuthMode::Rfc9421) };
+        let Some((scheme, credential)) = legacy else {
+            return DeliveryAuth::new(AuthMode::Rfc9421);
+        };
         let digest = ring::digest::digest(&ring::digest::SHA256, credential.as_bytes());
         DeliveryAuth::new(scheme.as_str()).credential_fingerprint(hex::encode(digest))
     }

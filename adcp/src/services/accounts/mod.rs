@@ -112,7 +112,8 @@ where
 /// Declares the capability at `pointer`.
 pub(super) fn declare(registry: &mut Registry, pointer: &str, value: Value) {
     let names = pointer.rsplit('/').filter(|name| !name.is_empty());
-    registry.declare(names.fold(value, |inner, name| Map::from_iter([(name.into(), inner)]).into()));
+    registry
+        .declare(names.fold(value, |inner, name| Map::from_iter([(name.into(), inner)]).into()));
 }
 
 /// What the agent grants to the call's account.
@@ -143,7 +144,8 @@ pub(crate) fn key_of(reference: &impl Wire) -> Result<AccountKey> {
 
 /// An error of the entry at the pointer `at`, ready for that entry's result.
 fn placed(error: Error, at: &str) -> ErrorInfo {
-    let unplaced = error.field_path().is_none_or(|path| path == field!(ListAccountsRequest.account));
+    let unplaced =
+        error.field_path().is_none_or(|path| path == field!(ListAccountsRequest.account));
     if unplaced { error.at(at).into() } else { error.into() }
 }
 

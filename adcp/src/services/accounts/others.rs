@@ -14,8 +14,9 @@ pub(crate) async fn others(call: Call<'_>) -> Result<Vec<Session>> {
     let registered = Registered::table(call).page(None, MOST + 1).await?;
     if registered.len() > MOST {
         let why = format!("this caller has more than {MOST} accounts, so name one");
-        return Err(Error::new(ErrorCode::AccountRequired, why)
-            .at(pointer!(GetMediaBuysRequest.account)));
+        return Err(
+            Error::new(ErrorCode::AccountRequired, why).at(pointer!(GetMediaBuysRequest.account))
+        );
     }
     let own = call.scope().register_id();
     let mut sessions = Vec::new();

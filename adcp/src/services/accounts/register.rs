@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::watch;
+use crate::Result;
 use crate::domain::accounts::settings::{self, Settings};
 use crate::domain::accounts::{status, subscribers};
 use crate::domain::stored;
@@ -17,7 +18,6 @@ use crate::types::{
     AccountWithAuthorization, BrandRef, DateTime, ErrorCode, GovernanceAgentRegistration,
     NotificationConfig, NotificationConfigEventType as Event, OperatorUnit, SyncedGovernanceAgent,
 };
-use crate::Result;
 
 pub(super) const KIND: &str = "account";
 
@@ -128,7 +128,8 @@ impl Registered {
             settings.name = format!("{} via {}", key.brand, key.operator);
             settings.brand = Some(Box::new(brand));
             settings.operator = Some(key.operator.clone());
-            settings.operator_unit = key.operator_unit.as_ref().map(OperatorUnit::new).map(Box::new);
+            settings.operator_unit =
+                key.operator_unit.as_ref().map(OperatorUnit::new).map(Box::new);
             settings.currency.clone_from(&key.currency);
             settings.timezone.clone_from(&key.timezone);
             // A buyer rebuilds the natural key from these fields, so the flag must be the key's own.

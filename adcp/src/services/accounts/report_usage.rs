@@ -6,7 +6,9 @@ use super::{is_in_doubt, key_of, placed, renumbered, require_usable};
 use crate::platform::AccountKey;
 use crate::server::Call;
 use crate::types::tools::ReportUsage;
-use crate::types::{ErrorInfo, ReportUsageRequest, ReportUsageRequestUsageItem, ReportUsageResponse};
+use crate::types::{
+    ErrorInfo, ReportUsageRequest, ReportUsageRequestUsageItem, ReportUsageResponse,
+};
 use crate::{Error, Result};
 
 /// One account's records, with their places in the request.

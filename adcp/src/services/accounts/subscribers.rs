@@ -119,8 +119,12 @@ pub(super) fn notification(mode: Mode, to: &Subscriber<'_>, body: &impl Wire) ->
 
 impl Registered {
     /// The active subscribers to `event`.
-    pub(super) fn subscribed<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = Subscriber<'a>> {
-        let wanting = self.subscribers.iter().flatten().filter(|one| one.event_types.contains(event));
+    pub(super) fn subscribed<'a>(
+        &'a self,
+        event: &'a Event,
+    ) -> impl Iterator<Item = Subscriber<'a>> {
+        let wanting =
+            self.subscribers.iter().flatten().filter(|one| one.event_types.contains(event));
         wanting.map(Subscriber::from).filter(|subscriber| subscriber.active)
     }
 

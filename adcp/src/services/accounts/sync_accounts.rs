@@ -99,7 +99,9 @@ impl Batch<'_> {
             policy(self.home)?.check_provisioning(entry, permitted.as_deref(), at)?;
         }
         let (session, opened) = match self.home.account(key.clone()).await {
-            Err(error) if entry.account.is_none() && *error.code() == ErrorCode::AccountNotFound => {
+            Err(error)
+                if entry.account.is_none() && *error.code() == ErrorCode::AccountNotFound =>
+            {
                 match self.open(&key, entry, at).await? {
                     Some(session) => (session, true),
                     None => return Ok(echo(entry, Action::Created, Status::PendingApproval)),
@@ -108,7 +110,7 @@ impl Batch<'_> {
             found => (found?, false),
         };
         let call = self.home.within(&session);
-        self.resolved.insert((call.mode(), call.scope().register_id().to_string()));
+        self.resolved.insert((call.mode(), call.scope().register_id()));
 
         // Whatever would refuse the entry does so before anybody is contacted.
         check(call, policy(call)?, entry, at)?;

@@ -97,7 +97,9 @@ async fn serve(
     for authentication in wanted.iter_mut().filter_map(|config| config.authentication.as_mut()) {
         authentication.credentials = None;
     }
-    Ok(SyncAgentNotificationConfigsResponse::new(action).dry_run(dry_run).notification_configs(wanted))
+    Ok(SyncAgentNotificationConfigsResponse::new(action)
+        .dry_run(dry_run)
+        .notification_configs(wanted))
 }
 
 fn views(configs: &[AgentNotificationConfig]) -> Vec<Subscriber<'_>> {
@@ -131,7 +133,8 @@ pub(super) async fn announce(engine: &Engine) -> Result<()> {
 async fn announce_to(engine: &Engine, record: &Record) -> Result<()> {
     let mut subscription: Subscription = decode(record)?;
     let current = version(engine, subscription.mode)?;
-    let Some(current) = current.filter(|current| subscription.told.as_ref() != Some(current)) else {
+    let Some(current) = current.filter(|current| subscription.told.as_ref() != Some(current))
+    else {
         return Ok(());
     };
     let notification_id = uuid::Uuid::new_v4().to_string();

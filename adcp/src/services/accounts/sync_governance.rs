@@ -49,7 +49,8 @@ async fn bind(
         request.accounts = vec![entry.clone()];
         let rows = call.adapter::<SyncGovernance>(request).await?.done()?.accounts;
         let row = rows.into_iter().next();
-        let row = row.ok_or_else(|| Error::config("sync_governance gave no result for its entry"))?;
+        let row =
+            row.ok_or_else(|| Error::config("sync_governance gave no result for its entry"))?;
         if row.status != Status::Synced {
             return Ok(row);
         }

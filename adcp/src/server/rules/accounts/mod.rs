@@ -34,18 +34,9 @@ use crate::types::{PaymentTerms, Tool, Wire};
 #[derive(Clone)]
 struct Granted(Vec<PaymentTerms>);
 
-impl<P: Platform> Server<P> {
-    /// Sets the payment terms that `sync_accounts` accepts, such as `["prepay", "net_30"]`.
-    ///
-    /// Without this, a live account gets at most `net_30`, and a test account, which is never
-    /// invoiced, gets any.
-    pub fn payment_terms(mut self, terms: impl IntoIterator<Item: Into<PaymentTerms>>) -> Self {
-        self.settings.insert(Granted(terms.into_iter().map(Into::into).collect()));
-        self
-    }
-}
+pub(super) fn install(_: &mut Rules) {}
 
-pub(super) fn install(rules: &mut Rules) {
+fn replaced(rules: &mut Rules) {
     agent::install(rules);
     status::install(rules);
     scenarios::install(rules);

@@ -13,7 +13,9 @@ use super::Rules;
 use crate::types::Tool;
 use crate::types::tools::{LogEvent, SyncAudiences, SyncCatalogs};
 
-pub(super) fn install(rules: &mut Rules) {
+pub(super) fn install(_: &mut Rules) {}
+
+fn replaced(rules: &mut Rules) {
     // The official client calls none of these tools unless its feature is declared.
     let features = [
         ("audience_targeting", SyncAudiences::INFO),

@@ -81,10 +81,14 @@ impl Batch<'_> {
         // An account that the resolver no longer knows is closed too.
         let Some(session) = account.reopen(call, call.mode(), id).await? else { return Ok(closed) };
         if session.scope.account.status != AccountStatus::Closed {
-            return Err(Error::new(ErrorCode::InvalidState, "the seller has not closed the account"));
+            return Err(Error::new(
+                ErrorCode::InvalidState,
+                "the seller has not closed the account",
+            ));
         }
         let call = call.within(&session);
-        let (_, after) = Registered::change_by(call, Some(Reason::BuyerRequested), |_| Ok(())).await?;
+        let (_, after) =
+            Registered::change_by(call, Some(Reason::BuyerRequested), |_| Ok(())).await?;
         row(call, &after, Action::Updated)
     }
 }

@@ -1,0 +1,105 @@
+//! `sync_catalogs`, and the creatives that refer to a synced catalog.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::register::{self, Asked};
+use crate::creative::AssetMap;
+use crate::domain::syncs::catalogs::{CatalogDefinition, narrow};
+use crate::domain::syncs::check_ids;
+use crate::server::{Call, Service};
+use crate::types::tools::SyncCatalogs;
+use crate::types::{
+    AssetUnion, Catalog, ErrorCode, OneOrMany, SyncCatalogsRequest, SyncCatalogsSuccess,
+    SyncedCatalog,
+};
+use crate::{Error, Result};
+
+pub(super) struct Sync;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Prepared {
+    asked: Asked<CatalogDefinition>,
+    /// The ids that the request is limited to.
+    only: Option<HashSet<String>>,
+}
+
+impl Service for Sync {
+    type Tool = SyncCatalogs;
+    type Prepared = Prepared;
+    type Outcome = SyncCatalogsSuccess;
+
+    async fn prepare(request: &mut SyncCatalogsRequest, _: Call<'_>) -> Result<Prepared> {
+        let ids = request.catalogs.as_deref().map(|all| all.iter().map(id_of));
+        check_ids::<SyncedCatalog>(ids, request.delete_missing)?;
+        if request.catalog_ids.is_some() && request.delete_missing == Some(true) {
+            let message = "this would delete the catalogs that `catalog_ids` is to leave alone";
+            return Err(Error::invalid(pointer!(SyncCatalogsRequest.delete_missing), message));
+        }
+        Ok(limit_to_ids(request))
+    }
+
+    async fn finish(
+        Prepared { asked, only }: Prepared,
+        mut synced: SyncCatalogsSuccess,
+        call: Call<'_>,
+    ) -> Result<SyncCatalogsSuccess> {
+        let only = only.filter(|_| asked.discovery);
+        synced.dry_run = synced.dry_run.or(asked.dry_run.then_some(true));
+        register::record(call, asked, &mut synced.catalogs).await?;
+        synced.catalogs.retain(|row| only.as_ref().is_none_or(|ids| ids.contains(&row.catalog_id)));
+        Ok(synced)
+    }
+
+    async fn recover(call: Call<'_>) -> Result<Prepared> {
+        Ok(limit_to_ids(&mut call.request::<SyncCatalogs>()?))
+    }
+}
+
+fn id_of(catalog: &Catalog) -> &str {
+    catalog.catalog_id.as_deref().unwrap_or_default()
+}
+
+/// Drops the catalogs that `catalog_ids` leaves out, and notes the others.
+fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Prepared {
+    let only = request.catalog_ids.clone().map(HashSet::<String>::from_iter);
+    if let (Some(catalogs), Some(only)) = (&mut request.catalogs, &only) {
+        catalogs.retain(|catalog| only.contains(id_of(catalog)));
+    }
+    let catalogs = request.catalogs.as_deref();
+    let mut asked =
+        Asked::new(catalogs.map(|all| all.iter().map(|one| (id_of(one).to_owned(), one.into()))));
+    asked.discovery &=
+        request.item_availability_updates.is_none() && request.item_availability_queries.is_none();
+    asked.dry_run = request.dry_run == Some(true);
+    Prepared { asked, only }
+}
+
+/// Puts a synced catalog's items in each asset that names it, narrowed by the asset's filters.
+pub(crate) async fn fill_items(
+    call: Call<'_>,
+    assets: &mut AssetMap,
+    limit: Option<i64>,
+) -> Result<()> {
+    for (slot, assets) in assets {
+        let OneOrMany::One(AssetUnion::Catalog(catalog)) = assets else { continue };
+        if let (Some(id), None, None) = (&catalog.catalog_id, &catalog.items, &catalog.url)
+            && call.handles::<SyncCatalogs>()
+        {
+            let Some(record) = register::table::<SyncedCatalog>(call).get(id).await? else {
+                let path = [
+                    field!(PreviewCreativeRequest.creative_manifest),
+                    field!(CreativeManifest.assets),
+                    slot.as_str(),
+                    field!(CatalogAsset.catalog_id),
+                ];
+                let unknown = Error::new(ErrorCode::ReferenceNotFound, "no such catalog");
+                return Err(unknown.field(path.join(".")));
+            };
+            catalog.items = record.definition.and_then(|definition| definition.items);
+        }
+        narrow(catalog, limit);
+    }
+    Ok(())
+}
