@@ -31,8 +31,9 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         });
     }
     if registry.handles(SyncEventSources::INFO) {
-        registry
-            .wrap_response::<SyncEventSources>(|synced, call| Box::pin(forget_events(synced, call)));
+        registry.wrap_response::<SyncEventSources>(|synced, call| {
+            Box::pin(forget_events(synced, call))
+        });
     }
 }
 
@@ -109,7 +110,9 @@ async fn forget_events(
             if records.is_empty() {
                 break;
             }
-            store.commit(records.into_iter().map(|record| Write::delete(record.key)).collect()).await?;
+            store
+                .commit(records.into_iter().map(|record| Write::delete(record.key)).collect())
+                .await?;
             call.touched_overlay();
         }
     }

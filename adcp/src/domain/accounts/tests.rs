@@ -1,7 +1,7 @@
+use super::renumbered;
 use super::settings::{self, Settings};
 use super::status::{self, Operation};
 use super::subscribers::{Subscriber, narrow};
-use super::renumbered;
 use crate::Error;
 use crate::types::{
     AccountStatus, AccountToSync, ErrorCode, ErrorInfo, NotificationConfig,
@@ -14,7 +14,8 @@ fn an_error_is_renumbered_to_its_place_in_the_whole_request() {
     for _ in 0..200 {
         let places: Vec<usize> = (0..12).map(|_| random.usize(..1000)).collect();
         let number = random.usize(..15);
-        let at = |number| ErrorInfo::from(Error::invalid(format!("/usage/{number}/currency"), "no"));
+        let at =
+            |number| ErrorInfo::from(Error::invalid(format!("/usage/{number}/currency"), "no"));
         let mut error = at(number);
         renumbered(&mut error, "usage", &places);
         assert_eq!(error, at(places.get(number).copied().unwrap_or(number)));

@@ -65,5 +65,9 @@ pub(crate) fn check_ids<'a, S: Synced>(
     let mut seen = HashSet::new();
     let Some(index) = ids.position(|id| id.is_empty() || !seen.insert(id)) else { return Ok(()) };
     let message = format!("each of `{}` needs a `{}` of its own", S::LIST, S::ID);
-    Err(Error::new(ErrorCode::ValidationError, message).at(format!("/{}/{index}/{}", S::LIST, S::ID)))
+    Err(Error::new(ErrorCode::ValidationError, message).at(format!(
+        "/{}/{index}/{}",
+        S::LIST,
+        S::ID
+    )))
 }

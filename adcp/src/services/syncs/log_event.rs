@@ -51,7 +51,11 @@ impl Service for Log {
         Ok(prepared)
     }
 
-    async fn execute(request: LogEventRequest, prepared: &Prepared, call: Call<'_>) -> Result<Step> {
+    async fn execute(
+        request: LogEventRequest,
+        prepared: &Prepared,
+        call: Call<'_>,
+    ) -> Result<Step> {
         if request.events.is_empty() {
             return Ok(Step::done(LogEventSuccess::new(0, 0)));
         }
@@ -116,7 +120,8 @@ impl Prepared {
     async fn claim(&mut self, events: &mut Vec<Event>, call: Call<'_>) -> Result<()> {
         let records: Vec<String> = events.iter().map(seen_events::id_of).collect();
         let claims = self.seen(call).claim(&records).await?;
-        for ((event, record), claim) in std::mem::take(events).into_iter().zip(records).zip(claims) {
+        for ((event, record), claim) in std::mem::take(events).into_iter().zip(records).zip(claims)
+        {
             match claim {
                 Claim::AlreadyLogged => self.repeated += 1,
                 Claim::Unsettled => {

@@ -60,7 +60,8 @@ fn declare_availability(registry: &mut Registry) -> Result<()> {
 
 /// The types of event that the agent takes, if its capabilities limit them.
 fn supported_event_types(call: Call<'_>) -> Result<Option<Vec<EventType>>> {
-    let at = pointer!(GetAdcpCapabilitiesResponse.media_buy.conversion_tracking.supported_event_types);
+    let at =
+        pointer!(GetAdcpCapabilitiesResponse.media_buy.conversion_tracking.supported_event_types);
     let declared = call.engine.registry.capability(at).cloned();
     Ok(serde_json::from_value(declared.unwrap_or_default())?)
 }

@@ -6,7 +6,9 @@ use crate::domain::syncs::check_ids;
 use crate::domain::syncs::events::SourceDefinition;
 use crate::server::{Call, Service};
 use crate::types::tools::SyncEventSources;
-use crate::types::{ErrorCode, SyncEventSourcesRequest, SyncEventSourcesSuccess, SyncedEventSource};
+use crate::types::{
+    ErrorCode, SyncEventSourcesRequest, SyncEventSourcesSuccess, SyncedEventSource,
+};
 use crate::{Error, Result};
 
 pub(super) struct Sync;
@@ -16,7 +18,10 @@ impl Service for Sync {
     type Prepared = Asked<SourceDefinition>;
     type Outcome = SyncEventSourcesSuccess;
 
-    async fn prepare(request: &mut SyncEventSourcesRequest, call: Call<'_>) -> Result<Self::Prepared> {
+    async fn prepare(
+        request: &mut SyncEventSourcesRequest,
+        call: Call<'_>,
+    ) -> Result<Self::Prepared> {
         let sources = request.event_sources.as_deref();
         let ids = sources.map(|all| all.iter().map(|source| &*source.event_source_id));
         check_ids::<SyncedEventSource>(ids, request.delete_missing)?;
