@@ -1,42 +1,81 @@
 //! Product catalogs.
 
+use std::collections::HashMap;
+
 use adcp::prelude::*;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::json;
 
-use crate::network::{Network, unsupported};
+use crate::network::Network;
 
 const KIND: &str = "catalog";
 
-#[derive(Deserialize)]
-struct Catalogs {
-    catalogs: Vec<Held>,
+/// The number of items in each catalog that the platform has, by the platform's id.
+pub type Sizes = HashMap<String, i64>;
+
+pub async fn sizes(network: Network<'_>) -> Result<Sizes> {
+    #[derive(Deserialize)]
+    struct Catalogs {
+        catalogs: Vec<Held>,
+    }
+    #[derive(Deserialize)]
+    struct Held {
+        catalog_id: String,
+        item_count: i64,
+    }
+    let Catalogs { catalogs } = network.list(KIND).await?;
+    Ok(catalogs.into_iter().map(|held| (held.catalog_id, held.item_count)).collect())
 }
 
-#[derive(Deserialize)]
-struct Held {
-    catalog_id: String,
-    item_count: u64,
+pub async fn list(sizes: &Sizes, network: Network<'_>) -> Result<Vec<SyncedCatalog>> {
+    let row = |(buyers_id, id): (String, String)| match sizes.get(&id) {
+        Some(size) => {
+            SyncedCatalog::new(buyers_id, CatalogAction::Unchanged).platform_id(id).item_count(*size)
+        }
+        None => SyncedCatalog::new(buyers_id, CatalogAction::Deleted),
+    };
+    Ok(network.synced(KIND).await?.into_iter().map(row).collect())
+}
+
+/// Refuses the catalog at `index` in the request if the platform could not take it.
+pub fn check(catalog: &Catalog, index: usize) -> Result<()> {
+    if catalog.items.as_ref().is_none_or(Vec::is_empty) {
+        return Err(Error::invalid(format!("/catalogs/{index}/items"), "send the catalog's items"));
+    }
+    Ok(())
 }
 
 /// An upload only adds items, so each sync fills a new catalog, which takes the old one's place.
-pub async fn sync(catalog: Catalog, dry_run: bool, network: Network<'_>) -> Result<SyncedCatalog> {
-    let items = catalog.items.ok_or_else(|| unsupported("fetch a feed; send the items"))?;
-    let buyers_id = catalog.catalog_id.unwrap_or_default();
-    let known = network.id(KIND, &buyers_id).await?.is_some();
-    let action = if known { CatalogAction::Updated } else { CatalogAction::Created };
-    let row = SyncedCatalog::new(&buyers_id, action).item_count(items.len() as i64);
+pub async fn sync(
+    catalog: &Catalog,
+    dry_run: bool,
+    sizes: &Sizes,
+    network: Network<'_>,
+) -> Result<SyncedCatalog> {
+    #[derive(Deserialize)]
+    struct Uploaded {
+        batch_size: i64,
+    }
+    let items = catalog.items.as_deref().unwrap_or_default();
+    let buyers_id = catalog.catalog_id.as_deref().unwrap_or_default();
+    let row = match network.id(KIND, buyers_id).await? {
+        Some(id) if sizes.contains_key(&id) => SyncedCatalog::new(buyers_id, CatalogAction::Updated)
+            .warnings(["A carousel shows the earlier items until its creative is synced again."]),
+        _ => SyncedCatalog::new(buyers_id, CatalogAction::Created),
+    };
     if dry_run {
-        return Ok(row);
+        return Ok(row.item_count(items.len() as i64));
     }
-    let new =
-        json!({ "name": catalog.name.as_ref().unwrap_or(&buyers_id), "vertical": catalog.type_ });
-    let id = network.create(KIND, "catalog_id", &buyers_id, new).await?;
-    // An earlier attempt at this request may have filled it.
-    let Catalogs { catalogs } = network.list(KIND).await?;
-    if !catalogs.iter().any(|own| own.catalog_id == id && own.item_count > 0) {
-        let batch = json!({ "catalog_id": id, "items": items });
-        network.post::<IgnoredAny>(KIND, "upload", &batch).await?;
-    }
-    Ok(row.platform_id(id).last_synced_at(DateTime::now()))
+    let name = catalog.name.as_deref().unwrap_or(buyers_id);
+    let new = json!({ "name": name, "vertical": catalog.type_ });
+    let id = network.create(KIND, "catalog_id", buyers_id, new).await?;
+    let size = match sizes.get(&id) {
+        // An earlier attempt at this request has filled it.
+        Some(size) if *size > 0 => *size,
+        _ => {
+            let upload = json!({ "catalog_id": id, "items": items });
+            network.post::<Uploaded>(KIND, "upload", &upload).await?.batch_size
+        }
+    };
+    Ok(row.platform_id(id).item_count(size).last_synced_at(DateTime::now()))
 }

@@ -1,11 +1,13 @@
 //! Posts: handing them to the platform's review, and showing how they will look.
 
+use std::collections::HashMap;
+
 use adcp::creative::{Assets, Format, escape, escape_url, fill_item_macros};
 use adcp::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::network::{Advertiser, Network};
+use crate::network::{Advertiser, Network, unsupported};
 
 const KIND: &str = "creative";
 /// The most cards that a carousel shows.
@@ -63,6 +65,28 @@ fn format(creative: &CreativeToSync) -> Option<&'static str> {
     }
 }
 
+/// The post's picture or video, or the catalog that a carousel takes its pictures from.
+async fn media(assets: Assets<'_>, format: &str, network: Network<'_>) -> Result<String> {
+    let Some(catalog) = assets.catalog() else {
+        return match assets.url("image_main").or(assets.url("video_main")) {
+            Some(url) => Ok(url.to_owned()),
+            // A carousel's catalog may be chosen later.
+            None if format == "carousel_image" => Ok("catalog:".to_owned()),
+            None => Err(Error::new(ErrorCode::CreativeRejected, "a post needs an image or a video")),
+        };
+    };
+    let lists = [&catalog.ids, &catalog.gtins, &catalog.tags].iter().any(|list| list.is_some());
+    if lists || catalog.category.is_some() || catalog.query.is_some() {
+        return Err(unsupported("show only a part of a catalog"));
+    }
+    let (Some(buyers_id), None, None) = (&catalog.catalog_id, &catalog.items, &catalog.url) else {
+        return Err(unsupported("take a catalog's items with a creative; sync the catalog first"));
+    };
+    let unknown =
+        || Error::new(ErrorCode::ReferenceNotFound, "the creative's catalog has not been synced");
+    Ok(format!("catalog:{}", network.id("catalog", buyers_id).await?.ok_or_else(unknown)?))
+}
+
 /// A post cannot be edited, so an update is a new one, which is reviewed again.
 pub async fn sync(
     creative: CreativeToSync,
@@ -74,34 +98,24 @@ pub async fn sync(
     let format = format(&creative).ok_or_else(|| {
         Error::new(ErrorCode::FormatNotSupported, "the platform has no such format")
     })?;
-    // A carousel takes its pictures from a catalog, which may be chosen later.
-    let media = match assets.catalog().and_then(|catalog| catalog.catalog_id.as_deref()) {
-        Some(id) => {
-            let unknown = || {
-                Error::new(
-                    ErrorCode::ReferenceNotFound,
-                    "the creative's catalog has not been synced",
-                )
-            };
-            format!("catalog:{}", network.id("catalog", id).await?.ok_or_else(unknown)?)
-        }
-        None => match assets.url("image_main").or(assets.url("video_main")) {
-            Some(url) => url.to_owned(),
-            None if format == "carousel_image" => "catalog:".to_owned(),
-            None => {
-                return Err(Error::new(
-                    ErrorCode::CreativeRejected,
-                    "a post needs an image or a video",
-                ));
-            }
-        },
-    };
+    let media = media(assets, format, network).await?;
+    let text = assets.text("primary_text").or(assets.text("headline"));
+    let button = assets.text("cta");
+    let page = assets.url("landing_page_url");
+
     let known = network.id(KIND, &creative.creative_id).await?.is_some();
     let action = if known { CreativeAction::Updated } else { CreativeAction::Created };
     let mut row = SyncedCreative::new(creative.creative_id.clone(), action)
         .status(CreativeStatus::PendingReview);
-    if assets.get("impression_tracker").or(assets.get("click_tracker")).is_some() {
-        row = row.warnings(["the platform does not fire third-party trackers"]);
+    let used = [Some(media.as_str()), text, button, page];
+    let is_unused = |slot: &&String| match assets.text(slot).or(assets.url(slot)) {
+        Some(content) => !used.contains(&Some(content)),
+        None => !matches!(assets.get(slot), Some(AssetUnion::Catalog(_))),
+    };
+    let unused: Vec<&str> = creative.assets.keys().filter(is_unused).map(String::as_str).collect();
+    if !unused.is_empty() {
+        let slots = unused.join(", ");
+        row = row.warnings([format!("The post neither shows nor fires these assets: {slots}.")]);
     }
     if dry_run {
         return Ok(row);
@@ -109,9 +123,9 @@ pub async fn sync(
     let post = json!({
         "name": creative.name,
         "format_id": format,
-        "primary_text": assets.text("primary_text").or(assets.text("headline")).unwrap_or_default(),
-        "cta_label": assets.text("cta"),
-        "landing_page_url": assets.url("landing_page_url").map_or(format!("https://{}/", advertiser.domain), str::to_owned),
+        "primary_text": text.unwrap_or_default(),
+        "cta_label": button,
+        "landing_page_url": page.map_or(format!("https://{}/", advertiser.domain), str::to_owned),
         "media_url": media,
     });
     Ok(row.platform_id(network.create(KIND, "creative_id", &creative.creative_id, post).await?))
@@ -131,7 +145,9 @@ pub async fn list(network: Network<'_>) -> Result<Vec<ListedCreative>> {
         status: CreativeStatus,
         created_at: DateTime,
     }
-    let (ids, Posts { creatives }) = (network.buyers_ids(KIND).await?, network.list(KIND).await?);
+    let synced = network.synced(KIND).await?.into_iter();
+    let ids: HashMap<String, String> = synced.map(|(buyers_id, id)| (id, buyers_id)).collect();
+    let Posts { creatives } = network.list(KIND).await?;
     let listed = creatives.into_iter().filter_map(|post| {
         let id = ids.get(&post.creative_id)?.as_str();
         Some(ListedCreative::new(

@@ -1,6 +1,6 @@
 //! A social platform's seller: it takes a buyer's audiences, catalogs, creatives and conversion events.
 //!
-//! The SDK signs in with OAuth, answers discovery from what was synced, and screens events by their source.
+//! The SDK signs in with OAuth, screens events by their source, and drops those that were logged before.
 //!
 //! ```sh
 //! adcp mock-server sales-social &
@@ -42,6 +42,7 @@ impl Platform for Social {
     }
 }
 
+// The platform cannot remove anything or fetch a feed, so no handler declares those fields, and the SDK refuses them.
 #[adcp::platform]
 impl Sales for Social {
     async fn sync_audiences(
@@ -49,32 +50,39 @@ impl Sales for Social {
         req: SyncAudiencesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncAudiences> {
-        refuse_deletion(req.delete_missing)?;
-        let Some(audiences) = req.audiences else {
-            return done(SyncAudiencesSuccess::new(audiences::list(Network(cx)).await?));
+        let statuses = audiences::statuses(Network(cx)).await?;
+        let Some(audiences) = &req.audiences else {
+            return done(SyncAudiencesSuccess::new(audiences::list(&statuses, Network(cx)).await?));
         };
         let mut rows = Vec::new();
-        for audience in audiences {
+        for (index, audience) in audiences.iter().enumerate() {
             let failed = SyncedAudience::new(&audience.audience_id, SyncedAudienceAction::Failed);
-            rows.push(
-                audiences::sync(audience, Network(cx))
-                    .await
-                    .unwrap_or_else(|error| failed.errors([error])),
-            );
+            let synced = audiences::sync(audience, index, &statuses, Network(cx)).await;
+            rows.push(row_or(synced, |error| failed.errors([error]))?);
         }
         done(SyncAudiencesSuccess::new(rows))
     }
 
+    #[applies(dry_run)]
     async fn sync_catalogs(&self, req: SyncCatalogsRequest, cx: &Ctx<Self>) -> Reply<SyncCatalogs> {
-        refuse_deletion(req.delete_missing)?;
+        let sizes = catalogs::sizes(Network(cx)).await?;
+        let Some(catalogs) = &req.catalogs else {
+            return done(SyncCatalogsSuccess::new(catalogs::list(&sizes, Network(cx)).await?));
+        };
+        if req.validation_mode != Some(ValidationMode::Lenient) {
+            for (index, catalog) in catalogs.iter().enumerate() {
+                catalogs::check(catalog, index)?;
+            }
+        }
         let mut rows = Vec::new();
-        for catalog in req.catalogs.into_iter().flatten() {
-            let failed = SyncedCatalog::new(
-                catalog.catalog_id.clone().unwrap_or_default(),
-                CatalogAction::Failed,
-            );
-            let synced = catalogs::sync(catalog, req.dry_run == Some(true), Network(cx)).await;
-            rows.push(synced.unwrap_or_else(|error| failed.errors([error])));
+        for (index, catalog) in catalogs.iter().enumerate() {
+            let id = catalog.catalog_id.as_deref().unwrap_or_default();
+            let failed = SyncedCatalog::new(id, CatalogAction::Failed);
+            let synced = match catalogs::check(catalog, index) {
+                Ok(()) => catalogs::sync(catalog, req.dry_run == Some(true), &sizes, Network(cx)).await,
+                Err(error) => Err(error),
+            };
+            rows.push(row_or(synced, |error| failed.errors([error]))?);
         }
         done(SyncCatalogsSuccess::new(rows))
     }
@@ -84,16 +92,16 @@ impl Sales for Social {
         req: SyncEventSourcesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncEventSources> {
-        refuse_deletion(req.delete_missing)?;
+        let pixels = events::pixels(Network(cx)).await?;
+        let Some(sources) = &req.event_sources else {
+            return done(SyncEventSourcesSuccess::new(events::list(&pixels, Network(cx)).await?));
+        };
         let mut rows = Vec::new();
-        for source in req.event_sources.into_iter().flatten() {
+        for (index, source) in sources.iter().enumerate() {
             let failed =
                 SyncedEventSource::new(&source.event_source_id, SyncedEventSourceAction::Failed);
-            rows.push(
-                events::sync(source, Network(cx))
-                    .await
-                    .unwrap_or_else(|error| failed.errors([error])),
-            );
+            let synced = events::sync(source, index, &pixels, Network(cx)).await;
+            rows.push(row_or(synced, |error| failed.errors([error]))?);
         }
         done(SyncEventSourcesSuccess::new(rows))
     }
@@ -110,7 +118,6 @@ impl Creative for Social {
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        refuse_deletion(req.delete_missing)?;
         let advertiser = Network(cx).advertiser().await?;
         let mut rows = Vec::new();
         for creative in req.creatives.into_iter().flatten() {
@@ -118,7 +125,7 @@ impl Creative for Social {
             let synced =
                 creatives::sync(creative, &advertiser, req.dry_run == Some(true), Network(cx))
                     .await;
-            rows.push(synced.unwrap_or_else(|error| failed.errors([error])));
+            rows.push(row_or(synced, |error| failed.errors([error]))?);
         }
         done(SyncCreativesSuccess::new(rows))
     }
@@ -161,6 +168,18 @@ impl Creative for Social {
 
 #[adcp::platform]
 impl Accounts for Social {
+    /// Each of a caller's accounts is its one advertiser, whose currency and clock are the platform's to set.
+    async fn sync_accounts(&self, req: SyncAccountsRequest, cx: &Ctx<Self>) -> Reply<SyncAccounts> {
+        let advertiser = Network(cx).advertiser().await?;
+        let mut currencies = req.accounts.iter().filter_map(|entry| entry.currency.as_ref());
+        if currencies.any(|currency| *currency != advertiser.currency) {
+            let message = format!("the advertiser is billed in {}", advertiser.currency);
+            return Err(Error::new(ErrorCode::ValidationError, message));
+        }
+        let row = SyncedAccount::new(SyncedAccountAction::Unchanged).timezone(advertiser.timezone);
+        done(SyncAccountsSuccess::new([row]))
+    }
+
     /// The platform tells an advertiser's currency and clock, but not its spend.
     async fn get_account_financials(
         &self,
@@ -182,11 +201,10 @@ impl Accounts for Social {
     }
 }
 
-fn refuse_deletion(delete_missing: Option<bool>) -> Result<()> {
-    match delete_missing {
-        Some(true) => Err(network::unsupported("delete anything").at("/delete_missing")),
-        _ => Ok(()),
-    }
+/// An item's row, or that of its refusal. After an outage the platform may have the item all the
+/// same, so that fails the request, and the buyer's retry finishes it.
+fn row_or<Row>(synced: Result<Row>, failed: impl FnOnce(Error) -> Row) -> Result<Row> {
+    synced.or_else(|error| if error.is_transient() { Err(error) } else { Ok(failed(error)) })
 }
 
 #[tokio::main]
@@ -196,7 +214,10 @@ async fn main() -> Result<()> {
         .claim(SalesSocial)
         .creative_formats(creatives::formats())
         .creative_preflight()
-        .capabilities(json!({ "account": { "account_financials": true } }))
+        .capabilities(json!({ "account": {
+            "account_financials": true,
+            "timezone": { "mode": "account_fixed", "account_selection": "seller_assigned" },
+        } }))
         .configure(&config)
         .serve(config.listen())
         .await

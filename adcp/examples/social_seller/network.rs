@@ -1,7 +1,5 @@
 //! The social platform's API, for one advertiser. Replace this with your own platform's.
 
-use std::collections::HashMap;
-
 use adcp::platform::Records;
 use adcp::prelude::*;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -48,9 +46,9 @@ impl<'a> Network<'a> {
         Ok(self.ids(kind).get(buyers_id).await?.map(|(_, id)| id))
     }
 
-    /// The buyer's id for each of the platform's.
-    pub async fn buyers_ids(self, kind: &str) -> Result<HashMap<String, String>> {
-        Ok(self.ids(kind).all().await?.into_iter().map(|(buyers, ours)| (ours, buyers)).collect())
+    /// The buyer's id and the platform's of everything of one kind that has been synced.
+    pub async fn synced(self, kind: &str) -> Result<Vec<(String, String)>> {
+        self.ids(kind).all().await
     }
 
     /// Creates something, and keeps its id, which the platform gives in `id_member`.

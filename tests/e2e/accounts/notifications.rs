@@ -110,6 +110,25 @@ async fn an_event_type_of_a_media_buy_fails_only_its_entry() {
 }
 
 #[tokio::test]
+async fn an_event_that_is_never_sent_cannot_be_subscribed_to() {
+    let (shop, endpoint) = (Shop::default(), Endpoint::start().await);
+    let listed =
+        WebhookSettings::new().allow(Mode::Live, endpoint.origin.trim_start_matches("http://"));
+    let agent = shop.server().webhooks(listed).spawn().await.unwrap();
+    for event in ["product.priced", "signal.created", "reporting.delivery_ready", "creative.purged"] {
+        let events = json!({ "event_types": ["account.status_changed", event] });
+        let subscriber = with(endpoint.subscriber("s", "echo"), events);
+        for brand in ["a.example", "a.new"] {
+            let asked = with(entry(brand), json!({ "notification_configs": [subscriber] }));
+            let refused = sync(&agent, "live", asked).await;
+            assert_eq!(refused["errors"][0]["field"], "notification_configs[0].event_types[1]");
+        }
+    }
+    assert!(endpoint.received.is_empty() && shop.calls("provision").is_empty());
+    assert_eq!(list(&agent, "live", json!({})).await.len(), 0);
+}
+
+#[tokio::test]
 async fn a_change_in_the_sellers_own_records_is_announced_with_no_call() {
     let (shop, store, mut endpoint) = (Shop::default(), Store::memory(), Endpoint::start().await);
     let listed =

@@ -9,8 +9,7 @@ use crate::{buy, entry, list, start, sync, with};
 async fn the_status_gates_each_kind_of_tool() {
     let (shop, agent) = start().await;
     let account = account("a.example");
-    let id = call(&agent, "live", "create_media_buy", buy(&account)).await["media_buy_id"].clone();
-    let requests = [
+    let requests = |id: &Value| [
         ("get_products", json!({ "buying_mode": "wholesale" })),
         ("create_media_buy", buy(&account)),
         (
@@ -18,19 +17,22 @@ async fn the_status_gates_each_kind_of_tool() {
             json!({ "media_buy_id": id, "new_packages": buy(&account)["packages"] }),
         ),
         ("update_media_buy", json!({ "media_buy_id": id, "end_time": "2098-01-01T00:00:00Z" })),
+        ("update_media_buy", json!({ "media_buy_id": id, "paused": true })),
         ("get_media_buy_delivery", json!({ "media_buy_ids": [id] })),
         ("list_accounts", json!({})),
     ];
     shop.0.lock().spend = Some(0.0);
     for (status, code, allowed) in [
-        ("active", "", [true; 6]),
-        ("payment_required", "ACCOUNT_PAYMENT_REQUIRED", [true, false, false, true, true, true]),
-        ("suspended", "ACCOUNT_SUSPENDED", [false, false, false, false, true, true]),
-        ("pending_approval", "ACCOUNT_SETUP_REQUIRED", [false, false, false, false, false, true]),
-        ("closed", "ACCOUNT_NOT_FOUND", [false, false, false, false, false, true]),
+        ("active", "", [true; 7]),
+        ("payment_required", "ACCOUNT_PAYMENT_REQUIRED", [true, false, false, true, true, true, true]),
+        ("suspended", "ACCOUNT_SUSPENDED", [false, false, false, false, true, true, true]),
+        ("pending_approval", "ACCOUNT_SETUP_REQUIRED", [false, false, false, false, false, false, true]),
+        ("closed", "ACCOUNT_NOT_FOUND", [false, false, false, false, true, true, true]),
     ] {
+        shop.0.lock().statuses.clear();
+        let made = call(&agent, "live", "create_media_buy", buy(&account)).await;
         shop.0.lock().statuses.insert("a.example".into(), status);
-        for ((tool, request), allowed) in requests.iter().zip(allowed) {
+        for ((tool, request), allowed) in requests(&made["media_buy_id"]).iter().zip(allowed) {
             let handled = shop.0.lock().calls.len();
             let answer =
                 call(&agent, "live", tool, with(request.clone(), json!({ "account": account })))

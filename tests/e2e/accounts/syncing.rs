@@ -104,56 +104,25 @@ async fn the_platform_opens_a_new_account_but_not_in_a_dry_run() {
 }
 
 #[tokio::test]
-async fn delete_missing_closes_only_provisioned_accounts_of_the_modes_named() {
+async fn only_an_account_with_an_overlay_gets_any_payment_terms() {
     let (_, agent) = start().await;
-    let sandbox = |brand| with(entry(brand), json!({ "sandbox": true }));
-    let all = [
-        entry("kept.example"),
-        entry("gone.example"),
-        sandbox("kept.example"),
-        sandbox("gone.example"),
-    ];
-    call(&agent, "live", "sync_accounts", json!({ "accounts": all })).await;
-    call(&agent, "live", "create_media_buy", buy(&account("used.example"))).await;
-    let closed = async |sandbox: bool| {
-        let closed = list(&agent, "live", json!({ "status": "closed", "sandbox": sandbox })).await;
-        Vec::from_iter(closed.iter().map(|account| account["brand"]["domain"].clone()))
-    };
-
-    call(
-        &agent,
-        "live",
-        "sync_accounts",
-        json!({ "accounts": [sandbox("kept.example")], "delete_missing": true }),
-    )
-    .await;
-    assert_eq!((closed(true).await, closed(false).await), (vec![json!("gone.example")], vec![]));
-    // An entry that fails is still not missing.
-    let refused = with(entry("kept.example"), json!({ "payment_terms": "net_90" }));
-    call(&agent, "live", "sync_accounts", json!({ "accounts": [refused], "delete_missing": true }))
-        .await;
-    assert_eq!(closed(false).await, ["gone.example"]);
-    let refused = call(&agent, "live", "create_media_buy", buy(&account("gone.example"))).await;
-    assert_eq!(refused["adcp_error"]["code"], "ACCOUNT_NOT_FOUND");
-    assert_eq!(sync(&agent, "live", entry("gone.example")).await["status"], "active");
+    let asked = with(entry("a.example"), json!({ "payment_terms": "net_90", "sandbox": true }));
+    let refused = sync(&agent, "live", asked.clone()).await;
+    assert_eq!(refused["errors"][0]["code"], "PAYMENT_TERMS_NOT_SUPPORTED");
+    let allowed = call(&agent, "mock", "sync_accounts", json!({ "accounts": [asked] })).await;
+    assert_eq!(allowed["accounts"][0]["payment_terms"], "net_90");
+    assert_eq!(allowed["ext"]["adcp_overlay"], true);
 }
 
 #[tokio::test]
-async fn a_test_callers_delete_missing_never_closes_a_live_account() {
+async fn a_buyer_who_waits_for_approval_is_told_that_no_push_comes() {
     let (_, agent) = start().await;
-    let live = |id| with(entry("always-live.example"), json!({ "operator_unit": { "id": id } }));
-    let first = sync(&agent, "mock", live("1")).await;
-    call(
-        &agent,
-        "mock",
-        "sync_accounts",
-        json!({ "accounts": [live("2")], "delete_missing": true }),
-    )
-    .await;
-    let listed =
-        list(&agent, "mock", json!({ "account": { "account_id": first["account_id"] } })).await;
-    assert_eq!(listed[0]["status"], "active");
-    assert_eq!(list(&agent, "mock", json!({})).await.len(), 0);
+    let push = json!({ "url": "https://buyer.example/hook", "operation_id": "op" });
+    let accounts = [entry("a.new"), entry("b.example")];
+    let request = json!({ "accounts": accounts, "push_notification_config": push });
+    let rows = &call(&agent, "live", "sync_accounts", request).await["accounts"];
+    assert!(rows[0]["warnings"][0].as_str().unwrap().contains("account.status_changed"), "{rows}");
+    assert_eq!(rows[1].get("warnings"), None);
 }
 
 #[tokio::test]
