@@ -10,7 +10,6 @@ pub(super) const TOOLS: super::Tools = tools![
     ComplyTestController,
     GetPrincipal,
     SyncPrincipal,
-    GetAccountFinancials,
     ListAccountChanges,
     #[cfg(feature = "media-buy")]
     ProvidePerformanceFeedback,
@@ -42,9 +41,6 @@ classes! {
     GetPrincipalRequest {}
     SyncPrincipalRequest {
         Declared: expected_configuration_version, expected_principal_kind, dry_run = false;
-    }
-    GetAccountFinancialsRequest {
-        Basic: period;
     }
     ListAccountChangesRequest {
         Basic: cursor, max_results;
