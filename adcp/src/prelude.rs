@@ -1,8 +1,6 @@
 //! What most programs name: `use adcp::prelude::*`. Your own items shadow these.
 
 pub use crate::mode::{Gated, Live, Mock, Mode, Sandbox, Secret};
-#[cfg(all(feature = "server", feature = "media-buy"))]
-pub use crate::server::Proposals;
 pub use crate::tools::*;
 pub use crate::types::*;
 #[cfg(feature = "client")]
@@ -16,6 +14,11 @@ pub use crate::{
     },
     server::{ApiKeys, Config, Directory, Server},
     upstream::{Http, NoUpstream},
+};
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub use crate::{
+    platform::{Hold, HoldRequest, Holds},
+    server::Proposals,
 };
 
 // Named one by one, the domain traits shadow the wire types and specialisms that share their names.

@@ -62,6 +62,7 @@ macro_rules! domains {
         #[allow(missing_docs)]
         pub mod domain {
             $(pub struct $Domain;)*
+            pub struct Holds;
         }
 
         /// Each tool's marker under its method's name.
@@ -93,6 +94,7 @@ macro_rules! __probe_domains {
         #[allow(unused_imports)]
         use $crate::platform::__private::{Absent as _, Probe, domain};
         $(Probe::<domain::$Domain, Self>(::core::marker::PhantomData).add_to($routes);)*
+        Probe::<domain::Holds, Self>(::core::marker::PhantomData).add_to($routes);
     }};
 }
 

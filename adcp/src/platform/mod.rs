@@ -4,6 +4,8 @@ mod account;
 mod caller;
 mod ctx;
 mod domains;
+#[cfg(feature = "media-buy")]
+mod holds;
 mod job;
 mod key;
 mod records;
@@ -19,6 +21,8 @@ pub use account::{Account, Provision};
 pub use caller::Caller;
 pub use ctx::{AnyMode, Ctx, MayBeLive, TestOnly};
 pub use domains::traits::*;
+#[cfg(feature = "media-buy")]
+pub use holds::{Hold, HoldLine, HoldRequest, Holds};
 pub use job::{HasJob, Later, Resume, TaskRef};
 pub use key::{AccountKey, NaturalKey};
 pub use records::Records;

@@ -68,6 +68,8 @@ pub struct Routes<P: Platform> {
     /// The controller scenarios that the platform handles itself.
     pub(crate) scenarios: &'static [&'static str],
     pub(crate) replaces_scenarios: bool,
+    #[cfg(feature = "media-buy")]
+    pub(crate) holds: Option<super::holds::HoldRoutes<P>>,
 }
 
 impl<P: Platform> Routes<P> {
@@ -77,6 +79,8 @@ impl<P: Platform> Routes<P> {
             jobs: Vec::new(),
             scenarios: &[],
             replaces_scenarios: false,
+            #[cfg(feature = "media-buy")]
+            holds: None,
         };
         P::ADD_THE_ADCP_PLATFORM_ATTRIBUTE(&mut routes);
         routes

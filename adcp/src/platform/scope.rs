@@ -22,6 +22,8 @@ pub(crate) struct Scope {
     pub trail: Arc<Trail>,
     /// Set beforehand for a resumed job, and on first use otherwise.
     pub task: OnceLock<TaskRef>,
+    /// What a compact tool or a proposal has settled for the handler that carries it out.
+    pub handed_on: parking_lot::Mutex<http::Extensions>,
 }
 
 /// Which of an account's records were stored before it had a tenant, and so keep their keys.

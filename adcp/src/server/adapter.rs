@@ -11,6 +11,8 @@ use crate::platform::{
     Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Provision,
     Reader, Routes, Scope, Settlement, Step,
 };
+#[cfg(feature = "media-buy")]
+use crate::platform::{Hold, HoldRequest};
 use crate::types::ToolInfo;
 use crate::upstream::{HttpLimits, Isolation, Routing, Target};
 use crate::{Error, Result};
@@ -75,6 +77,8 @@ pub(crate) trait Part: Send + Sync {
     fn tools(&self) -> Vec<(&'static ToolInfo, Reader, &'static [Declaration])>;
     fn jobs(&self) -> Vec<&'static str>;
     fn scenarios(&self) -> OwnScenarios;
+    #[cfg(feature = "media-buy")]
+    fn takes_holds(&self) -> bool;
     fn provision<'a>(
         &'a self,
         who: &'a Caller,
@@ -105,6 +109,14 @@ pub(crate) trait Bound: Send + Sync {
         request: Erased,
     ) -> BoxFuture<'a, Result<Step>>;
     fn resume<'a>(&'a self, at: Surroundings<'a>, job: Job) -> BoxFuture<'a, Result<Step>>;
+    #[cfg(feature = "media-buy")]
+    fn hold<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        request: &'a HoldRequest,
+    ) -> BoxFuture<'a, Result<Option<Hold>>>;
+    #[cfg(feature = "media-buy")]
+    fn release<'a>(&'a self, at: Surroundings<'a>, hold: &'a Hold) -> BoxFuture<'a, Result<()>>;
     fn reconcile<'a>(
         &'a self,
         at: Surroundings<'a>,
@@ -133,6 +145,11 @@ impl<P: Platform> Part for Arc<Started<P>> {
         asked: &'a Provision<'a>,
     ) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.platform.provision(who, asked))
+    }
+
+    #[cfg(feature = "media-buy")]
+    fn takes_holds(&self) -> bool {
+        self.routes.holds.is_some()
     }
 
     fn scenarios(&self) -> OwnScenarios {
@@ -195,6 +212,26 @@ impl<P: Platform> Bound for Resolved<P> {
             let route = route
                 .ok_or_else(|| Error::internal("a call reached an adapter that lacks its tool"))?;
             (route.call)(&self.adapter.platform, request, self.context(at).await?).await
+        })
+    }
+
+    #[cfg(feature = "media-buy")]
+    fn hold<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+        request: &'a HoldRequest,
+    ) -> BoxFuture<'a, Result<Option<Hold>>> {
+        Box::pin(async move {
+            let Some(holds) = &self.adapter.routes.holds else { return Ok(None) };
+            (holds.hold)(&self.adapter.platform, request, self.context(at).await?).await
+        })
+    }
+
+    #[cfg(feature = "media-buy")]
+    fn release<'a>(&'a self, at: Surroundings<'a>, hold: &'a Hold) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let Some(holds) = &self.adapter.routes.holds else { return Ok(()) };
+            (holds.release)(&self.adapter.platform, hold, self.context(at).await?).await
         })
     }
 

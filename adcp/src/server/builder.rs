@@ -279,6 +279,10 @@ fn route(adapters: &[Box<dyn Part>], registry: &mut Registry) -> Result<(Jobs, O
                 (Some(index), Some(read));
             registry.declare_fields(tool, declarations)?;
         }
+        #[cfg(feature = "media-buy")]
+        if adapter.takes_holds() {
+            registry.settings.insert(crate::services::compact::Holder(index));
+        }
         for name in adapter.jobs() {
             if jobs.iter().any(|(listed, _)| *listed == name) {
                 return Err(Error::config(format!("two adapters store a job as `{name}`")));

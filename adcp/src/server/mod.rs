@@ -24,6 +24,8 @@ pub mod listen;
 mod mcp;
 pub(crate) mod observe;
 mod options_accounts;
+#[cfg(feature = "media-buy")]
+mod options_compact;
 mod options_terms;
 pub(crate) mod overlay;
 pub(crate) mod owners;
@@ -41,6 +43,8 @@ pub(crate) mod updates;
 pub(crate) mod webhooks;
 
 #[cfg(feature = "media-buy")]
+pub use crate::domain::proposals::{Amount, Proposals};
+#[cfg(feature = "media-buy")]
 pub use crate::services::creatives::verifier::Verifier;
 pub use adapter::Adapter;
 pub use agent::Agent;
@@ -51,8 +55,6 @@ pub use gate::{ControllerDenied, admit_to_controller};
 pub use idempotency::{Claims, Held, Verdict};
 pub use limits::Limits;
 pub use listen::address::Listen;
-#[cfg(feature = "media-buy")]
-pub use rules::compact::Proposals;
 pub use spawned::Spawned;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;

@@ -11,6 +11,8 @@ use super::Engine;
 use super::adapter::{Bound, Surroundings};
 use super::owners::Owned;
 use crate::platform::{AccountKey, Caller, Erased, HeldClaim, Job, Scope, Settlement, Step};
+#[cfg(feature = "media-buy")]
+use crate::platform::{Hold, HoldRequest};
 use crate::store::Write;
 use crate::types::{ErrorCode, ToolInfo};
 use crate::upstream::Trail;
@@ -84,6 +86,7 @@ impl Engine {
             store,
             trail,
             task: OnceLock::new(),
+            handed_on: Mutex::default(),
         };
         if let Some(controller) = self.controller.as_ref().filter(|_| scope.pool.is_some()) {
             controller.wrap_account(&mut scope, &work).await?;
@@ -148,6 +151,24 @@ impl Session {
         };
         let adapter = engine.registry.tools[tool.index].adapter.ok_or_else(unsupported)?;
         self.bound(engine, adapter).await?.handle(self.surroundings(engine), tool, request).await
+    }
+
+    /// Asks the adapter that books media buys to reserve inventory.
+    #[cfg(feature = "media-buy")]
+    pub async fn hold(&self, engine: &Engine, request: &HoldRequest) -> Result<Option<Hold>> {
+        self.seller(engine).await?.hold(self.surroundings(engine), request).await
+    }
+
+    /// Has that adapter let a reservation go.
+    #[cfg(feature = "media-buy")]
+    pub async fn release(&self, engine: &Engine, hold: &Hold) -> Result<()> {
+        self.seller(engine).await?.release(self.surroundings(engine), hold).await
+    }
+
+    #[cfg(feature = "media-buy")]
+    async fn seller(&self, engine: &Engine) -> Result<&dyn Bound> {
+        let books = <crate::tools::CreateMediaBuy as crate::types::Tool>::INFO;
+        self.bound(engine, engine.registry.tools[books.index].adapter.unwrap_or(0)).await
     }
 
     /// Runs a job's continuation.

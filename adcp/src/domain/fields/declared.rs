@@ -77,6 +77,23 @@ impl Fields {
         Ok(())
     }
 
+    /// Takes the field at `pointer` as another handler takes the one that it is passed on as.
+    #[cfg(feature = "media-buy")]
+    pub fn follow(&mut self, pointer: &str, other: &Fields, passed_as: &str) {
+        let Some(pointer) = pointer.strip_prefix('/') else { return };
+        let (name, rest) = pointer.split_at(pointer.find('/').unwrap_or(pointer.len()));
+        let Some(entry) = self.entries.iter_mut().find(|own| own.row.name == name) else { return };
+        match &mut entry.inner {
+            Some(inner) if !rest.is_empty() => inner.follow(rest, other, passed_as),
+            inner => {
+                entry.handling = other.handling(passed_as);
+                if let (Some(inner), Some(theirs)) = (inner, other.within(passed_as)) {
+                    inner.clone_from(theirs);
+                }
+            }
+        }
+    }
+
     /// What becomes of the field at a pointer without indexes. One that the schema lacks is refused.
     pub fn handling(&self, pointer: &str) -> Handling {
         self.find(pointer).map_or(Handling::Refuses, |entry| entry.handling)

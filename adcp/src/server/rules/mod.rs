@@ -5,8 +5,6 @@
 pub(crate) mod accounts;
 #[cfg(any(feature = "media-buy", feature = "signals"))]
 pub(crate) use crate::controller::forced_response as arms;
-#[cfg(feature = "media-buy")]
-pub(crate) mod compact;
 pub(crate) mod governance;
 #[cfg(feature = "media-buy")]
 pub(crate) mod library;
@@ -32,8 +30,6 @@ pub(crate) use super::registry::{Flow, Next, Registry as Rules};
 /// Installs every rule. Those that come first wrap those that come later, and the adapter is innermost.
 pub(super) fn install(rules: &mut Rules) {
     accounts::install(rules);
-    #[cfg(feature = "media-buy")]
-    compact::install(rules);
     governance::install(rules);
     #[cfg(feature = "media-buy")]
     terms::install(rules);

@@ -1,0 +1,72 @@
+//! Which compact tool carries out each action that a media buy allows.
+
+use crate::domain::stored::twin;
+use crate::types::{
+    CanonicalMediaBuyAction, CanonicalMediaBuyActionControlMediaBuy as Control,
+    CanonicalMediaBuyActionControlMediaBuyAction as ControlAction, CanonicalMediaBuyActionMode,
+    CanonicalMediaBuyActionRefineProposals as Refine,
+    CanonicalMediaBuyActionRefineProposalsAction as RefineAction,
+    CanonicalMediaBuyActionSyncCreatives as Creatives, MediaBuyAvailableAction,
+    MediaBuyAvailableActionId as Id,
+};
+
+/// The tools through which a buyer can change a media buy.
+#[derive(Clone, Copy)]
+pub(crate) struct Offered {
+    pub control: bool,
+    pub amendments: bool,
+    pub creatives: bool,
+}
+
+/// The actions that a coarse one surely covers.
+fn finer(action: &Id) -> &[Id] {
+    match action {
+        Id::UpdateBudget => &[Id::IncreaseBudget, Id::DecreaseBudget, Id::ReallocateBudget],
+        Id::UpdateDates => &[Id::ExtendFlight],
+        Id::SyncCreatives => &[Id::ReplaceCreative, Id::UpdateCreativeAssignments],
+        _ => &[],
+    }
+}
+
+/// Each of the `allowed` actions that a tool on offer carries out, in the mode that the seller gave it.
+pub(crate) fn routed<'a>(
+    allowed: impl IntoIterator<Item = &'a MediaBuyAvailableAction>,
+    offered: Offered,
+) -> Vec<CanonicalMediaBuyAction> {
+    let allowed: Vec<_> = allowed.into_iter().collect();
+    let named = allowed.iter().map(|entry| (&entry.action, *entry));
+    let covered =
+        allowed.iter().flat_map(|entry| finer(&entry.action).iter().map(|own| (own, *entry)));
+    let mut seen = std::collections::HashSet::new();
+    let distinct = named.chain(covered).filter(|(action, _)| seen.insert(*action));
+    distinct.filter_map(|(action, entry)| route(action, entry, offered)).collect()
+}
+
+fn route(
+    action: &Id,
+    entry: &MediaBuyAvailableAction,
+    offered: Offered,
+) -> Option<CanonicalMediaBuyAction> {
+    let mode: CanonicalMediaBuyActionMode = twin(&entry.mode).ok()?;
+    if matches!(mode, CanonicalMediaBuyActionMode::Unrecognized(_)) {
+        return None;
+    }
+    macro_rules! by {
+        ($tool:ident, $action:expr) => {{
+            let mut routed = $tool::new($action, mode);
+            carry!(entry => routed: sla, change_term_id, terms_ref, applicable_package_ids);
+            routed.into()
+        }};
+    }
+    match (action, ControlAction::from(action.as_str())) {
+        (Id::ReplaceCreative | Id::UpdateCreativeAssignments | Id::RemoveCreative, _) => {
+            offered.creatives.then(|| by!(Creatives, action.as_str()))
+        }
+        (Id::ExtendFlight, _) => {
+            offered.amendments.then(|| by!(Refine, RefineAction::ExtendFlight))
+        }
+        // No compact tool of the SDK's shortens a flight, adds a package or assigns a catalog.
+        (_, ControlAction::Unrecognized(_) | ControlAction::UpdateCatalogAssignments) => None,
+        (_, control) => offered.control.then(|| by!(Control, control)),
+    }
+}

@@ -1,0 +1,1 @@
+//! Tests of drafting, revising and advancing.

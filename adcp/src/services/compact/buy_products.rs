@@ -1,0 +1,138 @@
+//! `buy_products`, as a `create_media_buy` at the listed terms.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::execution::Listed;
+use super::handover::{self, Handover};
+use super::{accepted, feed};
+use crate::domain::offer::Offer;
+use crate::domain::proposals::{digest, mapping, purchase, routes};
+use crate::platform::Step;
+use crate::server::{Call, Service};
+use crate::services::discovery::catalog;
+use crate::types::tools::{BuyProducts, CreateMediaBuy};
+use crate::types::{
+    BuyProductsRequest, BuyProductsSuccess, CreateMediaBuySuccess, ErrorCode, ProductPurchase,
+};
+use crate::{Error, Result};
+
+pub(super) struct Purchase;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Prepared {
+    /// The terms that each purchase inherits from its offer.
+    pub inherited: Vec<ProductPurchase>,
+    #[serde(skip)]
+    pub offers: Vec<Offer>,
+}
+
+impl Service for Purchase {
+    type Tool = BuyProducts;
+    type Prepared = Prepared;
+    type Outcome = CreateMediaBuySuccess;
+    const CHECKS_FIELDS: bool = true;
+
+    async fn prepare(request: &mut BuyProductsRequest, call: Call<'_>) -> Result<Prepared> {
+        Handover::<BuyProducts>::check(call)?;
+        as_listed(request, call).await
+    }
+
+    async fn execute(
+        request: BuyProductsRequest,
+        prepared: &Prepared,
+        call: Call<'_>,
+    ) -> Result<Step> {
+        let order = mapping::purchase_order(&request)?;
+        call.scope().handed_on.lock().insert(Listed(prepared.offers.clone()));
+        let purchases =
+            (pointer!(BuyProductsRequest.purchases), pointer!(CreateMediaBuyRequest.packages));
+        let moved = |pointer: &str| {
+            routes::back(routes::BUY_PRODUCTS, pointer)
+                .or_else(|| routes::back(&[purchases], pointer))
+        };
+        let made = handover::to::<CreateMediaBuy>(call, order).await;
+        made.map_err(|error| routes::relocated(error, moved))
+    }
+
+    async fn finish(
+        prepared: Prepared,
+        made: CreateMediaBuySuccess,
+        call: Call<'_>,
+    ) -> Result<BuyProductsSuccess> {
+        let request = call.request::<BuyProducts>()?;
+        let mut inherited = prepared.inherited.into_iter();
+        let purchases = request.purchases.iter().map(|own| purchase::asked(own, inherited.next()));
+        let mut plan = purchase::direct(&request, purchases.collect(), &made, Timestamp::now())?;
+        accepted::bind(&mut plan, &made);
+        accepted::stage(call, &plan)?;
+        Ok(accepted::receipt(call, plan, made))
+    }
+
+    async fn recover(call: Call<'_>) -> Result<Prepared> {
+        if let Some(inherited) = super::v1::listed_prices(call)? {
+            return Ok(Prepared { inherited, offers: Vec::new() });
+        }
+        // The buy exists, so its own record has the prices, if the feed no longer does.
+        match as_listed(&call.request::<BuyProducts>()?, call).await {
+            Err(error) if !error.is_transient() => {
+                Ok(Prepared { inherited: Vec::new(), offers: Vec::new() })
+            }
+            listed => listed,
+        }
+    }
+}
+
+/// The refusal of a purchase whose offer is not, or no longer, the one that the buyer saw.
+fn stale(at: impl Into<String>, message: &str) -> Error {
+    let error = Error::new(ErrorCode::ProductExpired, message).at(at);
+    error.suggestion("Call list_products again, and buy from that response.")
+}
+
+/// The offer of each purchase, which must be as the named feed listed it.
+async fn as_listed(request: &BuyProductsRequest, call: Call<'_>) -> Result<Prepared> {
+    let feed = feed::table(call).get(&request.feed_version).await?.ok_or_else(|| {
+        stale(pointer!(BuyProductsRequest.feed_version), "this feed version is unknown, or too old")
+    })?;
+    if request.pricing_version.as_ref().is_some_and(|named| *named != feed.pricing_version) {
+        let at = pointer!(BuyProductsRequest.pricing_version);
+        return Err(stale(at, "this is not the pricing version of that feed"));
+    }
+    let ids: Vec<_> = request.purchases.iter().map(|purchase| &purchase.product_id).collect();
+    let current = catalog::find_fresh(call, &ids).await?;
+
+    let mut prepared = Prepared { inherited: Vec::new(), offers: Vec::new() };
+    for (index, asked) in request.purchases.iter().enumerate() {
+        macro_rules! at {
+            ($field:ident) => {
+                pointer!(BuyProductsRequest.purchases[index].$field)
+            };
+        }
+        let prices = feed.offers.get(asked.product_id.as_str()).ok_or_else(|| {
+            let message = "that feed version has no such product";
+            Error::new(ErrorCode::ProductNotFound, message).at(at!(product_id))
+        })?;
+        let id = asked.pricing_option_id.as_str();
+        let listed = prices.get(id).ok_or_else(|| {
+            Error::invalid(at!(pricing_option_id), "the product has no such pricing option")
+        })?;
+        let offer = current.get(&asked.product_id).filter(|own| purchase::stands(own, id, listed));
+        let (offer, price) =
+            offer.and_then(|own| Some((own, own.price(id)?))).ok_or_else(|| {
+                stale(
+                    at!(product_id),
+                    "the product's price or terms have changed since it was listed",
+                )
+            })?;
+        let inherited = purchase::inherited(&offer.product, price);
+        let inherited = inherited.map_err(|error| error.at(at!(pricing_option_id)))?;
+        if let Some((stated, own)) = asked.pricing.as_deref().zip(inherited.pricing.as_deref())
+            && digest::of(stated)? != digest::of(own)?
+        {
+            return Err(Error::invalid(at!(pricing), "this is not the listed price"));
+        }
+        prepared.inherited.push(inherited);
+        prepared.offers.push(offer.clone());
+    }
+    Ok(prepared)
+}
