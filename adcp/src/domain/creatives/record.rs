@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::domain::stored;
 use crate::types::{
-    CreativeApprovalStatus, CreativeEventReasonCode, CreativeId, CreativeStatus, CreativeToSync,
+    CreativeApprovalStatus, CreativeEventReasonCode, CreativeId, CreativeManifest, CreativeStatus, CreativeToSync,
     DateTime, Impairment, ImpairmentOfflineState, ImpairmentReasonCode, ImpairmentResourceType,
     ImpairmentTransition, MediaBuyId, PackageCreativeApproval, PackageId, Wire,
 };
@@ -134,6 +134,15 @@ impl CreativeRecord {
             self.reason = reason.map(str::to_owned);
         }
         is_new
+    }
+
+    /// Its format and assets, as the buyer last synced them.
+    pub fn manifest(&self) -> Option<CreativeManifest> {
+        let synced = self.creative.synced()?;
+        let mut manifest = CreativeManifest::new(synced.assets.clone());
+        manifest.format_id.clone_from(&synced.format_id);
+        manifest.format_kind.clone_from(&synced.format_kind);
+        Some(manifest)
     }
 
     /// Whether it may be put on a package that does not have it yet.
