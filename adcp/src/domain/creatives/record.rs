@@ -6,9 +6,10 @@ use serde_json::value::RawValue;
 
 use crate::domain::stored;
 use crate::types::{
-    CreativeApprovalStatus, CreativeEventReasonCode, CreativeId, CreativeManifest, CreativeStatus, CreativeToSync,
-    DateTime, Impairment, ImpairmentOfflineState, ImpairmentReasonCode, ImpairmentResourceType,
-    ImpairmentTransition, MediaBuyId, PackageCreativeApproval, PackageId, Wire,
+    CreativeApprovalStatus, CreativeEventReasonCode, CreativeId, CreativeManifest, CreativeStatus,
+    CreativeToSync, DateTime, Impairment, ImpairmentOfflineState, ImpairmentReasonCode,
+    ImpairmentResourceType, ImpairmentTransition, MediaBuyId, PackageCreativeApproval, PackageId,
+    Wire,
 };
 
 /// The most characters that an impairment's `reason` may have.

@@ -42,6 +42,26 @@ pub(crate) fn fitting<'a>(
     }
 }
 
+impl Accepted<'_> {
+    /// The slot of the main image, video or sound, if the creative names this format and has nothing for it.
+    pub fn lacking(&self, creative: &CreativeToSync) -> Option<&BaseSlot> {
+        let slot = &self.limits.slots[main_slot(&self.limits)?];
+        let has_one = Assets::of(&creative.assets).all().any(|asset| goes_in(asset, slot));
+        (is_in(creative, self) && slot.required == Some(true) && !has_one).then_some(slot)
+    }
+
+    /// A width and a height that the format takes, if it limits them.
+    pub fn size(&self) -> Option<(i64, i64)> {
+        let Limits { sizes, width, height, .. } = &self.limits;
+        sizes.first().copied().or(width.0.or(width.1).zip(height.0.or(height.1)))
+    }
+
+    /// A length that the format takes, in milliseconds, if it limits it.
+    pub fn duration(&self) -> Option<i64> {
+        self.limits.duration.1.or(self.limits.duration.0)
+    }
+}
+
 /// Whether the creative names this format.
 fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
     let has_id = format.option.is_some_and(|option| option.format_option_id().is_some());

@@ -1,6 +1,10 @@
 //! The creative library.
 
 pub(crate) mod claims;
+pub(crate) mod library;
+pub(crate) mod lifecycle;
+mod suitability;
+pub(crate) mod trafficking;
 pub(crate) mod verifier;
 
 use crate::Result;

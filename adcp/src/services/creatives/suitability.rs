@@ -86,7 +86,9 @@ impl<'a> Suitability<'a> {
             package_id: Some(&package.package_id).filter(|id| !id.is_empty()),
         })?;
         let error = Error::new(ErrorCode::CreativeRejected, message).details(details);
-        Ok(Some(error.suggestion("Add a tracker_script or tracker_pixel URL on each vendor's domain.")))
+        Ok(Some(
+            error.suggestion("Add a tracker_script or tracker_pixel URL on each vendor's domain."),
+        ))
     }
 
     /// Whether each of the package's formats that the creative fits has a slot for trackers.

@@ -110,8 +110,10 @@ pub(crate) async fn upload(
             .idempotency_key(key)
             .validation_mode(ValidationMode::Strict)
             .creatives(some.iter().map(|(_, creative)| creative.clone()));
-        let synced = call.ask::<SyncCreatives>(request).await.map_err(|own| relocated(own, some))?;
-        if let Some(row) = synced.creatives.iter().find(|row| row.action == CreativeAction::Failed) {
+        let synced =
+            call.ask::<SyncCreatives>(request).await.map_err(|own| relocated(own, some))?;
+        if let Some(row) = synced.creatives.iter().find(|row| row.action == CreativeAction::Failed)
+        {
             let place = some.iter().find(|(_, own)| own.creative_id == row.creative_id);
             return Err(error_of(row).at(place.map_or("", |(at, _)| at)));
         }
@@ -156,5 +158,6 @@ fn relocated(error: Error, creatives: &[(String, CreativeToSync)]) -> Error {
 /// Why a handler failed a creative.
 pub(super) fn error_of(row: &SyncedCreative) -> Error {
     let stated = row.errors.iter().flatten().find_map(|own| Error::from_value(&own.to_value()));
-    stated.unwrap_or_else(|| Error::new(ErrorCode::CreativeRejected, "the creative was not accepted"))
+    stated
+        .unwrap_or_else(|| Error::new(ErrorCode::CreativeRejected, "the creative was not accepted"))
 }
