@@ -29,9 +29,9 @@ pub async fn sizes(network: Network<'_>) -> Result<Sizes> {
 
 pub async fn list(sizes: &Sizes, network: Network<'_>) -> Result<Vec<SyncedCatalog>> {
     let row = |(buyers_id, id): (String, String)| match sizes.get(&id) {
-        Some(size) => {
-            SyncedCatalog::new(buyers_id, CatalogAction::Unchanged).platform_id(id).item_count(*size)
-        }
+        Some(size) => SyncedCatalog::new(buyers_id, CatalogAction::Unchanged)
+            .platform_id(id)
+            .item_count(*size),
         None => SyncedCatalog::new(buyers_id, CatalogAction::Deleted),
     };
     Ok(network.synced(KIND).await?.into_iter().map(row).collect())
@@ -59,8 +59,11 @@ pub async fn sync(
     let items = catalog.items.as_deref().unwrap_or_default();
     let buyers_id = catalog.catalog_id.as_deref().unwrap_or_default();
     let row = match network.id(KIND, buyers_id).await? {
-        Some(id) if sizes.contains_key(&id) => SyncedCatalog::new(buyers_id, CatalogAction::Updated)
-            .warnings(["A carousel shows the earlier items until its creative is synced again."]),
+        Some(id) if sizes.contains_key(&id) => {
+            SyncedCatalog::new(buyers_id, CatalogAction::Updated).warnings([
+                "A carousel shows the earlier items until its creative is synced again.",
+            ])
+        }
         _ => SyncedCatalog::new(buyers_id, CatalogAction::Created),
     };
     if dry_run {

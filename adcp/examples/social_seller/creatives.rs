@@ -72,7 +72,9 @@ async fn media(assets: Assets<'_>, format: &str, network: Network<'_>) -> Result
             Some(url) => Ok(url.to_owned()),
             // A carousel's catalog may be chosen later.
             None if format == "carousel_image" => Ok("catalog:".to_owned()),
-            None => Err(Error::new(ErrorCode::CreativeRejected, "a post needs an image or a video")),
+            None => {
+                Err(Error::new(ErrorCode::CreativeRejected, "a post needs an image or a video"))
+            }
         };
     };
     let lists = [&catalog.ids, &catalog.gtins, &catalog.tags].iter().any(|list| list.is_some());

@@ -97,7 +97,8 @@ pub async fn log(req: LogEventRequest, network: Network<'_>) -> Result<LogEventS
             }
         }
     }
-    if req.events.iter().filter_map(|event| event.user_match.as_deref()).any(has_other_identifiers) {
+    if req.events.iter().filter_map(|event| event.user_match.as_deref()).any(has_other_identifiers)
+    {
         response = response.warnings(["Only hashed_email and hashed_phone are used for matching."]);
     }
     if !conversions.is_empty() {
@@ -121,7 +122,8 @@ fn conversion(event: &Event) -> Result<Value, &'static str> {
         .filter(|user| user.hashed_email.is_some() || user.hashed_phone.is_some())
         .ok_or("the platform matches only by hashed_email or hashed_phone")?;
     let time = event.event_time.timestamp().map_err(|_| "event_time is out of range")?;
-    let custom = event.custom_event_name.as_deref().filter(|_| event.event_type == EventType::Custom);
+    let custom =
+        event.custom_event_name.as_deref().filter(|_| event.event_type == EventType::Custom);
     Ok(json!({
         "event_id": event.event_id,
         "event_name": custom.unwrap_or(event.event_type.as_str()),

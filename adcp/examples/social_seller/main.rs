@@ -79,7 +79,9 @@ impl Sales for Social {
             let id = catalog.catalog_id.as_deref().unwrap_or_default();
             let failed = SyncedCatalog::new(id, CatalogAction::Failed);
             let synced = match catalogs::check(catalog, index) {
-                Ok(()) => catalogs::sync(catalog, req.dry_run == Some(true), &sizes, Network(cx)).await,
+                Ok(()) => {
+                    catalogs::sync(catalog, req.dry_run == Some(true), &sizes, Network(cx)).await
+                }
                 Err(error) => Err(error),
             };
             rows.push(row_or(synced, |error| failed.errors([error]))?);

@@ -35,7 +35,8 @@ impl Accounts for Closer {
     #[applies(delete_missing)]
     async fn sync_accounts(&self, req: SyncAccountsRequest, cx: &Ctx<Self>) -> Reply<SyncAccounts> {
         let id = cx.account().id();
-        if req.delete_missing == Some(true) && req.dry_run != Some(true) && !id.contains("stubborn") {
+        if req.delete_missing == Some(true) && req.dry_run != Some(true) && !id.contains("stubborn")
+        {
             self.0.lock().insert(id.to_owned());
         }
         done(SyncAccountsSuccess::new([SyncedAccount::new("updated")]))
@@ -68,12 +69,18 @@ async fn the_adapter_closes_the_missing_accounts_of_the_modes_named() {
     let (closer, agent) = closer().await;
     let closed = || Vec::from_iter(closer.0.lock().clone());
     let sandbox = |brand| with(entry(brand), json!({ "sandbox": true }));
-    let all = [entry("kept.example"), entry("gone.example"), sandbox("kept.example"), sandbox("gone.example")];
+    let all = [
+        entry("kept.example"),
+        entry("gone.example"),
+        sandbox("kept.example"),
+        sandbox("gone.example"),
+    ];
     call(&agent, "live", "sync_accounts", json!({ "accounts": all })).await;
     // This one is registered, but not provisioned.
     list(&agent, "live", json!({ "account": { "account_id": "live-home" } })).await;
 
-    let preview = keep_only(&agent, "live", entry("kept.example"), json!({ "dry_run": true })).await;
+    let preview =
+        keep_only(&agent, "live", entry("kept.example"), json!({ "dry_run": true })).await;
     assert_eq!((&preview["accounts"][1]["status"], closed().len()), (&json!("closed"), 0));
     keep_only(&agent, "live", sandbox("kept.example"), json!({})).await;
     assert_eq!(closed(), ["sandbox-gone.example"]);
@@ -111,15 +118,20 @@ async fn a_buy_of_an_account_that_an_earlier_release_closed_can_be_read_and_canc
     let named = account("a.example");
     let id = call(&agent, "live", "create_media_buy", buy(&named)).await["media_buy_id"].clone();
     let record = store.list("account", r#"["live","live"]"#, None, 1).await.unwrap().remove(0);
-    let earlier = json!({ "standing": "dropped", "status": "closed", "forced": null, "seed": null });
+    let earlier =
+        json!({ "standing": "dropped", "status": "closed", "forced": null, "seed": null });
     let dropped = with(serde_json::from_slice(&record.value).unwrap(), earlier);
     store.commit(vec![Write::put(record.key, dropped.to_string())]).await.unwrap();
 
     let refused = call(&agent, "live", "create_media_buy", buy(&named)).await;
     assert_eq!(refused["adcp_error"]["code"], "ACCOUNT_NOT_FOUND");
-    let report = call(&agent, "live", "get_media_buy_delivery", json!({ "media_buy_ids": [id] })).await;
+    let report =
+        call(&agent, "live", "get_media_buy_delivery", json!({ "media_buy_ids": [id] })).await;
     assert_eq!(report["media_buy_deliveries"][0]["media_buy_id"], id, "{report}");
     let cancel = json!({ "account": named, "media_buy_id": id, "canceled": true });
-    assert_eq!(call(&agent, "live", "update_media_buy", cancel).await["media_buy_status"], "canceled");
+    assert_eq!(
+        call(&agent, "live", "update_media_buy", cancel).await["media_buy_status"],
+        "canceled"
+    );
     assert_eq!(sync(&agent, "live", entry("a.example")).await["status"], "active");
 }

@@ -66,7 +66,8 @@ async fn serve(pixel: &Pixel, store: &Store) -> Spawned {
 }
 
 fn batch(source: &str, kind: &str, ids: &[&str]) -> Value {
-    let event = |id| json!({ "event_id": id, "event_type": kind, "event_time": "2027-01-01T00:00:00Z" });
+    let event =
+        |id| json!({ "event_id": id, "event_type": kind, "event_time": "2027-01-01T00:00:00Z" });
     json!({ "event_source_id": source, "events": Vec::from_iter(ids.iter().map(event)) })
 }
 

@@ -115,7 +115,8 @@ async fn an_event_that_is_never_sent_cannot_be_subscribed_to() {
     let listed =
         WebhookSettings::new().allow(Mode::Live, endpoint.origin.trim_start_matches("http://"));
     let agent = shop.server().webhooks(listed).spawn().await.unwrap();
-    for event in ["product.priced", "signal.created", "reporting.delivery_ready", "creative.purged"] {
+    for event in ["product.priced", "signal.created", "reporting.delivery_ready", "creative.purged"]
+    {
         let events = json!({ "event_types": ["account.status_changed", event] });
         let subscriber = with(endpoint.subscriber("s", "echo"), events);
         for brand in ["a.example", "a.new"] {

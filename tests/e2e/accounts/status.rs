@@ -9,24 +9,34 @@ use crate::{buy, entry, list, start, sync, with};
 async fn the_status_gates_each_kind_of_tool() {
     let (shop, agent) = start().await;
     let account = account("a.example");
-    let requests = |id: &Value| [
-        ("get_products", json!({ "buying_mode": "wholesale" })),
-        ("create_media_buy", buy(&account)),
-        (
-            "update_media_buy",
-            json!({ "media_buy_id": id, "new_packages": buy(&account)["packages"] }),
-        ),
-        ("update_media_buy", json!({ "media_buy_id": id, "end_time": "2098-01-01T00:00:00Z" })),
-        ("update_media_buy", json!({ "media_buy_id": id, "paused": true })),
-        ("get_media_buy_delivery", json!({ "media_buy_ids": [id] })),
-        ("list_accounts", json!({})),
-    ];
+    let requests = |id: &Value| {
+        [
+            ("get_products", json!({ "buying_mode": "wholesale" })),
+            ("create_media_buy", buy(&account)),
+            (
+                "update_media_buy",
+                json!({ "media_buy_id": id, "new_packages": buy(&account)["packages"] }),
+            ),
+            ("update_media_buy", json!({ "media_buy_id": id, "end_time": "2098-01-01T00:00:00Z" })),
+            ("update_media_buy", json!({ "media_buy_id": id, "paused": true })),
+            ("get_media_buy_delivery", json!({ "media_buy_ids": [id] })),
+            ("list_accounts", json!({})),
+        ]
+    };
     shop.0.lock().spend = Some(0.0);
     for (status, code, allowed) in [
         ("active", "", [true; 7]),
-        ("payment_required", "ACCOUNT_PAYMENT_REQUIRED", [true, false, false, true, true, true, true]),
+        (
+            "payment_required",
+            "ACCOUNT_PAYMENT_REQUIRED",
+            [true, false, false, true, true, true, true],
+        ),
         ("suspended", "ACCOUNT_SUSPENDED", [false, false, false, false, true, true, true]),
-        ("pending_approval", "ACCOUNT_SETUP_REQUIRED", [false, false, false, false, false, false, true]),
+        (
+            "pending_approval",
+            "ACCOUNT_SETUP_REQUIRED",
+            [false, false, false, false, false, false, true],
+        ),
         ("closed", "ACCOUNT_NOT_FOUND", [false, false, false, false, true, true, true]),
     ] {
         shop.0.lock().statuses.clear();

@@ -88,7 +88,10 @@ async fn an_audience_is_listed_with_its_status_and_a_removal_is_not_pretended() 
     let agent = Agent::mocked("social_seller", "sales-social").await;
     let member = json!({ "external_id": "one", "hashed_email": "a".repeat(64) });
     let sync = |audiences| {
-        agent.write("sync_audiences", json!({ "account": account("a.example"), "audiences": audiences }))
+        agent.write(
+            "sync_audiences",
+            json!({ "account": account("a.example"), "audiences": audiences }),
+        )
     };
     let fans = json!({ "audience_id": "fans", "add": [member] });
     let refused = sync(json!([fans, { "audience_id": "gone", "remove": [member] }])).await;
@@ -136,7 +139,8 @@ async fn upstream(agent: &Agent, kind: &str, list: &str) -> Vec<Value> {
     let read = async |request: reqwest::RequestBuilder| -> Value {
         serde_json::from_slice(&request.send().await.unwrap().bytes().await.unwrap()).unwrap()
     };
-    let token = read(http.post(format!("{origin}/oauth/token")).header(form.0, form.1).body(grant)).await;
+    let token =
+        read(http.post(format!("{origin}/oauth/token")).header(form.0, form.1).body(grant)).await;
     let url = format!("{origin}/v1.3/advertiser/adv_acme_us/{kind}/list");
     let held = read(http.get(url).bearer_auth(token["access_token"].as_str().unwrap())).await;
     held[list].as_array().unwrap_or_else(|| panic!("{held}")).clone()
@@ -154,8 +158,10 @@ async fn an_audience_with_a_member_whom_the_platform_cannot_match_is_refused() {
         { "external_id": "one", "hashed_email": "a".repeat(64) },
         { "external_id": "two", "uids": [{ "type": "uid2", "value": "token" }] },
     ]);
-    let audiences = json!([{ "audience_id": "opt-outs", "audience_type": "suppression", "add": members }]);
-    let row = &agent.write("sync_audiences", own(json!({ "audiences": audiences }))).await["audiences"][0];
+    let audiences =
+        json!([{ "audience_id": "opt-outs", "audience_type": "suppression", "add": members }]);
+    let row = &agent.write("sync_audiences", own(json!({ "audiences": audiences }))).await["audiences"]
+        [0];
     assert_eq!([&row["action"], &row["errors"][0]["field"]], ["failed", "audiences[0].add[1]"]);
     assert_eq!(row.get("uploaded_count"), None);
     assert_eq!(upstream(&agent, "custom_audience", "audiences").await.len(), 0);
@@ -168,7 +174,8 @@ async fn a_purchase_that_is_logged_twice_reaches_the_platform_once() {
     agent.write("sync_event_sources", sources.clone()).await;
     let event = json!({ "event_id": "order", "event_type": "purchase", "event_time": "2027-01-01T00:00:00Z", "user_match": { "hashed_email": "a".repeat(64) } });
     for processed in [1, 0] {
-        let logged = agent.write("log_event", json!({ "event_source_id": "site", "events": [event] })).await;
+        let logged =
+            agent.write("log_event", json!({ "event_source_id": "site", "events": [event] })).await;
         assert_eq!(logged["events_processed"], processed, "{logged}");
         agent.write("sync_event_sources", sources.clone()).await;
     }
@@ -178,28 +185,46 @@ async fn a_purchase_that_is_logged_twice_reaches_the_platform_once() {
 #[tokio::test]
 async fn what_the_platform_cannot_do_is_refused_before_any_write() {
     let agent = agent().await;
-    let catalog = |field: &str, value: Value| {
-        json!({ "catalogs": [{ "catalog_id": "c", "type": "product", "items": [{ "sku": "a" }], field: value }] })
-    };
+    let catalog = |field: &str, value: Value| json!({ "catalogs": [{ "catalog_id": "c", "type": "product", "items": [{ "sku": "a" }], field: value }] });
     let feed = json!({ "catalogs": [{ "catalog_id": "c", "type": "product", "url": "https://a.example/feed" }] });
-    let event = json!({ "event_id": "e", "event_type": "lead", "event_time": "2027-01-01T00:00:00Z" });
+    let event =
+        json!({ "event_id": "e", "event_type": "lead", "event_time": "2027-01-01T00:00:00Z" });
     let deleting = |list: &str, item: Value| json!({ list: [item], "delete_missing": true });
     for (tool, request, field) in [
-        ("sync_audiences", json!({ "audiences": [{ "audience_id": "a", "delete": true }] }), "audiences[0].delete"),
+        (
+            "sync_audiences",
+            json!({ "audiences": [{ "audience_id": "a", "delete": true }] }),
+            "audiences[0].delete",
+        ),
         ("sync_audiences", deleting("audiences", json!({ "audience_id": "a" })), "delete_missing"),
         ("sync_catalogs", feed, "catalogs[0].url"),
         ("sync_catalogs", catalog("ids", json!(["a"])), "catalogs[0].ids"),
         ("sync_catalogs", catalog("content_id_type", json!("sku")), "catalogs[0].content_id_type"),
-        ("sync_catalogs", catalog("conversion_events", json!(["lead"])), "catalogs[0].conversion_events"),
-        ("sync_event_sources", deleting("event_sources", json!({ "event_source_id": "s" })), "delete_missing"),
-        ("log_event", json!({ "event_source_id": "s", "events": [event], "test_event_code": "t" }), "test_event_code"),
+        (
+            "sync_catalogs",
+            catalog("conversion_events", json!(["lead"])),
+            "catalogs[0].conversion_events",
+        ),
+        (
+            "sync_event_sources",
+            deleting("event_sources", json!({ "event_source_id": "s" })),
+            "delete_missing",
+        ),
+        (
+            "log_event",
+            json!({ "event_source_id": "s", "events": [event], "test_event_code": "t" }),
+            "test_event_code",
+        ),
         ("sync_accounts", json!({ "accounts": [], "delete_missing": true }), "delete_missing"),
     ] {
         assert_eq!(refusal(&agent.write(tool, own(request)).await), ("UNSUPPORTED_FEATURE", field));
     }
 
     let mut mixed = catalog("name", json!("Whole"));
-    mixed["catalogs"].as_array_mut().unwrap().push(json!({ "catalog_id": "empty", "type": "product" }));
+    mixed["catalogs"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({ "catalog_id": "empty", "type": "product" }));
     let strict = agent.write("sync_catalogs", own(mixed.clone())).await;
     assert_eq!(refusal(&strict), ("INVALID_REQUEST", "catalogs[1].items"));
     (mixed["validation_mode"], mixed["dry_run"]) = ("lenient".into(), true.into());
@@ -208,9 +233,14 @@ async fn what_the_platform_cannot_do_is_refused_before_any_write() {
 
     let source = json!({ "event_source_id": "s", "allowed_domains": ["a.example", "b.example"] });
     let synced = agent.write("sync_event_sources", own(json!({ "event_sources": [source] }))).await;
-    assert_eq!(synced["event_sources"][0]["errors"][0]["field"], "event_sources[0].allowed_domains");
+    assert_eq!(
+        synced["event_sources"][0]["errors"][0]["field"],
+        "event_sources[0].allowed_domains"
+    );
 
-    for (kind, list) in [("custom_audience", "audiences"), ("catalog", "catalogs"), ("pixel", "pixels")] {
+    for (kind, list) in
+        [("custom_audience", "audiences"), ("catalog", "catalogs"), ("pixel", "pixels")]
+    {
         assert_eq!(upstream(&agent, kind, list).await.len(), 0, "{kind}");
     }
     assert_eq!(agent.write("sync_catalogs", own(json!({}))).await["catalogs"], json!([]));
@@ -224,7 +254,8 @@ async fn an_account_has_its_advertisers_currency_and_clock() {
         (entry["billing"], entry["currency"]) = ("operator".into(), currency.into());
         entry
     };
-    let synced = agent.write("sync_accounts", json!({ "accounts": [entry("USD"), entry("JPY")] })).await;
+    let synced =
+        agent.write("sync_accounts", json!({ "accounts": [entry("USD"), entry("JPY")] })).await;
     assert_eq!(column(&synced["accounts"], "action"), json!(["created", "failed"]), "{synced}");
     let financials = agent.read("get_account_financials", own(json!({}))).await;
     assert_eq!(synced["accounts"][0]["timezone"], financials["timezone"]);
