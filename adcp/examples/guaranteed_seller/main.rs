@@ -45,6 +45,15 @@ struct Seller {
 struct RateCard {
     cpm: f64,
     currency: String,
+    min_spend: Option<f64>,
+}
+
+impl RateCard {
+    fn price(&self) -> CpmOption {
+        let mut price = CpmOption::new("cpm_fixed", &self.currency).fixed_price(self.cpm);
+        price.min_spend_per_package = self.min_spend;
+        price
+    }
 }
 
 #[adcp::platform(jobs(Approval, ManualWork))]
@@ -67,9 +76,7 @@ impl Sales for Seller {
         let catalog: Catalog<RateCard> = cx.upstream().get(["v1", "products"]).await?;
         let mut products = Vec::new();
         for listing in catalog.ranked(req.brief.as_deref()) {
-            let price = CpmOption::new("cpm_fixed", &listing.pricing.currency)
-                .fixed_price(listing.pricing.cpm);
-            let product = listing.offer(vec![price], &orders::METRICS)?;
+            let product = listing.offer(vec![listing.pricing.price()], &orders::METRICS)?;
             let guaranteed = product.delivery_type == DeliveryType::Guaranteed;
             products.push(if guaranteed { terms().declare(product) } else { product });
         }

@@ -27,6 +27,9 @@ pub struct Catalog<Pricing> {
 
 impl<Pricing> Catalog<Pricing> {
     /// Every product, with those first whose channel the brief mentions.
+    ///
+    /// The upstream cannot be asked for a product by its id, so a lookup gets them all too, and the SDK
+    /// keeps them for a minute. Where yours can be, read only `cx.wanted_products()`.
     pub fn ranked(mut self, brief: Option<&str>) -> Vec<Listing<Pricing>> {
         let brief = brief.unwrap_or_default().to_lowercase();
         self.products.sort_by_key(|listing| !brief.contains(&listing.channel));

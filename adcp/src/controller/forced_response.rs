@@ -13,8 +13,8 @@ use crate::types::json::Node;
 use crate::types::{Tool, ToolInfo};
 
 /// A storyboard forces an arm under one of its accounts and calls under another, so they share it.
-fn directives(call: Call<'_>) -> Option<Table<'_, Value>> {
-    call.overlay("forced_arm")
+fn directives(call: Call<'_>) -> Table<'_, Value> {
+    super::table(call, "forced_arm")
 }
 
 /// Stores the directive for `tool`, whose arms are `submitted` and `other`.
@@ -35,16 +35,13 @@ pub(crate) async fn force(
         _ => &["arm"],
     };
     let directive = params.to_value();
-    directives(call)
-        .ok_or_else(|| Refusal::not_found("overlay"))?
-        .put(tool.name, &directive)
-        .await?;
+    directives(call).put(tool.name, &directive).await?;
     Ok(json!({ "forced": directive.only(shown) }))
 }
 
 /// The answer that was forced for this call, which is then used up.
 pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
-    let Some(directives) = directives(call) else { return Ok(None) };
+    let directives = directives(call);
     let Some(directive) = directives.get(T::INFO.name).await? else { return Ok(None) };
     directives.delete(T::INFO.name).await?;
     call.touched_overlay();
@@ -64,7 +61,7 @@ pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
 
 /// Drops the directives that were never used.
 pub(crate) async fn forget(call: Call<'_>) -> Result<()> {
-    let Some(directives) = directives(call) else { return Ok(()) };
+    let directives = directives(call);
     for (tool, _) in directives.page(None, crate::types::TOOLS.len()).await? {
         directives.delete(&tool).await?;
     }

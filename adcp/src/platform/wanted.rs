@@ -34,6 +34,11 @@ impl Lookup {
         LOOKUP.scope(self.clone(), handler)
     }
 
+    /// Notes that the handler answers for the ids.
+    pub fn heed(&self) {
+        self.heeded.store(true, Ordering::Relaxed);
+    }
+
     /// Whether the handler asked for the ids, so that an empty response means that it has no such product.
     pub fn was_heeded(&self) -> bool {
         self.heeded.load(Ordering::Relaxed)
@@ -47,7 +52,7 @@ impl<P: Platform, S> Ctx<P, S> {
     /// Call it in the handler's own task, not in one that you spawn.
     pub fn wanted_products(&self) -> Option<Vec<ProductId>> {
         let lookup = Lookup::current()?;
-        lookup.heeded.store(true, Ordering::Relaxed);
+        lookup.heed();
         Some(lookup.ids.clone())
     }
 }

@@ -129,7 +129,15 @@ pub(crate) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
 /// Validates an answer, and notes the ids that it gives the caller. It gives the answer as the
 /// caller's release has it, if that differs.
 fn accept(call: Call<'_>, answer: Node<'_>) -> Result<Option<Vec<u8>>> {
-    call.engine.response_schema(call.tool)?.validate(answer).map_err(|issues| {
+    let verdict = call.engine.response_schema(call.tool)?.validate(answer);
+    if verdict.is_err()
+        && let Some(salvage) = call.engine.registry.tools[call.tool.index].salvage
+        && let Some(body) = salvage(answer)
+    {
+        let earlier = accept(call, parsed(&body)?.root())?;
+        return Ok(Some(earlier.unwrap_or(body)));
+    }
+    verdict.map_err(|issues| {
         let faults: Vec<_> =
             issues.iter().map(|issue| format!("{}: {}", issue.pointer, issue.message)).collect();
         Error::internal(format!(

@@ -26,6 +26,9 @@ pub(crate) mod observe;
 mod options_accounts;
 #[cfg(feature = "media-buy")]
 mod options_compact;
+#[cfg(feature = "media-buy")]
+mod options_discovery;
+#[cfg(feature = "media-buy")]
 mod options_terms;
 pub(crate) mod overlay;
 pub(crate) mod owners;

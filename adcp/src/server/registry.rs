@@ -87,6 +87,9 @@ pub(crate) enum Layer {
     After(Edit),
 }
 
+/// Gives what is sound of a response that breaks its schema, if a part of it can be left out.
+pub(crate) type Salvage = fn(crate::types::json::Node<'_>) -> Option<Vec<u8>>;
+
 /// Everything that is attached to one tool.
 #[derive(Default)]
 pub(crate) struct Attached {
@@ -98,6 +101,7 @@ pub(crate) struct Attached {
     pub fields: Fields,
     pub service: Option<Box<dyn AnyService>>,
     pub wrappers: Wrappers,
+    pub salvage: Option<Salvage>,
     /// Picks out the faults against the request's schema that the service reports itself.
     pub tolerated: Option<fn(&crate::schema::Issue) -> bool>,
     /// The SDK's own handler, for when no adapter has one.

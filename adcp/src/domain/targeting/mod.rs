@@ -17,23 +17,30 @@ macro_rules! dimensions {
 }
 
 mod ages;
+mod brief;
 mod changes;
+mod fit;
 pub(crate) mod frequency;
 mod geography;
 mod inventory;
+pub(crate) mod requirements;
 mod support;
+#[cfg(test)]
+mod tests;
 
 #[allow(unused_imports)]
 pub(crate) use ages::resolution;
+pub(crate) use brief::joined;
 #[allow(unused_imports)]
 pub(crate) use changes::{
     as_input, edit_keywords, is_empty, merged, names, replacing, without_unchanged,
 };
+pub(crate) use fit::{Fit, fit};
 #[allow(unused_imports)]
 pub(crate) use support::check;
 
 /// Whether every one of `some` is among `all`.
-fn within<T: PartialEq>(some: &[T], all: &[T]) -> bool {
+pub(crate) fn within<T: PartialEq>(some: &[T], all: &[T]) -> bool {
     some.iter().all(|one| all.contains(one))
 }
 

@@ -154,7 +154,7 @@ impl<'a> Catalog<'a> {
         if served
             && (!read.is_empty() || lookup.was_heeded() || is_complete(&self.call.engine.registry))
         {
-            index.looked_up(self.shelf(), &lookup.ids, &read, began);
+            index.looked_up(self.shelf(), &lookup, &read, began);
             return Ok(true);
         }
         index.unanswered(&self.account);
@@ -196,7 +196,7 @@ impl<'a> Catalog<'a> {
 }
 
 /// Whether the handler turned the request down, as opposed to failing.
-fn is_refusal(error: &Error) -> bool {
+pub(crate) fn is_refusal(error: &Error) -> bool {
     *error.code() == ErrorCode::UnsupportedFeature
         || (error.recovery_kind() == Recovery::Correctable && error.upstream_status().is_none())
 }

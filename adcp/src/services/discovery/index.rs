@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::platform::wanted::Lookup;
 use crate::types::{Product, ProductId, Shared};
 
 /// The most products that are held, over all accounts, and the most accounts.
@@ -100,19 +101,20 @@ impl Index {
         is_kept.then(|| shelf.reading.clone())
     }
 
-    /// Takes in what a lookup of `wanted` returned. It began at `read`.
+    /// Takes in what a lookup returned. It began at `read`.
     pub fn looked_up(
         &self,
         (account, brand): (&str, &Brand),
-        wanted: &[ProductId],
+        lookup: &Lookup,
         products: &[Shared<Product>],
         read: Instant,
     ) {
-        let wanted: HashSet<&ProductId> = wanted.iter().collect();
+        let wanted: HashSet<&ProductId> = lookup.ids.iter().collect();
         let has_more = products.iter().any(|product| !wanted.contains(&product.product_id));
         self.change(account, |shelf| {
-            shelf.answers_lookups = true;
-            shelf.listed = Products::new();
+            if has_more || lookup.was_heeded() {
+                (shelf.answers_lookups, shelf.listed) = (true, Products::new());
+            }
             if has_more && !self.max_age.is_zero() {
                 shelf.by_brand.entry(brand.clone()).or_default();
             }

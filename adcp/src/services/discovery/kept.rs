@@ -37,7 +37,7 @@ pub(super) async fn configured(
     Ok(by_id(configured_table(call).get_many(ids).await?))
 }
 
-pub(super) async fn listed(call: Call<'_>, ids: &[ProductId]) -> Result<HashMap<ProductId, Offer>> {
+pub(crate) async fn listed(call: Call<'_>, ids: &[ProductId]) -> Result<HashMap<ProductId, Offer>> {
     Ok(by_id(listed_table(call).get_many(ids).await?))
 }
 
@@ -48,30 +48,30 @@ fn by_id(offers: Vec<Option<Offer>>) -> HashMap<ProductId, Offer> {
 
 /// Stores what a buyer is shown: the products that the SDK `configured`, and of the handler's `own`
 /// those that a lookup may not find.
-pub(super) async fn keep<'a>(
+pub(super) async fn keep(
     call: Call<'_>,
-    configured: impl Iterator<Item = &'a Offer>,
-    own: impl Iterator<Item = &'a Shared<Product>> + Clone,
+    configured: Vec<&Offer>,
+    mut own: Vec<&Shared<Product>>,
 ) -> Result<()> {
-    let is_custom = |product: &&Shared<Product>| product.is_custom == Some(true);
-    let custom = own.clone().filter(is_custom).map(|product| Offer::new(product.clone()));
-    let mut writes = Vec::new();
-    for offer in configured.cloned().chain(custom) {
-        writes.push(write(&configured_table(call), &offer, TOMBSTONE)?);
+    // A product may be named twice, and a commit writes each record once.
+    let mut writes = HashMap::new();
+    let custom = own.extract_if(.., |product| product.is_custom == Some(true));
+    for offer in custom.map(|own| Offer::new(own.clone())).chain(configured.into_iter().cloned()) {
+        writes.insert(offer.id().clone(), write(&configured_table(call), &offer, TOMBSTONE)?);
     }
 
     let registry = &call.engine.registry;
     let sells = call.handles::<CreateMediaBuy>() && !call.scope().caller.is_anonymous();
     let index = registry.setting::<Index>().filter(|_| sells && !catalog::is_complete(registry));
     let account = call.scope().of_account();
-    let plain = own.filter(|product| !is_custom(product));
-    let listed = index.map(|index| index.unstored(&account, plain)).unwrap_or_default();
+    let listed = index.map(|index| index.unstored(&account, own.into_iter())).unwrap_or_default();
     for product in &listed {
-        writes.push(write(&listed_table(call), &Offer::new((*product).clone()), OFFER_LIFE)?);
+        let offer = Offer::new((*product).clone());
+        writes.insert(offer.id().clone(), write(&listed_table(call), &offer, OFFER_LIFE)?);
     }
 
     if !writes.is_empty() {
-        call.engine.store.commit(writes).await?;
+        call.engine.store.commit(writes.into_values().collect()).await?;
         index.inspect(|index| index.stored(&account, &listed));
     }
     Ok(())

@@ -44,7 +44,7 @@ use crate::types::tools::{
 use crate::types::{AccountRef, Tool, Wire};
 
 pub(super) fn install(rules: &mut Rules) {
-    discovery::install(rules);
+    catalog::install(rules);
     if rules.handles(CreateMediaBuy::INFO) {
         rules.around::<CreateMediaBuy>(|request, next| Box::pin(create::before(request, next)));
         rules.after::<CreateMediaBuy>(|answer, call| Box::pin(booking::after(answer, call)));

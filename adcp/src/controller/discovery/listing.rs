@@ -1,0 +1,91 @@
+//! Adds the seeded products to a list that the adapter gives.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{browsers, fixtures};
+use crate::Result;
+use crate::controller::forced_response;
+use crate::controller::json::Object;
+use crate::server::{Call, Flow};
+use crate::services::discovery;
+use crate::types::tools::{GetProducts, SyncCreatives};
+use crate::types::{
+    BuyingMode, CacheScope, ErrorCode, ErrorInfo, GetProductsRequest, GetProductsResponse, Product,
+    Recovery, Shared, Tool,
+};
+
+/// The storyboards filter by country, which few upstreams can do.
+pub(super) const COUNTRIES: &str = pointer!(GetProductsRequest.filters.countries);
+
+pub(super) async fn handler(
+    mut request: GetProductsRequest,
+    call: Call<'_>,
+) -> Result<Flow<GetProducts>> {
+    let is_applied = call.engine.registry.fields::<GetProducts>().accepts(COUNTRIES);
+    let countries = request.filters.as_mut().and_then(|own| own.countries.take_if(|_| !is_applied));
+    let flow = call.bare_adapter::<GetProducts>(request.clone()).await?;
+    if call.tool.index == GetProducts::INFO.index
+        && request.buying_mode != BuyingMode::Wholesale
+        && let Some(forced) = forced_response::forced(call).await?
+    {
+        return Ok(forced);
+    }
+    let Flow::Done(mut response) = flow else { return Ok(flow) };
+
+    if countries.is_some() {
+        let message = "the adapter does not apply this filter, so a live account is refused it";
+        let warning = ErrorInfo::new(ErrorCode::UnsupportedFeature, message)
+            .field("filters.countries")
+            .recovery(Recovery::Correctable);
+        response.errors.get_or_insert_default().push(warning);
+        call.touched_overlay();
+    }
+    add_seeded(&request, &mut response, call).await?;
+    Ok(Flow::Done(response))
+}
+
+async fn add_seeded(
+    request: &GetProductsRequest,
+    response: &mut GetProductsResponse,
+    call: Call<'_>,
+) -> Result<()> {
+    let Some(own) = &mut response.products else { return Ok(()) };
+    let shelves = fixtures::shelves(call).await?;
+    let all = shelves.leading.iter().chain(&shelves.earlier).chain(&shelves.retired);
+    let replaced: HashSet<&str> = all.map(|fixture| fixture.word("product_id")).collect();
+    own.retain(|product| !replaced.contains(product.product_id.as_str()));
+    // The adapter's later pages have its own products alone.
+    if request.pagination.as_ref().is_some_and(|page| page.cursor.is_some()) {
+        return Ok(());
+    }
+
+    let offered = |shelf: &[Value]| -> Result<Vec<Shared<Product>>> {
+        let each = |fixture| browsers::offered(fixture, request).map(Shared::from);
+        shelf.iter().map(each).collect()
+    };
+    let mut listed = offered(&shelves.leading)?;
+    // A test that filters expects the exact answer that its own fixtures give, and one that syncs a
+    // creative expects their policies alone.
+    let is_sync = call.tool.index == SyncCreatives::INFO.index;
+    if (is_sync || request.filters.is_some()) && discovery::has_match(call, request, &listed) {
+        response.pagination = None;
+    } else if is_sync {
+        return Ok(());
+    } else {
+        listed.append(own);
+        listed.extend(offered(&shelves.earlier)?);
+        if request.buying_mode == BuyingMode::Wholesale {
+            listed.extend(offered(&shelves.retired)?);
+        }
+    }
+
+    let seeded = listed.iter().filter(|product| replaced.contains(product.product_id.as_str()));
+    if discovery::has_match(call, request, &seeded.cloned().collect::<Vec<_>>()) {
+        response.cache_scope = Some(CacheScope::Account);
+        call.touched_overlay();
+    }
+    response.products = Some(listed);
+    Ok(())
+}
