@@ -8,6 +8,7 @@ use super::{catalog, validity};
 use crate::domain::discovery::shown;
 use crate::domain::formats;
 use crate::server::{Call, Service};
+use crate::services::compact::hooks;
 use crate::services::paging::Pager;
 use crate::types::json::Node;
 use crate::types::tools::GetProducts;
@@ -28,6 +29,7 @@ impl Service for Discovery {
 
     async fn prepare(request: &mut GetProductsRequest, call: Call<'_>) -> Result<Query> {
         refuse_unknown_targeting(call)?;
+        hooks::check_refinements(request, call).await?;
         let query = Query::of(request, call).await?;
         Pager::start(call, request.pagination.as_deref_mut())?;
         Ok(query)
@@ -45,6 +47,7 @@ impl Service for Discovery {
         catalog::saw(call, products, !is_cut && is_whole(&query.request, &response));
 
         let selection = Selection::make(&mut query, &mut response, call)?;
+        hooks::propose(&query.request, &mut response, call).await?;
 
         let mut products = response.products.take().unwrap_or_default();
         let ids = selection::proposed(&response);
