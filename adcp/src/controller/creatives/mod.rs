@@ -1,5 +1,8 @@
 //! The creative library.
 
+mod placeholders;
+
+pub(crate) use self::placeholders::add_placeholders;
 use super::Controller;
 use crate::server::Registry;
 

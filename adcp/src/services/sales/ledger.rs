@@ -11,7 +11,7 @@ use crate::domain::buy::BuyRecord;
 use crate::platform::{Scope, scope_of};
 use crate::server::Call;
 use crate::store::{Commit, Key, Record, Table, Write};
-use crate::types::{DateTime, MediaBuyId, PackageId};
+use crate::types::{CreativeId, DateTime, MediaBuyId, PackageId};
 
 /// Where a creative is assigned.
 #[derive(Serialize, Deserialize)]
@@ -70,19 +70,35 @@ impl<'a> Ledger<'a> {
 
     /// The assignments of a creative that are in force, each with its buy. Each buy is read once.
     pub async fn assignments(self, creative: &str) -> Result<Vec<(Assigned, Arc<BuyRecord>)>> {
-        let uses = self.uses(creative).all().await?;
-        let ids: BTreeSet<MediaBuyId> = uses.iter().map(|used| used.media_buy_id.clone()).collect();
+        Ok(self.assignments_of(&[&creative.into()]).await?.pop().unwrap_or_default())
+    }
+
+    /// The [assignments](Self::assignments) of each of several creatives. A buy is read once for all of them.
+    pub async fn assignments_of(
+        self,
+        creatives: &[&CreativeId],
+    ) -> Result<Vec<Vec<(Assigned, Arc<BuyRecord>)>>> {
+        let mut uses = Vec::with_capacity(creatives.len());
+        for creative in creatives {
+            uses.push(self.uses(creative).all().await?);
+        }
+        let ids: BTreeSet<_> = uses.iter().flatten().map(|used| &used.media_buy_id).collect();
+        let buys: Vec<_> = self.get_many(ids).await?.into_iter().flatten().map(Arc::new).collect();
         let mut holding = HashMap::new();
-        for buy in self.get_many(ids).await?.into_iter().flatten().map(Arc::new) {
-            for (own, _) in buy.assignments().filter(|(_, each)| each.creative_id == creative) {
-                holding.insert((buy.id().clone(), own.package.package_id.clone()), buy.clone());
+        for buy in &buys {
+            for (own, each) in buy.assignments() {
+                holding.insert((buy.id(), &own.package.package_id, &each.creative_id), buy);
             }
         }
-        let with_buy = |used: Assigned| {
-            let buy = holding.remove(&(used.media_buy_id.clone(), used.package_id.clone()))?;
-            Some((used, buy))
+        let in_force = |(creative, uses): (&&CreativeId, Vec<Assigned>)| {
+            let with_buy = |used: Assigned| {
+                let buy =
+                    Arc::clone(holding.get(&(&used.media_buy_id, &used.package_id, *creative))?);
+                Some((used, buy))
+            };
+            uses.into_iter().filter_map(with_buy).collect()
         };
-        Ok(uses.into_iter().filter_map(with_buy).collect())
+        Ok(creatives.iter().zip(uses).map(in_force).collect())
     }
 
     /// The writes that store a new buy, over any that has its id.
