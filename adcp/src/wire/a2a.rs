@@ -42,7 +42,6 @@ impl Dialect {
     }
 
     /// The method that reads one of A2A's own tasks.
-    #[cfg(feature = "client")]
     pub(crate) const fn get(self) -> &'static str {
         match self {
             Dialect::V1 => "GetTask",

@@ -3,6 +3,10 @@
 use adcp::mode::Mode;
 use adcp::server::{Config, Limits, Spawned, Verifier};
 use adcp_tests::detector::{Detector, TOKEN};
+use axum::Json;
+use axum::extract::Path;
+use axum::response::Redirect;
+use axum::routing::post;
 
 use super::*;
 
@@ -10,18 +14,21 @@ const VERIFIER: &str = "https://verifier.example";
 
 /// `guaranteed_seller` in `mode`, with a verifier for `verified` accounts.
 async fn verifying(mode: &str, verified: &str) -> (Shop, Detector, Spawned) {
-    let (mock, detector) =
-        (MockServer::spawn("sales-guaranteed").await.unwrap(), Detector::default());
+    let detector = Detector::default();
     let served = detector.spawn().await;
+    (verifying_at(&served.url(), mode, verified).await, detector, served)
+}
+
+async fn verifying_at(url: &str, mode: &str, verified: &str) -> Shop {
+    let mock = MockServer::spawn("sales-guaranteed").await.unwrap();
     let entry = format!(
-        "[[verifier]]\nagent_url = '{VERIFIER}'\nurl = '{}'\ntoken = '{TOKEN}'\nmode = '{verified}'",
-        served.url()
+        "[[verifier]]\nagent_url = '{VERIFIER}'\nurl = '{url}'\ntoken = '{TOKEN}'\nmode = '{verified}'"
     );
     let edit =
         |config: String| config.replace("[upstream.mock]", &format!("[upstream.{mode}]")) + &entry;
     let agent = Example::edited("guaranteed_seller", mock.url(), edit);
     let bearer = if mode == "live" { "demo-acme-outdoor-live-v1" } else { "demo-acme-outdoor-v1" };
-    (Shop { agent, mock, bearer }, detector, served)
+    Shop { agent, mock, bearer }
 }
 
 fn claiming(id: &str, source: &str) -> Value {
@@ -262,4 +269,32 @@ fn a_live_verifiers_token_is_never_sent_in_the_clear() {
         error.cause_text().unwrap().starts_with("verifier[0]: a verifier's url must be https"),
         "{error:?}"
     );
+}
+
+#[tokio::test]
+async fn a_verifier_is_asked_only_at_its_own_address_and_read_only_to_a_limit() {
+    // It clears every creative, with as many bytes of padding as its path says.
+    let clears = async |Path(padding): Path<usize>, Json(message): Json<Value>| {
+        let result = json!({ "feature_id": "ai_generated", "value": false });
+        let response = json!({ "results": [result], "message": " ".repeat(padding) });
+        let result = json!({ "protocolVersion": "2025-06-18", "structuredContent": response });
+        Json(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
+    };
+    let routes = axum::Router::new()
+        .route("/padded/{bytes}", post(clears))
+        .route("/moved", post(async || Redirect::temporary("/padded/0")))
+        .route("/near/mcp", post(move |message| clears(Path(0), message)));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(async { axum::serve(listener, routes).await });
+
+    for (path, is_heard) in
+        [("padded/0", true), ("padded/1100000", false), ("moved", false), ("near", false)]
+    {
+        let shop = verifying_at(&format!("http://{address}/{path}"), "live", "live").await;
+        let creatives = json!({ "creatives": [claiming("photo", "digital_capture")] });
+        let synced = shop.call("sync_creatives", creatives).await;
+        let expected = if is_heard { Value::Null } else { "SERVICE_UNAVAILABLE".into() };
+        assert_eq!(synced["adcp_error"]["code"], expected, "{path}: {synced}");
+    }
 }

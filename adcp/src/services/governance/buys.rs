@@ -112,7 +112,6 @@ async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>>
     let Some(agent) = Registered::of(call).await?.and_then(|account| account.governance) else {
         return Ok(None);
     };
-    let agent = GovernanceAgentRegistration::from_value(&agent)?;
     let destinations = call.engine.outbox.destinations();
     if call.mode() == Mode::Mock && !destinations.contacts(Mode::Mock, agent.url.as_str()) {
         let why = Refusal::NotContacted;

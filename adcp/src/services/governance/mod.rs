@@ -5,8 +5,8 @@ pub(crate) mod buys;
 #[cfg(feature = "media-buy")]
 pub(crate) mod v1;
 
-use crate::server::rules::accounts::Registered;
 use crate::server::{Call, Registry};
+use crate::services::accounts::Registered;
 use crate::types::json::Node;
 use crate::types::{ErrorCode, MediaBuyCapabilities, Tool, Wire, tools};
 use crate::{Error, Result};
