@@ -29,6 +29,8 @@ mod studio;
 #[cfg(feature = "media-buy")]
 mod syncs;
 mod tasks;
+#[cfg(feature = "media-buy")]
+mod terms;
 mod traffic;
 
 use futures_util::future::BoxFuture;

@@ -53,6 +53,7 @@ pub(super) async fn handler(
     }
     for mut product in seeded {
         name_first_price(&mut product, &purchases)?;
+        crate::controller::terms::offer_billing_vendor(&mut product, &purchases);
         products.push(product.into());
         call.touched_overlay();
     }
