@@ -101,21 +101,20 @@ impl Stored {
     }
 }
 
-/// All of an advertiser's creatives.
-pub async fn list(advertiser: &str, http: &Http) -> Result<Vec<Stored>> {
+/// The creatives with these ids, asked for a page's worth at a time.
+pub async fn list(ids: &[&str], http: &Http) -> Result<Vec<Stored>> {
+    const PAGE: usize = 100;
     #[derive(Deserialize)]
     struct Page {
         creatives: Vec<Stored>,
-        next_cursor: Option<String>,
     }
-    let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
-    while let Some(from) = cursor {
-        let asked =
-            http.get(["v1", "creatives"]).query("advertiser_id", advertiser).query("limit", 200);
-        let page: Page = asked.query("cursor", from).await?;
+    let mut all = Vec::new();
+    for some in ids.chunks(PAGE) {
+        let asked = http.get(["v1", "creatives"]).query("creative_ids", some.join(","));
+        let page: Page = asked.query("limit", PAGE).await?;
         all.extend(page.creatives);
-        cursor = page.next_cursor;
     }
+    all.sort_by(|one, other| (*one.created_at).cmp(&*other.created_at));
     Ok(all)
 }
 
@@ -173,19 +172,29 @@ pub fn period(
     }
 }
 
+/// The figures of these creatives together.
 pub async fn delivery(
-    id: &str,
+    ids: &[String],
     period: &GetCreativeDeliveryReportingPeriod,
     http: &Http,
 ) -> Result<DeliveryMetrics> {
     #[derive(Deserialize)]
     struct Report {
-        /// The ad server's `impressions`, `clicks` and `ctr` are those of AdCP.
-        totals: DeliveryMetrics,
+        totals: Totals,
     }
-    let asked = http
-        .get(["v1", "creatives", id, "delivery"])
-        .query("start", &*period.start)
-        .query("end", &*period.end);
-    asked.await.map(|report: Report| report.totals)
+    #[derive(Deserialize)]
+    struct Totals {
+        impressions: f64,
+        clicks: f64,
+    }
+    let (mut impressions, mut clicks) = (0.0, 0.0);
+    for id in ids {
+        let asked = http.get(["v1", "creatives", id, "delivery"]).query("start", &*period.start);
+        let Report { totals } = asked.query("end", &*period.end).await?;
+        impressions += totals.impressions;
+        clicks += totals.clicks;
+    }
+    let mut metrics = DeliveryMetrics::new().impressions(impressions).clicks(clicks);
+    metrics.ctr = (impressions > 0.0).then(|| clicks / impressions);
+    Ok(metrics)
 }

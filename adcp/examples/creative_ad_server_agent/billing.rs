@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use adcp::Money;
 use adcp::prelude::*;
 use serde::Deserialize;
 
@@ -76,12 +77,12 @@ async fn check(usage: &ReportUsageRequestUsageItem, cx: &Ctx<AdServer>) -> Resul
     let impressions = usage
         .impressions
         .ok_or_else(|| Error::invalid("/impressions", "serving is billed by impressions"))?;
-    let owed = price.cpm * impressions as f64 / 1000.0;
+    let owed = Money::rounded(price.cpm * impressions as f64 / 1000.0, CURRENCY)?;
     if usage.pricing_option_id.as_ref() != Some(&price.pricing_option_id) {
         Err(Error::new(ErrorCode::InvalidPricingOption, "the creative has another price")
             .at("/pricing_option_id"))
-    } else if usage.currency != CURRENCY || (usage.vendor_cost - owed).abs() >= 0.01 {
-        Err(Error::invalid("/vendor_cost", format!("the rate card gives {owed:.2} {CURRENCY}")))
+    } else if Money::rounded(usage.vendor_cost, &usage.currency).ok() != Some(owed) {
+        Err(Error::invalid("/vendor_cost", format!("the rate card gives {owed}")))
     } else {
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! The formats on offer.
 
 use adcp::creative::Format;
-use adcp::types::{AssetContentType as Asset, CanonicalFormatKind as Kind};
+use adcp::types::{AssetContentType as Asset, CanonicalFormatKind as Kind, ErrorCode};
+use adcp::{Error, Result};
 use serde_json::json;
 
 /// This agent's public address, by which older buyers know its formats.
@@ -15,13 +16,15 @@ pub fn is_video(format: &str) -> bool {
     format == VIDEO
 }
 
-/// Whether a creative that the ad server holds in one format can be served in the `target`.
-pub fn serves(held: &str, target: &str) -> bool {
-    match target {
+/// Refuses a `target` that a creative cannot be served in, given the format that the ad server holds it in.
+pub fn check_serves(held: &str, target: &str) -> Result<()> {
+    let serves = match target {
         PLACEHOLDER => held == "display_300x250",
         "native_in_feed" | "display_responsive" => !is_video(held),
         fixed => fixed == held,
-    }
+    };
+    let message = "this creative cannot be served in that format";
+    if serves { Ok(()) } else { Err(Error::new(ErrorCode::FormatNotSupported, message)) }
 }
 
 pub fn all() -> [Format; 6] {
@@ -43,6 +46,7 @@ pub fn all() -> [Format; 6] {
         .takes("main_image", Asset::Image)
         .takes("cta", Asset::Text)
         .takes("impression_tracker", "pixel_tracker".into())
+        .takes("click_tracker", "pixel_tracker".into())
         .takes("serving_tag", Asset::Html)
         .param("title_max_chars", 80)
         .param("body_text_max_chars", 140)

@@ -32,8 +32,9 @@ struct Hosted {
     creative_id: CreativeId,
     ad_server_id: String,
     format: String,
-    /// The media buys that it has had a tag built for.
-    media_buys: BTreeSet<String>,
+    /// The ad server's creatives that it has taken the place of, whose delivery is still its own.
+    #[serde(default)]
+    replaced: Vec<String>,
 }
 
 fn library(cx: &Ctx<AdServer>) -> Records<'_, Hosted> {
@@ -43,6 +44,16 @@ fn library(cx: &Ctx<AdServer>) -> Records<'_, Hosted> {
 async fn find(id: &str, cx: &Ctx<AdServer>) -> Result<Hosted> {
     let unknown = || Error::new(ErrorCode::CreativeNotFound, "no such creative").at("/creative_id");
     library(cx).get(id).await?.ok_or_else(unknown)
+}
+
+/// The creatives that the library has of these ids, or with no ids, all that it has.
+async fn hosted(ids: Option<&[CreativeId]>, cx: &Ctx<AdServer>) -> Result<Vec<Hosted>> {
+    let Some(ids) = ids else { return library(cx).all().await };
+    let mut found = Vec::new();
+    for id in BTreeSet::from_iter(ids) {
+        found.extend(library(cx).get(id).await?);
+    }
+    Ok(found)
 }
 
 #[adcp::platform]
@@ -93,11 +104,13 @@ impl Creative for AdServer {
         req: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        let ours = library(cx).all().await?.into_iter();
+        let ids = req.filters.as_ref().and_then(|filters| filters.creative_ids.as_deref());
+        let ours = hosted(ids, cx).await?.into_iter();
         let mut ours: HashMap<_, _> =
             ours.map(|hosted| (hosted.ad_server_id, hosted.creative_id)).collect();
+        let wanted: Vec<&str> = ours.keys().map(String::as_str).collect();
         let mut creatives = Vec::new();
-        for stored in ad_server::list(&cx.holder(), cx.upstream()).await? {
+        for stored in ad_server::list(&wanted, cx.upstream()).await? {
             let Some(id) = ours.remove(&stored.creative_id) else { continue };
             let price = self.contracts.price(&stored.format_id, cx);
             let mut listed = stored.listed(id);
@@ -113,28 +126,21 @@ impl Creative for AdServer {
         ))
     }
 
+    /// Gives the one tag of a creative that the library has, or that of a placeholder.
+    #[applies(media_buy_id, package_id)]
+    #[refuses(creative_manifest, target_capability_ids, target_format_ids)]
     async fn build_creative(
         &self,
         req: BuildCreativeRequest,
         cx: &Ctx<Self>,
     ) -> Reply<BuildCreative> {
         let Some(target) = req.target_capability_id else {
-            return Err(Error::new(
-                ErrorCode::UnsupportedFeature,
-                "a creative has one tag, so name one target",
-            ));
+            return Err(Error::invalid("/target_capability_id", "name the format of the tag"));
         };
         let mut assets = req.creative_manifest.map(|manifest| manifest.assets).unwrap_or_default();
         let (id, format) = match &req.creative_id {
             Some(id) => {
-                let mut hosted = find(id, cx).await?;
-                if req
-                    .media_buy_id
-                    .as_ref()
-                    .is_some_and(|buy| hosted.media_buys.insert(buy.to_string()))
-                {
-                    library(cx).put(id, &hosted).await?;
-                }
+                let hosted = find(id, cx).await?;
                 (hosted.ad_server_id, hosted.format)
             }
             None if target == formats::PLACEHOLDER => {
@@ -149,12 +155,7 @@ impl Creative for AdServer {
                 ));
             }
         };
-        if !formats::serves(&format, &target) {
-            return Err(Error::new(
-                ErrorCode::FormatNotSupported,
-                "this creative cannot be served in that format",
-            ));
-        }
+        formats::check_serves(&format, &target)?;
         let placement = json!({ "creative_id": req.creative_id, "media_buy_id": req.media_buy_id, "package_id": req.package_id });
         Tag::render(&id, placement, cx.upstream()).await?.add_to(&mut assets, &target);
         let built = BuildCreativeSingle::new(CreativeManifest::new(assets));
@@ -168,32 +169,35 @@ impl Creative for AdServer {
         )
     }
 
+    /// Each preview comes both as an address and as HTML.
+    #[applies(output_format)]
     async fn preview_creative(
         &self,
         req: PreviewCreativeRequest,
         cx: &Ctx<Self>,
     ) -> Reply<PreviewCreative> {
-        let id = match (req.variant_id, req.creative_id, req.creative_manifest) {
-            (None, Some(id), _) => find(&id, cx).await?.ad_server_id,
+        let target = req.target_capability_id.as_deref();
+        let check = |format: &str| target.map_or(Ok(()), |target| formats::check_serves(format, target));
+        let id = match (req.creative_id, req.creative_manifest) {
+            (Some(id), _) => {
+                let hosted = find(&id, cx).await?;
+                check(&hosted.format)?;
+                hosted.ad_server_id
+            }
             // The ad server previews only what it stores, so a draft is stored apart from the library.
-            (None, None, Some(manifest)) => {
+            (None, Some(manifest)) => {
                 let mut creative = CreativeToSync::new("preview", "Preview", manifest.assets);
                 creative.format_kind = manifest.format_kind;
+                creative.format_id = manifest.format_id;
                 let draft = Draft::of(&creative);
+                check(draft.format)?;
                 if draft.snippet.is_none() {
-                    return Err(Error::invalid(
-                        "/creative_manifest/assets",
-                        "no tag can be written from these assets",
-                    ));
+                    let message = "no tag can be written from these assets";
+                    return Err(Error::invalid("/creative_manifest/assets", message));
                 }
                 draft.create(&format!("{}-previews", cx.holder()), None, cx.upstream()).await?
             }
-            _ => {
-                return Err(Error::new(
-                    ErrorCode::UnsupportedFeature,
-                    "the ad server keeps no served variants",
-                ));
-            }
+            (None, None) => return Err(Error::invalid("/creative_manifest", "send the creative")),
         };
         let tag = Tag::render(&id, json!({}), cx.upstream()).await?;
         let shown = PreviewRenderBoth::new("main", tag.preview_url, tag.tag_html, "primary");
@@ -205,34 +209,30 @@ impl Creative for AdServer {
         done(PreviewCreativeSingle::new([preview]).quality_used(CreativeQuality::Production))
     }
 
-    /// The ad server counts by creative, so a creative's figures cover every media buy that it ran in.
+    /// The ad server counts by creative, and cannot tell one media buy's impressions from another's.
+    #[applies(start_date, end_date)]
+    #[refuses(media_buy_ids)]
     async fn get_creative_delivery(
         &self,
         req: GetCreativeDeliveryRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetCreativeDelivery> {
         let period = ad_server::period(req.start_date, req.end_date)?;
-        let ids: Option<BTreeSet<String>> =
-            req.creative_ids.map(|ids| ids.iter().map(ToString::to_string).collect());
-        let buys: Option<BTreeSet<String>> =
-            req.media_buy_ids.map(|ids| ids.iter().map(ToString::to_string).collect());
-        let mut creatives = Vec::new();
-        for hosted in library(cx).all().await? {
-            if ids.as_ref().is_none_or(|ids| ids.contains(&*hosted.creative_id))
-                && buys.as_ref().is_none_or(|buys| !buys.is_disjoint(&hosted.media_buys))
-            {
-                let totals =
-                    ad_server::delivery(&hosted.ad_server_id, &period, cx.upstream()).await?;
-                creatives.push(
-                    GetCreativeDeliveryCreative::new(
-                        hosted.creative_id,
-                        Vec::<CreativeVariant>::new(),
-                    )
-                    .totals(totals),
-                );
-            }
+        let mut unknown: BTreeSet<_> = req.creative_ids.iter().flatten().collect();
+        let mut rows = Vec::new();
+        for hosted in hosted(req.creative_ids.as_deref(), cx).await? {
+            unknown.remove(&hosted.creative_id);
+            let versions = [hosted.replaced, vec![hosted.ad_server_id]].concat();
+            let totals = ad_server::delivery(&versions, &period, cx.upstream()).await?;
+            let variants = Vec::<CreativeVariant>::new();
+            rows.push(GetCreativeDeliveryCreative::new(hosted.creative_id, variants).totals(totals));
         }
-        done(GetCreativeDeliveryResponse::new(period, billing::CURRENCY, creatives))
+        let mut report = GetCreativeDeliveryResponse::new(period, billing::CURRENCY, rows);
+        for id in unknown {
+            let fault = ErrorInfo::new(ErrorCode::CreativeNotFound, format!("no creative is {id}"));
+            report.errors.get_or_insert_default().push(fault.field("creative_ids"));
+        }
+        done(report)
     }
 }
 
@@ -243,7 +243,7 @@ async fn host(
     known: Option<Hosted>,
     cx: &Ctx<AdServer>,
 ) -> Result<String> {
-    let media_buys = match known {
+    let replaced = match known {
         Some(known) if known.format == draft.format => {
             draft.update(&known.ad_server_id, cx.upstream()).await?;
             return Ok(known.ad_server_id);
@@ -251,13 +251,13 @@ async fn host(
         // A creative's format is fixed, so a new one takes its place.
         Some(known) => {
             ad_server::archive(&known.ad_server_id, cx.upstream()).await?;
-            known.media_buys
+            [known.replaced, vec![known.ad_server_id]].concat()
         }
-        None => BTreeSet::new(),
+        None => Vec::new(),
     };
     let key = cx.idempotency_key().map(|key| format!("{key}:{creative_id}"));
     let ad_server_id = draft.create(&cx.holder(), key.as_deref(), cx.upstream()).await?;
-    let hosted = Hosted { creative_id, ad_server_id, format: draft.format.to_owned(), media_buys };
+    let hosted = Hosted { creative_id, ad_server_id, format: draft.format.to_owned(), replaced };
     library(cx).put(&hosted.creative_id, &hosted).await?;
     Ok(hosted.ad_server_id)
 }

@@ -1,7 +1,7 @@
 //! Writes the markup that the ad server serves. Every value from the buyer is escaped.
 
 use adcp::creative::{Assets, escape, escape_url};
-use adcp::types::{AssetUnion, VastAsset};
+use adcp::types::{AssetUnion, PixelTrackerAssetMethod, PixelTrackingEvent as Event, VastAsset};
 
 /// A banner or a native ad. It is none if there is nothing to show, or an address is not a web one.
 pub fn html(assets: Assets<'_>) -> Option<String> {
@@ -24,14 +24,30 @@ pub fn html(assets: Assets<'_>) -> Option<String> {
         return None;
     }
     if let Some(page) = assets.url("landing_page_url") {
-        body = format!(r#"<a href="{}" target="_blank" rel="noopener">{body}</a>"#, address(page)?);
+        let page = address(page)?;
+        let pings = trackers(assets, "click_tracker", &Event::Click)?.join(" ");
+        body = format!(r#"<a href="{page}" ping="{pings}" target="_blank" rel="noopener">{body}</a>"#);
     }
     // The ad server fills in `{impression_pixel}`, by which it counts.
     let pixel = |source: &str| format!(r#"<img src="{source}" width="0" height="0" alt="">"#);
-    if let Some(tracker) = assets.url("impression_tracker") {
-        body += &pixel(&address(tracker)?);
+    for tracker in trackers(assets, "impression_tracker", &Event::Impression)? {
+        body += &pixel(&tracker);
     }
     Some(body + &pixel("{impression_pixel}"))
+}
+
+/// The address of each image tracker of an event. Before 3.2, a tracker is a plain URL in a known `slot`.
+fn trackers(assets: Assets<'_>, slot: &str, event: &Event) -> Option<Vec<String>> {
+    let plain = assets.url(slot).filter(|_| matches!(assets.get(slot), Some(AssetUnion::Url(_))));
+    let typed = assets.all().filter_map(|asset| match asset {
+        AssetUnion::PixelTracker(own)
+            if own.event == *event && own.method != Some(PixelTrackerAssetMethod::Js) =>
+        {
+            Some(own.url.as_str())
+        }
+        _ => None,
+    });
+    plain.into_iter().chain(typed).map(address).collect()
 }
 
 /// A VAST document: the buyer's own, or a wrapper of the one at its address.

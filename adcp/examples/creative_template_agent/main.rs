@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use adcp::creative::{AssetMap, Assets};
 use adcp::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use studio::{Output, Render, Template};
 
 /// The waits between looks at a render, in milliseconds.
-const WAITS: [u64; 8] = [25, 50, 100, 250, 500, 2000, 4000, 8000];
+const WAITS: [u64; 8] = [100, 200, 400, 800, 1500, 3000, 6000, 8000];
 
 struct Studio {
     directory: Directory,
@@ -43,6 +43,7 @@ impl Platform for Studio {
 
 #[adcp::platform]
 impl Creative for Studio {
+    /// A template takes assets and no brief, so this does not declare `message`, and the SDK refuses one.
     async fn build_creative(
         &self,
         req: BuildCreativeRequest,
@@ -51,9 +52,17 @@ impl Creative for Studio {
         let source = req.creative_manifest.map(|manifest| manifest.assets).unwrap_or_default();
         let targets =
             req.target_capability_id.iter().chain(req.target_capability_ids.iter().flatten());
-        let mut built = Vec::new();
+        // Every target is checked before any is rendered.
+        let mut jobs = Vec::new();
         for target in targets {
-            built.push(build(target, &source, cx).await?);
+            jobs.push(Job::plan(target, &source, cx).await?);
+        }
+        if jobs.is_empty() {
+            return Err(Error::invalid("/target_capability_id", "name a format to build"));
+        }
+        let mut built = Vec::new();
+        for job in jobs {
+            built.push(job.build(&source, cx).await?);
         }
         match req.target_capability_id.and_then(|_| built.pop()) {
             Some(manifest) => done(BuildCreativeSingle::new(manifest)),
@@ -61,6 +70,9 @@ impl Creative for Studio {
         }
     }
 
+    /// Each preview comes both as an address and as HTML. The studio keeps no creatives.
+    #[applies(output_format)]
+    #[refuses(creative_id)]
     async fn preview_creative(
         &self,
         req: PreviewCreativeRequest,
@@ -68,13 +80,10 @@ impl Creative for Studio {
     ) -> Reply<PreviewCreative> {
         let (Some(format), Some(manifest)) = (req.target_capability_id, req.creative_manifest)
         else {
-            return Err(Error::invalid(
-                "/creative_manifest",
-                "the studio keeps no creatives, so send a manifest",
-            ));
+            return Err(Error::invalid("/creative_manifest", "send the creative"));
         };
-        let (_, Output { preview_url, .. }) =
-            render(&format, &manifest.assets, "preview", cx).await?;
+        let job = Job::plan(&format, &manifest.assets, cx).await?;
+        let Output { preview_url, .. } = job.render("preview", cx).await?;
         let frame =
             format!("<iframe sandbox src=\"{}\"></iframe>", adcp::creative::escape(&preview_url));
         let shown = PreviewRenderBoth::new("main", preview_url, frame, "primary");
@@ -87,54 +96,55 @@ impl Creative for Studio {
     }
 }
 
-async fn build(format: &str, source: &AssetMap, cx: &Ctx<Studio>) -> Result<CreativeManifest> {
-    let (template, output) = render(format, source, "build", cx).await?;
-    let mut assets = output.assets(&template);
-    assets.extend(
-        Assets::of(source).get("landing_page_url").map(|link| ("landing_page_url", link.clone())),
-    );
-    Ok(CreativeManifest::new(assets.into_iter().map(|(slot, asset)| (slot.to_owned(), asset))))
+/// One format's template, with the value of each of its slots.
+struct Job<'a> {
+    format: &'a str,
+    template: Template,
+    inputs: Vec<Value>,
 }
 
-/// Renders a format's template, and waits for the result.
-async fn render(
-    format: &str,
-    source: &AssetMap,
-    mode: &str,
-    cx: &Ctx<Studio>,
-) -> Result<(Template, Output)> {
-    let workspace = cx.account().as_str();
-    let absent = || {
-        Error::new(
-            ErrorCode::FormatNotSupported,
-            format!("this workspace has no template for {format}"),
-        )
-    };
-    let id = formats::template(format).ok_or_else(absent)?;
-    let template: Option<Template> =
-        cx.upstream().get(["v3", "workspaces", workspace, "templates", id]).optional().await?;
-    let template = template.ok_or_else(absent)?;
-    let order = json!({
-        "template_id": id,
-        "mode": mode,
-        "inputs": template.inputs(Assets::of(source), format == formats::STARTER)?,
-        "client_request_id": cx.idempotency_key().map(|key| format!("{key}:{mode}:{format}")),
-    });
-    let mut render: Render =
-        cx.upstream().post(["v3", "workspaces", workspace, "renders"], &order).await?;
-    for wait in WAITS {
-        if render.is_running() {
-            tokio::time::sleep(Duration::from_millis(wait)).await;
-            render = cx
-                .upstream()
-                .get(["v3", "workspaces", workspace, "renders", &render.render_id])
-                .await?;
-        }
+impl<'a> Job<'a> {
+    async fn plan(format: &'a str, source: &AssetMap, cx: &Ctx<Studio>) -> Result<Job<'a>> {
+        let absent = || {
+            let message = format!("this workspace has no template for {format}");
+            Error::new(ErrorCode::FormatNotSupported, message)
+        };
+        let id = formats::template(format).ok_or_else(absent)?;
+        let path = ["v3", "workspaces", cx.account().as_str(), "templates", id];
+        let template: Option<Template> = cx.upstream().get(path).optional().await?;
+        let template = template.ok_or_else(absent)?;
+        let inputs = template.inputs(Assets::of(source), format == formats::STARTER)?;
+        Ok(Job { format, template, inputs })
     }
-    let output = render
-        .output
-        .ok_or_else(|| Error::internal(format!("{} is {}", render.render_id, render.status)))?;
-    Ok((template, output))
+
+    async fn build(self, source: &AssetMap, cx: &Ctx<Studio>) -> Result<CreativeManifest> {
+        let mut assets = self.render("build", cx).await?.assets(&self.template);
+        let link = Assets::of(source).get("landing_page_url").filter(|_| self.template.has_link());
+        assets.extend(link.map(|link| ("landing_page_url", link.clone())));
+        Ok(CreativeManifest::new(assets.into_iter().map(|(slot, asset)| (slot.to_owned(), asset))))
+    }
+
+    /// Starts the render, and waits for its result.
+    async fn render(&self, mode: &str, cx: &Ctx<Studio>) -> Result<Output> {
+        let workspace = cx.account().as_str();
+        let order = json!({
+            "template_id": self.template.template_id,
+            "mode": mode,
+            "inputs": self.inputs,
+            "client_request_id": cx.idempotency_key().map(|key| format!("{key}:{mode}:{}", self.format)),
+        });
+        let mut render: Render =
+            cx.upstream().post(["v3", "workspaces", workspace, "renders"], &order).await?;
+        for wait in WAITS {
+            if render.is_running() {
+                tokio::time::sleep(Duration::from_millis(wait)).await;
+                let path = ["v3", "workspaces", workspace, "renders", &render.render_id];
+                render = cx.upstream().get(path).await?;
+            }
+        }
+        let unfinished = || Error::internal(format!("{} is {}", render.render_id, render.status));
+        render.output.ok_or_else(unfinished)
+    }
 }
 
 #[tokio::main]

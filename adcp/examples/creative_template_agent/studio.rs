@@ -8,8 +8,12 @@ use adcp::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+/// The slot that AdCP calls `landing_page_url`.
+const LINK: &str = "click_through";
+
 #[derive(Deserialize)]
 pub struct Template {
+    pub template_id: String,
     slots: Vec<Slot>,
     dimensions: Option<Size>,
     #[serde(default)]
@@ -29,11 +33,15 @@ struct Size {
 }
 
 impl Template {
+    pub fn has_link(&self) -> bool {
+        self.slots.iter().any(|slot| slot.slot_id == LINK)
+    }
+
     /// The value of each slot. With `stock`, the template's samples stand in for what is missing.
     pub fn inputs(&self, assets: Assets<'_>, stock: bool) -> Result<Vec<Value>> {
         let mut inputs = Vec::new();
         for Slot { slot_id, required } in &self.slots {
-            let name = if slot_id == "click_through" { "landing_page_url" } else { slot_id };
+            let name = if slot_id == LINK { "landing_page_url" } else { slot_id };
             let sample =
                 self.sample_inputs.get(name).or(self.sample_inputs.get(&format!("{name}_url")));
             let default = match name {

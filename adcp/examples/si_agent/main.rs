@@ -136,6 +136,8 @@ impl SponsoredIntelligence for BrandAgent {
         done(answer)
     }
 
+    /// The platform makes its checkout from the conversation, and cannot be told what to put in it.
+    #[refuses(termination_context(transaction_intent))]
     async fn si_terminate_session(
         &self,
         req: SiTerminateSessionRequest,

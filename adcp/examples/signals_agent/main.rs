@@ -11,15 +11,25 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use adcp::prelude::*;
+use serde::Deserialize;
 use serde_json::json;
 
 use marketplace::{Activation, Cohort, Cohorts, Outlet, Outlets};
 
-/// How often, and how long apart, to look whether a new activation is live before answering.
-const LOOKS: (u32, Duration) = (4, Duration::from_millis(100));
+/// The waits, in milliseconds, between looks at a new activation. After them it is reported as not yet live.
+const WAITS: [u64; 4] = [100, 200, 400, 800];
 
 struct Marketplace {
     directory: Directory,
+    operators: HashMap<String, Operator>,
+}
+
+/// One operator's settings, from `[adapter.OPERATOR]` in the configuration.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Operator {
+    /// The operator's own names for platforms, each with the marketplace's code of that platform.
+    platform_names: HashMap<String, String>,
 }
 
 #[adcp::platform]
@@ -42,38 +52,41 @@ impl Platform for Marketplace {
 #[adcp::platform]
 impl Signals for Marketplace {
     /// Offers every cohort, the best match first. The SDK looks up, filters and pages.
+    ///
+    /// The marketplace does not say in which countries a cohort may be used.
+    #[refuses(countries)]
     async fn get_signals(&self, req: GetSignalsRequest, cx: &Ctx<Self>) -> Reply<GetSignals> {
         let Cohorts { mut cohorts } = cx.upstream().get(["v2", "cohorts"]).await?;
         let outlets: Outlets = cx.upstream().get(["v2", "destinations"]).await?;
         let brief = req.signal_spec.unwrap_or_default().to_lowercase();
         cohorts.sort_by_cached_key(|cohort| std::cmp::Reverse(cohort.relevance(&brief)));
 
+        let is_narrowed = req.destinations.is_some();
         let asked = req.destinations.unwrap_or_else(|| outlets.all());
         let reachable: Vec<(&Destination, &Outlet)> =
-            asked.iter().filter_map(|to| Some((to, outlets.find(to, cx.account())?))).collect();
-        let activations = current_activations(cx).await?;
-        let signals = cohorts.iter().filter(|_| !reachable.is_empty()).map(|cohort| {
+            asked.iter().filter_map(|to| Some((to, self.outlet(to, &outlets, cx)?))).collect();
+        if is_narrowed && reachable.is_empty() {
+            cohorts.clear();
+        }
+        let activations = current_activations(&reachable, cx).await?;
+        let signals = cohorts.iter().map(|cohort| {
             let deployments = reachable.iter().filter_map(|(to, outlet)| {
-                marketplace::deployment(
-                    to,
-                    activations.get(&place(&cohort.cohort_id, &outlet.destination_id)),
-                )
+                let activation = activations.get(&place(&cohort.cohort_id, &outlet.destination_id));
+                marketplace::deployment(to, activation)
             });
             cohort.signal(deployments)
         });
-        // All of an operator's accounts share its rate card.
-        done(GetSignalsResponse::new().signals(signals).cache_scope(GetSignalsCacheScope::Public))
+        // Each operator has its own cohorts and prices, so the response keeps the default `cache_scope`, `account`.
+        done(GetSignalsResponse::new().signals(signals))
     }
 
+    /// The marketplace delivers to the operator's one seat at each platform, and cannot end an activation
+    /// early. So this declares neither `destinations(account)` nor `action`, and the SDK refuses both.
     async fn activate_signal(
         &self,
         req: ActivateSignalRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ActivateSignal> {
-        if req.action == Some(ActivateSignalRequestAction::Deactivate) {
-            let message = "an activation cannot be ended early; it expires after 90 days";
-            return Err(Error::new(ErrorCode::UnsupportedFeature, message).at("/action"));
-        }
         // The SDK refuses a governed account that shows no approval. Verifying one is the handler's part.
         if req.governance_context.is_some() {
             let message =
@@ -101,7 +114,7 @@ impl Signals for Marketplace {
                     "the marketplace does not deliver there",
                 )
             };
-            chosen.push((to, outlets.find(to, cx.account()).ok_or_else(unknown)?));
+            chosen.push((to, self.outlet(to, &outlets, cx).ok_or_else(unknown)?));
         }
 
         let mut deployments = Vec::new();
@@ -115,15 +128,29 @@ impl Signals for Marketplace {
             let mut activation: Activation =
                 cx.upstream().post(["v2", "activations"], &order).await?;
             remember(&activation, cx).await?;
-            for _ in 0..LOOKS.0 {
+            for wait in WAITS {
                 if activation.is_pending() {
-                    tokio::time::sleep(LOOKS.1).await;
+                    tokio::time::sleep(Duration::from_millis(wait)).await;
                     activation = refresh(&activation, cx).await?;
                 }
             }
             deployments.extend(marketplace::deployment(to, Some(&activation)));
         }
         done(ActivateSignalSuccess::new(deployments))
+    }
+}
+
+impl Marketplace {
+    fn outlet<'a>(&self, to: &Destination, all: &'a Outlets, cx: &Ctx<Self>) -> Option<&'a Outlet> {
+        match to {
+            Destination::Agent(to) => all.of_agent(&to.agent_url),
+            Destination::Platform(to) => {
+                let operator = self.operators.get(cx.account().as_str());
+                let code = operator.and_then(|own| own.platform_names.get(&to.platform));
+                all.of_platform(code.unwrap_or(&to.platform))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -136,20 +163,26 @@ async fn find_cohort(id: &str, cx: &Ctx<Marketplace>) -> Result<Cohort> {
     })
 }
 
-/// The marketplace cannot list activations, so the account's own are kept in the agent's store.
-async fn current_activations(cx: &Ctx<Marketplace>) -> Result<HashMap<String, Activation>> {
+/// The account's activations at these outlets, as the marketplace reports them now.
+///
+/// The marketplace cannot list activations, so their ids are kept in the agent's store.
+async fn current_activations(
+    outlets: &[(&Destination, &Outlet)],
+    cx: &Ctx<Marketplace>,
+) -> Result<HashMap<String, Activation>> {
     let mut current = HashMap::new();
     for known in cx.records::<Activation>("activation").all().await? {
-        let activation = if known.is_pending() { refresh(&known, cx).await? } else { known };
-        current.insert(place(&activation.cohort_id, &activation.destination_id), activation);
+        let is_asked = outlets.iter().any(|(_, own)| own.destination_id == known.destination_id);
+        if is_asked && !known.has_expired() {
+            let place = place(&known.cohort_id, &known.destination_id);
+            current.insert(place, refresh(&known, cx).await?);
+        }
     }
     Ok(current)
 }
 
 async fn refresh(known: &Activation, cx: &Ctx<Marketplace>) -> Result<Activation> {
-    let activation = cx.upstream().get(["v2", "activations", &known.activation_id]).await?;
-    remember(&activation, cx).await?;
-    Ok(activation)
+    cx.upstream().get(["v2", "activations", &known.activation_id]).await
 }
 
 async fn remember(activation: &Activation, cx: &Ctx<Marketplace>) -> Result<()> {
@@ -165,7 +198,8 @@ fn place(what: &str, destination: &str) -> String {
 #[tokio::main]
 async fn main() -> Result<()> {
     let config = Config::from_args()?;
-    Server::new(Marketplace { directory: config.directory() }, config.api_keys())
+    let agent = Marketplace { directory: config.directory(), operators: config.adapter()? };
+    Server::new(agent, config.api_keys())
         .claim(SignalMarketplace)
         .capabilities(json!({ "signals": { "discovery_modes": ["brief", "wholesale"] } }))
         .governance_aware()

@@ -29,6 +29,7 @@ pub struct Price {
     pub pricing_id: String,
     cpm_amount: f64,
     currency: String,
+    minimum_spend: Option<f64>,
 }
 
 impl Cohort {
@@ -48,7 +49,7 @@ impl Cohort {
         let mut signal = Signal::new(
             &self.cohort_id,
             &self.name,
-            &self.description,
+            self.description_with_minimums(),
             SignalCatalogType::Marketplace,
             deployments,
         )
@@ -59,6 +60,15 @@ impl Cohort {
         .pricing_options(prices);
         signal.range = self.range.clone();
         signal
+    }
+
+    /// A signal's price has no field for a minimum spend, so the description states it.
+    fn description_with_minimums(&self) -> String {
+        let minimums = self.pricing.iter().filter_map(|price| {
+            let (id, least, currency) = (&price.pricing_id, price.minimum_spend?, &price.currency);
+            Some(format!(" The price {id} has a minimum spend of {least} {currency}."))
+        });
+        self.description.clone() + &minimums.collect::<String>()
     }
 }
 
@@ -71,7 +81,6 @@ pub struct Outlets {
 #[derive(Deserialize)]
 pub struct Outlet {
     pub destination_id: String,
-    platform_type: String,
     platform_code: Option<String>,
     agent_url: Option<Url>,
 }
@@ -85,24 +94,12 @@ impl Outlets {
         self.destinations.iter().filter_map(destination).collect()
     }
 
-    /// An operator with one DSP seat may call it by its own name: `op_summit` has `summit-dsp`.
-    pub fn find(&self, to: &Destination, operator: &str) -> Option<&Outlet> {
-        let mut outlets = self.destinations.iter();
-        match to {
-            Destination::Agent(to) => {
-                outlets.find(|outlet| outlet.agent_url.as_ref() == Some(&to.agent_url))
-            }
-            Destination::Platform(to)
-                if to.platform == format!("{}-dsp", operator.trim_start_matches("op_")) =>
-            {
-                let mut seats = outlets.filter(|outlet| outlet.platform_type == "dsp");
-                seats.next().filter(|_| seats.next().is_none())
-            }
-            Destination::Platform(to) => {
-                outlets.find(|outlet| outlet.platform_code.as_ref() == Some(&to.platform))
-            }
-            _ => None,
-        }
+    pub fn of_agent(&self, url: &Url) -> Option<&Outlet> {
+        self.destinations.iter().find(|outlet| outlet.agent_url.as_ref() == Some(url))
+    }
+
+    pub fn of_platform(&self, code: &str) -> Option<&Outlet> {
+        self.destinations.iter().find(|outlet| outlet.platform_code.as_deref() == Some(code))
     }
 }
 
@@ -127,9 +124,12 @@ impl Activation {
         matches!(&*self.status, "pending" | "in_progress")
     }
 
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.timestamp().is_ok_and(|end| end <= Timestamp::now())
+    }
+
     fn is_live(&self) -> bool {
-        self.status == "active"
-            && self.expires_at.timestamp().is_ok_and(|end| end > Timestamp::now())
+        self.status == "active" && !self.has_expired()
     }
 
     fn key(&self) -> Option<ActivationKey> {

@@ -142,6 +142,7 @@ impl Creative for Social {
         done(ListCreativesResponse::new(summary, PaginationResponse::new(false), creatives))
     }
 
+    #[applies(output_format)]
     async fn preview_creative(
         &self,
         req: PreviewCreativeRequest,

@@ -1,34 +1,10 @@
-//! A creative in several languages.
+//! One tag for a creative in several languages.
 
 use serde_json::{Map, Value, json};
 
 use super::{AssetMap, Assets, escape};
+use crate::domain::studio::localization::variants;
 use crate::types::CreativeLocalization;
-
-/// One language of a creative, with all of its assets.
-pub(crate) struct Variant<'a> {
-    pub id: &'a str,
-    pub locale: &'a str,
-    pub assets: AssetMap,
-}
-
-/// The source, and then each target, which inherits the slots that it leaves out.
-pub(crate) fn variants<'a>(
-    source: &'a AssetMap,
-    locales: &'a CreativeLocalization,
-) -> impl Iterator<Item = Variant<'a>> {
-    let first = Variant {
-        id: &locales.source.locale_variant_id,
-        locale: &locales.source.locale,
-        assets: source.clone(),
-    };
-    let targets = locales.target_variants.iter().map(|target| {
-        let mut assets = source.clone();
-        assets.extend(target.assets.clone());
-        Variant { id: &target.locale_variant_id, locale: &target.locale, assets }
-    });
-    [first].into_iter().chain(targets)
-}
 
 /// One HTML tag that holds every language of a creative, for an ad server that cannot choose among them.
 ///

@@ -29,6 +29,7 @@ mod options_compact;
 #[cfg(feature = "media-buy")]
 mod options_discovery;
 #[cfg(feature = "media-buy")]
+mod options_studio;
 mod options_terms;
 pub(crate) mod overlay;
 pub(crate) mod owners;

@@ -3,6 +3,7 @@
 //! Most tests make the mock the live upstream, so that no overlay is in play.
 
 mod creative;
+mod declarations;
 mod library;
 mod sessions;
 mod signals;
@@ -23,9 +24,6 @@ struct Agent {
 impl Agent {
     async fn live(example: &str, specialism: &str) -> Agent {
         let mock = MockServer::spawn(specialism).await.unwrap();
-        let to_live = |config: String| {
-            config.replace("upstream.mock", "upstream.live").replace("\"mock\"", "\"live\"")
-        };
         Agent { example: Example::edited(example, mock.url(), to_live), mock }
     }
 
@@ -53,6 +51,11 @@ impl Agent {
         )
         .await
     }
+}
+
+/// Makes the mock the live upstream of an example's configuration, and every caller live.
+fn to_live(config: String) -> String {
+    config.replace("upstream.mock", "upstream.live").replace("\"mock\"", "\"live\"")
 }
 
 fn account(brand: &str) -> Value {

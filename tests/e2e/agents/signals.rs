@@ -1,6 +1,8 @@
+use adcp::testing::{MockServer, Script};
+use adcp_tests::examples::Example;
 use serde_json::{Value, json};
 
-use crate::{Agent, account, column, refusal};
+use crate::{Agent, account, column, refusal, to_live};
 
 async fn agent() -> Agent {
     Agent::live("signals_agent", "signal-marketplace").await
@@ -85,4 +87,84 @@ async fn nothing_is_activated_until_the_whole_request_is_good() {
     };
     assert_eq!(seen_by("a.example").await, activated["deployments"]);
     assert_eq!(column(&seen_by("b.example").await, "is_live"), json!([false]));
+}
+
+fn activation(destination: Value) -> Value {
+    json!({
+        "account": account("a.example"),
+        "signal_agent_segment_id": "ckhsh_us_evb_2024q4_001",
+        "pricing_option_id": "tier_default_evb_cpm",
+        "destinations": [destination],
+    })
+}
+
+#[tokio::test]
+async fn what_the_marketplace_cannot_do_is_refused_before_any_call() {
+    let agent = agent().await;
+    let seat = json!({ "type": "platform", "platform": "the-trade-desk", "account": "seat-7" });
+    let agent_seat = json!({ "type": "agent", "agent_url": "https://wonderstruck.salesagents.example", "account": "7" });
+    let mut ending = activation(json!({ "type": "platform", "platform": "the-trade-desk" }));
+    ending["action"] = "deactivate".into();
+    for (request, field) in [
+        (activation(seat.clone()), "destinations[0].account"),
+        (activation(agent_seat), "destinations[0].account"),
+        (ending, "action"),
+    ] {
+        let answer = agent.write("activate_signal", request).await;
+        assert_eq!(refusal(&answer), ("UNSUPPORTED_FEATURE", field));
+    }
+    for (request, field) in [
+        (json!({ "signal_spec": "cars", "destinations": [seat] }), "destinations[0].account"),
+        (json!({ "signal_spec": "cars", "countries": ["DE"] }), "countries"),
+    ] {
+        let answer = agent.read("get_signals", request).await;
+        assert_eq!(refusal(&answer), ("UNSUPPORTED_FEATURE", field));
+    }
+    assert_eq!(agent.mock.traffic().await.unwrap().total(), 0);
+}
+
+#[tokio::test]
+async fn a_test_account_is_warned_that_its_seat_was_not_applied() {
+    let agent = Agent::mocked("signals_agent", "signal-marketplace").await;
+    let seat = json!({ "type": "platform", "platform": "the-trade-desk", "account": "seat-7" });
+    let activated = agent.write("activate_signal", activation(seat)).await;
+    assert_eq!(column(&activated["deployments"], "account"), json!([null]), "{activated}");
+    assert!(activated["message"].as_str().unwrap().contains("not applied"));
+}
+
+#[tokio::test]
+async fn an_operators_own_rate_card_is_never_public_and_states_its_minimum() {
+    let mock = MockServer::spawn("signal-marketplace").await.unwrap();
+    let summit = |config: String| to_live(config).replace("\"op_pinnacle\"", "\"op_summit\"");
+    let agent = Agent { example: Example::edited("signals_agent", mock.url(), summit), mock };
+    let feed = json!({ "discovery_mode": "wholesale" });
+    let own = json!({ "discovery_mode": "wholesale", "account": account("a.example") });
+    for request in [feed, own] {
+        let found = agent.read("get_signals", request).await;
+        let signal = &found["signals"][0];
+        assert_eq!(signal["pricing_options"][0]["cpm"], 4.5, "{found}");
+        assert_eq!(found["cache_scope"], "account");
+        assert!(signal["description"].as_str().unwrap().contains("minimum spend of 10000 USD"));
+    }
+}
+
+#[tokio::test]
+async fn an_activation_that_the_marketplace_has_ended_is_no_longer_live() {
+    let agent = agent().await;
+    let dsp = json!({ "type": "platform", "platform": "the-trade-desk" });
+    let activated = agent.write("activate_signal", activation(dsp.clone())).await;
+    assert_eq!(activated["deployments"][0]["is_live"], true, "{activated}");
+
+    let ended = json!({
+        "activation_id": "act", "cohort_id": "ckhsh_us_evb_2024q4_001", "destination_id": "dest_ttd_main",
+        "status": "failed", "expires_at": "2099-01-01T00:00:00Z", "platform_segment_id": "seg",
+    });
+    let script = Script::matching("GET", "/activations/").status(200).body(ended);
+    agent.mock.script(script).await.unwrap();
+    let asked =
+        json!({ "account": account("a.example"), "signal_spec": "electric", "destinations": [dsp] });
+    assert_eq!(
+        agent.read("get_signals", asked).await["signals"][0]["deployments"],
+        json!([{ "type": "platform", "platform": "the-trade-desk", "is_live": false }])
+    );
 }

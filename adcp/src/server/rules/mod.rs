@@ -13,10 +13,6 @@ pub(crate) mod peer;
 #[cfg(feature = "media-buy")]
 pub(crate) mod sales;
 pub(crate) use crate::controller::fixtures as seeding;
-#[cfg(feature = "sponsored-intelligence")]
-pub(crate) mod sessions;
-#[cfg(feature = "signals")]
-pub(crate) mod signals;
 #[cfg(feature = "media-buy")]
 pub(crate) mod studio;
 #[cfg(feature = "media-buy")]
@@ -43,8 +39,4 @@ pub(super) fn install(rules: &mut Rules) {
     studio::install(rules);
     #[cfg(feature = "media-buy")]
     syncs::install(rules);
-    #[cfg(feature = "signals")]
-    signals::install(rules);
-    #[cfg(feature = "sponsored-intelligence")]
-    sessions::install(rules);
 }

@@ -1,83 +1,91 @@
-//! Creative agents: their catalog of formats, builds, previews, and checks of a creative against its format.
+//! Joins the old rules of the library to the studio's services, until the library has services of its own.
 
-mod build;
-mod catalog;
-mod checks;
-mod localization;
-mod named;
-mod preflight;
-mod preview;
-mod usage;
+use std::collections::HashMap;
 
-use serde_json::json;
+use serde_json::Value;
 
-pub(super) use localization::locales_of;
+use super::values::typed;
+use super::{Flow, Next, Rules};
+use crate::Result;
+use crate::services::studio;
+use crate::types::json::Node;
+use crate::types::tools::{ListCreativeFormats, SyncCreatives};
+use crate::types::*;
 
-use self::catalog::Catalog;
-use super::Rules;
-use super::library::{Entry, Library};
-use super::values::{Object, typed};
-use crate::creative::Format;
-use crate::platform::Platform;
-use crate::server::{Call, Server};
-use crate::types::tools::{BuildCreative, ListCreatives};
-use crate::types::{CreativeManifest, ErrorCode, Tool};
-use crate::{Error, Result};
+const REFUSED: &str = "misfit_creatives";
 
-impl<P: Platform> Server<P> {
-    /// States the formats that a creative agent builds, previews or hosts.
-    ///
-    /// The SDK publishes them, refuses a request for any other, and tells a handler which one is
-    /// meant in `target_capability_id`, however the buyer named it.
-    pub fn creative_formats(mut self, formats: impl IntoIterator<Item = Format>) -> Self {
-        self.settings.insert(Catalog(formats.into_iter().collect()));
-        self
-    }
-
-    /// Serves `get_creative_features`, by which a buyer learns beforehand whether a creative fits
-    /// one of the [`creative_formats`](Self::creative_formats) and uses only HTTPS.
-    ///
-    /// The spec counts that tool as governance, so the agent then lists that protocol too.
-    pub fn creative_preflight(mut self) -> Self {
-        self.settings.insert(preflight::Preflight);
-        self
-    }
-}
-
-/// Supplies tools. It comes before the rules that attach to whichever tools are offered.
 pub(super) fn supply(rules: &mut Rules) {
-    named::supply(rules);
-    preflight::supply(rules);
+    if !rules.offers(ListCreativeFormats::INFO) && studio::named_formats(rules).is_some() {
+        rules.supply::<ListCreativeFormats>(|_, call| {
+            let formats = studio::named_formats(&call.engine.registry).unwrap_or_default();
+            Box::pin(async { Ok(Flow::Done(ListCreativeFormatsResponse::new(formats))) })
+        });
+    }
 }
 
 pub(super) fn install(rules: &mut Rules) {
-    if rules.handles(BuildCreative::INFO) || rules.setting::<Catalog>().is_some() {
-        let library = rules.handles(ListCreatives::INFO);
-        rules.declare(json!({ "creative": {
-            "has_creative_library": library, "bills_through_adcp": false, "supports_evaluator": false,
-        }}));
+    let tool = SyncCreatives::INFO;
+    if rules.handles(tool) && rules.tools[tool.index].service.is_none() {
+        rules.around::<SyncCreatives>(|request, next| Box::pin(sync(request, next)));
+        rules.after::<SyncCreatives>(|mut synced, call| {
+            Box::pin(async move {
+                let refused = call.noted::<Vec<SyncedCreative>>(REFUSED)?;
+                synced.creatives.extend(refused.into_iter().flatten());
+                Ok(synced)
+            })
+        });
     }
-    catalog::declare(rules);
-    build::install(rules);
-    preview::install(rules);
-    checks::install(rules);
-    usage::install(rules);
 }
 
-/// The creative with this id, as the buyer last synced it.
-async fn stored_manifest(call: Call<'_>, id: &str) -> Result<Option<CreativeManifest>> {
-    let entry = Library::of(call).get(id).await?;
-    if entry.as_ref().is_some_and(|entry| entry.purge.is_some()) {
-        return Err(Error::new(ErrorCode::CreativeNotFound, "no such creative").at("/creative_id"));
-    }
-    let manifest =
-        |entry: Entry| typed(&entry.creative.only(&["format_id", "format_kind", "assets"]));
-    entry.filter(|entry| entry.creative.has("assets")).map(manifest).transpose()
+pub(super) fn locales_of(creative: &Value) -> Option<Value> {
+    let locales: CreativeLocalization = typed(creative.get("localization")?).ok()?;
+    let assets = typed::<CreativeManifest>(&serde_json::json!({ "assets": creative.get("assets")? })).ok()?.assets;
+    Some(studio::locales_of(&assets, &locales).ok()?.to_value())
 }
 
-/// Whether the agent declares a capability of the creative protocol.
-fn declares(rules: &Rules, flag: &str) -> bool {
-    rules
-        .capability(&format!("/creative/{flag}"))
-        .is_some_and(|value| value.as_bool().unwrap_or(value.is_object()))
+async fn sync(
+    mut request: SyncCreativesRequest,
+    next: Next<'_, SyncCreatives>,
+) -> Result<Flow<SyncCreatives>> {
+    let call = next.call;
+    let strict = request.validation_mode != Some(ValidationMode::Lenient);
+    let sent = call.input.get("creatives").into_iter().flat_map(Node::items).enumerate();
+    let places: HashMap<_, _> = sent
+        .filter_map(|(index, sent)| Some((sent.get("creative_id")?.as_str()?, index)))
+        .collect();
+    let (mut kept, mut refused) = (Vec::new(), Vec::new());
+    let Some(creatives) = request.creatives.take() else { return next.run(request).await };
+    for creative in creatives {
+        let at = format!("/creatives/{}", places.get(&*creative.creative_id).unwrap_or(&0));
+        let fits = studio::check_assets(call, &creative, &at);
+        if strict {
+            fits.clone()?;
+        }
+        match fits.and_then(|()| studio::check_localization(call, &creative, &at)) {
+            Ok(()) => kept.push(creative),
+            Err(error) => refused.push(
+                SyncedCreative::new(creative.creative_id, CreativeAction::Failed).errors([error]),
+            ),
+        }
+    }
+    if !refused.is_empty() {
+        request.delete_missing = None;
+        call.note(REFUSED, &refused)?;
+    }
+    request.creatives = Some(kept);
+    next.run(request).await
+}
+
+pub(crate) async fn stored_manifest(
+    call: crate::server::Call<'_>,
+    id: &str,
+) -> Result<Option<CreativeManifest>> {
+    use super::values::Object;
+    let Some(entry) = super::library::Library::of(call).get(id).await? else { return Ok(None) };
+    if entry.purge.is_some() {
+        let gone = crate::Error::new(ErrorCode::CreativeNotFound, "no such creative");
+        return Err(gone.at("/creative_id"));
+    }
+    let manifest = entry.creative.only(&["format_id", "format_kind", "assets"]);
+    entry.creative.has("assets").then(|| typed(&manifest)).transpose()
 }

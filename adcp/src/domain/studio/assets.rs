@@ -7,10 +7,13 @@ use crate::types::{AssetUnion, CatalogAsset, ImageAsset, OneOrMany};
 /// The `assets` of a creative or a manifest.
 pub type AssetMap = BTreeMap<String, OneOrMany<AssetUnion>>;
 
+/// The slot of the image that gives a creative its size.
+pub(super) const MAIN_IMAGE: &str = "image_main";
+
 /// Names that mean the same slot, from the spec's asset group vocabulary.
 const SYNONYMS: &[&[&str]] = &[
     &[
-        "image_main",
+        MAIN_IMAGE,
         "main_image",
         "image",
         "hero_image",
@@ -90,7 +93,7 @@ impl<'a> Assets<'a> {
 
     /// The main image.
     pub fn image(self) -> Option<&'a ImageAsset> {
-        match self.get("image_main")? {
+        match self.get(MAIN_IMAGE)? {
             AssetUnion::Image(image) => Some(image),
             _ => None,
         }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::types::{AssetContentType, CanonicalFormatKind, FormatId};
+use super::assets::MAIN_IMAGE;
+use crate::types::{AssetContentType, CanonicalFormatKind, ErrorCode, FormatId};
+use crate::{Error, Result};
 
 /// One entry of a creative agent's catalog, for [`Server::creative_formats`](crate::server::Server::creative_formats).
 ///
@@ -89,6 +91,45 @@ impl Format {
 
     /// Its width and height, if it has both.
     pub(crate) fn dimensions(&self) -> Option<(i64, i64)> {
-        self.params["width"].as_i64().zip(self.params["height"].as_i64())
+        size_in(&self.params)
     }
+
+    /// Refuses a name, at the pointer `at`, whose parameters ask for what the format does not have.
+    pub(crate) fn check_name(&self, name: &FormatId, at: &str) -> Result<()> {
+        let size = name.width.zip(name.height);
+        let duration = name.duration_ms;
+        if size.is_none_or(|size| self.dimensions() == Some(size))
+            && duration.is_none_or(|own| self.params["duration_ms_exact"].as_f64() == Some(own))
+        {
+            return Ok(());
+        }
+        let message = "this format is not offered in that size or length";
+        Err(Error::new(ErrorCode::FormatNotSupported, message).at(at))
+    }
+
+    /// The most characters that the text in a slot may have.
+    pub(super) fn max_chars(&self, slot: &str) -> Option<i64> {
+        self.params[format!("{slot}_max_chars")].as_i64()
+    }
+
+    /// The only texts that a slot may have.
+    pub(super) fn values(&self, slot: &str) -> Option<&Vec<Value>> {
+        self.params[format!("{slot}_values")].as_array()
+    }
+
+    /// The sizes that an image in a slot may have. If there are none, it may have any.
+    pub(super) fn sizes(&self, slot: &str) -> Vec<(i64, i64)> {
+        let listed = self.params.get(format!("{slot}_sizes"));
+        let own = (slot == MAIN_IMAGE).then(|| self.params.get("sizes").unwrap_or(&self.params));
+        match listed.or(own) {
+            Some(Value::Array(sizes)) => sizes.iter().filter_map(size_in).collect(),
+            one => Vec::from_iter(one.and_then(size_in)),
+        }
+    }
+}
+
+/// The protocol leaves a format's `params` as open JSON, so they are read by name.
+fn size_in(params: &Value) -> Option<(i64, i64)> {
+    let pixels = |side: &str| params[side].as_f64().map(|pixels| pixels as i64);
+    pixels("width").zip(pixels("height"))
 }
