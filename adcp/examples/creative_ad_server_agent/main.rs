@@ -177,7 +177,8 @@ impl Creative for AdServer {
         cx: &Ctx<Self>,
     ) -> Reply<PreviewCreative> {
         let target = req.target_capability_id.as_deref();
-        let check = |format: &str| target.map_or(Ok(()), |target| formats::check_serves(format, target));
+        let check =
+            |format: &str| target.map_or(Ok(()), |target| formats::check_serves(format, target));
         let id = match (req.creative_id, req.creative_manifest) {
             (Some(id), _) => {
                 let hosted = find(&id, cx).await?;
@@ -225,7 +226,9 @@ impl Creative for AdServer {
             let versions = [hosted.replaced, vec![hosted.ad_server_id]].concat();
             let totals = ad_server::delivery(&versions, &period, cx.upstream()).await?;
             let variants = Vec::<CreativeVariant>::new();
-            rows.push(GetCreativeDeliveryCreative::new(hosted.creative_id, variants).totals(totals));
+            rows.push(
+                GetCreativeDeliveryCreative::new(hosted.creative_id, variants).totals(totals),
+            );
         }
         let mut report = GetCreativeDeliveryResponse::new(period, billing::CURRENCY, rows);
         for id in unknown {

@@ -26,7 +26,8 @@ pub fn html(assets: Assets<'_>) -> Option<String> {
     if let Some(page) = assets.url("landing_page_url") {
         let page = address(page)?;
         let pings = trackers(assets, "click_tracker", &Event::Click)?.join(" ");
-        body = format!(r#"<a href="{page}" ping="{pings}" target="_blank" rel="noopener">{body}</a>"#);
+        body =
+            format!(r#"<a href="{page}" ping="{pings}" target="_blank" rel="noopener">{body}</a>"#);
     }
     // The ad server fills in `{impression_pixel}`, by which it counts.
     let pixel = |source: &str| format!(r#"<img src="{source}" width="0" height="0" alt="">"#);

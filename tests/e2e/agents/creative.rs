@@ -120,8 +120,7 @@ async fn a_preflight_names_what_is_wrong_with_a_creative_and_renders_nothing() {
 #[tokio::test]
 async fn what_the_studio_cannot_apply_is_refused_before_any_call() {
     let agent = Agent::live("creative_template_agent", "creative-template").await;
-    let build =
-        json!({ "target_capability_id": "display_300x250", "creative_manifest": manifest(300, 250) });
+    let build = json!({ "target_capability_id": "display_300x250", "creative_manifest": manifest(300, 250) });
     let preview = json!({ "request_type": "single", "creative_manifest": manifest(300, 250) });
     for (tool, base, field, value) in [
         ("build_creative", &build, "message", json!("Make it blue.")),
@@ -205,7 +204,8 @@ async fn delivery_is_reported_by_creative_and_date_and_never_as_one_media_buys()
     };
     assert_eq!(refusal(&days("2025-02-30", "2025-03-01").await).1, "start_date");
     assert_eq!(refusal(&days("2025-03-02", "2025-03-01").await).1, "start_date");
-    let impressions = |report: Value| report["creatives"][0]["totals"]["impressions"].as_f64().unwrap();
+    let impressions =
+        |report: Value| report["creatives"][0]["totals"]["impressions"].as_f64().unwrap();
     let both = days("2025-03-01", "2025-03-02").await;
     assert_eq!(column(&both["errors"], "code"), json!(["CREATIVE_NOT_FOUND"]));
     let both = impressions(both);
@@ -221,7 +221,8 @@ async fn delivery_is_reported_by_creative_and_date_and_never_as_one_media_buys()
 #[tokio::test]
 async fn a_tag_has_the_librarys_assets_with_their_trackers_and_no_others() {
     let tracker = |event: &str| json!({ "asset_type": "pixel_tracker", "event": event, "url": format!("https://count.example/{event}") });
-    let agent = ad_server(json!({ "seen": tracker("impression"), "taken": tracker("click") })).await;
+    let agent =
+        ad_server(json!({ "seen": tracker("impression"), "taken": tracker("click") })).await;
     let mut request = json!({ "account": account("a.example"), "creative_id": "hero", "target_capability_id": "display_300x250" });
     let built = agent.write("build_creative", request.clone()).await;
     let tag = built["creative_manifest"]["assets"]["serving_tag"]["content"].as_str().unwrap();

@@ -22,7 +22,11 @@ impl Platform for Voices {
 impl Creative for Voices {
     /// Gives back the brief that it got.
     #[applies(transformer_id, config)]
-    async fn build_creative(&self, req: BuildCreativeRequest, _: &Ctx<Self>) -> Reply<BuildCreative> {
+    async fn build_creative(
+        &self,
+        req: BuildCreativeRequest,
+        _: &Ctx<Self>,
+    ) -> Reply<BuildCreative> {
         let script = AssetUnion::from(TextAsset::new(req.message.unwrap_or_default()));
         let manifest = CreativeManifest::new([("script".to_owned(), script)]);
         done(BuildCreativeSingle::new(manifest.format_kind(CanonicalFormatKind::AudioHosted)))

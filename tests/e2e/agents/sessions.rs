@@ -138,7 +138,8 @@ async fn sessions_that_were_stored_with_no_expiry_are_read_and_get_one() {
         ]
     });
     store.commit(old.collect()).await.unwrap();
-    let late = agent.write("si_send_message", json!({ "session_id": ids[0], "message": "hi" })).await;
+    let late =
+        agent.write("si_send_message", json!({ "session_id": ids[0], "message": "hi" })).await;
     assert_eq!(refusal(&late).0, "SESSION_TERMINATED");
 
     for _ in 0..2 {

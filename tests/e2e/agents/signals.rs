@@ -161,8 +161,7 @@ async fn an_activation_that_the_marketplace_has_ended_is_no_longer_live() {
     });
     let script = Script::matching("GET", "/activations/").status(200).body(ended);
     agent.mock.script(script).await.unwrap();
-    let asked =
-        json!({ "account": account("a.example"), "signal_spec": "electric", "destinations": [dsp] });
+    let asked = json!({ "account": account("a.example"), "signal_spec": "electric", "destinations": [dsp] });
     assert_eq!(
         agent.read("get_signals", asked).await["signals"][0]["deployments"],
         json!([{ "type": "platform", "platform": "the-trade-desk", "is_live": false }])

@@ -6,7 +6,8 @@ use super::{AssetMap, Assets, Format, checks};
 use crate::types::{
     AssetUnion, CreativeCapabilitiesLocalization, CreativeLocalization,
     CreativeLocalizationReadback, CreativeLocalizationReadbackVariant,
-    CreativeLocalizationReadbackVariantSource, CreativeLocalizationReadbackVariantTarget, ErrorCode,
+    CreativeLocalizationReadbackVariantSource, CreativeLocalizationReadbackVariantTarget,
+    ErrorCode,
 };
 use crate::{Error, Result};
 

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::{Assets, Catalog, checks};
 use crate::types::json::{Doc, Node};
 use crate::types::{
-    CreativeFeatureResult, CreativeFeatureResultValue, CreativeManifest, GetCreativeFeaturesRequest,
-    GovernanceCapabilitiesCreativeFeature, GovernanceCapabilitiesCreativeFeatureType, Wire,
+    CreativeFeatureResult, CreativeFeatureResultValue, CreativeManifest,
+    GetCreativeFeaturesRequest, GovernanceCapabilitiesCreativeFeature,
+    GovernanceCapabilitiesCreativeFeatureType, Wire,
 };
 use crate::{Error, Result};
 

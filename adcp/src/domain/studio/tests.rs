@@ -56,14 +56,16 @@ fn an_insecure_address_is_found_within_a_card() {
 
 #[test]
 fn a_transformer_must_pass_every_filter() {
-    let transformer =
-        |id: &str, name: &str, output: &str| Transformer::new(id, name).output_capability_ids([output]);
+    let transformer = |id: &str, name: &str, output: &str| {
+        Transformer::new(id, name).output_capability_ids([output])
+    };
     let mut all = vec![
         transformer("a", "Warm voice", "audio"),
         transformer("b", "Warm colours", "banner"),
         transformer("c", "Cold voice", "audio"),
     ];
-    let request = ListTransformersRequest::new().name_search("WARM").output_capability_ids(["audio"]);
+    let request =
+        ListTransformersRequest::new().name_search("WARM").output_capability_ids(["audio"]);
     transformers::select(&mut all, &request);
     assert_eq!(all, [transformer("a", "Warm voice", "audio")]);
 }

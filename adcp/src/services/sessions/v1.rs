@@ -35,9 +35,9 @@ pub(super) async fn expire_some(call: Call<'_>) -> Result<()> {
     let expiry = Session::new(SiSessionStatus::Active).expiry(None, now());
     let ids: Vec<&str> = records.iter().map(|record| record.key.id.as_str()).collect();
     let mut writes = owners::expiring(call, ID, &ids, expiry).await?;
-    let dated = records.into_iter().map(|old| {
-        Write::put(old.key, old.value).expires(expiry).if_version(old.version)
-    });
+    let dated = records
+        .into_iter()
+        .map(|old| Write::put(old.key, old.value).expires(expiry).if_version(old.version));
     writes.extend(dated);
     writes.push(marks.write(KIND, &Progress { is_done: after.is_none(), after })?);
     store.commit(writes).await?;

@@ -135,7 +135,8 @@ impl Promise {
             }
             set(registry, self.capability, true.into());
             if !is_on(registry, self.capability) {
-                let fault = format!("build_creative applies {field}, but {} is off", self.capability);
+                let fault =
+                    format!("build_creative applies {field}, but {} is off", self.capability);
                 return Err(Error::config(fault));
             }
         }

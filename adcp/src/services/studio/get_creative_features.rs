@@ -20,8 +20,9 @@ pub(super) fn install(registry: &mut Registry) {
     let governance = GovernanceCapabilities::new().creative_features(preflight::features());
     let at = pointer!(GetAdcpCapabilitiesResponse.governance);
     capabilities::set(registry, at, governance.to_value());
-    registry
-        .serve::<GetCreativeFeatures>(|request, call| Box::pin(async move { serve(&request, call) }));
+    registry.serve::<GetCreativeFeatures>(|request, call| {
+        Box::pin(async move { serve(&request, call) })
+    });
 }
 
 fn serve(

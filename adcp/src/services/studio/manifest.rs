@@ -1,9 +1,9 @@
 //! The manifest that a build or a preview works from.
 
+use crate::Result;
 use crate::server::Call;
 use crate::services::syncs;
 use crate::types::{CreativeId, CreativeManifest};
-use crate::Result;
 
 /// The library's creative as the buyer last synced it. It is none if only the upstream knows it.
 pub(super) async fn stored(

@@ -39,7 +39,10 @@ pub(super) fn install(rules: &mut Rules) {
 
 pub(super) fn locales_of(creative: &Value) -> Option<Value> {
     let locales: CreativeLocalization = typed(creative.get("localization")?).ok()?;
-    let assets = typed::<CreativeManifest>(&serde_json::json!({ "assets": creative.get("assets")? })).ok()?.assets;
+    let assets =
+        typed::<CreativeManifest>(&serde_json::json!({ "assets": creative.get("assets")? }))
+            .ok()?
+            .assets;
     Some(studio::locales_of(&assets, &locales).ok()?.to_value())
 }
 
