@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::server::Call;
+use crate::services::creatives::library::Library;
 use crate::services::syncs;
 use crate::types::{CreativeId, CreativeManifest};
 
@@ -10,7 +11,8 @@ pub(super) async fn stored(
     call: Call<'_>,
     id: &CreativeId,
 ) -> Result<Option<Box<CreativeManifest>>> {
-    Ok(crate::server::rules::studio::stored_manifest(call, id).await?.map(Box::new))
+    let record = Library::of(call).get(id).await?;
+    Ok(record.and_then(|record| record.manifest()).map(Box::new))
 }
 
 /// Puts the items of each synced catalog in the asset that names it, up to `limit`.

@@ -78,17 +78,3 @@ async fn sync(
     request.creatives = Some(kept);
     next.run(request).await
 }
-
-pub(crate) async fn stored_manifest(
-    call: crate::server::Call<'_>,
-    id: &str,
-) -> Result<Option<CreativeManifest>> {
-    use super::values::Object;
-    let Some(entry) = super::library::Library::of(call).get(id).await? else { return Ok(None) };
-    if entry.purge.is_some() {
-        let gone = crate::Error::new(ErrorCode::CreativeNotFound, "no such creative");
-        return Err(gone.at("/creative_id"));
-    }
-    let manifest = entry.creative.only(&["format_id", "format_kind", "assets"]);
-    entry.creative.has("assets").then(|| typed(&manifest)).transpose()
-}
