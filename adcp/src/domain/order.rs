@@ -44,6 +44,12 @@ pub struct Line<'a> {
 }
 
 impl Order {
+    /// An order whose products are not known.
+    pub(crate) fn unresolved(packages: impl Iterator<Item = Package>) -> Order {
+        let ordered = |own| Ordered { record: PackageRecord::new(own), budget: None, flight: None };
+        Order { offers: Vec::new(), packages: packages.map(ordered).collect() }
+    }
+
     /// The packages, in the request's order. An agent with no `get_products` handler has no products, and so no lines.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         self.packages.iter().filter_map(|Ordered { record, budget, flight }| {

@@ -1,9 +1,20 @@
 //! Media buys: what was agreed, how that follows the upstream, and what may change.
 
+pub(crate) mod actions;
+pub(crate) mod budgets;
+pub(crate) mod change;
+pub(crate) mod dates;
+pub(crate) mod delivery;
+pub(crate) mod idle_values;
+pub(crate) mod purchase;
+pub(crate) mod read_back;
 mod record;
 pub(crate) mod status;
+#[cfg(test)]
+mod tests;
 mod upstream;
 mod v1;
+mod view;
 
 pub use record::Billing;
 pub(crate) use record::{BuyRecord, PackageRecord, Revision, fill_package};

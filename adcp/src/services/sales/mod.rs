@@ -1,10 +1,52 @@
 //! Media buys and their delivery.
+//!
+//! The upstream is the truth about whatever it reports. The [ledger](ledger::Ledger) keeps the rest.
 
+pub(crate) mod assignments;
+mod capabilities;
+mod create_media_buy;
+mod current;
+mod get_media_buy_delivery;
+mod get_media_buys;
+mod invoicing;
 pub(crate) mod ledger;
+mod lock;
+mod multi_account;
+mod packages;
+mod update_media_buy;
+mod v1;
+
+pub(crate) use current::current;
 
 use crate::Result;
-use crate::server::Registry;
+use crate::domain::buy::actions::Supported;
+use crate::server::{Call, Registry};
+use crate::types::Tool;
+use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, GetMediaBuys, UpdateMediaBuy};
 
-pub(super) fn install(_: &mut Registry) -> Result<()> {
+/// The stored name of the job that waits for the seller's staff.
+const MANUAL_WORK: &str = "ManualWork";
+
+pub(super) fn install(registry: &mut Registry) -> Result<()> {
+    if registry.handles(CreateMediaBuy::INFO) {
+        registry.service::<create_media_buy::Create>();
+        capabilities::declare(registry);
+    }
+    if registry.handles(UpdateMediaBuy::INFO) {
+        registry.service::<update_media_buy::Update>();
+    }
+    if registry.handles(GetMediaBuys::INFO) {
+        registry.serve::<GetMediaBuys>(|request, call| Box::pin(multi_account::buys(request, call)));
+        capabilities::declare_reads(registry);
+    }
+    if registry.handles(GetMediaBuyDelivery::INFO) {
+        registry.serve::<GetMediaBuyDelivery>(|request, call| Box::pin(multi_account::delivery(request, call)));
+    }
     Ok(())
+}
+
+/// What the account's handler can do to a buy, if the agent changes buys at all.
+fn supported_actions(call: Call<'_>) -> Option<Supported> {
+    let has_staff = call.engine.registry.jobs.contains(&MANUAL_WORK);
+    call.handles::<UpdateMediaBuy>().then(|| Supported::of(call.fields::<UpdateMediaBuy>(), has_staff))
 }

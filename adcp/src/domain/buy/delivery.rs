@@ -1,0 +1,57 @@
+//! What the SDK adds to an upstream's delivery figures. It changes none of them.
+
+use super::BuyRecord;
+use super::purchase::is_vendor;
+use crate::Result;
+use crate::domain::stored::twin;
+use crate::types::{
+    AvailableMetric, CommittedMetric, DateRangeSupport, MediaBuyDelivery, MissingMetric,
+    MissingMetricStandard, MissingMetricVendor, PackageDelivery, Wire,
+};
+
+/// Whether one of the buy's products reports only lifetime totals.
+pub(crate) fn is_lifetime_only(buy: &BuyRecord) -> bool {
+    let mut products = buy.offers.iter().map(|offer| &offer.product);
+    products.any(|own| own.reporting_capabilities.date_range_support == DateRangeSupport::LifetimeOnly)
+}
+
+/// Lists on each package the committed metrics that its figures lack.
+pub(crate) fn note_missing_metrics(buy: &BuyRecord, report: &mut MediaBuyDelivery) -> Result<()> {
+    let places = buy.places();
+    for line in report.by_package.iter_mut().filter(|line| line.missing_metrics.is_none()) {
+        let package = places.get(&line.package_id).map(|at| &buy.packages[*at].package);
+        if let Some(committed) = package.and_then(|own| own.committed_metrics.as_ref()) {
+            line.missing_metrics = Some(missing(committed, line)?);
+        }
+    }
+    Ok(())
+}
+
+fn missing(committed: &[CommittedMetric], line: &PackageDelivery) -> Result<Vec<MissingMetric>> {
+    // The protocol names each standard metric for the field that carries it.
+    let figures = line.to_value();
+    let has = |metric: &AvailableMetric| {
+        use AvailableMetric::{Quartile25, Quartile50, Quartile75, Quartile100};
+        let viewability = &figures[field!(PackageDelivery.viewability)];
+        match metric {
+            Quartile25 | Quartile50 | Quartile75 | Quartile100 => line.quartile_data.value().is_some(),
+            _ => [&figures, viewability].iter().any(|own| !own[metric.as_str()].is_null()),
+        }
+    };
+    let mut missing = Vec::new();
+    for metric in committed {
+        match metric {
+            CommittedMetric::Standard(own) if !has(&own.metric_id) => {
+                missing.push(twin::<MissingMetricStandard>(own)?.into());
+            }
+            CommittedMetric::Vendor(own) => {
+                let mut values = line.vendor_metric_values.iter().flatten();
+                if !values.any(|value| value.metric_id == own.metric_id && is_vendor(&value.vendor, &own.vendor)) {
+                    missing.push(twin::<MissingMetricVendor>(own)?.into());
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(missing)
+}

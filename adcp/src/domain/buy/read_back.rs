@@ -1,0 +1,47 @@
+//! Compares a change with what the upstream reports after it.
+
+use super::upstream::is_rounding;
+use super::{BuyRecord, PackageRecord};
+use crate::domain::flight::Dates;
+use crate::types::{MediaBuyStatus, UpdateMediaBuyRequest};
+
+/// The pointer of a field of `change` that the upstream contradicts.
+///
+/// `buy` has had the change applied, and has then followed the upstream. So a field that the
+/// upstream does not report is as it was asked for.
+pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<String> {
+    let differs = |asked: Option<f64>, is: Option<f64>| {
+        let [asked, is] = [asked, is].map(|amount| buy.money(amount?));
+        asked.zip(is).is_some_and(|(asked, is)| !is_rounding(asked, is))
+    };
+    let updates = change.packages.as_deref().unwrap_or_default();
+    let total = change.total_budget.as_ref().filter(|_| updates.iter().all(|own| own.canceled.is_none()));
+    let contrary = change.paused.map(|paused| if paused { MediaBuyStatus::Active } else { MediaBuyStatus::Paused });
+    let of_buy = [
+        (change.canceled.is_some() && *buy.status() != MediaBuyStatus::Canceled, pointer!(UpdateMediaBuyRequest.canceled)),
+        (contrary.as_ref() == Some(buy.status()), pointer!(UpdateMediaBuyRequest.paused)),
+        (differs(total.map(|own| own.amount), Some(buy.state.total_budget)), pointer!(UpdateMediaBuyRequest.total_budget)),
+        (is_later_or_sooner(Dates::of(None, change.end_time.as_ref()), buy.dates()), pointer!(UpdateMediaBuyRequest.end_time)),
+        (change.pacing.is_some() && change.pacing != buy.state.pacing, pointer!(UpdateMediaBuyRequest.pacing)),
+    ];
+    if let Some((_, field)) = of_buy.into_iter().find(|(unmade, _)| *unmade) {
+        return Some(field.to_owned());
+    }
+    let places = buy.places();
+    updates.iter().enumerate().find_map(|(index, update)| {
+        let own: &PackageRecord = &buy.packages[*places.get(&update.package_id)?];
+        let of_package = [
+            (update.canceled.is_some() && !own.is_canceled(), pointer!(PackageUpdate.canceled)),
+            (update.paused.is_some() && update.paused != own.package.paused, pointer!(PackageUpdate.paused)),
+            (differs(update.budget.value().copied(), own.package.budget), pointer!(PackageUpdate.budget)),
+            (is_later_or_sooner(Dates::of(None, update.end_time.as_ref()), own.dates()), pointer!(PackageUpdate.end_time)),
+        ];
+        let (_, field) = of_package.into_iter().find(|(unmade, _)| *unmade)?;
+        Some(pointer!(UpdateMediaBuyRequest.packages[index]) + field)
+    })
+}
+
+/// Whether two ends are a day or more apart. Many ad servers keep only the day.
+fn is_later_or_sooner(asked: Dates, is: Dates) -> bool {
+    asked.end.zip(is.end).is_some_and(|(asked, is)| asked.duration_since(is).abs().as_hours() >= 24)
+}

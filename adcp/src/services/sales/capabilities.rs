@@ -1,0 +1,116 @@
+//! The selling capabilities, which follow from the fields that the handlers declare.
+
+use serde_json::{Value, json};
+
+use crate::server::Registry;
+use crate::types::tools::{CreateMediaBuy, ListCreatives, SyncCreatives};
+use crate::types::{
+    BudgetCappingTimezoneBasis, MediaBuyCapabilities, MediaBuyCapabilitiesBudgetCapping,
+    MediaBuyCapabilitiesPropagationSurface, Tool, Wire,
+};
+
+/// Pairs a capability with the field of `create_media_buy` that it promises.
+macro_rules! promises {
+    ($($($capability:ident).+ => $($field:ident).+),+ $(,)?) => {
+        &[$((pointer!(GetAdcpCapabilitiesResponse.media_buy $(.$capability)+), pointer!(CreateMediaBuyRequest $(.$field)+))),+]
+    };
+}
+
+/// The capabilities that may be a plain `true`.
+const FLAGS: &[(&str, &str)] = promises![
+    execution.targeting.geo_countries => packages.targeting_overlay.geo_countries,
+    execution.targeting.geo_regions => packages.targeting_overlay.geo_regions,
+    execution.targeting.geo_regions_exclude => packages.targeting_overlay.geo_regions_exclude,
+    execution.targeting.language => packages.targeting_overlay.language,
+    execution.targeting.placement_selection => packages.targeting_overlay.placement_selection,
+    execution.targeting.property_list => packages.targeting_overlay.property_list,
+    execution.targeting.property_list_exclude => packages.targeting_overlay.property_list_exclude,
+    execution.targeting.collection_list => packages.targeting_overlay.collection_list,
+    execution.targeting.collection_list_exclude => packages.targeting_overlay.collection_list_exclude,
+    execution.targeting.demographics.supported => packages.targeting_overlay.demographics,
+    execution.targeting.age_restriction.supported => packages.targeting_overlay.age_restriction,
+    features.seller_optimized_budget => budget_allocation,
+    budget_capping.buyer_timezone_override => budget_cap_timezone,
+];
+
+/// The capabilities whose details only the adopter knows, such as its systems of postal codes.
+const DETAILED: &[(&str, &str)] = promises![
+    execution.targeting.geo_metros => packages.targeting_overlay.geo_metros,
+    execution.targeting.geo_postal_areas => packages.targeting_overlay.geo_postal_areas,
+    execution.targeting.geo_places => packages.targeting_overlay.geo_places,
+    execution.targeting.geo_proximity => packages.targeting_overlay.geo_proximity,
+    execution.targeting.keyword_targets => packages.targeting_overlay.keyword_targets,
+    execution.targeting.negative_keywords => packages.targeting_overlay.negative_keywords,
+    frequency_capping => packages.targeting_overlay.frequency_cap,
+    aggregate_frequency_capping => frequency_cap,
+    features.seller_optimized_min_spend_targets => packages.min_spend_target,
+    features.seller_optimized_package_pacing => packages.pacing,
+    features.seller_optimized_package_budgets => budget_allocation,
+    supported_optimization_metrics => packages.optimization_goals,
+    vendor_metric_optimization => packages.optimization_goals,
+];
+
+const CAPPING: &str = pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping);
+
+/// Declares what the handler of `create_media_buy` applies, and withdraws any claim to more.
+pub(super) fn declare(registry: &mut Registry) {
+    let fields = registry.fields::<CreateMediaBuy>().clone();
+    let caps = [
+        ("media_buy", pointer!(CreateMediaBuyRequest.daily_budget_cap)),
+        ("package", pointer!(CreateMediaBuyRequest.packages.daily_budget_cap)),
+    ];
+    let scopes: Vec<&str> = caps.iter().filter(|(_, field)| fields.accepts(field)).map(|own| own.0).collect();
+    for (capability, field) in FLAGS.iter().chain(DETAILED).filter(|(_, field)| !fields.accepts(field)) {
+        withdraw(registry, capability, field);
+    }
+    let bids = [pointer!(CreateMediaBuyRequest.bidding), pointer!(CreateMediaBuyRequest.packages.bidding)];
+    if !bids.iter().any(|field| fields.declares(field)) {
+        withdraw(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy.features.bidding_policy), bids[1]);
+    }
+    for (capability, field) in FLAGS {
+        if fields.accepts(field) && !(scopes.is_empty() && capability.starts_with(CAPPING)) {
+            registry.declare(at(capability, true.into()));
+        }
+    }
+    if scopes.is_empty() {
+        withdraw(registry, CAPPING, caps[0].1);
+    } else {
+        remove(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping.supported_scopes));
+        let capping = MediaBuyCapabilitiesBudgetCapping::new(scopes, ["daily"], BudgetCappingTimezoneBasis::Account);
+        registry.declare(at(CAPPING, capping.to_value()));
+    }
+    if registry.handles(SyncCreatives::INFO) && fields.accepts(pointer!(CreateMediaBuyRequest.packages.creatives)) {
+        let inline = pointer!(GetAdcpCapabilitiesResponse.media_buy.features.inline_creative_management);
+        registry.declare(at(inline, true.into()));
+    }
+}
+
+/// Declares what `get_media_buys` shows.
+pub(super) fn declare_reads(registry: &mut Registry) {
+    if registry.handles(ListCreatives::INFO) {
+        let own = MediaBuyCapabilities::new().propagation_surfaces([MediaBuyCapabilitiesPropagationSurface::Snapshot]);
+        registry.declare(at(pointer!(GetAdcpCapabilitiesResponse.media_buy), own.to_value()));
+    }
+}
+
+/// The capabilities that have `value` at a pointer, and nothing else.
+fn at(pointer: &str, value: Value) -> Value {
+    pointer.rsplit('/').filter(|name| !name.is_empty()).fold(value, |inner, name| json!({ name: inner }))
+}
+
+fn remove(registry: &mut Registry, pointer: &str) -> Option<Value> {
+    let (outer, name) = pointer.rsplit_once('/')?;
+    let object = registry.declared.pointer_mut(outer)?.as_object_mut()?;
+    let removed = object.shift_remove(name);
+    // The flag `supported` is required of its object, and the rest of that means nothing without it.
+    if name == field!(TargetingCapabilitiesDemographics.supported) && removed.is_some() {
+        remove(registry, outer);
+    }
+    removed
+}
+
+fn withdraw(registry: &mut Registry, capability: &str, field: &str) {
+    if remove(registry, capability).is_some_and(|claimed| claimed != false) {
+        tracing::warn!("the capability {capability} is not claimed, since create_media_buy does not declare {field}");
+    }
+}

@@ -1,0 +1,219 @@
+//! `create_media_buy`: every check of an order, in the order that they are made, and the entry of the buy.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ledger::Ledger;
+use super::packages::{self, Inline, Purchase};
+use super::{invoicing, v1};
+use crate::Result;
+use crate::domain::buy::{BuyRecord, budgets, dates, idle_values, purchase};
+use crate::domain::flight::Dates;
+use crate::domain::order::Order;
+use crate::platform::Step;
+use crate::server::{Call, Service};
+use crate::services::accounts;
+use crate::services::compact::hooks::{self as proposals, Execution};
+use crate::services::creatives::trafficking;
+use crate::services::governance::buys::{self as governance, Approval};
+use crate::types::tools::CreateMediaBuy;
+use crate::types::{
+    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, Nullable, StartTiming,
+};
+
+const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
+
+pub(super) struct Create;
+
+/// What was agreed, for the buy that the handler is to make.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Agreed {
+    /// The buy's own terms. It has no id or packages yet.
+    pub buy: BuyRecord,
+    pub order: Arc<Order>,
+    pub proposal: Option<Execution>,
+    pub approval: Option<Approval>,
+}
+
+impl Service for Create {
+    type Tool = CreateMediaBuy;
+    type Prepared = Agreed;
+    type Outcome = CreateMediaBuySuccess;
+    const CHECKS_FIELDS: bool = true;
+
+    async fn prepare(request: &mut CreateMediaBuyRequest, call: Call<'_>) -> Result<Agreed> {
+        let now = Timestamp::now();
+        accounts::require_usable(call).await?;
+
+        // A proposal becomes the packages that it stands for.
+        let proposal = proposals::expand(request, call).await?;
+
+        let flight = flight(request, now);
+        flight.check(Dates::default(), Dates::default(), now).map_err(|fault| fault.at(""))?;
+
+        // Whatever the handler does not declare is refused, unless it would change nothing.
+        idle_values::of_create(request, flight, call.fields::<CreateMediaBuy>());
+        call.check_fields::<CreateMediaBuy>(request)?;
+        invoicing::check::<CreateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
+
+        let mut agreed = agree(request, call, proposal, Some(now)).await?;
+
+        // The governance agent comes last, since its approval counts against the buyer's plan.
+        agreed.approval = governance::purchase(call, request, &agreed.order).await?;
+        Ok(agreed)
+    }
+
+    async fn execute(mut request: CreateMediaBuyRequest, agreed: &Agreed, call: Call<'_>) -> Result<Step> {
+        let mut inline = Inline::default();
+        for (index, package) in request.packages.iter_mut().flatten().enumerate() {
+            inline.take(call, (PACKAGES, index), &mut package.creatives, &mut package.creative_assignments);
+        }
+        if !inline.0.is_empty() {
+            Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
+        }
+        call.scope().order.get_or_init(|| agreed.order.clone());
+        let booking = async { Ok(call.adapter::<CreateMediaBuy>(request).await?.step()) };
+        match &agreed.proposal {
+            Some(proposal) => Box::pin(proposal.once(call, booking)).await,
+            None => booking.await,
+        }
+    }
+
+    async fn finish(agreed: Agreed, mut made: CreateMediaBuySuccess, call: Call<'_>) -> Result<CreateMediaBuySuccess> {
+        let Agreed { mut buy, order, proposal, approval } = agreed;
+        let now = DateTime::now();
+
+        // What the handler states wins over what was asked for.
+        buy.take_created(&made);
+        packages::enter(&mut buy, &order, std::mem::take(&mut made.packages));
+        buy.state.media_buy_id = made.media_buy_id.clone();
+        buy.state.revision = made.revision.max(Some(1));
+        buy.state.confirmed_at = Nullable::from(made.confirmed_at.value().cloned());
+        buy.state.creative_deadline.clone_from(&made.creative_deadline);
+        buy.state.created_at = Some(now.clone());
+        if let Some(status) = made.media_buy_status.clone() {
+            buy.enter(status, CanceledBy::Seller, &now);
+        }
+        buy.log(call.scope().caller.name(), "created", &now);
+        Ledger::of(call).writes(&buy)?.into_iter().for_each(|write| call.stage(write));
+
+        buy.show_created(&mut made);
+        made.packages = buy.packages.iter().map(|own| own.confirmed()).collect();
+        made.creative_deadline = made.creative_deadline.or(buy.state.end_time.clone());
+        if let Some(supported) = buy.known_status().and_then(|_| super::supported_actions(call)) {
+            let actions = supported.on(&buy, Timestamp::now());
+            made.valid_actions.get_or_insert(actions.valid);
+            made.available_actions = Some(actions.available);
+        }
+        if let Some(approval) = approval {
+            approval.keep(call, buy.id())?;
+            made.planned_delivery.get_or_insert(Box::new(approval.planned_delivery));
+        }
+        if let Some(proposal) = proposal {
+            Box::pin(proposal.executed(call, &mut made)).await?;
+        }
+        Ok(made)
+    }
+
+    /// The buy is made. If its products can no longer be bought, it is entered as it was asked for.
+    async fn recover(call: Call<'_>) -> Result<Agreed> {
+        let mut request = call.request::<CreateMediaBuy>()?;
+        let proposal = proposals::recover(&mut request, call).await?;
+        if let Some(agreed) = v1::agreed(call, &request)? {
+            return Ok(Agreed { proposal, ..agreed });
+        }
+        match agree(&mut request.clone(), call, proposal.clone(), None).await {
+            Err(error) if !error.is_transient() => {
+                tracing::warn!(%error, "a settled buy is entered without its products' terms");
+                let order = Arc::new(Order::unresolved(request.packages.iter().flatten().map(purchase::package)));
+                Ok(Agreed { buy: terms(&request, call), order, proposal, approval: None })
+            }
+            agreed => agreed,
+        }
+    }
+
+    fn resuming(agreed: Agreed, call: Call<'_>) {
+        agreed.proposal.iter().for_each(|proposal| proposal.resuming(call));
+        call.scope().order.get_or_init(|| agreed.order);
+    }
+
+    async fn failed(agreed: Agreed, call: Call<'_>) -> Result<()> {
+        match agreed.proposal {
+            Some(proposal) => proposal.release(call).await,
+            None => Ok(()),
+        }
+    }
+}
+
+fn flight(request: &CreateMediaBuyRequest, now: Timestamp) -> Dates {
+    Dates { start: dates::start(&request.start_time, now), end: request.end_time.timestamp().ok() }
+}
+
+/// Holds the packages to their products and the total to the packages, and fills the total in.
+async fn agree(
+    request: &mut CreateMediaBuyRequest,
+    call: Call<'_>,
+    proposal: Option<Execution>,
+    now: Option<Timestamp>,
+) -> Result<Agreed> {
+    let stated = budgets::stated(request.total_budget.as_deref())?;
+    let mut currency = stated.map(|total| total.currency().to_owned());
+    let dates = flight(request, now.unwrap_or_else(Timestamp::now));
+
+    // Each package: its product, price, dates, formats, minimum, bid, targeting, terms and creatives.
+    let held = proposal.as_ref().map_or(&[][..], Execution::offers);
+    let purchase = Purchase { list: PACKAGES, dates, currency: &mut currency, held, now };
+    let mut order = packages::resolve(call, request.packages.as_deref_mut().unwrap_or_default(), purchase).await?;
+
+    // The buy's own bid and frequency cap must suit every product.
+    for line in order.lines().filter(|line| line.package.bidding.is_none()) {
+        purchase::check_bid(line.price, None, request.bidding.as_deref(), "")?;
+    }
+    if request.frequency_cap.is_some() {
+        purchase::check_shared_cap(order.offers.iter())?;
+    }
+
+    // The money: one currency, whole minor units, and a total that equals the packages' budgets.
+    if let Some(currency) = &currency {
+        accounts::check_currency(call, currency)?;
+        purchase::amount(request.daily_budget_cap, currency, "", pointer!(CreateMediaBuyRequest.daily_budget_cap))?;
+        if budgets::is_shared(request.budget_allocation.as_deref()) {
+            order.packages.iter_mut().for_each(|own| own.budget = own.budget.or(stated));
+        } else if !order.packages.is_empty() {
+            let total = budgets::total(stated, order.packages.iter().filter_map(|own| own.budget), currency)?;
+            request.total_budget = Some(budgets::on_wire(total));
+        }
+    }
+    Ok(Agreed { buy: terms(request, call), order: Arc::new(order), proposal, approval: None })
+}
+
+/// The buy's own terms, as they were asked for. Webhooks and bank details are secret, and are not kept.
+pub(super) fn terms(request: &CreateMediaBuyRequest, call: Call<'_>) -> BuyRecord {
+    let mut buy = BuyRecord::new("");
+    macro_rules! copy {
+        ($to:expr; $($field:ident),+) => { $($to.$field.clone_from(&request.$field);)+ };
+    }
+    copy!(buy.state; name, pacing, bidding, daily_budget_cap, budget_cap_timezone, budget_allocation, frequency_cap, context);
+    copy!(buy.billing; po_number, agency_estimate_number, advertiser_industry);
+    buy.billing.brand = Some(request.brand.clone());
+    request.invoice_recipient.iter().for_each(|recipient| buy.billing.invoice(recipient));
+    buy.paused = request.paused == Some(true);
+    buy.state.end_time = Some(request.end_time.clone());
+    buy.state.start_time = Some(match &request.start_time {
+        StartTiming::At(start) => start.clone(),
+        _ => DateTime::now(),
+    });
+    if let Some(total) = &request.total_budget {
+        (buy.state.total_budget, buy.state.currency) = (total.amount, total.currency.clone());
+    }
+    let mut packages = request.packages.iter().flatten();
+    if request.budget_cap_timezone.is_none()
+        && (request.daily_budget_cap.is_some() || packages.any(|own| own.daily_budget_cap.is_some()))
+    {
+        let zone = pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping.fixed_timezone);
+        buy.state.budget_cap_timezone = call.engine.registry.capability(zone).and_then(|own| own.as_str()).map(Into::into);
+    }
+    buy
+}

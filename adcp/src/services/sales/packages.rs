@@ -1,0 +1,180 @@
+//! The new packages of a create or an update: resolves each to its product, and moves its creatives to the library.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use crate::domain::buy::{BuyRecord, PackageRecord, fill_package, purchase};
+use crate::domain::flight::Dates;
+use crate::domain::offer::Offer;
+use crate::domain::order::{Order, Ordered};
+use crate::domain::{formats, targeting};
+use crate::server::Call;
+use crate::services::creatives::trafficking::{self, Placing};
+use crate::services::discovery::catalog;
+use crate::services::terms;
+use crate::types::tools::{GetProducts, SyncCreatives};
+use crate::types::{
+    CreativeAsset, CreativeAssignment, DateTime, ErrorCode, Package, PackageRequest, ProductId,
+};
+use crate::{Error, Result};
+
+/// What new packages are bought into.
+pub(super) struct Purchase<'a> {
+    /// The pointer of their list in the request.
+    pub list: &'static str,
+    pub dates: Dates,
+    /// The buy's currency. If it has none yet, the first price settles it.
+    pub currency: &'a mut Option<String>,
+    /// The offer of each package, where a proposal has fixed them.
+    pub held: &'a [Offer],
+    /// The time that offers and dates are held to. There is none for a buy that is already made.
+    pub now: Option<Timestamp>,
+}
+
+/// Checks each package against its product, and writes into it what it inherits from that.
+pub(super) async fn resolve(call: Call<'_>, packages: &mut [PackageRequest], purchase: Purchase<'_>) -> Result<Order> {
+    let Purchase { list, dates, currency, held, now } = purchase;
+    let (mut order, places) = offers(call, packages, held, list).await?;
+    for (index, (asked, place)) in packages.iter_mut().zip(places).enumerate() {
+        let at = &format!("{list}/{index}");
+        let offer = place.map(|place| &order.offers[place]);
+        let own_dates = Dates::of(asked.start_time.as_ref(), asked.end_time.as_ref());
+        if let Some(now) = now {
+            own_dates.check(Dates::default(), dates, now).map_err(|fault| fault.at(at))?;
+        }
+        let price = offer.map(|offer| purchase::price(offer, asked, currency, now.unwrap_or(Timestamp::MIN), at));
+        let price = price.transpose()?;
+        let cancellation_policy = terms::agree(call, offer, asked, at)?;
+        let mut package = purchase::package(asked);
+        let budget = currency.as_deref().map(|own| purchase::check_amounts(&package, own, at));
+        let budget = budget.transpose()?.flatten();
+        if let Some((offer, price)) = offer.zip(price) {
+            formats::check_selectors(&offer.product, asked, at)?;
+            purchase::check(&offer.product, price, &package, at)?;
+            inherit(offer, asked, &mut package);
+        }
+        if let Some(metrics) = &asked.committed_metrics {
+            let product = offer.map(|offer| &*offer.product);
+            package.committed_metrics = Some(purchase::commit_metrics(product, metrics, &DateTime::now(), at)?);
+        }
+        if now.is_some() && (asked.creatives.is_some() || asked.creative_assignments.is_some()) {
+            let inline = asked.creatives.as_deref().unwrap_or_default();
+            let assigned = asked.creative_assignments.as_deref().unwrap_or_default();
+            let placing = Placing { offer, package: &package, inline, assigned, already: &[] };
+            Box::pin(trafficking::check(call, placing, at)).await?;
+        }
+        if call.handles::<SyncCreatives>() {
+            assign_inline(asked.creatives.as_deref(), &mut package.creative_assignments);
+        }
+        let record = PackageRecord { offer: place, cancellation_policy, ..PackageRecord::new(package) };
+        order.packages.push(Ordered { record, budget, flight: own_dates.or(dates).flight() });
+    }
+    Ok(order)
+}
+
+/// An order with the products that the packages name, and the place of each package's among them.
+async fn offers(call: Call<'_>, packages: &[PackageRequest], held: &[Offer], list: &str) -> Result<(Order, Vec<Option<usize>>)> {
+    let mut order = Order::default();
+    if !held.is_empty() {
+        order.offers = held.to_vec();
+        return Ok((order, (0..packages.len()).map(|place| (place < held.len()).then_some(place)).collect()));
+    }
+    if !call.handles::<GetProducts>() || packages.is_empty() {
+        return Ok((order, vec![None; packages.len()]));
+    }
+    let ids: Vec<&ProductId> = packages.iter().map(|package| &package.product_id).collect();
+    let mut found = catalog::find(call, &ids).await?;
+    let mut known: HashMap<&ProductId, usize> = HashMap::new();
+    let place = |index: usize| {
+        let id = ids[index];
+        if let Some(offer) = found.remove(id) {
+            known.insert(id, order.offers.len());
+            order.offers.push(without_presentation(offer));
+        }
+        known.get(id).map(|place| Some(*place)).ok_or_else(|| {
+            Error::new(ErrorCode::ProductNotFound, "no such product")
+                .at(format!("{list}/{index}{}", pointer!(PackageRequest.product_id)))
+                .suggestion("take a product_id from get_products")
+        })
+    };
+    let places = (0..ids.len()).map(place).collect::<Result<_>>()?;
+    Ok((order, places))
+}
+
+/// An offer without its forecast and cards, which are large and no part of the agreement.
+fn without_presentation(mut offer: Offer) -> Offer {
+    let product = &offer.product;
+    if product.forecast.is_some() || product.product_card.is_some() || product.product_card_detailed.is_some() {
+        let product = &mut *offer.product;
+        (product.forecast, product.product_card, product.product_card_detailed) = (None, None, None);
+    }
+    offer
+}
+
+/// Gives a package the targeting that its product was configured with, and the handler the product's own id.
+fn inherit(offer: &Offer, asked: &mut PackageRequest, package: &mut Package) {
+    if let Some(bound) = offer.targeting.as_deref() {
+        let own = asked.targeting_overlay.take().unwrap_or_default();
+        let whole = Some(targeting::merged(Some(bound), &own)).filter(|own| !targeting::is_empty(own));
+        asked.targeting_overlay = whole.as_ref().map(|own| Box::new(targeting::as_input(own)));
+        package.targeting_overlay = whole.map(Box::new);
+    }
+    let overlay = package.targeting_overlay.as_deref();
+    package.targeting_resolution = overlay.and_then(|own| targeting::resolution(&offer.product, own)).map(Box::new);
+    asked.product_id = offer.adapter_id().clone();
+}
+
+/// Adds an assignment for each inline creative.
+pub(super) fn assign_inline(inline: Option<&[CreativeAsset]>, assigned: &mut Option<Vec<CreativeAssignment>>) {
+    if let Some(inline) = inline {
+        assigned.get_or_insert_default().extend(inline.iter().map(purchase::assignment));
+    }
+}
+
+/// The inline creatives of a request, each with its pointer.
+#[derive(Default)]
+pub(super) struct Inline(pub Vec<(String, CreativeAsset)>);
+
+impl Inline {
+    /// Takes a package's creatives, and leaves assignments in their place. An agent with no library gets them as they came.
+    pub fn take(
+        &mut self,
+        call: Call<'_>,
+        (list, index): (&str, usize),
+        creatives: &mut Option<Vec<CreativeAsset>>,
+        assigned: &mut Option<Vec<CreativeAssignment>>,
+    ) {
+        let taken = if call.handles::<SyncCreatives>() {
+            assign_inline(creatives.as_deref(), assigned);
+            creatives.take()
+        } else {
+            creatives.clone()
+        };
+        let place = |at: usize| format!("{list}/{index}{}", pointer!(PackageRequest.creatives[at]));
+        self.0.extend(taken.into_iter().flatten().enumerate().map(|(at, own)| (place(at), own)));
+    }
+}
+
+/// Adds the packages that the handler has `made` to a buy, each with what was agreed for the one in its position.
+pub(super) fn enter(buy: &mut BuyRecord, order: &Order, made: Vec<Package>) {
+    let first_offer = buy.offers.len();
+    buy.offers.extend_from_slice(&order.offers);
+    let mut ordered = order.packages.iter();
+    for mut package in made {
+        let agreed = ordered.next().map(|own| &own.record);
+        let offer = agreed.and_then(|own| order.offers.get(own.offer?));
+        let is_same = |agreed: &&PackageRecord| {
+            let named = package.product_id.as_ref();
+            named.is_none() || named == agreed.package.product_id.as_ref() || named == offer.map(Offer::adapter_id)
+        };
+        let agreed = agreed.filter(is_same);
+        agreed.into_iter().for_each(|agreed| fill_package(&mut package, &agreed.package));
+        package.extra = Default::default();
+        buy.packages.push(PackageRecord {
+            offer: agreed.and_then(|own| own.offer).map(|place| first_offer + place),
+            cancellation_policy: agreed.and_then(|own| own.cancellation_policy.clone()),
+            ..PackageRecord::new(package)
+        });
+    }
+}

@@ -1,0 +1,385 @@
+//! `update_media_buy`: every check of a change, in the order that they are made, and its entry in the ledger.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ledger::Ledger;
+use super::packages::{self, Inline, Purchase};
+use super::{current, invoicing, lock, v1};
+use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, fill_package, idle_values, purchase, read_back};
+use crate::domain::order::Order;
+use crate::domain::stored::{self, twin};
+use crate::domain::targeting;
+use crate::domain::terms::CancellationCharge;
+use crate::platform::Step;
+use crate::server::{Call, Service};
+use crate::services::creatives::trafficking::{self, Placing};
+use crate::services::governance::buys::{self as governance, Approval};
+use crate::services::{accounts, terms};
+use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys, SyncCreatives, UpdateMediaBuy};
+use crate::types::{
+    CanceledBy, DateTime, ErrorCode, GetMediaBuyDeliveryRequest, MediaBuyState, Package, PackageId,
+    Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Warning,
+};
+use crate::wire::Version;
+use crate::{Error, Result};
+
+const PACKAGES: &str = pointer!(UpdateMediaBuyRequest.packages);
+const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
+
+pub(super) struct Update;
+
+/// A change that has passed its checks.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Change {
+    /// The request as the handler gets it, without secrets and new packages.
+    #[serde(with = "stored")]
+    pub request: UpdateMediaBuyRequest,
+    /// The new packages, and the ids of those that the buy had before them.
+    pub order: Arc<Order>,
+    pub earlier: Vec<PackageId>,
+    pub warnings: Vec<Warning>,
+    pub charge: Option<CancellationCharge>,
+    pub approval: Option<Approval>,
+    /// The buy as it was checked. It is not kept with a task.
+    #[serde(skip)]
+    buy: Option<BuyRecord>,
+    /// When this request's lock on the buy lapses, once it has one.
+    #[serde(skip)]
+    lock: AtomicI64,
+}
+
+impl Change {
+    pub fn of(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Change {
+        let mut request = request.clone();
+        (request.push_notification_config, request.reporting_webhook, request.new_packages) = (None, None, None);
+        request.invoice_recipient.iter_mut().for_each(|recipient| recipient.bank = None);
+        for update in request.packages.iter_mut().flatten() {
+            let inline = update.creatives.take().filter(|_| call.handles::<SyncCreatives>());
+            packages::assign_inline(inline.as_deref(), &mut update.creative_assignments);
+        }
+        Change {
+            request,
+            order: Arc::default(),
+            earlier: Vec::new(),
+            warnings: Vec::new(),
+            charge: None,
+            approval: None,
+            buy: None,
+            lock: AtomicI64::new(0),
+        }
+    }
+}
+
+impl Service for Update {
+    type Tool = UpdateMediaBuy;
+    type Prepared = Change;
+    type Outcome = UpdateMediaBuySuccess;
+    const CHECKS_FIELDS: bool = true;
+
+    async fn prepare(request: &mut UpdateMediaBuyRequest, call: Call<'_>) -> Result<Change> {
+        let now = Timestamp::now();
+        accounts::require_usable(call).await?;
+        terms::cancellation::show(&mut request.ext, None);
+        let warnings = change::give_cancellation_precedence(request);
+        let Some(buy) = current(call, &request.media_buy_id).await? else {
+            if call.handles::<GetMediaBuys>() {
+                let error = Error::new(ErrorCode::MediaBuyNotFound, "no such media buy");
+                return Err(error.at(pointer!(UpdateMediaBuyRequest.media_buy_id)));
+            }
+            // Only the handler can know of this buy.
+            check_not_empty(request, call)?;
+            call.check_fields::<UpdateMediaBuy>(request)?;
+            return Ok(Change::of(request, call));
+        };
+
+        // The buy must be open to this change, at the revision that the buyer read.
+        change::check_state(&buy, request, now)?;
+        terms::refuse_changes(call, &buy)?;
+        check_not_empty(request, call)?;
+        actions::check(&buy, request)?;
+
+        // Whatever the handler does not declare is refused, unless it would change nothing.
+        if call.scope().version < Version::new(3, 2) {
+            replace_targeting_whole(request, &buy);
+        }
+        let (fields, flight) = (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));
+        idle_values::of_update(request, &buy, flight, fields);
+        call.check_fields::<UpdateMediaBuy>(request)?;
+        invoicing::check::<UpdateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
+        dates::check(&buy, request, fields.accepts(pointer!(UpdateMediaBuyRequest.packages.end_time)), now)?;
+
+        // The money, and each package against its product. A total alone is first shared among the packages.
+        let scales = request.packages.is_none();
+        let at_total = |error: Error| match scales {
+            true => error.at(pointer!(UpdateMediaBuyRequest.total_budget.amount)),
+            false => error,
+        };
+        let mut currency = buy.currency().map(str::to_owned);
+        let purchase = Purchase { list: NEW_PACKAGES, dates: flight, currency: &mut currency, held: &[], now: Some(now) };
+        let order = packages::resolve(call, request.new_packages.as_deref_mut().unwrap_or_default(), purchase).await?;
+        budgets::settle(&buy, request)?;
+        check_controls(request, &buy, &order)?;
+        check_packages(request, &buy, call).await.map_err(at_total)?;
+        check_spend(request, &buy, call).await.map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
+
+        let mut change = Change { order: Arc::new(order), warnings, ..Change::of(request, call) };
+        let mut after = buy.clone();
+        change::apply(&mut after, &change.request, &DateTime::now());
+        if request.new_packages.is_some() {
+            change.earlier = buy.packages.iter().chain(&buy.gone).map(|own| own.package.package_id.clone()).collect();
+            packages::enter(&mut after, &change.order, vec![Package::new(""); change.order.packages.len()]);
+        }
+        change.approval = governance::modification(call, &buy, &after, request).await?;
+        change.charge = terms::cancellation::quote(call, &buy, request).await;
+        terms::cancellation::show(&mut request.ext, change.charge.as_ref());
+        change.buy = Some(buy);
+        Ok(change)
+    }
+
+    async fn execute(mut request: UpdateMediaBuyRequest, change: &Change, call: Call<'_>) -> Result<Step> {
+        if is_idle(&request, call) {
+            return Ok(Step::done(UpdateMediaBuySuccess::new(request.media_buy_id, 1)));
+        }
+        let mut inline = Inline::default();
+        for (index, own) in request.packages.iter_mut().flatten().enumerate() {
+            inline.take(call, (PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
+        }
+        for (index, own) in request.new_packages.iter_mut().flatten().enumerate() {
+            inline.take(call, (NEW_PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
+        }
+        if !inline.0.is_empty() {
+            Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
+        }
+        call.scope().order.get_or_init(|| change.order.clone());
+        let Some(buy) = &change.buy else { return Ok(call.adapter::<UpdateMediaBuy>(request).await?.step()) };
+        let locked = lock::take(call, buy, Some(buy.revision())).await?;
+        change.lock.store(locked.locked_until, Ordering::Relaxed);
+        let step = call.adapter::<UpdateMediaBuy>(request).await.map(|flow| flow.step());
+        // A change that is made keeps the lock until it is entered.
+        if !matches!(step, Ok(Step::Done(_))) {
+            lock::release(call, &locked, matches!(step, Ok(Step::Deferred(_)))).await;
+        }
+        step
+    }
+
+    async fn finish(mut change: Change, mut made: UpdateMediaBuySuccess, call: Call<'_>) -> Result<UpdateMediaBuySuccess> {
+        let (id, at_once) = (&change.request.media_buy_id, change.buy.is_some());
+        let known = match change.buy.take() {
+            Some(checked) => checked,
+            None => match Ledger::of(call).get(id).await? {
+                Some(stored) => stored,
+                None => return Ok(made),
+            },
+        };
+        let buy = if at_once && change.lock.load(Ordering::Relaxed) == 0 {
+            known
+        } else {
+            // A change that the handler has just made must not fail for want of this read. A task can wait.
+            let listed = match current::listed(call, id).await {
+                Err(error) if at_once => {
+                    tracing::warn!(%error, "a changed media buy could not be read back");
+                    None
+                }
+                listed => listed?,
+            };
+            let enter = |buy: &mut BuyRecord| {
+                enter(buy, &change, &made, listed.as_ref(), call)?;
+                read_back::unmade(buy, &change.request).filter(|_| !at_once).map_or(Ok(()), |at| Err(unmade(at)))
+            };
+            Ledger::of(call).update(&known, enter).await?
+        };
+
+        buy.show_updated(&mut made);
+        let places = buy.places();
+        let named = change.request.packages.iter().flatten().filter_map(|own| places.get(&own.package_id));
+        let added = buy.packages.iter().filter(|own| is_new(&change, &own.package.package_id));
+        let affected = named.map(|at| &buy.packages[*at]).chain(added);
+        made.affected_packages = Some(affected.map(|own| own.confirmed()).collect());
+        if let Some(supported) = buy.known_status().and_then(|_| super::supported_actions(call)) {
+            let actions = supported.on(&buy, Timestamp::now());
+            made.valid_actions.get_or_insert(actions.valid);
+            made.available_actions = Some(actions.available);
+        }
+        if !change.warnings.is_empty() {
+            made.warnings.get_or_insert_default().append(&mut change.warnings);
+        }
+        terms::cancellation::show(&mut made.ext, change.charge.as_ref());
+        change.approval.iter().try_for_each(|approval| approval.keep(call, buy.id()))?;
+        Ok(made)
+    }
+
+    async fn recover(call: Call<'_>) -> Result<Change> {
+        let mut request = call.request::<UpdateMediaBuy>()?;
+        if let Some(change) = v1::change(call, &request).await? {
+            return Ok(change);
+        }
+        let warnings = change::give_cancellation_precedence(&mut request);
+        if let Some(buy) = Ledger::of(call).get(&request.media_buy_id).await? {
+            if call.scope().version < Version::new(3, 2) {
+                replace_targeting_whole(&mut request, &buy);
+            }
+            // The change is made, so budgets that no longer add up are left for the upstream to report.
+            let _ = budgets::settle(&buy, &mut request);
+        }
+        Ok(Change { warnings, ..Change::of(&request, call) })
+    }
+
+    fn resuming(change: Change, call: Call<'_>) {
+        call.scope().order.get_or_init(|| change.order);
+    }
+}
+
+/// Whether a request has nothing for the handler. One that declares `ext` may find a change there.
+fn is_idle(request: &UpdateMediaBuyRequest, call: Call<'_>) -> bool {
+    let reads_ext = call.fields::<UpdateMediaBuy>().declares(pointer!(UpdateMediaBuyRequest.ext));
+    change::is_empty(request) && !(reads_ext && request.ext.is_some())
+}
+
+fn check_not_empty(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()> {
+    if !is_idle(request, call) {
+        return Ok(());
+    }
+    Err(Error::new(ErrorCode::InvalidRequest, "the request has no field that this release defines as a change")
+        .suggestion("Send `paused`, `canceled`, a budget, a date or a change to a package."))
+}
+
+/// Before 3.2 a package's `targeting_overlay` replaces the old one whole. The handler gets that as a patch.
+fn replace_targeting_whole(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord) {
+    let places = buy.places();
+    for update in request.packages.iter_mut().flatten() {
+        let was = places.get(&update.package_id).and_then(|at| buy.packages[*at].package.targeting_overlay.as_deref());
+        if let Some(new) = &mut update.targeting_overlay {
+            **new = targeting::replacing(was, new);
+        }
+    }
+}
+
+/// Checks the buy's own daily cap, bid and frequency cap against all of its products.
+fn check_controls(request: &UpdateMediaBuyRequest, buy: &BuyRecord, added: &Order) -> Result<()> {
+    if let Some(currency) = buy.currency() {
+        let cap = request.daily_budget_cap.value().copied();
+        purchase::amount(cap, currency, "", pointer!(UpdateMediaBuyRequest.daily_budget_cap))?;
+    }
+    for price in buy.running().filter(|own| own.package.bidding.is_none()).filter_map(|own| buy.price(own)) {
+        purchase::check_bid(price, None, request.bidding.value().map(Box::as_ref), "")?;
+    }
+    if request.frequency_cap.value().is_some() {
+        purchase::check_shared_cap(buy.running().filter_map(|own| buy.offer(own)).chain(&added.offers))?;
+    } else if request.frequency_cap.is_absent() && buy.state.frequency_cap.is_some() {
+        purchase::check_shared_cap(added.offers.iter())?;
+    }
+    Ok(())
+}
+
+/// Holds what each update sets to the product and price that its package was bought at.
+async fn check_packages(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: Call<'_>) -> Result<()> {
+    let (places, now) = (buy.places(), DateTime::now());
+    for (index, update) in request.packages.iter().flatten().enumerate() {
+        let Some(was) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else { continue };
+        let (at, mut sets) = (&format!("{PACKAGES}/{index}"), Package::new(""));
+        change::apply_to_package(&mut sets, update, &now);
+        if let Some(currency) = buy.currency() {
+            purchase::check_amounts(&sets, currency, at)?;
+        }
+        let offer = buy.offer(was);
+        if let Some((offer, price)) = offer.zip(buy.price(was)) {
+            purchase::check(&offer.product, price, &sets, at)?;
+        }
+        if update.creatives.is_some() || update.creative_assignments.is_some() {
+            let placing = Placing {
+                offer,
+                package: &was.package,
+                inline: update.creatives.as_deref().unwrap_or_default(),
+                assigned: update.creative_assignments.as_deref().unwrap_or_default(),
+                already: was.package.creative_assignments.as_deref().unwrap_or_default(),
+            };
+            Box::pin(trafficking::check(call, placing, at)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to cut a budget below its spend. If that cannot be read, a cut goes ahead unless it would lower a cancellation fee.
+async fn check_spend(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: Call<'_>) -> Result<()> {
+    let cuts = budgets::cuts(buy, request);
+    let has_begun = buy.dates().start.is_none_or(|start| start <= Timestamp::now());
+    if cuts.is_empty() || !has_begun || !call.handles::<GetMediaBuyDelivery>() {
+        return Ok(());
+    }
+    let mut asked = GetMediaBuyDeliveryRequest::new().media_buy_ids([buy.id()]);
+    asked.account = call.named_account().map(Box::new);
+    match call.adapter::<GetMediaBuyDelivery>(asked).await.and_then(|flow| flow.done()) {
+        Ok(report) => {
+            let mut own = report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());
+            own.try_for_each(|delivery| budgets::check_spend(&cuts, delivery))
+        }
+        Err(error) if buy.running().any(|own| own.cancellation_policy.is_some()) => {
+            let message = "the buy's spend cannot be read just now, so its budget cannot be cut; it can be paused";
+            Err(Error::new(ErrorCode::ServiceUnavailable, message).cause(error))
+        }
+        Err(error) => {
+            tracing::warn!(%error, "a budget is cut with its spend unknown");
+            Ok(())
+        }
+    }
+}
+
+fn is_new(change: &Change, package: &PackageId) -> bool {
+    !change.order.packages.is_empty() && !change.earlier.contains(package)
+}
+
+/// Enters a change that has been made: what was asked, then what the handler says, then what the upstream shows.
+fn enter(
+    buy: &mut BuyRecord,
+    change: &Change,
+    made: &UpdateMediaBuySuccess,
+    listed: Option<&MediaBuyState>,
+    call: Call<'_>,
+) -> Result<()> {
+    let (now, revision) = (DateTime::now(), buy.revision());
+    lock::clear(buy, change.lock.load(Ordering::Relaxed));
+    change::apply(buy, &change.request, &now);
+
+    let stated = made.affected_packages.iter().flatten().cloned();
+    let (mut added, changed): (Vec<Package>, Vec<Package>) = stated.partition(|own| is_new(change, &own.package_id));
+    if added.is_empty() {
+        let reported = listed.into_iter().flat_map(|own| &own.packages);
+        added = reported.filter(|own| is_new(change, &own.package_id)).map(twin).collect::<Result<_>>()?;
+    }
+    // A read may have found the new packages first, without their terms.
+    buy.packages.retain(|own| !is_new(change, &own.package.package_id));
+    packages::enter(buy, &change.order, added);
+    let places = buy.places();
+    for mut package in changed {
+        if let Some(own) = places.get(&package.package_id).map(|at| &mut buy.packages[*at]) {
+            package.extra = Default::default();
+            fill_package(&mut package, &own.package);
+            own.package = package;
+        }
+    }
+    buy.take_updated(made);
+    if let Some(status) = made.media_buy_status.clone() {
+        buy.enter(status, CanceledBy::Buyer, &now);
+    }
+    if let Some(listed) = listed {
+        buy.follow(listed, &now)?;
+    }
+    // A deferred change may be finished more than once.
+    if let Some(charge) = change.charge.as_ref().filter(|own| !buy.cancellations.contains(own)) {
+        buy.cancellations.push(charge.clone());
+    }
+    buy.state.revision = buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
+    buy.log(call.scope().caller.name(), change::name(&change.request), &now);
+    Ok(())
+}
+
+fn unmade(field: String) -> Error {
+    Error::new(ErrorCode::InvalidState, "the seller confirmed the change, but its ad server does not show it")
+        .recovery(Recovery::Correctable)
+        .at(field)
+        .suggestion("Read the buy, and send what is still wanted with a new idempotency_key.")
+}
