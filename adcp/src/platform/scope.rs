@@ -24,6 +24,9 @@ pub(crate) struct Scope {
     pub task: OnceLock<TaskRef>,
     /// What a compact tool or a proposal has settled for the handler that carries it out.
     pub handed_on: parking_lot::Mutex<http::Extensions>,
+    /// What the request buys, once it has been checked.
+    #[cfg(feature = "media-buy")]
+    pub order: OnceLock<Arc<crate::domain::order::Order>>,
 }
 
 /// Which of an account's records were stored before it had a tenant, and so keep their keys.

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::mode::Mode;
 use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
-use crate::server::updates::{CONFIRMED_AT_ONCE, NO_CHANGE};
+use crate::domain::buy::Billing;
+use crate::domain::buy::change::{CONFIRMED_AT_ONCE, NO_CHANGE};
+use crate::services::sales::ledger::Ledger;
 use crate::store::{self, Store, Table};
 use crate::types::secrets;
 use crate::types::tools::UpdateMediaBuy;
@@ -34,7 +36,9 @@ impl ManualQueue {
         ManualQueue::default()
     }
 
-    /// Confirms the changes of sandbox and mock accounts at once. A live change always waits.
+    /// Confirms at once the changes of the test accounts that have an overlay, which then holds them.
+    ///
+    /// Those are mock accounts, and with [`sandbox_overlay`](crate::server::Server::sandbox_overlay) sandbox ones. A live change always waits.
     pub fn confirming_tests_at_once(self) -> ManualQueue {
         ManualQueue { confirms_tests: true }
     }
@@ -55,10 +59,10 @@ impl ManualQueue {
                 ErrorCode::UnsupportedFeature,
                 "this buy cannot get new packages; make a new buy",
             );
-            return Err(error.at("/new_packages"));
+            return Err(error.at(pointer!(UpdateMediaBuyRequest.new_packages)));
         }
         let buy = request.media_buy_id.to_string();
-        if self.confirms_tests && cx.mode().is_test() {
+        if self.confirms_tests && cx.scope().pool.is_some() {
             let mut confirmed = UpdateMediaBuySuccess::new(buy, 1);
             confirmed.extra.insert(CONFIRMED_AT_ONCE.to_owned(), true.into());
             return done(confirmed);
@@ -66,13 +70,16 @@ impl ManualQueue {
         let change = without_secrets(request);
         // A second attempt at one request finds the ticket of the first.
         let name = format!("{}{}{change}{buy}", cx.scope().of_account(), request.idempotency_key);
+        let billing = Ledger::within(cx.scope()).get(&buy).await?.map(|buy| buy.billing);
         let ticket = Ticket {
             id: hex::encode(&digest::digest(&digest::SHA256, name.as_bytes()).as_ref()[..8]),
             opened_at: DateTime::now().to_string(),
             mode: cx.mode(),
             caller: cx.caller().name().to_owned(),
             account_id: cx.account().id().to_owned(),
+            tenant: cx.scope().account.tenant.clone(),
             media_buy_id: buy,
+            billing: billing.unwrap_or_default(),
             change,
             task: cx.task().clone(),
             verdict: None,
@@ -90,7 +97,7 @@ impl ManualQueue {
 fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
     let mut change = request.to_value();
     if let Some(members) = change.as_object_mut() {
-        members.retain(|key, _| key == "cancellation_reason" || !NO_CHANGE.contains(&key.as_str()));
+        members.retain(|key, _| key == field!(UpdateMediaBuyRequest.cancellation_reason) || !NO_CHANGE.contains(&key.as_str()));
     }
     secrets::mask(&mut change);
     change
@@ -116,7 +123,7 @@ impl ManualWork {
         match verdict {
             Verdict::Confirmed => done(UpdateMediaBuySuccess::new(ticket.media_buy_id, 1)),
             Verdict::Declined(reason) => {
-                let code = if ticket.change["canceled"] == true {
+                let code = if ticket.change[field!(UpdateMediaBuyRequest.canceled)] == true {
                     ErrorCode::NotCancellable
                 } else {
                     ErrorCode::PolicyViolation
@@ -157,8 +164,14 @@ pub struct Ticket {
     pub caller: String,
     /// The account.
     pub account_id: String,
+    /// The account's tenant, if it has one.
+    #[serde(default)]
+    pub tenant: Option<String>,
     /// The buy.
     pub media_buy_id: String,
+    /// Its brand, purchase order and the like.
+    #[serde(default)]
+    pub billing: Billing,
     /// The members of `update_media_buy` to apply. Their text is the buyer's, and their secrets are masked.
     pub change: Value,
     task: TaskRef,

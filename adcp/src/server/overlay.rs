@@ -108,8 +108,7 @@ impl Registry {
         let tool = &mut self.tools[T::INFO.index];
         let fields = tool.wrappers.fields.get_or_insert_with(|| tool.fields.clone());
         for pointer in pointers {
-            let opens = !fields.accepts(pointer) || fields.within(pointer).is_some();
-            if opens && let Err(fault) = fields.declare((Handling::Applies, pointer)) {
+            if let Err(fault) = fields.declare((Handling::Applies, pointer)) {
                 tracing::error!("an allowance of {}: {fault}", T::INFO.name);
             }
         }

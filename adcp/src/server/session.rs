@@ -87,6 +87,8 @@ impl Engine {
             trail,
             task: OnceLock::new(),
             handed_on: Mutex::default(),
+            #[cfg(feature = "media-buy")]
+            order: OnceLock::new(),
         };
         if let Some(controller) = self.controller.as_ref().filter(|_| scope.pool.is_some()) {
             controller.wrap_account(&mut scope, &work).await?;

@@ -41,7 +41,9 @@ pub async fn run(args: Args) -> crate::Exit {
                     "mode": ticket.mode,
                     "caller": ticket.caller,
                     "account_id": ticket.account_id,
+                    "tenant": ticket.tenant,
                     "media_buy_id": ticket.media_buy_id,
+                    "billing": ticket.billing,
                     "change": ticket.change,
                 });
                 writeln!(std::io::stdout(), "{line}")?;

@@ -32,6 +32,9 @@ pub(crate) const NO_CHANGE: [&str; 12] = [
     field!(UpdateMediaBuyRequest.cancellation_reason),
 ];
 
+/// Marks a handler's response whose change no upstream has made, for the overlay to hold.
+pub(crate) const CONFIRMED_AT_ONCE: &str = "confirmed_at_once";
+
 /// The names of the fields that an update, or one of its packages, changes.
 pub(crate) fn changed_fields(part: &impl Wire) -> Vec<String> {
     let text = part.to_vec();

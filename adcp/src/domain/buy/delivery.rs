@@ -1,8 +1,9 @@
-//! What the SDK adds to an upstream's delivery figures. It changes none of them.
+//! What the SDK adds to an upstream's delivery figures. It changes nothing that was billed.
 
 use super::BuyRecord;
 use super::purchase::is_vendor;
 use crate::Result;
+use crate::domain::offer::Rates;
 use crate::domain::stored::twin;
 use crate::types::{
     AvailableMetric, CommittedMetric, DateRangeSupport, MediaBuyDelivery, MissingMetric,
@@ -13,6 +14,16 @@ use crate::types::{
 pub(crate) fn is_lifetime_only(buy: &BuyRecord) -> bool {
     let mut products = buy.offers.iter().map(|offer| &offer.product);
     products.any(|own| own.reporting_capabilities.date_range_support == DateRangeSupport::LifetimeOnly)
+}
+
+/// Shows the agreed price of each package that has not been billed yet, and so has no rate.
+pub(crate) fn price_unbilled(buy: &BuyRecord, report: &mut MediaBuyDelivery) {
+    let places = buy.places();
+    for line in report.by_package.iter_mut().filter(|line| line.rate == 0.0 && line.spend == 0.0) {
+        let price = places.get(&line.package_id).and_then(|at| buy.price(&buy.packages[*at]));
+        let alike = price.filter(|price| price.pricing_model() == Some(line.pricing_model.as_str()));
+        line.rate = alike.and_then(|price| Rates::of(price).fixed_price).unwrap_or(0.0);
+    }
 }
 
 /// Lists on each package the committed metrics that its figures lack.

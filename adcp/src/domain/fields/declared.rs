@@ -99,6 +99,19 @@ impl Fields {
         self.find(pointer).map_or(Handling::Refuses, |entry| entry.handling)
     }
 
+    /// The same, but for an object that is nothing without the fields that are declared in it, such as
+    /// targeting: what becomes of the most demanding of those.
+    pub fn effect(&self, pointer: &str) -> Handling {
+        let entry = self.find(pointer).filter(|entry| entry.handling != Handling::Refuses);
+        let Some(entry) = entry else { return Handling::Refuses };
+        let inner = entry.inner.as_ref().map(|inner| &inner.entries);
+        let Some(inner) = inner.filter(|all| all.iter().all(|own| own.row.class == Class::Declared)) else {
+            return entry.handling;
+        };
+        let mut order = [Handling::ByHand, Handling::Applies].into_iter();
+        order.find(|wanted| inner.iter().any(|own| own.handling == *wanted)).unwrap_or(Handling::Refuses)
+    }
+
     /// Whether a request may have the field at a pointer without indexes.
     pub fn accepts(&self, pointer: &str) -> bool {
         self.handling(pointer) != Handling::Refuses

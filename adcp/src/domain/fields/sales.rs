@@ -1,6 +1,6 @@
 //! The classes of the fields of the tools that make, change and read media buys.
 
-pub(super) const TOOLS: super::Tools = tools![];
+pub(super) const TOOLS: super::Tools = tools![CreateMediaBuy, UpdateMediaBuy, GetMediaBuys, GetMediaBuyDelivery];
 
 classes! {
     CreateMediaBuyRequest {
@@ -16,7 +16,7 @@ classes! {
         Record: agency_estimate_number;
         Basic: budget, paused = false, creatives(CreativeAsset), creative_assignments(CreativeAssignment),
             targeting_overlay(TargetingInput), bidding(BiddingPolicy);
-        Declared: start_time, end_time, pacing = "even", bid_price, impressions, min_spend_target,
+        Declared: start_time, end_time, pacing, bid_price, impressions, min_spend_target,
             daily_budget_cap, catalogs, optimization_goals, audience_evidence_requirements,
             audience_evidence_pins;
     }
@@ -69,9 +69,10 @@ classes! {
     }
     GetMediaBuyDeliveryRequest {
         Sdk: status_filter;
-        Hint: requested_metrics, include_package_daily_breakdown, reporting_dimensions, attribution_window;
+        Hint: reporting_dimensions, attribution_window;
         Basic: media_buy_ids;
-        Declared: start_date, end_date, reporting_revision_id, pagination,
+        Declared: start_date, end_date, reporting_revision_id, pagination, requested_metrics,
+            include_package_daily_breakdown = false,
             time_granularity => "UNSUPPORTED_GRANULARITY", include_window_breakdown = false;
     }
 }

@@ -58,7 +58,11 @@ impl Service for Create {
         call.check_fields::<CreateMediaBuy>(request)?;
         invoicing::check::<CreateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
 
-        let mut agreed = agree(request, call, proposal, Some(now)).await?;
+        let agreed = agree(request, call, proposal.clone(), Some(now)).await;
+        let mut agreed = agreed.map_err(|error| match &proposal {
+            Some(proposal) => proposal.relocate(error),
+            None => error,
+        })?;
 
         // The governance agent comes last, since its approval counts against the buyer's plan.
         agreed.approval = governance::purchase(call, request, &agreed.order).await?;

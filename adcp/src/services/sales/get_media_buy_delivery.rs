@@ -60,6 +60,7 @@ pub(super) async fn read(request: GetMediaBuyDeliveryRequest, call: Call<'_>) ->
     for (row, buy) in rows.iter_mut().zip(&known) {
         let Some(buy) = buy else { continue };
         row.currency = row.currency.take().or(buy.currency().map(str::to_owned));
+        delivery::price_unbilled(buy, row);
         delivery::note_missing_metrics(buy, row)?;
     }
     // One currency for the whole response is stated only where it is that of every buy.

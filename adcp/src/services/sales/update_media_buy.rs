@@ -16,6 +16,7 @@ use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
 use crate::platform::Step;
 use crate::server::{Call, Service};
+use crate::services::compact::hooks as proposals;
 use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::governance::buys::{self as governance, Approval};
 use crate::services::{accounts, terms};
@@ -193,6 +194,7 @@ impl Service for Update {
             Ledger::of(call).update(&known, enter).await?
         };
 
+        proposals::updated(call, &buy).await?;
         buy.show_updated(&mut made);
         let places = buy.places();
         let named = change.request.packages.iter().flatten().filter_map(|own| places.get(&own.package_id));

@@ -14,7 +14,7 @@ use crate::domain::offer::Offer;
 use crate::domain::order::Order;
 use crate::domain::stored::twin;
 use crate::server::Call;
-use crate::services::governance::buys::Approval;
+use crate::services::{self, governance};
 use crate::types::{CreateMediaBuyRequest, PackageRequest, UpdateMediaBuyRequest, Warning, Wire};
 
 /// `request` with each field of the note's copy in place of its own.
@@ -43,7 +43,7 @@ pub(super) fn agreed(call: Call<'_>, request: &CreateMediaBuyRequest) -> Result<
     let Some((text, offers, _)) = note else { return Ok(None) };
     let request = noted(request, serde_json::from_str(&text)?)?;
     let order = order(request.packages.as_deref(), offers);
-    let approval = Approval::v1(call)?;
+    let approval = governance::v1::approval(call)?;
     Ok(Some(Agreed { buy: terms(&request, call), order, proposal: None, approval }))
 }
 
@@ -55,6 +55,6 @@ pub(super) async fn change(call: Call<'_>, request: &UpdateMediaBuyRequest) -> R
     let buy = Ledger::of(call).get(&request.media_buy_id).await?;
     change.earlier = buy.iter().flat_map(|buy| buy.places().into_keys()).collect();
     (change.order, change.warnings) = (order(request.new_packages.as_deref(), offers), warnings);
-    (change.charge, change.approval) = (call.noted("cancellation_charge")?, Approval::v1(call)?);
+    (change.charge, change.approval) = (services::terms::v1::charge(call)?, governance::v1::approval(call)?);
     Ok(Some(change))
 }

@@ -1,0 +1,45 @@
+//! The fields that storyboards send to every seller, which the overlay holds where the adapter does not apply them.
+
+use serde_json::Value;
+
+use crate::controller::json::Object;
+use crate::server::{Call, Registry};
+use crate::types::Tool;
+use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
+
+macro_rules! fields {
+    ($type:ident: $($($field:ident).+),+) => { &[$(pointer!($type $(.$field)+)),+] };
+}
+
+const OF_CREATE: &[&str] = fields!(CreateMediaBuyRequest: pacing, invoice_recipient, reporting_webhook,
+    artifact_webhook, packages.start_time, packages.end_time, packages.pacing, packages.bid_price,
+    packages.impressions, packages.catalogs, packages.optimization_goals, packages.targeting_overlay,
+    packages.audience_evidence_requirements, packages.audience_evidence_pins,
+    packages.creative_assignments, packages.creatives);
+
+/// The basics are among these, since the overlay makes at once what a live account waits for.
+const OF_UPDATE: &[&str] = fields!(UpdateMediaBuyRequest: name, paused, canceled, start_time, end_time,
+    total_budget, pacing, daily_budget_cap, invoice_recipient, reporting_webhook, packages.budget,
+    packages.paused, packages.canceled, packages.start_time, packages.end_time, packages.pacing,
+    packages.bid_price, packages.impressions, packages.catalogs, packages.optimization_goals,
+    packages.targeting_overlay, packages.keyword_targets_add, packages.keyword_targets_remove,
+    packages.negative_keywords_add, packages.negative_keywords_remove, packages.creative_assignments,
+    packages.creatives);
+
+const OF_DELIVERY: &[&str] = fields!(GetMediaBuyDeliveryRequest: start_date, end_date, requested_metrics,
+    include_package_daily_breakdown);
+
+pub(super) fn install(registry: &mut Registry) {
+    registry.allow_fields::<CreateMediaBuy>(OF_CREATE);
+    registry.allow_fields::<UpdateMediaBuy>(OF_UPDATE);
+    registry.allow_fields::<GetMediaBuyDelivery>(OF_DELIVERY);
+}
+
+/// Lists in a response's `ext` the fields of its request that a live account would have had refused.
+pub(super) fn warn<T: Tool>(ext: &mut Option<Value>, call: Call<'_>) {
+    let held = call.engine.registry.fields::<T>().refused(call.input);
+    if !held.is_empty() {
+        call.touched_overlay();
+        ext.get_or_insert_default().set("adcp_overlay_not_applied", held);
+    }
+}

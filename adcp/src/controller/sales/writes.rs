@@ -1,0 +1,69 @@
+//! What the overlay does around the handlers that make and change buys.
+
+use super::held::Held;
+use super::{allowances, reads, scenarios};
+use crate::Result;
+use crate::controller::{discovery, forced_response, table};
+use crate::domain::buy::change::CONFIRMED_AT_ONCE;
+use crate::server::{Call, Flow};
+use crate::services::sales::ledger::Ledger;
+use crate::store::Table;
+use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
+use crate::types::{CreateMediaBuyRequest, CreateMediaBuySuccess, UpdateMediaBuyRequest, UpdateMediaBuySuccess};
+
+/// The tasks of the bookings that were forced to wait. The upstream will have no order for them.
+fn forced_tasks(call: Call<'_>) -> Table<'_, ()> {
+    table(call, "forced_booking")
+}
+
+pub(super) async fn create(request: CreateMediaBuyRequest, call: Call<'_>) -> Result<Flow<CreateMediaBuy>> {
+    discovery::check_browsers(call, request.packages.as_deref().unwrap_or_default()).await?;
+    discovery::booked(call).await?;
+    let Some(forced) = forced_response::forced(call).await? else { return call.bare_adapter(request).await };
+    if let Some(task) = call.scope().task.get() {
+        call.stage(forced_tasks(call).write(task.id(), &())?);
+    }
+    Ok(forced)
+}
+
+pub(super) async fn created(mut made: CreateMediaBuySuccess, call: Call<'_>) -> Result<CreateMediaBuySuccess> {
+    allowances::warn::<CreateMediaBuy>(&mut made.ext, call);
+    let products: Vec<&str> = made.packages.iter().filter_map(|own| own.product_id.as_deref()).collect();
+    if !discovery::seeded(call, &products).await?.is_empty() {
+        call.touched_overlay();
+    }
+    if let Some(task) = call.scope().task.get()
+        && forced_tasks(call).get(task.id()).await?.is_some()
+    {
+        scenarios::list_as_seeded(call, &made.media_buy_id).await?;
+    }
+    Ok(made)
+}
+
+/// Holds a change that no upstream has made: one that the queue of manual work confirmed at once, or one to a seeded buy.
+pub(super) async fn update(request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Flow<UpdateMediaBuy>> {
+    let id = &request.media_buy_id;
+    let seeded = scenarios::is_seeded(call, id).await?;
+    let mut made = match call.bare_adapter::<UpdateMediaBuy>(request.clone()).await {
+        Ok(Flow::Done(made)) => made,
+        // The upstream does not know a seeded buy, so that one error of the handler's is set aside.
+        Err(error) if seeded && (error.code().as_str().ends_with("NOT_FOUND") || error.upstream_status() == Some(404)) => {
+            UpdateMediaBuySuccess::new(id, 1)
+        }
+        other => return other,
+    };
+    if (made.extra.shift_remove(CONFIRMED_AT_ONCE).is_some() || seeded)
+        && let Some(row) = reads::upstream_row(call, id).await?
+    {
+        let start = Ledger::of(call).get(id).await?.and_then(|buy| buy.dates().start);
+        let has_begun = start.is_none_or(|start| start <= jiff::Timestamp::now());
+        let hold = |held: Option<Held>| {
+            let mut held = held.unwrap_or_default();
+            held.change(&row, &request, has_begun);
+            Ok(held)
+        };
+        Held::table(call).update(id, hold).await?;
+        call.touched_overlay();
+    }
+    Ok(Flow::Done(made))
+}
