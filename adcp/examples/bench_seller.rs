@@ -1,6 +1,7 @@
 //! An in-memory seller, for measuring what the SDK itself costs. Its bearer is `test-token`.
 //!
-//! All is as by default, validation included, but for the store and the caps on rates.
+//! All is as by default, validation and the checks of each package included, but for the store and
+//! the caps on rates. It serves no ads, so its buys wait for creatives until they are canceled.
 
 use std::path::PathBuf;
 
@@ -27,8 +28,64 @@ struct Args {
 
 struct Seller {
     products: Vec<Shared<Product>>,
-    /// The first package's budget of each buy, by the buy's number.
-    budgets: Mutex<Vec<f64>>,
+    /// By the number in each buy's id.
+    buys: Mutex<Vec<Buy>>,
+}
+
+struct Buy {
+    status: MediaBuyStatus,
+    currency: String,
+    confirmed_at: DateTime,
+    end_time: DateTime,
+    bidding: Option<Box<BiddingPolicy>>,
+    lines: Vec<LineItem>,
+}
+
+struct LineItem {
+    budget: f64,
+    paused: Option<bool>,
+    canceled: Option<bool>,
+    bid_price: Option<f64>,
+    bidding: Option<Box<BiddingPolicy>>,
+    targeting: Option<Box<Targeting>>,
+}
+
+impl Buy {
+    fn state(&self, id: &str) -> MediaBuyState {
+        let packages = self.lines.iter().enumerate().map(|(index, line)| {
+            let mut package = PackageState::new(format!("{id}_{index}")).budget(line.budget);
+            (package.paused, package.canceled) = (line.paused, line.canceled);
+            (package.bid_price, package.bidding) = (line.bid_price, line.bidding.clone());
+            package.targeting_overlay = line.targeting.clone();
+            package
+        });
+        let running = self.lines.iter().filter(|line| line.canceled.is_none());
+        let (total, confirmed) = (running.map(|line| line.budget).sum::<f64>(), self.confirmed_at.clone());
+        let mut state = MediaBuyState::new(id, self.status.clone(), &self.currency, total, confirmed, 1, packages);
+        state.bidding = self.bidding.clone();
+        state.end_time(&self.end_time)
+    }
+}
+
+impl LineItem {
+    fn change(&mut self, update: PackageUpdate) {
+        self.budget = update.budget.into_value().unwrap_or(self.budget);
+        (self.paused, self.canceled) = (update.paused.or(self.paused), update.canceled);
+        if update.bid_price.is_some() || !update.bidding.is_absent() {
+            (self.bid_price, self.bidding) = (update.bid_price, update.bidding.into_value());
+        }
+        if let Some(patch) = update.targeting_overlay {
+            let targeting = self.targeting.get_or_insert_default();
+            patch.geo_countries.apply_to(&mut targeting.geo_countries);
+            patch.geo_postal_areas.apply_to(&mut targeting.geo_postal_areas);
+            patch.device_type.apply_to(&mut targeting.device_type);
+        }
+    }
+}
+
+/// The number that ends an id.
+fn number(id: &str) -> Option<usize> {
+    id.rsplit_once('_')?.1.parse().ok()
 }
 
 #[adcp::platform]
@@ -48,35 +105,51 @@ impl Sales for Seller {
         done(GetProductsResponse::new().products(products).cache_scope("public"))
     }
 
-    async fn create_media_buy(
-        &self,
-        order: CreateMediaBuyRequest,
-        _: &Ctx<Self>,
-    ) -> Reply<CreateMediaBuy> {
-        let asked = order.packages.unwrap_or_default();
-        let first = asked.first().ok_or_else(|| Error::invalid("/packages", "name a package"))?;
-        let id = {
-            let mut budgets = self.budgets.lock();
-            budgets.push(first.budget.unwrap_or_default());
-            format!("mb_{}", budgets.len() - 1)
-        };
-        let packages = asked.into_iter().enumerate().map(|(index, asked)| {
-            let mut package = Package::new(format!("{id}_{index}"))
-                .product_id(asked.product_id)
-                .pricing_option_id(asked.pricing_option_id);
-            package.budget = asked.budget;
-            package
+    #[applies(bidding, packages(bid_price, bidding))]
+    #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
+    async fn create_media_buy(&self, req: CreateMediaBuyRequest, cx: &Ctx<Self>) -> Reply<CreateMediaBuy> {
+        let total = req.total_budget.ok_or_else(|| Error::invalid("/packages", "name a package"))?;
+        let lines = cx.order().lines().map(|line| LineItem {
+            budget: line.budget.to_f64(),
+            paused: line.package.paused,
+            canceled: None,
+            bid_price: line.package.bid_price,
+            bidding: line.package.bidding.clone(),
+            targeting: line.package.targeting_overlay.clone(),
         });
-        let buy = CreateMediaBuySuccess::new(id.as_str(), DateTime::now(), 1, packages);
-        done(buy.media_buy_status(MediaBuyStatus::PendingCreatives))
+        let (status, now) = (MediaBuyStatus::PendingCreatives, DateTime::now());
+        let buy = Buy {
+            status: status.clone(),
+            currency: total.currency,
+            confirmed_at: now.clone(),
+            end_time: req.end_time,
+            bidding: req.bidding,
+            lines: lines.collect(),
+        };
+        let (count, mut buys) = (buy.lines.len(), self.buys.lock());
+        let id = format!("mb_{}", buys.len());
+        buys.push(buy);
+        let packages = (0..count).map(|index| Package::new(format!("{id}_{index}")));
+        done(CreateMediaBuySuccess::new(id.as_str(), now, 1, packages).media_buy_status(status))
     }
 
-    async fn update_media_buy(
-        &self,
-        change: UpdateMediaBuyRequest,
-        _: &Ctx<Self>,
-    ) -> Reply<UpdateMediaBuy> {
-        done(UpdateMediaBuySuccess::new(change.media_buy_id, change.revision.unwrap_or(1) + 1))
+    #[applies(bidding, packages(bid_price, bidding))]
+    #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
+    async fn update_media_buy(&self, req: UpdateMediaBuyRequest, _: &Ctx<Self>) -> Reply<UpdateMediaBuy> {
+        let mut buys = self.buys.lock();
+        let buy = number(&req.media_buy_id).and_then(|at| buys.get_mut(at));
+        let buy = buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        if req.canceled.is_some() {
+            buy.status = MediaBuyStatus::Canceled;
+        }
+        buy.end_time = req.end_time.unwrap_or(buy.end_time.clone());
+        req.bidding.apply_to(&mut buy.bidding);
+        for update in req.packages.into_iter().flatten() {
+            if let Some(line) = number(&update.package_id).and_then(|at| buy.lines.get_mut(at)) {
+                line.change(update);
+            }
+        }
+        done(UpdateMediaBuySuccess::new(req.media_buy_id, 1))
     }
 
     async fn get_media_buy_delivery(
@@ -88,8 +161,21 @@ impl Sales for Seller {
         done(GetMediaBuyDeliveryResponse::new(period, Vec::<MediaBuyDelivery>::new()))
     }
 
-    async fn get_media_buys(&self, _: GetMediaBuysRequest, _: &Ctx<Self>) -> Reply<GetMediaBuys> {
-        done(GetMediaBuysResponse::new(Vec::<MediaBuyState>::new()))
+    async fn get_media_buys(&self, req: GetMediaBuysRequest, _: &Ctx<Self>) -> Reply<GetMediaBuys> {
+        let buys = self.buys.lock();
+        let state = |at: usize| Some(buys.get(at)?.state(&format!("mb_{at}")));
+        if let Some(ids) = &req.media_buy_ids {
+            return done(GetMediaBuysResponse::new(ids.iter().filter_map(|id| state(number(id)?))));
+        }
+        let asked = req.pagination.unwrap_or_default();
+        let from = asked.cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+        let wanted = req.status_filter.as_deref().unwrap_or_default();
+        let mut found = (from..buys.len()).filter(|at| wanted.contains(&buys[*at].status));
+        let page: Vec<_> = found.by_ref().take(asked.max_results.unwrap_or(50) as usize).filter_map(state).collect();
+        let next = found.next().map(|at| at.to_string());
+        let mut paging = PaginationResponse::new(next.is_some());
+        paging.cursor = next;
+        done(GetMediaBuysResponse::new(page).pagination(paging))
     }
 }
 
@@ -110,7 +196,7 @@ async fn main() -> Result<()> {
     let products = read_products(&args.products)
         .map_err(|error| Error::config(format!("{}: {error}", args.products.display())))?;
     let keys = ApiKeys::new().key("test-token", Caller::new("buyer"));
-    let server = Server::new(Seller { products, budgets: Mutex::default() }, keys)
+    let server = Server::new(Seller { products, buys: Mutex::default() }, keys)
         .claim(SalesNonGuaranteed)
         .capabilities(json!({"media_buy": {"supported_pricing_models": ["cpm"]}}))
         .limits(Limits::default().without_rates());

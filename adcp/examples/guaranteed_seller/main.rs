@@ -24,6 +24,9 @@ use serde_json::json;
 /// A buy above this budget waits for the ad server's approval as a deferred task.
 const APPROVAL_ABOVE: f64 = 100_000.0;
 
+/// The wait between two polls of a small order's approval.
+const POLL: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// What a guaranteed product promises, each with the strictest that a buyer may ask for.
 fn terms() -> Policy {
     Policy::new()
@@ -83,25 +86,28 @@ impl Sales for Seller {
         done(GetProductsResponse::new().products(products).cache_scope("account"))
     }
 
+    #[refuses(paused, packages(paused))]
     async fn create_media_buy(
         &self,
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
         let (orders, creatives) = (orders(cx), creatives(cx).await?);
-        let order = orders.place(&req, &creatives, cx.idempotency_key()).await?;
+        let order = orders.place(&req, cx.order(), &creatives, cx.idempotency_key()).await?;
         let approval = order.approval();
         // A small order is approved within moments, so its buyer need not come back for it.
         for _ in 0..if order.budget > APPROVAL_ABOVE { 0 } else { 3 } {
             match orders.approved(&approval).await {
                 Ok(Some(booked)) => return done(booked),
                 Err(error) if !error.is_transient() => return Err(error),
-                _ => {}
+                _ => tokio::time::sleep(POLL).await,
             }
         }
         cx.later(approval).message("The order waits for the publisher's approval.").reply()
     }
 
+    #[by_hand(name, paused, canceled, start_time, end_time, total_budget, invoice_recipient)]
+    #[by_hand(packages(budget, paused, canceled))]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,
@@ -123,8 +129,7 @@ impl Sales for Seller {
         req: GetMediaBuysRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
-        let found = orders(cx).find(req.media_buy_ids.as_deref()).await?;
-        done(GetMediaBuysResponse::new(found.iter().map(|order| order.state())))
+        done(orders(cx).page(&req).await?)
     }
 
     async fn get_media_buy_delivery(
@@ -133,8 +138,9 @@ impl Sales for Seller {
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuyDelivery> {
         let (orders, mut deliveries) = (orders(cx), Vec::new());
-        let found = orders.find(req.media_buy_ids.as_deref()).await?;
-        for order in &found {
+        let mut found = orders.find(req.media_buy_ids.as_deref()).await?;
+        for order in &mut found {
+            orders.load_lines(order).await?;
             deliveries.push(orders.delivery(order).await?);
         }
         let since = found.iter().map(|order| &order.created_at).min_by_key(|at| at.as_str());

@@ -75,7 +75,7 @@ impl Order {
     }
 
     /// The ad server keeps no revisions, so this says 1 and the SDK counts them.
-    pub fn state(&self) -> MediaBuyState {
+    fn state(&self) -> MediaBuyState {
         let packages = self.line_items.iter().map(|line| {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
@@ -104,35 +104,49 @@ impl Orders<'_> {
             orders.extend(self.upstream.get::<Order>(["v1", "orders", id]).optional().await?);
         }
         orders.retain(|order| order.advertiser_id == self.advertiser);
-        for order in &mut orders {
-            let mut lines: Value =
-                self.upstream.get(["v1", "orders", &order.order_id, "lineitems"]).await?;
-            order.line_items = serde_json::from_value(lines["line_items"].take())?;
-        }
         Ok(orders)
+    }
+
+    pub async fn load_lines(&self, order: &mut Order) -> Result<()> {
+        let mut lines: Value = self.upstream.get(["v1", "orders", &order.order_id, "lineitems"]).await?;
+        order.line_items = serde_json::from_value(lines["line_items"].take())?;
+        Ok(())
     }
 
     pub async fn get(&self, id: &str) -> Result<Order> {
         let found = self.find(Some(&[id.into()])).await?.pop();
-        found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))
+        let mut order = found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        self.load_lines(&mut order).await.map(|()| order)
+    }
+
+    /// One page of buys. Each order's line items take a call, so none is read past the page.
+    pub async fn page(&self, req: &GetMediaBuysRequest) -> Result<GetMediaBuysResponse> {
+        let asked = req.pagination.as_deref().cloned().unwrap_or_default();
+        let (mut page, size) = (Vec::new(), asked.max_results.unwrap_or(50) as usize);
+        let from = asked.cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+        let found = self.find(req.media_buy_ids.as_deref()).await?;
+        for (at, mut order) in found.into_iter().enumerate().skip(from) {
+            self.load_lines(&mut order).await?;
+            if req.status_filter.as_ref().is_some_and(|wanted| !wanted.contains(&order.status())) {
+                continue;
+            } else if page.len() == size {
+                let more = PaginationResponse::new(true).cursor(at.to_string());
+                return Ok(GetMediaBuysResponse::new(page).pagination(more));
+            }
+            page.push(order.state());
+        }
+        Ok(GetMediaBuysResponse::new(page).pagination(PaginationResponse::new(false)))
     }
 
     /// Makes the order and its line items. The ad server makes each only once for one `key`.
     pub async fn place(
         &self,
         req: &CreateMediaBuyRequest,
+        bought: &adcp::selling::Order,
         creatives: &Creatives<'_>,
         key: Option<&str>,
     ) -> Result<Order> {
-        let (Some(packages), Some(total)) = (&req.packages, &req.total_budget) else {
-            return Err(Error::invalid("/packages", "a buy needs packages"));
-        };
-        if req.paused == Some(true) || packages.iter().any(|package| package.paused == Some(true)) {
-            return Err(Error::new(
-                ErrorCode::UnsupportedFeature,
-                "an order cannot be booked paused",
-            ));
-        }
+        let total = req.total_budget.as_ref().ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
         // An order has no fields for its flight, so the approver reads that in its name.
         let name =
             format!("{}, from {} to {}", req.brand.domain, req.start_time.to_value(), req.end_time);
@@ -141,12 +155,12 @@ impl Orders<'_> {
             "budget": total.amount, "currency": total.currency,
         });
         let order: Order = self.upstream.post(["v1", "orders"], &new).await?;
-        for (index, package) in packages.iter().enumerate() {
+        for (index, asked) in bought.lines().enumerate() {
             let key = key.map(|key| format!("{key}-{index}"));
-            let new = json!({ "product_id": package.product_id, "budget": package.budget, "client_request_id": key });
+            let new = json!({ "product_id": asked.product_id, "budget": asked.budget.to_f64(), "client_request_id": key });
             let line: LineItem =
                 self.upstream.post(["v1", "orders", &order.order_id, "lineitems"], &new).await?;
-            self.attach(&order, &line, creatives.ids(&package.creative_assignments)).await?;
+            self.attach(&order, &line, creatives.ids(&asked.package.creative_assignments)).await?;
         }
         Ok(order)
     }
@@ -223,7 +237,7 @@ impl Orders<'_> {
                 line.line_item_id.as_str(),
                 line.spend,
                 "cpm",
-                cpm,
+                (cpm * 100.0).round() / 100.0,
                 &order.currency,
             )
             .impressions(line.impressions)

@@ -75,15 +75,20 @@ impl Sales for Seller {
         )
     }
 
+    #[applies(pacing)]
+    #[refuses(paused, packages(paused))]
     async fn create_media_buy(
         &self,
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
         let creatives = creatives(cx).await?;
-        done(orders(cx).place(&req, &creatives, cx.idempotency_key()).await?.booked())
+        done(orders(cx).place(&req, cx.order(), &creatives, cx.idempotency_key()).await?.booked())
     }
 
+    #[applies(canceled, pacing)]
+    #[by_hand(name, paused, start_time, end_time, total_budget, invoice_recipient)]
+    #[by_hand(packages(budget, paused, canceled, creatives, creative_assignments))]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,

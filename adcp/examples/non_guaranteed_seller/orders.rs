@@ -18,7 +18,9 @@ pub struct Order {
     status: String,
     budget: f64,
     currency: String,
+    pacing: Pacing,
     flight_start: Option<DateTime>,
+    flight_end: Option<DateTime>,
     created_at: DateTime,
     line_items: Vec<LineItem>,
 }
@@ -80,7 +82,7 @@ impl Order {
                 .budget(line.budget)
         };
         let (id, packages) = (self.order_id.as_str(), self.line_items.iter().map(package));
-        MediaBuyState::new(
+        let mut state = MediaBuyState::new(
             id,
             self.status(),
             &self.currency,
@@ -88,7 +90,9 @@ impl Order {
             self.created_at.clone(),
             1,
             packages,
-        )
+        );
+        (state.start_time, state.end_time) = (self.flight_start.clone(), self.flight_end.clone());
+        state.pacing(self.pacing.clone())
     }
 }
 
@@ -121,31 +125,24 @@ impl Orders<'_> {
     pub async fn place(
         &self,
         req: &CreateMediaBuyRequest,
+        bought: &adcp::selling::Order,
         creatives: &Creatives<'_>,
         key: Option<&str>,
     ) -> Result<Order> {
-        let (Some(packages), Some(total)) =
-            (&req.packages, req.total_budget.as_ref().filter(|total| total.amount > 0.0))
-        else {
+        let Some(total) = req.total_budget.as_ref().filter(|total| total.amount > 0.0) else {
             return Err(Error::new(ErrorCode::BudgetTooLow, "a buy needs a budget").at("/packages"));
         };
-        if req.paused == Some(true) || packages.iter().any(|package| package.paused == Some(true)) {
-            return Err(Error::new(
-                ErrorCode::UnsupportedFeature,
-                "an order cannot be booked paused",
-            ));
-        }
-        let line = |package: &PackageRequest| {
-            let creatives = creatives.ids(&package.creative_assignments);
-            json!({ "product_id": package.product_id, "budget": package.budget, "creative_ids": creatives })
+        let line = |line: adcp::selling::Line<'_>| {
+            let creatives = creatives.ids(&line.package.creative_assignments);
+            json!({ "product_id": line.product_id, "budget": line.budget.to_f64(), "creative_ids": creatives })
         };
-        let start = Some(&req.start_time).filter(|start| **start != StartTiming::Asap);
+        let flight = bought.lines().next().map(|line| line.flight);
         let new = json!({
             "name": req.name.as_ref().unwrap_or(&req.brand.domain),
             "advertiser_id": self.advertiser, "client_request_id": key,
-            "budget": total.amount, "currency": total.currency, "pacing": req.pacing,
-            "flight_start": start, "flight_end": req.end_time,
-            "line_items": packages.iter().map(line).collect::<Vec<_>>(),
+            "budget": total.amount, "currency": total.currency, "pacing": req.pacing.as_ref().unwrap_or(&Pacing::Even),
+            "flight_start": flight.map(|own| own.start.to_string()), "flight_end": req.end_time,
+            "line_items": bought.lines().map(line).collect::<Vec<_>>(),
         });
         self.upstream.post(["v1", "orders"], &new).await
     }

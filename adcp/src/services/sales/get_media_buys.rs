@@ -25,7 +25,9 @@ pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
     let ids = request.media_buy_ids.clone();
     let history = usize::try_from(request.include_history.unwrap_or(0)).unwrap_or(0);
     let snapshots = request.include_snapshot == Some(true);
-    let statuses = request.status_filter.clone().or(ids.is_none().then(|| MediaBuyStatus::Active.into()));
+    // The handler is given the default filter too, so that one which pages fills its pages.
+    request.status_filter = request.status_filter.or(ids.is_none().then(|| MediaBuyStatus::Active.into()));
+    let statuses = request.status_filter.clone();
     let mut response = call.adapter::<GetMediaBuys>(request).await?.done()?;
 
     // The upstream's rows are narrowed and cut to the page before the ledger is read.
