@@ -131,7 +131,7 @@ impl Limits {
     }
 
     /// How long after it was claimed a request may still be changing the upstream.
-    pub(super) fn in_flight_millis(&self) -> i64 {
+    pub(crate) fn in_flight_millis(&self) -> i64 {
         self.handler_timeout.as_millis() as i64 + self.late_write_millis()
     }
 

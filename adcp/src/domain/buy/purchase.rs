@@ -171,7 +171,7 @@ pub(crate) fn commit_metrics(
             _ => None,
         })
     };
-    let each = |(index, asked)| {
+    let each = |(index, asked): (usize, &AskedMetric)| {
         commit(asked)?.ok_or_else(|| {
             Error::new(ErrorCode::TermsRejected, "the product does not report this metric")
                 .at([at, &pointer!(PackageRequest.committed_metrics[index])].concat())

@@ -45,7 +45,6 @@ impl Service for Create {
 
     async fn prepare(request: &mut CreateMediaBuyRequest, call: Call<'_>) -> Result<Agreed> {
         let now = Timestamp::now();
-        accounts::require_usable(call).await?;
 
         // A proposal becomes the packages that it stands for.
         let proposal = proposals::expand(request, call).await?;

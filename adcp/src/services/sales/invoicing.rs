@@ -11,12 +11,20 @@ pub(super) async fn check<T: Tool>(call: Call<'_>, recipient: Option<&BusinessEn
     let field = pointer!(CreateMediaBuyRequest.invoice_recipient);
     let Some(recipient) = recipient.filter(|_| !call.fields::<T>().declares(field)) else { return Ok(()) };
     let account = Box::pin(Registered::of(call)).await?;
-    let entity = account.as_ref().and_then(|account| account.billing_entity());
-    if entity.is_some_and(|own| own.legal_name == recipient.legal_name) {
+    let entity = account.as_ref().and_then(|account| account.settings.billing_entity.as_deref());
+    if entity.is_some_and(|own| is_same(recipient, own)) {
         return Ok(());
     }
     let message = "this seller invoices only the account's own billing entity";
     Err(Error::new(ErrorCode::UnsupportedFeature, message)
         .at(field)
         .suggestion("Leave the field out, or register that entity with sync_accounts."))
+}
+
+/// Whether all that a `recipient` states is as the account's `own` entity has it.
+fn is_same(recipient: &BusinessEntity, own: &BusinessEntity) -> bool {
+    macro_rules! agree {
+        ($($field:ident),+) => { $((recipient.$field.is_none() || recipient.$field == own.$field))&&+ };
+    }
+    recipient.legal_name == own.legal_name && agree!(vat_id, tax_id, registration_number, address, contacts, bank)
 }

@@ -19,7 +19,7 @@ use crate::server::{Call, Service};
 use crate::services::compact::hooks as proposals;
 use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::governance::buys::{self as governance, Approval};
-use crate::services::{accounts, terms};
+use crate::services::terms;
 use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys, SyncCreatives, UpdateMediaBuy};
 use crate::types::{
     CanceledBy, DateTime, ErrorCode, GetMediaBuyDeliveryRequest, MediaBuyState, Package, PackageId,
@@ -83,7 +83,6 @@ impl Service for Update {
 
     async fn prepare(request: &mut UpdateMediaBuyRequest, call: Call<'_>) -> Result<Change> {
         let now = Timestamp::now();
-        accounts::require_usable(call).await?;
         terms::cancellation::show(&mut request.ext, None);
         let warnings = change::give_cancellation_precedence(request);
         let Some(buy) = current(call, &request.media_buy_id).await? else {
@@ -141,25 +140,15 @@ impl Service for Update {
         Ok(change)
     }
 
-    async fn execute(mut request: UpdateMediaBuyRequest, change: &Change, call: Call<'_>) -> Result<Step> {
+    async fn execute(request: UpdateMediaBuyRequest, change: &Change, call: Call<'_>) -> Result<Step> {
         if is_idle(&request, call) {
             return Ok(Step::done(UpdateMediaBuySuccess::new(request.media_buy_id, 1)));
         }
-        let mut inline = Inline::default();
-        for (index, own) in request.packages.iter_mut().flatten().enumerate() {
-            inline.take(call, (PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
-        }
-        for (index, own) in request.new_packages.iter_mut().flatten().enumerate() {
-            inline.take(call, (NEW_PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
-        }
-        if !inline.0.is_empty() {
-            Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
-        }
         call.scope().order.get_or_init(|| change.order.clone());
-        let Some(buy) = &change.buy else { return Ok(call.adapter::<UpdateMediaBuy>(request).await?.step()) };
+        let Some(buy) = &change.buy else { return make(request, call).await };
         let locked = lock::take(call, buy, Some(buy.revision())).await?;
         change.lock.store(locked.locked_until, Ordering::Relaxed);
-        let step = call.adapter::<UpdateMediaBuy>(request).await.map(|flow| flow.step());
+        let step = make(request, call).await;
         // A change that is made keeps the lock until it is entered.
         if !matches!(step, Ok(Step::Done(_))) {
             lock::release(call, &locked, matches!(step, Ok(Step::Deferred(_)))).await;
@@ -233,6 +222,21 @@ impl Service for Update {
     fn resuming(change: Change, call: Call<'_>) {
         call.scope().order.get_or_init(|| change.order);
     }
+}
+
+/// Puts the inline creatives in the library, and calls the handler.
+async fn make(mut request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Step> {
+    let mut inline = Inline::default();
+    for (index, own) in request.packages.iter_mut().flatten().enumerate() {
+        inline.take(call, (PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
+    }
+    for (index, own) in request.new_packages.iter_mut().flatten().enumerate() {
+        inline.take(call, (NEW_PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
+    }
+    if !inline.0.is_empty() {
+        Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
+    }
+    Ok(call.adapter::<UpdateMediaBuy>(request).await?.step())
 }
 
 /// Whether a request has nothing for the handler. One that declares `ext` may find a change there.
