@@ -60,8 +60,17 @@ impl Buy {
             package
         });
         let running = self.lines.iter().filter(|line| line.canceled.is_none());
-        let (total, confirmed) = (running.map(|line| line.budget).sum::<f64>(), self.confirmed_at.clone());
-        let mut state = MediaBuyState::new(id, self.status.clone(), &self.currency, total, confirmed, 1, packages);
+        let (total, confirmed) =
+            (running.map(|line| line.budget).sum::<f64>(), self.confirmed_at.clone());
+        let mut state = MediaBuyState::new(
+            id,
+            self.status.clone(),
+            &self.currency,
+            total,
+            confirmed,
+            1,
+            packages,
+        );
         state.bidding = self.bidding.clone();
         state.end_time(&self.end_time)
     }
@@ -107,8 +116,13 @@ impl Sales for Seller {
 
     #[applies(bidding, packages(bid_price, bidding))]
     #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
-    async fn create_media_buy(&self, req: CreateMediaBuyRequest, cx: &Ctx<Self>) -> Reply<CreateMediaBuy> {
-        let total = req.total_budget.ok_or_else(|| Error::invalid("/packages", "name a package"))?;
+    async fn create_media_buy(
+        &self,
+        req: CreateMediaBuyRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<CreateMediaBuy> {
+        let total =
+            req.total_budget.ok_or_else(|| Error::invalid("/packages", "name a package"))?;
         let lines = cx.order().lines().map(|line| LineItem {
             budget: line.budget.to_f64(),
             paused: line.package.paused,
@@ -135,10 +149,15 @@ impl Sales for Seller {
 
     #[applies(bidding, packages(bid_price, bidding))]
     #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
-    async fn update_media_buy(&self, req: UpdateMediaBuyRequest, _: &Ctx<Self>) -> Reply<UpdateMediaBuy> {
+    async fn update_media_buy(
+        &self,
+        req: UpdateMediaBuyRequest,
+        _: &Ctx<Self>,
+    ) -> Reply<UpdateMediaBuy> {
         let mut buys = self.buys.lock();
         let buy = number(&req.media_buy_id).and_then(|at| buys.get_mut(at));
-        let buy = buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        let buy =
+            buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
         if req.canceled.is_some() {
             buy.status = MediaBuyStatus::Canceled;
         }
@@ -171,7 +190,11 @@ impl Sales for Seller {
         let from = asked.cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
         let wanted = req.status_filter.as_deref().unwrap_or_default();
         let mut found = (from..buys.len()).filter(|at| wanted.contains(&buys[*at].status));
-        let page: Vec<_> = found.by_ref().take(asked.max_results.unwrap_or(50) as usize).filter_map(state).collect();
+        let page: Vec<_> = found
+            .by_ref()
+            .take(asked.max_results.unwrap_or(50) as usize)
+            .filter_map(state)
+            .collect();
         let next = found.next().map(|at| at.to_string());
         let mut paging = PaginationResponse::new(next.is_some());
         paging.cursor = next;

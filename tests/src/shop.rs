@@ -153,6 +153,7 @@ impl Sales for Shop {
         }))?)
     }
 
+    #[applies(new_packages)]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,

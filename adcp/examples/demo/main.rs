@@ -58,10 +58,14 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
 
     let end = jiff::Timestamp::now() + Duration::from_secs(30 * 86_400);
     let package = PackageRequest::new(product.product_id.clone(), price.clone()).budget(BUDGET);
-    let order = CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package.clone()]);
+    let order =
+        CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package.clone()]);
 
     // The ad server takes no bids, so the seller refuses one and books nothing.
-    let bid = order.clone().packages([package.bid_price(6.5)]).idempotency_key("a-bid-that-cannot-be-sent");
+    let bid = order
+        .clone()
+        .packages([package.bid_price(6.5)])
+        .idempotency_key("a-bid-that-cannot-be-sent");
     let Err(refusal) = seller.create_media_buy(&bid).await else {
         return Err(Error::internal("the seller confirmed a bid that it cannot send"));
     };

@@ -108,14 +108,16 @@ impl Orders<'_> {
     }
 
     pub async fn load_lines(&self, order: &mut Order) -> Result<()> {
-        let mut lines: Value = self.upstream.get(["v1", "orders", &order.order_id, "lineitems"]).await?;
+        let mut lines: Value =
+            self.upstream.get(["v1", "orders", &order.order_id, "lineitems"]).await?;
         order.line_items = serde_json::from_value(lines["line_items"].take())?;
         Ok(())
     }
 
     pub async fn get(&self, id: &str) -> Result<Order> {
         let found = self.find(Some(&[id.into()])).await?.pop();
-        let mut order = found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        let mut order =
+            found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
         self.load_lines(&mut order).await.map(|()| order)
     }
 
@@ -146,7 +148,10 @@ impl Orders<'_> {
         creatives: &Creatives<'_>,
         key: Option<&str>,
     ) -> Result<Order> {
-        let total = req.total_budget.as_ref().ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
+        let total = req
+            .total_budget
+            .as_ref()
+            .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
         // An order has no fields for its flight, so the approver reads that in its name.
         let name =
             format!("{}, from {} to {}", req.brand.domain, req.start_time.to_value(), req.end_time);

@@ -4,10 +4,10 @@ use ring::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::mode::Mode;
-use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
 use crate::domain::buy::Billing;
 use crate::domain::buy::change::{CONFIRMED_AT_ONCE, NO_CHANGE};
+use crate::mode::Mode;
+use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
 use crate::services::sales::ledger::Ledger;
 use crate::store::{self, Store, Table};
 use crate::types::secrets;
@@ -97,7 +97,10 @@ impl ManualQueue {
 fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
     let mut change = request.to_value();
     if let Some(members) = change.as_object_mut() {
-        members.retain(|key, _| key == field!(UpdateMediaBuyRequest.cancellation_reason) || !NO_CHANGE.contains(&key.as_str()));
+        members.retain(|key, _| {
+            key == field!(UpdateMediaBuyRequest.cancellation_reason)
+                || !NO_CHANGE.contains(&key.as_str())
+        });
     }
     secrets::mask(&mut change);
     change

@@ -30,6 +30,7 @@ pub fn changes(request: &UpdateMediaBuyRequest) -> Vec<String> {
     let list = field!(UpdateMediaBuyRequest.packages);
     let own = changed_fields(request).into_iter().filter(|name| name != list);
     let of_packages = request.packages.iter().flatten().flat_map(changed_fields);
-    let names: BTreeSet<String> = own.chain(of_packages.map(|name| format!("{list}.{name}"))).collect();
+    let names: BTreeSet<String> =
+        own.chain(of_packages.map(|name| format!("{list}.{name}"))).collect();
     Vec::from_iter(names)
 }

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use crate::Result;
+use crate::controller::creatives::add_placeholders;
 use crate::controller::json::Object;
 use crate::server::{Call, Registry};
-use crate::types::Tool;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
+use crate::types::{CreateMediaBuyRequest, Tool, UpdateMediaBuyRequest};
 
 macro_rules! fields {
     ($type:ident: $($($field:ident).+),+) => { &[$(pointer!($type $(.$field)+)),+] };
@@ -33,6 +35,28 @@ pub(super) fn install(registry: &mut Registry) {
     registry.allow_fields::<CreateMediaBuy>(OF_CREATE);
     registry.allow_fields::<UpdateMediaBuy>(OF_UPDATE);
     registry.allow_fields::<GetMediaBuyDelivery>(OF_DELIVERY);
+}
+
+pub(super) async fn create(
+    mut request: CreateMediaBuyRequest,
+    call: Call<'_>,
+) -> Result<CreateMediaBuyRequest> {
+    for inline in request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut()) {
+        add_placeholders(call, inline).await?;
+    }
+    Ok(request)
+}
+
+pub(super) async fn update(
+    mut request: UpdateMediaBuyRequest,
+    call: Call<'_>,
+) -> Result<UpdateMediaBuyRequest> {
+    let changed = request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut());
+    let added = request.new_packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut());
+    for inline in changed.chain(added).collect::<Vec<_>>() {
+        add_placeholders(call, inline).await?;
+    }
+    Ok(request)
 }
 
 /// Lists in a response's `ext` the fields of its request that a live account would have had refused.

@@ -65,8 +65,15 @@ impl Held {
 
         let (row, mut asked) = (row.to_value(), change.to_value());
         asked.set("total_budget", asked["total_budget"]["amount"].clone());
-        asked.get_mut("start_time").filter(|start| **start == "asap").map(|start| *start = crate::controller::json::now());
-        hold(&mut self.fields, &row, &asked.except(&["packages", "context", "ext", "revision", "account"]));
+        asked
+            .get_mut("start_time")
+            .filter(|start| **start == "asap")
+            .map(|start| *start = crate::controller::json::now());
+        hold(
+            &mut self.fields,
+            &row,
+            &asked.except(&["packages", "context", "ext", "revision", "account"]),
+        );
         for update in asked.list("packages") {
             let id = update.word("package_id");
             if let Some(package) = row.list("packages").iter().find(|own| own["package_id"] == id) {

@@ -10,19 +10,32 @@ mod writes;
 use super::{Controller, forced_response};
 use crate::server::Registry;
 use crate::types::Tool;
-use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, GetMediaBuys, ListCreatives, UpdateMediaBuy};
+use crate::types::tools::{
+    CreateMediaBuy, GetMediaBuyDelivery, GetMediaBuys, ListCreatives, UpdateMediaBuy,
+};
 
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     allowances::install(registry);
     if registry.handles(CreateMediaBuy::INFO) {
-        registry.wrap_handler::<CreateMediaBuy>(|request, call| Box::pin(writes::create(request, call)));
-        registry.wrap_response::<CreateMediaBuy>(|made, call| Box::pin(writes::created(made, call)));
+        registry.wrap_request::<CreateMediaBuy>(|request, call| {
+            Box::pin(allowances::create(request, call))
+        });
+        registry.wrap_handler::<CreateMediaBuy>(|request, call| {
+            Box::pin(writes::create(request, call))
+        });
+        registry
+            .wrap_response::<CreateMediaBuy>(|made, call| Box::pin(writes::created(made, call)));
         controller.scenario("force_create_media_buy_arm", |params, call| {
             Box::pin(forced_response::force(params, call, CreateMediaBuy::INFO, "input-required"))
         });
     }
     if registry.handles(UpdateMediaBuy::INFO) {
-        registry.wrap_handler::<UpdateMediaBuy>(|request, call| Box::pin(writes::update(request, call)));
+        registry.wrap_request::<UpdateMediaBuy>(|request, call| {
+            Box::pin(allowances::update(request, call))
+        });
+        registry.wrap_handler::<UpdateMediaBuy>(|request, call| {
+            Box::pin(writes::update(request, call))
+        });
         registry.wrap_response::<UpdateMediaBuy>(|mut made, call| {
             allowances::warn::<UpdateMediaBuy>(&mut made.ext, call);
             Box::pin(async { Ok(made) })
@@ -30,7 +43,9 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     }
     // A library alone reads a seeded buy too, for its creatives' assignments.
     if registry.handles(GetMediaBuys::INFO) || registry.handles(ListCreatives::INFO) {
-        controller.scenario("seed_media_buy", |params, call| Box::pin(scenarios::seed_media_buy(params, call)));
+        controller.scenario("seed_media_buy", |params, call| {
+            Box::pin(scenarios::seed_media_buy(params, call))
+        });
     }
     if registry.handles(GetMediaBuys::INFO) {
         registry.wrap_handler::<GetMediaBuys>(|request, call| Box::pin(reads::buys(request, call)));
@@ -39,8 +54,12 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         });
     }
     if registry.handles(GetMediaBuyDelivery::INFO) {
-        registry.wrap_handler::<GetMediaBuyDelivery>(|request, call| Box::pin(reads::delivery(request, call)));
-        controller.scenario("simulate_delivery", |params, call| Box::pin(simulation::simulate_delivery(params, call)));
+        registry.wrap_handler::<GetMediaBuyDelivery>(|request, call| {
+            Box::pin(reads::delivery(request, call))
+        });
+        controller.scenario("simulate_delivery", |params, call| {
+            Box::pin(simulation::simulate_delivery(params, call))
+        });
         controller.scenario("simulate_budget_spend", |params, call| {
             Box::pin(simulation::simulate_budget_spend(params, call))
         });

@@ -53,7 +53,10 @@ pub(super) async fn upstream_row(call: Call<'_>, id: &str) -> Result<Option<Medi
 }
 
 /// Every page of the handler's list, so that the SDK can page it together with the seeded buys.
-async fn whole_list(mut request: GetMediaBuysRequest, call: Call<'_>) -> Result<GetMediaBuysResponse> {
+async fn whole_list(
+    mut request: GetMediaBuysRequest,
+    call: Call<'_>,
+) -> Result<GetMediaBuysResponse> {
     let (mut rows, mut cursors) = (Vec::new(), HashSet::new());
     request.pagination = Some(Box::new(PaginationRequest::new().max_results(100)));
     loop {
@@ -72,7 +75,10 @@ async fn whole_list(mut request: GetMediaBuysRequest, call: Call<'_>) -> Result<
     }
 }
 
-pub(super) async fn buys(mut request: GetMediaBuysRequest, call: Call<'_>) -> Result<Flow<GetMediaBuys>> {
+pub(super) async fn buys(
+    mut request: GetMediaBuysRequest,
+    call: Call<'_>,
+) -> Result<Flow<GetMediaBuys>> {
     // A held status may differ from the upstream's, so the handler must not filter by it.
     request.status_filter = Some(status::ALL.into());
     let seeded = take_seeded(call, &mut request.media_buy_ids).await?;
@@ -94,18 +100,24 @@ pub(super) async fn buys(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
     Ok(Flow::Done(response))
 }
 
-pub(super) async fn delivery(mut request: GetMediaBuyDeliveryRequest, call: Call<'_>) -> Result<Flow<GetMediaBuyDelivery>> {
+pub(super) async fn delivery(
+    mut request: GetMediaBuyDeliveryRequest,
+    call: Call<'_>,
+) -> Result<Flow<GetMediaBuyDelivery>> {
     let range = request.to_value().only(&["start_date", "end_date"]);
     request.status_filter = request.status_filter.map(|_| status::ALL.into());
     let seeded = take_seeded(call, &mut request.media_buy_ids).await?;
     let mut response = call.bare_adapter::<GetMediaBuyDelivery>(request).await?.done()?.to_value();
     let mut rows = response.unlist("media_buy_deliveries");
-    let empty = |buy: &BuyRecord| json!({
-        "media_buy_id": buy.id(), "status": buy.status(), "totals": { "impressions": 0, "spend": 0 }, "by_package": [],
-    });
+    let empty = |buy: &BuyRecord| {
+        json!({
+            "media_buy_id": buy.id(), "status": buy.status(), "totals": { "impressions": 0, "spend": 0 }, "by_package": [],
+        })
+    };
     rows.extend(seeded.iter().map(empty));
     let ids: Vec<String> = rows.iter().map(|row| row.word("media_buy_id").to_owned()).collect();
-    let (known, held) = (Ledger::of(call).get_many(&ids).await?, Held::table(call).get_many(&ids).await?);
+    let (known, held) =
+        (Ledger::of(call).get_many(&ids).await?, Held::table(call).get_many(&ids).await?);
     let mut edited = !seeded.is_empty();
     for ((row, buy), held) in rows.iter_mut().zip(known).zip(held) {
         if let Some(held) = held {
@@ -117,7 +129,8 @@ pub(super) async fn delivery(mut request: GetMediaBuyDeliveryRequest, call: Call
             edited = true;
             for (date, end) in [("start_date", "start"), ("end_date", "end")] {
                 if range.has(date) {
-                    response["reporting_period"].set(end, format!("{}T00:00:00.000Z", range.word(date)));
+                    response["reporting_period"]
+                        .set(end, format!("{}T00:00:00.000Z", range.word(date)));
                 }
             }
         }
@@ -137,8 +150,12 @@ async fn price_fixtures(call: Call<'_>, buy: &BuyRecord, row: &mut Value) -> Res
     let seeded = crate::controller::discovery::seeded(call, &ids).await?;
     let places = buy.places();
     for line in row.list_mut("by_package") {
-        let Some(own) = places.get(line.word("package_id")).map(|at| &buy.packages[*at]) else { continue };
-        let is_fixture = buy.offer(own).is_some_and(|offer| seeded.iter().any(|own| own.product_id == *offer.adapter_id()));
+        let Some(own) = places.get(line.word("package_id")).map(|at| &buy.packages[*at]) else {
+            continue;
+        };
+        let is_fixture = buy
+            .offer(own)
+            .is_some_and(|offer| seeded.iter().any(|own| own.product_id == *offer.adapter_id()));
         let Some(price) = buy.price(own).filter(|_| is_fixture) else { continue };
         line.patch(&price.to_value().only(&["pricing_model", "currency"]));
         let rate = match price {

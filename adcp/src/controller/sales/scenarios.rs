@@ -38,7 +38,8 @@ pub(super) async fn list_as_seeded(call: Call<'_>, id: &str) -> Result<()> {
 }
 
 pub(super) async fn seed_media_buy(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
-    let (id, given, seeds) = (text(params, "media_buy_id")?, fixture(params)?, Seeds::of(call, "media_buy"));
+    let (id, given, seeds) =
+        (text(params, "media_buy_id")?, fixture(params)?, Seeds::of(call, "media_buy"));
     let again = seeds.repeats(id, &given).await?;
     if Ledger::of(call).get(id).await?.is_some() && !is_seeded(call, id).await? {
         return Err(Refusal::invalid_params("a buy that was booked has this id"));
@@ -51,7 +52,8 @@ pub(super) async fn seed_media_buy(params: Node<'_>, call: Call<'_>) -> Result<V
     row.set("packages", json!([]));
     buy.state = twin(&row)?;
     buy.paused = *buy.status() == MediaBuyStatus::Paused;
-    let ids: Vec<ProductId> = buy.packages.iter().filter_map(|own| own.package.product_id.clone()).collect();
+    let ids: Vec<ProductId> =
+        buy.packages.iter().filter_map(|own| own.package.product_id.clone()).collect();
     let products = catalog::find(call, &ids.iter().collect::<Vec<_>>()).await?;
     for own in &mut buy.packages {
         if let Some(offer) = own.package.product_id.as_ref().and_then(|id| products.get(id)) {
@@ -74,13 +76,16 @@ fn completed(id: &str, given: &Value) -> Result<Value, Refusal> {
     row.fill(&given.except(&["account", "budget", "flight"]));
     for (index, package) in row.list_mut("packages").iter_mut().enumerate() {
         package.fill(&json!({ "package_id": format!("{id}-{index}") }));
-        for assignment in package.list_mut("creative_assignments").iter_mut().filter(|own| own.is_string()) {
+        for assignment in
+            package.list_mut("creative_assignments").iter_mut().filter(|own| own.is_string())
+        {
             *assignment = json!({ "creative_id": assignment });
         }
         conforms(package, "core/package.json")?;
     }
     let stated = [&given["budget"], &given["budget"]["total"], &given["budget"]["amount"]];
-    let allocated = number(row.list("packages").iter().filter_map(|own| own.amount("budget")).sum());
+    let allocated =
+        number(row.list("packages").iter().filter_map(|own| own.amount("budget")).sum());
     row.fill(&json!({
         "status": "active",
         "currency": given["budget"]["currency"].as_str().unwrap_or("USD"),
@@ -92,13 +97,20 @@ fn completed(id: &str, given: &Value) -> Result<Value, Refusal> {
         "revision": 1,
         "packages": [],
     }));
-    conforms(&json!({ "status": "completed", "media_buys": [row] }), "media-buy/get-media-buys-response.json")?;
+    conforms(
+        &json!({ "status": "completed", "media_buys": [row] }),
+        "media-buy/get-media-buys-response.json",
+    )?;
     Ok(row)
 }
 
-pub(super) async fn force_media_buy_status(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
+pub(super) async fn force_media_buy_status(
+    params: Node<'_>,
+    call: Call<'_>,
+) -> Result<Value, Refusal> {
     let (id, to) = (text(params, "media_buy_id")?, MediaBuyStatus::from(text(params, "status")?));
-    let row = reads::upstream_row(call, id).await?.ok_or_else(|| Refusal::not_found("media buy"))?;
+    let row =
+        reads::upstream_row(call, id).await?.ok_or_else(|| Refusal::not_found("media buy"))?;
     let mut from = row.status.clone();
     let force = |held: Option<Held>| {
         let mut held = held.unwrap_or_default();

@@ -112,8 +112,7 @@ pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Resul
     let (buy, mut given) = (named(params, call).await?, params.to_value());
     let simulated = given.except(&["media_buy_id"]);
     let spent = given.unset("reported_spend").unwrap_or_default();
-    if spent.has("currency") && buy.currency().is_some_and(|own| spent["currency"] != own)
-    {
+    if spent.has("currency") && buy.currency().is_some_and(|own| spent["currency"] != own) {
         return Err(Refusal::invalid_params(
             "`params.reported_spend` must be in the buy's currency",
         ));
@@ -146,12 +145,10 @@ pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Resul
         }
         Ok(stored)
     };
-    let stored =
-        table(call).update(buy.id(), add).await?;
+    let stored = table(call).update(buy.id(), add).await?;
     let mut cumulative = stored.counters(&Value::Null).only(&COUNTERS);
     if let Some(amount) = cumulative.unset("spend") {
-        cumulative
-            .set("reported_spend", json!({ "amount": amount, "currency": buy.currency() }));
+        cumulative.set("reported_spend", json!({ "amount": amount, "currency": buy.currency() }));
     }
     cumulative.fill(&stored.latest.only(&GAUGES));
     Ok(json!({ "simulated": simulated, "cumulative": cumulative }))
@@ -186,7 +183,12 @@ pub(super) async fn simulate_budget_spend(
 }
 
 /// Adds what was simulated to a buy's delivery, shared among its packages by budget. Says whether there was any.
-pub(super) async fn add(call: Call<'_>, buy: &BuyRecord, row: &mut Value, range: &Value) -> Result<bool> {
+pub(super) async fn add(
+    call: Call<'_>,
+    buy: &BuyRecord,
+    row: &mut Value,
+    range: &Value,
+) -> Result<bool> {
     let Some(simulated) = table(call).get(buy.id()).await? else { return Ok(false) };
     call.touched_overlay();
     let (mut counters, latest) = (simulated.counters(range).only(&COUNTERS), &simulated.latest);
@@ -204,7 +206,12 @@ pub(super) async fn add(call: Call<'_>, buy: &BuyRecord, row: &mut Value, range:
     let weight =
         |own: &PackageRecord| own.package.budget.unwrap_or_default().max(f64::MIN_POSITIVE);
     let whole = buy.packages.iter().map(weight).sum::<f64>();
-    let lines: BTreeMap<String, usize> = row.list("by_package").iter().map(|line| line.word("package_id").to_owned()).zip(0..).collect();
+    let lines: BTreeMap<String, usize> = row
+        .list("by_package")
+        .iter()
+        .map(|line| line.word("package_id").to_owned())
+        .zip(0..)
+        .collect();
     let mut weighed = 0.0;
     for package in &buy.packages {
         let (id, from) = (package.package.package_id.as_str(), weighed / whole);

@@ -5,30 +5,48 @@ use super::{allowances, reads, scenarios};
 use crate::Result;
 use crate::controller::{discovery, forced_response, table};
 use crate::domain::buy::change::CONFIRMED_AT_ONCE;
+use crate::domain::targeting;
 use crate::server::{Call, Flow};
 use crate::services::sales::ledger::Ledger;
 use crate::store::Table;
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
-use crate::types::{CreateMediaBuyRequest, CreateMediaBuySuccess, UpdateMediaBuyRequest, UpdateMediaBuySuccess};
+use crate::types::{
+    CreateMediaBuyRequest, CreateMediaBuySuccess, UpdateMediaBuyRequest, UpdateMediaBuySuccess,
+};
 
 /// The tasks of the bookings that were forced to wait. The upstream will have no order for them.
 fn forced_tasks(call: Call<'_>) -> Table<'_, ()> {
     table(call, "forced_booking")
 }
 
-pub(super) async fn create(request: CreateMediaBuyRequest, call: Call<'_>) -> Result<Flow<CreateMediaBuy>> {
-    discovery::check_browsers(call, request.packages.as_deref().unwrap_or_default()).await?;
+pub(super) async fn create(
+    request: CreateMediaBuyRequest,
+    call: Call<'_>,
+) -> Result<Flow<CreateMediaBuy>> {
+    for (index, asked) in request.packages.iter().flatten().enumerate() {
+        if let Some(own) = &asked.targeting_overlay {
+            let at = pointer!(CreateMediaBuyRequest.packages[index]);
+            discovery::check_browsers(call, &asked.product_id, &targeting::merged(None, own), &at)
+                .await?;
+        }
+    }
     discovery::booked(call).await?;
-    let Some(forced) = forced_response::forced(call).await? else { return call.bare_adapter(request).await };
+    let Some(forced) = forced_response::forced(call).await? else {
+        return call.bare_adapter(request).await;
+    };
     if let Some(task) = call.scope().task.get() {
         call.stage(forced_tasks(call).write(task.id(), &())?);
     }
     Ok(forced)
 }
 
-pub(super) async fn created(mut made: CreateMediaBuySuccess, call: Call<'_>) -> Result<CreateMediaBuySuccess> {
+pub(super) async fn created(
+    mut made: CreateMediaBuySuccess,
+    call: Call<'_>,
+) -> Result<CreateMediaBuySuccess> {
     allowances::warn::<CreateMediaBuy>(&mut made.ext, call);
-    let products: Vec<&str> = made.packages.iter().filter_map(|own| own.product_id.as_deref()).collect();
+    let products: Vec<&str> =
+        made.packages.iter().filter_map(|own| own.product_id.as_deref()).collect();
     if !discovery::seeded(call, &products).await?.is_empty() {
         call.touched_overlay();
     }
@@ -41,13 +59,21 @@ pub(super) async fn created(mut made: CreateMediaBuySuccess, call: Call<'_>) -> 
 }
 
 /// Holds a change that no upstream has made: one that the queue of manual work confirmed at once, or one to a seeded buy.
-pub(super) async fn update(request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Flow<UpdateMediaBuy>> {
+pub(super) async fn update(
+    request: UpdateMediaBuyRequest,
+    call: Call<'_>,
+) -> Result<Flow<UpdateMediaBuy>> {
     let id = &request.media_buy_id;
+    check_browsers(&request, call).await?;
     let seeded = scenarios::is_seeded(call, id).await?;
     let mut made = match call.bare_adapter::<UpdateMediaBuy>(request.clone()).await {
         Ok(Flow::Done(made)) => made,
         // The upstream does not know a seeded buy, so that one error of the handler's is set aside.
-        Err(error) if seeded && (error.code().as_str().ends_with("NOT_FOUND") || error.upstream_status() == Some(404)) => {
+        Err(error)
+            if seeded
+                && (error.code().as_str().ends_with("NOT_FOUND")
+                    || error.upstream_status() == Some(404)) =>
+        {
             UpdateMediaBuySuccess::new(id, 1)
         }
         other => return other,
@@ -66,4 +92,20 @@ pub(super) async fn update(request: UpdateMediaBuyRequest, call: Call<'_>) -> Re
         call.touched_overlay();
     }
     Ok(Flow::Done(made))
+}
+
+/// Holds the targeting that each changed package would have to the browsers of its seeded product.
+async fn check_browsers(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()> {
+    for (index, update) in request.packages.iter().flatten().enumerate() {
+        let Some(patch) = &update.targeting_overlay else { continue };
+        let Some(buy) = Ledger::of(call).get(&request.media_buy_id).await? else { break };
+        if let Some(own) = buy.package(&update.package_id)
+            && let Some(offer) = buy.offer(own)
+        {
+            let whole = targeting::merged(own.package.targeting_overlay.as_deref(), patch);
+            let at = pointer!(UpdateMediaBuyRequest.packages[index]);
+            discovery::check_browsers(call, offer.adapter_id(), &whole, &at).await?;
+        }
+    }
+    Ok(())
 }

@@ -19,7 +19,14 @@ pub(crate) fn finer(coarse: &Action) -> &'static [Action] {
     match coarse {
         UpdateBudget => &[IncreaseBudget, DecreaseBudget, ReallocateBudget, UpdateBudgetAllocation],
         UpdateDates => &[ExtendFlight, ShortenFlight, UpdateFlightDates],
-        UpdatePackages => &[UpdateTargeting, UpdatePacing, UpdateBidding, UpdateFrequencyCaps, ReallocateBudget, RemovePackages],
+        UpdatePackages => &[
+            UpdateTargeting,
+            UpdatePacing,
+            UpdateBidding,
+            UpdateFrequencyCaps,
+            ReallocateBudget,
+            RemovePackages,
+        ],
         SyncCreatives => &[ReplaceCreative, UpdateCreativeAssignments, RemoveCreative],
         _ => &[],
     }
@@ -56,7 +63,14 @@ static FIELDS: [(Action, &[&str]); 21] = [
     (DecreaseBudget, of_update!(total_budget, packages.budget)),
     (ReallocateBudget, of_update!(packages.budget)),
     (UpdateBudgetAllocation, of_update!(budget_allocation)),
-    (UpdateTargeting, of_update!(packages.targeting_overlay, packages.keyword_targets_add, packages.negative_keywords_add)),
+    (
+        UpdateTargeting,
+        of_update!(
+            packages.targeting_overlay,
+            packages.keyword_targets_add,
+            packages.negative_keywords_add
+        ),
+    ),
     (UpdatePacing, of_update!(pacing, packages.pacing)),
     (UpdateBidding, of_update!(bidding, packages.bidding, packages.bid_price)),
     (UpdateFrequencyCaps, of_update!(packages.targeting_overlay.frequency_cap)),
@@ -83,7 +97,9 @@ impl Supported {
         let mode = |pointer: &&str| match fields.effect(pointer) {
             Handling::Refuses => None,
             Handling::ByHand => Some(Mode::SellerManaged),
-            Handling::Applies if has_staff && !fields.declares(pointer) => Some(Mode::ConditionalSelfServe),
+            Handling::Applies if has_staff && !fields.declares(pointer) => {
+                Some(Mode::ConditionalSelfServe)
+            }
             Handling::Applies => Some(Mode::SelfServe),
         };
         let each = |(action, pointers): &'static (Action, &[&str])| {
@@ -119,10 +135,21 @@ impl Supported {
             Pause => !buy.paused,
             Resume => buy.paused || *buy.status() == MediaBuyStatus::Paused,
             UpdateFlightDates => pending || buy.dates().start.is_none_or(|start| start > now),
-            UpdateBudget | UpdateDates | UpdatePackages | AddPackages if pending => *action == AddPackages,
+            UpdateBudget | UpdateDates | UpdatePackages | AddPackages if pending => {
+                *action == AddPackages
+            }
             _ => true,
         };
-        let coarse = [Pause, Resume, Cancel, UpdateBudget, UpdateDates, UpdatePackages, AddPackages, SyncCreatives];
+        let coarse = [
+            Pause,
+            Resume,
+            Cancel,
+            UpdateBudget,
+            UpdateDates,
+            UpdatePackages,
+            AddPackages,
+            SyncCreatives,
+        ];
         let valid = coarse.iter().filter(|action| open(action) && self.mode(action).is_some());
         let available = self.0.iter().filter(|(action, _)| open(action));
         Listed {
@@ -149,10 +176,13 @@ fn granted(buy: &BuyRecord) -> Option<Vec<MediaBuyAvailableAction>> {
         entry.allowed_statuses.as_ref().is_none_or(|statuses| statuses.contains(buy.status()))
     };
     let resolve = |wanted: &ProductAllowedAction| {
-        let each = templates.iter().map(|own| own.iter().filter(in_status).find(|entry| covers(&entry.action, &wanted.action)));
+        let each = templates.iter().map(|own| {
+            own.iter().filter(in_status).find(|entry| covers(&entry.action, &wanted.action))
+        });
         let each = each.collect::<Option<Vec<_>>>()?;
         let strictest = each.into_iter().max_by_key(|entry| entry.modes.first().map(rank))?;
-        let mut action = MediaBuyAvailableAction::new(wanted.action.clone(), strictest.modes.first()?.clone());
+        let mut action =
+            MediaBuyAvailableAction::new(wanted.action.clone(), strictest.modes.first()?.clone());
         (action.sla, action.terms_ref) = (strictest.sla.clone(), strictest.terms_ref.clone());
         Some(action)
     };
@@ -185,17 +215,21 @@ fn attempted(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Vec<Action> {
         };
     }
     of_buy_or_package!(change, buy.state, buy.dates());
-    let (places, mut moves, mut resizes) = (buy.places(), Vec::new(), change.new_packages.is_some());
+    let (places, mut moves, mut resizes) =
+        (buy.places(), Vec::new(), change.new_packages.is_some());
     let moved = |new: f64, old: f64| Some(buy.money(new)?.minor() - buy.money(old)?.minor());
     for update in change.packages.iter().flatten() {
-        let Some(own) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else { continue };
+        let Some(own) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else {
+            continue;
+        };
         of_buy_or_package!(update, own.package, own.dates().or(buy.dates()));
         ask(update.canceled.is_some(), RemovePackages);
         ask(!update.min_spend_target.is_absent(), UpdateBudgetAllocation);
         ask(update.bid_price.is_some(), UpdateBidding);
         ask(update.creatives.is_some(), ReplaceCreative);
         ask(update.creative_assignments.is_some(), UpdateCreativeAssignments);
-        let dimensions = update.targeting_overlay.as_deref().map(change::changed_fields).unwrap_or_default();
+        let dimensions =
+            update.targeting_overlay.as_deref().map(change::changed_fields).unwrap_or_default();
         let is_cap = |name: &String| name == field!(TargetingInput.frequency_cap);
         ask(dimensions.iter().any(is_cap), UpdateFrequencyCaps);
         ask(
@@ -207,7 +241,9 @@ fn attempted(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Vec<Action> {
             UpdateTargeting,
         );
         resizes |= update.canceled.is_some();
-        moves.extend(update.budget.value().zip(own.package.budget).and_then(|(new, old)| moved(*new, old)));
+        moves.extend(
+            update.budget.value().zip(own.package.budget).and_then(|(new, old)| moved(*new, old)),
+        );
     }
     if let Some(total) = change.total_budget.as_ref().filter(|_| moves.is_empty() && !resizes) {
         moves.extend(moved(total.amount, buy.state.total_budget));
@@ -237,20 +273,34 @@ pub(crate) fn check_one(buy: &BuyRecord, action: &Action) -> Result<()> {
     granted(buy).map_or(Ok(()), |available| check_among(buy, &available, action))
 }
 
-fn check_among(buy: &BuyRecord, available: &[MediaBuyAvailableAction], action: &Action) -> Result<()> {
+fn check_among(
+    buy: &BuyRecord,
+    available: &[MediaBuyAvailableAction],
+    action: &Action,
+) -> Result<()> {
     let templates = templates(buy);
-    let declared = templates.iter().all(|own| own.iter().any(|entry| covers(&entry.action, action)));
-    let (reason, recovery, why) = match available.iter().find(|entry| covers(&entry.action, action)) {
+    let declared =
+        templates.iter().all(|own| own.iter().any(|entry| covers(&entry.action, action)));
+    let (reason, recovery, why) = match available.iter().find(|entry| covers(&entry.action, action))
+    {
         Some(entry) if entry.mode != Mode::RequiresApproval => return Ok(()),
         Some(_) => ("mode_mismatch", Recovery::Correctable, "needs the seller's approval"),
-        None if templates.is_empty() => ("not_supported_on_buy", Recovery::Terminal, "is not available on this buy"),
-        None if declared => ("wrong_status", Recovery::Correctable, "is not available in the buy's present status"),
-        None => ("not_supported_on_product", Recovery::Terminal, "is not offered on the buy's products"),
+        None if templates.is_empty() => {
+            ("not_supported_on_buy", Recovery::Terminal, "is not available on this buy")
+        }
+        None if declared => {
+            ("wrong_status", Recovery::Correctable, "is not available in the buy's present status")
+        }
+        None => {
+            ("not_supported_on_product", Recovery::Terminal, "is not offered on the buy's products")
+        }
     };
     let details = json!({
         field!(ActionNotAllowed.attempted_action): action,
         field!(ActionNotAllowed.reason): reason,
         field!(ActionNotAllowed.currently_available_actions): available,
     });
-    Err(Error::new(ErrorCode::ActionNotAllowed, format!("{action} {why}")).recovery(recovery).details(details))
+    Err(Error::new(ErrorCode::ActionNotAllowed, format!("{action} {why}"))
+        .recovery(recovery)
+        .details(details))
 }

@@ -22,10 +22,18 @@ pub(crate) fn stated(total: Option<&TotalBudget>) -> Result<Option<Money>> {
 }
 
 /// The total of a buy with a fixed allocation: the sum of its `budgets`, which a `stated` total must equal.
-pub(crate) fn total(stated: Option<Money>, budgets: impl IntoIterator<Item = Money>, currency: &str) -> Result<Money> {
-    let sum = Money::sum(budgets, currency).map_err(|error| error.at(pointer!(CreateMediaBuyRequest.packages)))?;
+pub(crate) fn total(
+    stated: Option<Money>,
+    budgets: impl IntoIterator<Item = Money>,
+    currency: &str,
+) -> Result<Money> {
+    let sum = Money::sum(budgets, currency)
+        .map_err(|error| error.at(pointer!(CreateMediaBuyRequest.packages)))?;
     if stated.is_some_and(|stated| stated != sum) {
-        return Err(refusal(TOTAL, format!("the total must equal the packages' budgets, which add up to {sum}")));
+        return Err(refusal(
+            TOTAL,
+            format!("the total must equal the packages' budgets, which add up to {sum}"),
+        ));
     }
     Ok(sum)
 }
@@ -45,22 +53,32 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
     if is_shared(change.budget_allocation.as_deref().or(buy.state.budget_allocation.as_deref())) {
         return Ok(());
     }
-    if let Some(total) = stated.filter(|_| change.packages.is_none() && change.new_packages.is_none()) {
+    if let Some(total) =
+        stated.filter(|_| change.packages.is_none() && change.new_packages.is_none())
+    {
         change.packages = Some(scaled(buy, total)?);
         return Ok(());
     }
     let mut budgets: HashMap<&str, Option<Money>> = buy
         .running()
-        .map(|own| (own.package.package_id.as_str(), own.package.budget.and_then(|own| buy.money(own))))
+        .map(|own| {
+            (own.package.package_id.as_str(), own.package.budget.and_then(|own| buy.money(own)))
+        })
         .collect();
     for (index, update) in change.packages.iter().flatten().enumerate() {
         let at = pointer!(UpdateMediaBuyRequest.packages[index].budget);
         match update.budget {
             _ if update.canceled.is_some() => _ = budgets.remove(update.package_id.as_str()),
             Nullable::Value(budget) => {
-                budgets.insert(&update.package_id, purchase::amount(Some(budget), currency, &at, "")?);
+                budgets
+                    .insert(&update.package_id, purchase::amount(Some(budget), currency, &at, "")?);
             }
-            Nullable::Null => return Err(refusal(&at, "each package of a buy with a fixed allocation needs a budget")),
+            Nullable::Null => {
+                return Err(refusal(
+                    &at,
+                    "each package of a buy with a fixed allocation needs a budget",
+                ));
+            }
             Nullable::Absent => {}
         }
     }
@@ -79,11 +97,15 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
 /// The updates that share a new total among the packages, in proportion to their budgets.
 fn scaled(buy: &BuyRecord, total: Money) -> Result<Vec<PackageUpdate>> {
     let weight = |budget: Option<f64>| buy.money(budget?).map(Money::minor);
-    let weights: Vec<i64> = buy.running().map(|own| weight(own.package.budget).unwrap_or(0)).collect();
+    let weights: Vec<i64> =
+        buy.running().map(|own| weight(own.package.budget).unwrap_or(0)).collect();
     let shares = total.split(&weights);
-    let shares = shares.ok_or_else(|| refusal(TOTAL, "the packages' budgets cannot be scaled to this total"))?;
+    let shares = shares
+        .ok_or_else(|| refusal(TOTAL, "the packages' budgets cannot be scaled to this total"))?;
     let updates = buy.running().zip(shares);
-    Ok(updates.map(|(own, share)| PackageUpdate::new(&own.package.package_id).budget(share)).collect())
+    Ok(updates
+        .map(|(own, share)| PackageUpdate::new(&own.package.package_id).budget(share))
+        .collect())
 }
 
 /// A budget that a change lowers.
@@ -102,7 +124,9 @@ pub(crate) fn cuts<'a>(buy: &BuyRecord, change: &'a UpdateMediaBuyRequest) -> Ve
     let updates = change.packages.as_deref().unwrap_or_default();
     if updates.iter().all(|update| update.canceled.is_none()) {
         let total = change.total_budget.as_ref().map(|total| total.amount);
-        cuts.extend(lowered(total, Some(buy.state.total_budget)).map(|to| Cut { package: None, to }));
+        cuts.extend(
+            lowered(total, Some(buy.state.total_budget)).map(|to| Cut { package: None, to }),
+        );
     }
     for (index, update) in updates.iter().enumerate() {
         let from = places.get(&update.package_id).and_then(|at| buy.packages[*at].package.budget);

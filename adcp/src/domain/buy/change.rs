@@ -46,7 +46,11 @@ pub(crate) fn changed_fields(part: &impl Wire) -> Vec<String> {
 /// Whether an update changes nothing of the buy or of any package.
 pub(crate) fn is_empty(change: &UpdateMediaBuyRequest) -> bool {
     changed_fields(change).iter().all(|name| name == field!(UpdateMediaBuyRequest.packages))
-        && change.packages.iter().flatten().all(|own| changed_fields(own).is_empty() && own.context.is_none())
+        && change
+            .packages
+            .iter()
+            .flatten()
+            .all(|own| changed_fields(own).is_empty() && own.context.is_none())
 }
 
 /// Removes what a cancellation overrides, and gives the warnings that say so.
@@ -64,7 +68,8 @@ pub(crate) fn give_cancellation_precedence(change: &mut UpdateMediaBuyRequest) -
         keep!(push_notification_config, context, ext, adcp_version, adcp_major_version);
     }
     for update in change.packages.iter_mut().flatten().filter(|own| own.canceled.is_some()) {
-        let package = WarningResource::new(WarningResourceType::Package).package_id(&update.package_id);
+        let package =
+            WarningResource::new(WarningResourceType::Package).package_id(&update.package_id);
         warnings.extend(overridden(&*update, &change.media_buy_id, package));
         let whole = replace(update, PackageUpdate::new(&update.package_id));
         (update.canceled, update.cancellation_reason) = (whole.canceled, whole.cancellation_reason);
@@ -84,7 +89,11 @@ fn overridden(part: &impl Wire, buy: &MediaBuyId, resource: WarningResource) -> 
 }
 
 /// Refuses a change to a buy that has ended, or that is no longer at the revision which the buyer read.
-pub(crate) fn check_state(buy: &BuyRecord, change: &UpdateMediaBuyRequest, now: Timestamp) -> Result<()> {
+pub(crate) fn check_state(
+    buy: &BuyRecord,
+    change: &UpdateMediaBuyRequest,
+    now: Timestamp,
+) -> Result<()> {
     if *buy.status() == MediaBuyStatus::Canceled && change.canceled.is_some() {
         let error = Error::new(ErrorCode::NotCancellable, "the buy is already canceled");
         return Err(error.at(pointer!(UpdateMediaBuyRequest.canceled)));
@@ -119,19 +128,29 @@ pub(crate) fn check_running(buy: &BuyRecord) -> Result<()> {
     if !status::is_terminal(status) {
         return Ok(());
     }
-    let error = Error::new(ErrorCode::InvalidState, format!("the buy is {status}, and cannot change"));
+    let error =
+        Error::new(ErrorCode::InvalidState, format!("the buy is {status}, and cannot change"));
     Err(error.details(json!({ field!(MediaBuyState.status): status })))
 }
 
 /// Whether one of the buy's packages can still take `update`.
-pub(crate) fn check_package(buy: &BuyRecord, own: &PackageRecord, update: &PackageUpdate, now: Timestamp) -> Result<()> {
+pub(crate) fn check_package(
+    buy: &BuyRecord,
+    own: &PackageRecord,
+    update: &PackageUpdate,
+    now: Timestamp,
+) -> Result<()> {
     let deadline = own.package.creative_deadline.as_ref().or(buy.state.creative_deadline.as_ref());
     let late = (update.creatives.is_some() || update.creative_assignments.is_some())
         && deadline.and_then(|end| end.timestamp().ok()).is_some_and(|end| end < now);
     let (code, fault) = match own.is_canceled() {
-        true if update.canceled.is_some() => (ErrorCode::NotCancellable, "the package is already canceled"),
+        true if update.canceled.is_some() => {
+            (ErrorCode::NotCancellable, "the package is already canceled")
+        }
         true => (ErrorCode::InvalidState, "the package is canceled"),
-        false if late => (ErrorCode::CreativeDeadlineExceeded, "the package's creative deadline has passed"),
+        false if late => {
+            (ErrorCode::CreativeDeadlineExceeded, "the package's creative deadline has passed")
+        }
         false => return Ok(()),
     };
     Err(Error::new(code, fault))
@@ -143,7 +162,9 @@ pub(crate) fn name(change: &UpdateMediaBuyRequest) -> &'static str {
         _ if change.canceled.is_some() => "canceled",
         Some(true) => "paused",
         Some(false) => "resumed",
-        None if change.total_budget.is_some() || !change.daily_budget_cap.is_absent() => "updated_budget",
+        None if change.total_budget.is_some() || !change.daily_budget_cap.is_absent() => {
+            "updated_budget"
+        }
         None if change.start_time.is_some() || change.end_time.is_some() => "updated_dates",
         None if change.packages.is_some() || change.new_packages.is_some() => "updated_packages",
         None => "updated",
@@ -186,7 +207,8 @@ pub(crate) fn apply_to_package(package: &mut Package, update: &PackageUpdate, no
 
 /// Applies all of a change but its new packages.
 pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &DateTime) {
-    let (was, moved) = (buy.dates(), dates::moved(buy, change, now.timestamp().unwrap_or_default()));
+    let (was, moved) =
+        (buy.dates(), dates::moved(buy, change, now.timestamp().unwrap_or_default()));
     patch!(buy.state, change; name, end_time, budget_allocation, pacing;
         daily_budget_cap, frequency_cap, budget_cap_timezone, bidding);
     buy.state.start_time = moved.start.map(DateTime::from).or(buy.state.start_time.take());
@@ -194,7 +216,9 @@ pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &D
         // A package that had the date of a buy that has shrunk now has its new one.
         let dates = own.dates();
         own.package.start_time.take_if(|_| dates.start == was.start && moved.start > was.start);
-        own.package.end_time.take_if(|_| dates.end == was.end && moved.end.is_some() && moved.end < was.end);
+        own.package
+            .end_time
+            .take_if(|_| dates.end == was.end && moved.end.is_some() && moved.end < was.end);
     }
     if let Some(total) = &change.total_budget {
         (buy.state.total_budget, buy.reported) = (total.amount, false);
@@ -204,12 +228,15 @@ pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &D
     }
     let places = buy.places();
     for update in change.packages.iter().flatten() {
-        let Some(own) = places.get(&update.package_id).map(|at| &mut buy.packages[*at]) else { continue };
+        let Some(own) = places.get(&update.package_id).map(|at| &mut buy.packages[*at]) else {
+            continue;
+        };
         apply_to_package(&mut own.package, update, now);
         buy.reported &= update.budget.is_absent();
         if let Some(offer) = own.offer.filter(|_| update.targeting_overlay.is_some()) {
             let overlay = own.package.targeting_overlay.as_deref();
-            let resolution = overlay.and_then(|own| targeting::resolution(&buy.offers[offer].product, own));
+            let resolution =
+                overlay.and_then(|own| targeting::resolution(&buy.offers[offer].product, own));
             own.package.targeting_resolution = resolution.map(Box::new);
         }
     }
@@ -222,8 +249,12 @@ pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &D
             buy.state.cancellation = Some(Box::new(cancellation));
             buy.enter(MediaBuyStatus::Canceled, CanceledBy::Buyer, now);
         }
-        (MediaBuyStatus::Active, Some(true)) => buy.enter(MediaBuyStatus::Paused, CanceledBy::Buyer, now),
-        (MediaBuyStatus::Paused, Some(false)) => buy.enter(MediaBuyStatus::Active, CanceledBy::Buyer, now),
+        (MediaBuyStatus::Active, Some(true)) => {
+            buy.enter(MediaBuyStatus::Paused, CanceledBy::Buyer, now)
+        }
+        (MediaBuyStatus::Paused, Some(false)) => {
+            buy.enter(MediaBuyStatus::Active, CanceledBy::Buyer, now)
+        }
         _ => {}
     }
 }

@@ -28,16 +28,24 @@ pub(crate) fn moved(buy: &BuyRecord, change: &UpdateMediaBuyRequest, now: Timest
 /// Checks every date that a change moves, and that each package still lies within its buy.
 ///
 /// If the handler does not take `packages_dates`, a package that had its buy's date follows the buy.
-pub(crate) fn check(buy: &BuyRecord, change: &UpdateMediaBuyRequest, packages_dates: bool, now: Timestamp) -> Result<()> {
+pub(crate) fn check(
+    buy: &BuyRecord,
+    change: &UpdateMediaBuyRequest,
+    packages_dates: bool,
+    now: Timestamp,
+) -> Result<()> {
     let (was, moves) = (buy.dates(), moved(buy, change, now));
-    let has_begun = |dates: Dates| !status::is_pending(buy.status()) && dates.start.is_some_and(|start| start <= now);
+    let has_begun = |dates: Dates| {
+        !status::is_pending(buy.status()) && dates.start.is_some_and(|start| start <= now)
+    };
     if moves.start.is_some() && has_begun(was) {
         return Err(already_begun(""));
     }
     moves.check(was, Dates::default(), now).map_err(|fault| fault.at(""))?;
     let outer = moves.or(was);
     let updates = change.packages.iter().flatten().enumerate();
-    let updates: HashMap<_, _> = updates.map(|(index, own)| (&own.package_id, (index, own))).collect();
+    let updates: HashMap<_, _> =
+        updates.map(|(index, own)| (&own.package_id, (index, own))).collect();
     for record in buy.running() {
         let mut own = if packages_dates { record.dates() } else { record.dates().moved_from(was) };
         if let Some((index, update)) = updates.get(&record.package.package_id) {
@@ -53,12 +61,22 @@ pub(crate) fn check(buy: &BuyRecord, change: &UpdateMediaBuyRequest, packages_da
             moves.check(own, outer, now).map_err(|fault| fault.at(&at))?;
             own = asked.or(own);
         }
-        let outside = |date: Option<Timestamp>, is_beyond: &dyn Fn(Timestamp) -> bool| date.is_some_and(is_beyond);
+        let outside = |date: Option<Timestamp>, is_beyond: &dyn Fn(Timestamp) -> bool| {
+            date.is_some_and(is_beyond)
+        };
         if outside(moves.end, &|end| own.end > Some(end) || own.start >= Some(end)) {
-            return Err(DateFault::End("a package would run after the buy; move its dates in the same request").at(""));
+            return Err(DateFault::End(
+                "a package would run after the buy; move its dates in the same request",
+            )
+            .at(""));
         }
-        if outside(moves.start, &|start| outside(own.start, &|own| own < start) || outside(own.end, &|own| own <= start)) {
-            return Err(DateFault::Start("a package would run before the buy; move its dates in the same request").at(""));
+        if outside(moves.start, &|start| {
+            outside(own.start, &|own| own < start) || outside(own.end, &|own| own <= start)
+        }) {
+            return Err(DateFault::Start(
+                "a package would run before the buy; move its dates in the same request",
+            )
+            .at(""));
         }
     }
     Ok(())

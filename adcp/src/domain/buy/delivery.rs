@@ -13,7 +13,8 @@ use crate::types::{
 /// Whether one of the buy's products reports only lifetime totals.
 pub(crate) fn is_lifetime_only(buy: &BuyRecord) -> bool {
     let mut products = buy.offers.iter().map(|offer| &offer.product);
-    products.any(|own| own.reporting_capabilities.date_range_support == DateRangeSupport::LifetimeOnly)
+    products
+        .any(|own| own.reporting_capabilities.date_range_support == DateRangeSupport::LifetimeOnly)
 }
 
 /// Shows the agreed price of each package that has not been billed yet, and so has no rate.
@@ -21,7 +22,8 @@ pub(crate) fn price_unbilled(buy: &BuyRecord, report: &mut MediaBuyDelivery) {
     let places = buy.places();
     for line in report.by_package.iter_mut().filter(|line| line.rate == 0.0 && line.spend == 0.0) {
         let price = places.get(&line.package_id).and_then(|at| buy.price(&buy.packages[*at]));
-        let alike = price.filter(|price| price.pricing_model() == Some(line.pricing_model.as_str()));
+        let alike =
+            price.filter(|price| price.pricing_model() == Some(line.pricing_model.as_str()));
         line.rate = alike.and_then(|price| Rates::of(price).fixed_price).unwrap_or(0.0);
     }
 }
@@ -45,7 +47,9 @@ fn missing(committed: &[CommittedMetric], line: &PackageDelivery) -> Result<Vec<
         use AvailableMetric::{Quartile25, Quartile50, Quartile75, Quartile100};
         let viewability = &figures[field!(PackageDelivery.viewability)];
         match metric {
-            Quartile25 | Quartile50 | Quartile75 | Quartile100 => line.quartile_data.value().is_some(),
+            Quartile25 | Quartile50 | Quartile75 | Quartile100 => {
+                line.quartile_data.value().is_some()
+            }
             _ => [&figures, viewability].iter().any(|own| !own[metric.as_str()].is_null()),
         }
     };
@@ -57,7 +61,9 @@ fn missing(committed: &[CommittedMetric], line: &PackageDelivery) -> Result<Vec<
             }
             CommittedMetric::Vendor(own) => {
                 let mut values = line.vendor_metric_values.iter().flatten();
-                if !values.any(|value| value.metric_id == own.metric_id && is_vendor(&value.vendor, &own.vendor)) {
+                if !values.any(|value| {
+                    value.metric_id == own.metric_id && is_vendor(&value.vendor, &own.vendor)
+                }) {
                     missing.push(twin::<MissingMetricVendor>(own)?.into());
                 }
             }

@@ -41,7 +41,12 @@ pub(crate) fn of_create(request: &mut CreateMediaBuyRequest, dates: Dates, field
 }
 
 /// `dates` are those that the buy will have.
-pub(crate) fn of_update(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord, dates: Dates, fields: &Fields) {
+pub(crate) fn of_update(
+    request: &mut UpdateMediaBuyRequest,
+    buy: &BuyRecord,
+    dates: Dates,
+    fields: &Fields,
+) {
     let was = &buy.state;
     let pacing = was.pacing.clone().unwrap_or(Pacing::Even);
     let allocation = was.budget_allocation.as_ref();
@@ -59,11 +64,14 @@ pub(crate) fn of_update(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord, da
     let Some(fields) = fields.within(pointer!(UpdateMediaBuyRequest.packages)) else { return };
     let places = buy.places();
     for update in request.packages.iter_mut().flatten() {
-        let Some(record) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else { continue };
+        let Some(record) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else {
+            continue;
+        };
         let (was, dates) = (&record.package, record.dates().or(dates));
         drop_if!(fields, PackageUpdate, update.start_time, |own| is_at(own, dates.start));
         drop_if!(fields, PackageUpdate, update.end_time, |own| is_at(own, dates.end));
-        drop_if!(fields, PackageUpdate, update.pacing, |own| own == was.pacing.as_ref().unwrap_or(&pacing));
+        drop_if!(fields, PackageUpdate, update.pacing, |own| own
+            == was.pacing.as_ref().unwrap_or(&pacing));
         drop_if!(fields, PackageUpdate, update.bid_price, |own| Some(*own) == was.bid_price);
         drop_if!(fields, PackageUpdate, update.impressions, |own| Some(*own) == was.impressions);
         drop_if_same!(fields, PackageUpdate, update, was; min_spend_target, daily_budget_cap, bidding);
@@ -88,11 +96,18 @@ fn of_new_package(package: &mut PackageRequest, dates: Dates, pacing: &Pacing, f
     of_weights(&mut package.creative_assignments, &mut package.creatives, fields);
 }
 
-fn of_weights(assigned: &mut Option<Vec<CreativeAssignment>>, inline: &mut Option<Vec<CreativeAsset>>, fields: &Fields) {
+fn of_weights(
+    assigned: &mut Option<Vec<CreativeAssignment>>,
+    inline: &mut Option<Vec<CreativeAsset>>,
+    fields: &Fields,
+) {
     let assigned = assigned.iter_mut().flatten().map(|own| &mut own.weight);
-    let mut weights: Vec<_> = assigned.chain(inline.iter_mut().flatten().map(|own| &mut own.weight)).collect();
+    let mut weights: Vec<_> =
+        assigned.chain(inline.iter_mut().flatten().map(|own| &mut own.weight)).collect();
     // A weight of zero takes a creative out of the rotation.
-    let Some(first) = weights.first().and_then(|own| **own).filter(|weight| *weight > 0.0) else { return };
+    let Some(first) = weights.first().and_then(|own| **own).filter(|weight| *weight > 0.0) else {
+        return;
+    };
     if weights.iter().all(|own| **own == Some(first))
         && !(fields.accepts(pointer!(PackageRequest.creative_assignments.weight))
             && fields.accepts(pointer!(PackageRequest.creatives.weight)))

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::domain::discovery::filters::reports;
 use crate::domain::offer::{Offer, Rates};
 use crate::domain::stored::twin;
 use crate::domain::targeting;
@@ -52,7 +53,16 @@ pub(crate) fn package(asked: &PackageRequest) -> Package {
         ($($field:ident),+) => { $(package.$field.clone_from(&asked.$field);)+ };
     }
     copy!(format_ids, format_option_refs, format_kind, params, budget, min_spend_target, pacing);
-    copy!(bid_price, bidding, impressions, daily_budget_cap, start_time, end_time, paused, catalogs);
+    copy!(
+        bid_price,
+        bidding,
+        impressions,
+        daily_budget_cap,
+        start_time,
+        end_time,
+        paused,
+        catalogs
+    );
     copy!(optimization_goals, measurement_terms, performance_standards, creative_assignments);
     copy!(agency_estimate_number, context);
     let own = asked.targeting_overlay.as_deref().map(|own| targeting::merged(None, own));
@@ -70,7 +80,12 @@ pub(crate) fn assignment(inline: &CreativeAsset) -> CreativeAssignment {
 }
 
 /// An amount in a request, which must be a whole number of the currency's minor unit.
-pub(crate) fn amount(amount: Option<f64>, currency: &str, at: &str, field: &str) -> Result<Option<Money>> {
+pub(crate) fn amount(
+    amount: Option<f64>,
+    currency: &str,
+    at: &str,
+    field: &str,
+) -> Result<Option<Money>> {
     let money = amount.map(|amount| Money::new(amount, currency)).transpose();
     money.map_err(|error| error.at([at, field].concat()))
 }
@@ -83,7 +98,12 @@ pub(crate) fn check_amounts(sets: &Package, currency: &str, at: &str) -> Result<
 }
 
 /// Checks the fields that a new or changed package `sets` against its product and price.
-pub(crate) fn check(product: &Product, price: &PricingOption, sets: &Package, at: &str) -> Result<()> {
+pub(crate) fn check(
+    product: &Product,
+    price: &PricingOption,
+    sets: &Package,
+    at: &str,
+) -> Result<()> {
     let least = Rates::of(price).min_spend_per_package;
     if let Some((_, least)) = sets.budget.zip(least).filter(|(budget, least)| budget < least) {
         let currency = price.currency().map_or("", String::as_str);
@@ -128,17 +148,21 @@ fn check_goals(product: &Product, goals: &[OptimizationGoal], at: &str) -> Resul
     }
     for (index, goal) in goals.iter().enumerate() {
         let OptimizationGoal::Metric(goal) = goal else { continue };
-        let field = if able.supported_metrics.iter().all(|own| own.as_str() != goal.metric.as_str()) {
+        let field = if able.supported_metrics.iter().all(|own| own.as_str() != goal.metric.as_str())
+        {
             pointer!(OptimizationGoalMetric.metric)
         } else if lacks(able.supported_reach_units.as_ref(), goal.reach_unit.as_ref()) {
             pointer!(OptimizationGoalMetric.reach_unit)
-        } else if lacks(able.supported_view_durations.as_ref(), goal.view_duration_seconds.as_ref()) {
+        } else if lacks(able.supported_view_durations.as_ref(), goal.view_duration_seconds.as_ref())
+        {
             pointer!(OptimizationGoalMetric.view_duration_seconds)
         } else {
             continue;
         };
         let place = [at, &pointer!(Package.optimization_goals[index]), field].concat();
-        return Err(Error::invalid(place, "the product cannot optimize for this").details(json!(able)));
+        return Err(
+            Error::invalid(place, "the product cannot optimize for this").details(json!(able))
+        );
     }
     Ok(())
 }
@@ -153,7 +177,7 @@ pub(crate) fn commit_metrics(
     let reporting = product.map(|product| &product.reporting_capabilities);
     let commit = |asked: &AskedMetric| -> Result<Option<CommittedMetric>> {
         Ok(match (asked, reporting) {
-            (AskedMetric::Standard(asked), Some(able)) if able.available_metrics.contains(&asked.metric_id) => {
+            (AskedMetric::Standard(asked), Some(able)) if reports(able, &asked.metric_id) => {
                 let mut metric = CommittedMetricStandard::new(asked.metric_id.clone(), now);
                 metric.qualifier = asked.qualifier.as_deref().map(twin).transpose()?.map(Box::new);
                 Some(metric.into())
@@ -163,7 +187,8 @@ pub(crate) fn commit_metrics(
                     own.metric_id == asked.metric_id && is_vendor(&own.vendor, &asked.vendor)
                 }) =>
             {
-                let mut metric = CommittedMetricVendor::new(asked.vendor.clone(), &asked.metric_id, now);
+                let mut metric =
+                    CommittedMetricVendor::new(asked.vendor.clone(), &asked.metric_id, now);
                 metric.methodology_version.clone_from(&asked.methodology_version);
                 metric.qualifier = asked.qualifier.as_deref().map(twin).transpose()?.map(Box::new);
                 Some(metric.into())
@@ -197,5 +222,6 @@ pub(crate) fn check_shared_cap<'a>(mut offers: impl Iterator<Item = &'a Offer>) 
         return Ok(());
     }
     let message = "one of the products cannot share a frequency cap with the rest of its buy";
-    Err(Error::new(ErrorCode::UnsupportedFeature, message).at(pointer!(CreateMediaBuyRequest.frequency_cap)))
+    Err(Error::new(ErrorCode::UnsupportedFeature, message)
+        .at(pointer!(CreateMediaBuyRequest.frequency_cap)))
 }

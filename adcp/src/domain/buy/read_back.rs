@@ -15,14 +15,29 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
         asked.zip(is).is_some_and(|(asked, is)| !is_rounding(asked, is))
     };
     let updates = change.packages.as_deref().unwrap_or_default();
-    let total = change.total_budget.as_ref().filter(|_| updates.iter().all(|own| own.canceled.is_none()));
-    let contrary = change.paused.map(|paused| if paused { MediaBuyStatus::Active } else { MediaBuyStatus::Paused });
+    let total =
+        change.total_budget.as_ref().filter(|_| updates.iter().all(|own| own.canceled.is_none()));
+    let contrary = change
+        .paused
+        .map(|paused| if paused { MediaBuyStatus::Active } else { MediaBuyStatus::Paused });
     let of_buy = [
-        (change.canceled.is_some() && *buy.status() != MediaBuyStatus::Canceled, pointer!(UpdateMediaBuyRequest.canceled)),
+        (
+            change.canceled.is_some() && *buy.status() != MediaBuyStatus::Canceled,
+            pointer!(UpdateMediaBuyRequest.canceled),
+        ),
         (contrary.as_ref() == Some(buy.status()), pointer!(UpdateMediaBuyRequest.paused)),
-        (differs(total.map(|own| own.amount), Some(buy.state.total_budget)), pointer!(UpdateMediaBuyRequest.total_budget)),
-        (is_later_or_sooner(Dates::of(None, change.end_time.as_ref()), buy.dates()), pointer!(UpdateMediaBuyRequest.end_time)),
-        (change.pacing.is_some() && change.pacing != buy.state.pacing, pointer!(UpdateMediaBuyRequest.pacing)),
+        (
+            differs(total.map(|own| own.amount), Some(buy.state.total_budget)),
+            pointer!(UpdateMediaBuyRequest.total_budget),
+        ),
+        (
+            is_later_or_sooner(Dates::of(None, change.end_time.as_ref()), buy.dates()),
+            pointer!(UpdateMediaBuyRequest.end_time),
+        ),
+        (
+            change.pacing.is_some() && change.pacing != buy.state.pacing,
+            pointer!(UpdateMediaBuyRequest.pacing),
+        ),
     ];
     if let Some((_, field)) = of_buy.into_iter().find(|(unmade, _)| *unmade) {
         return Some(field.to_owned());
@@ -32,9 +47,18 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
         let own: &PackageRecord = &buy.packages[*places.get(&update.package_id)?];
         let of_package = [
             (update.canceled.is_some() && !own.is_canceled(), pointer!(PackageUpdate.canceled)),
-            (update.paused.is_some() && update.paused != own.package.paused, pointer!(PackageUpdate.paused)),
-            (differs(update.budget.value().copied(), own.package.budget), pointer!(PackageUpdate.budget)),
-            (is_later_or_sooner(Dates::of(None, update.end_time.as_ref()), own.dates()), pointer!(PackageUpdate.end_time)),
+            (
+                update.paused.is_some() && update.paused != own.package.paused,
+                pointer!(PackageUpdate.paused),
+            ),
+            (
+                differs(update.budget.value().copied(), own.package.budget),
+                pointer!(PackageUpdate.budget),
+            ),
+            (
+                is_later_or_sooner(Dates::of(None, update.end_time.as_ref()), own.dates()),
+                pointer!(PackageUpdate.end_time),
+            ),
         ];
         let (_, field) = of_package.into_iter().find(|(unmade, _)| *unmade)?;
         Some(pointer!(UpdateMediaBuyRequest.packages[index]) + field)

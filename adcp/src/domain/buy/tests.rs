@@ -21,9 +21,7 @@ fn dollars(cents: i64) -> f64 {
 
 /// An upstream's row for an active buy that runs through January, with packages `p0`, `p1` and so on.
 fn listed(cents: &[i64]) -> MediaBuyState {
-    let package = |(index, cents): (usize, &i64)| {
-        json!({ "package_id": format!("p{index}"), "budget": dollars(*cents) })
-    };
+    let package = |(index, cents): (usize, &i64)| json!({ "package_id": format!("p{index}"), "budget": dollars(*cents) });
     serde_json::from_value(json!({
         "media_buy_id": "b", "status": "active", "currency": "USD", "revision": 1,
         "total_budget": dollars(cents.iter().sum()), "confirmed_at": "2030-01-01T00:00:00Z",
@@ -153,7 +151,8 @@ fn whatever_was_asked_for_a_buy_ends_as_the_upstream_reports_it() {
     let (mut random, now) = (Rng::with_seed(18), DateTime::from(now()));
     for _ in 0..300 {
         let mut buy = buy(&some_budgets(&mut random));
-        let asked = json!({ "paused": random.bool(), "total_budget": total(random.i64(1..1_000_000)) });
+        let asked =
+            json!({ "paused": random.bool(), "total_budget": total(random.i64(1..1_000_000)) });
         change::apply(&mut buy, &update(asked), &now);
         let mut row = listed(&some_budgets(&mut random));
         row.status = random.choice(status::ALL).unwrap();
@@ -197,7 +196,10 @@ fn a_running_buy_keeps_its_start_and_may_end_sooner() {
     let later_start = json!({ "start_time": "2030-01-15T00:00:00Z" });
     assert_eq!(check(&buy, later_start), Some(ErrorCode::InvalidState));
     assert_eq!(check(&buy, json!({ "start_time": "asap" })), None);
-    assert_eq!(check(&buy, json!({ "end_time": "2030-01-09T00:00:00Z" })), Some(ErrorCode::InvalidRequest));
+    assert_eq!(
+        check(&buy, json!({ "end_time": "2030-01-09T00:00:00Z" })),
+        Some(ErrorCode::InvalidRequest)
+    );
     let sooner_end = json!({ "end_time": "2030-01-20T00:00:00Z" });
     assert_eq!(check(&buy, sooner_end.clone()), None);
     buy.packages[0].package.end_time = Some("2030-01-25T00:00:00Z".into());

@@ -93,14 +93,18 @@ impl BuyRecord {
         row.packages = self.packages.iter().map(|own| own.state(self)).collect::<Result<_>>()?;
         let places = self.places();
         for mut reported in listed.packages {
-            let Some(own) = places.get(&reported.package_id).map(|at| &mut row.packages[*at]) else { continue };
+            let Some(own) = places.get(&reported.package_id).map(|at| &mut row.packages[*at])
+            else {
+                continue;
+            };
             pass_on!(own, reported; currency, creative_approvals, snapshot, snapshot_unavailable_reason,
                 indicators, indicator_types_evaluated, indicators_as_of, indicators_evaluated_scope);
         }
         if history > 0 && row.history.is_none() {
             let latest = self.history.iter().rev().take(history);
             let entry = |own: &super::Revision| {
-                MediaBuyHistoryEntry::new(own.revision, &own.timestamp, &own.action).actor(&own.actor)
+                MediaBuyHistoryEntry::new(own.revision, &own.timestamp, &own.action)
+                    .actor(&own.actor)
             };
             row.history = Some(latest.map(entry).collect());
         }

@@ -105,11 +105,15 @@ impl Fields {
         let entry = self.find(pointer).filter(|entry| entry.handling != Handling::Refuses);
         let Some(entry) = entry else { return Handling::Refuses };
         let inner = entry.inner.as_ref().map(|inner| &inner.entries);
-        let Some(inner) = inner.filter(|all| all.iter().all(|own| own.row.class == Class::Declared)) else {
+        let Some(inner) =
+            inner.filter(|all| all.iter().all(|own| own.row.class == Class::Declared))
+        else {
             return entry.handling;
         };
         let mut order = [Handling::ByHand, Handling::Applies].into_iter();
-        order.find(|wanted| inner.iter().any(|own| own.handling == *wanted)).unwrap_or(Handling::Refuses)
+        order
+            .find(|wanted| inner.iter().any(|own| own.handling == *wanted))
+            .unwrap_or(Handling::Refuses)
     }
 
     /// Whether a request may have the field at a pointer without indexes.

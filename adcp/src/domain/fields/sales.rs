@@ -1,6 +1,7 @@
 //! The classes of the fields of the tools that make, change and read media buys.
 
-pub(super) const TOOLS: super::Tools = tools![CreateMediaBuy, UpdateMediaBuy, GetMediaBuys, GetMediaBuyDelivery];
+pub(super) const TOOLS: super::Tools =
+    tools![CreateMediaBuy, UpdateMediaBuy, GetMediaBuys, GetMediaBuyDelivery];
 
 classes! {
     CreateMediaBuyRequest {

@@ -81,15 +81,6 @@ pub(super) async fn refusal_of_stored(
     }
 }
 
-/// The assignment that takes an inline creative's place once it is in the library.
-pub(crate) fn assignment(creative: &CreativeAsset) -> CreativeAssignment {
-    let mut assignment = CreativeAssignment::new(&creative.creative_id);
-    assignment.weight = creative.weight;
-    assignment.placement_refs.clone_from(&creative.placement_refs);
-    assignment.placement_ids.clone_from(&creative.placement_ids);
-    assignment
-}
-
 /// Verifies a request's inline creatives, each with its pointer, and then syncs them if the agent has a library.
 pub(crate) async fn upload(
     call: Call<'_>,

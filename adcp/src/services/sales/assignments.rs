@@ -41,9 +41,12 @@ pub(crate) async fn place(
             locked => break locked?,
         }
     };
-    let account = call.named_account().unwrap_or_else(|| AccountRefId::new(&call.scope().account.id).into());
+    let account =
+        call.named_account().unwrap_or_else(|| AccountRefId::new(&call.scope().account.id).into());
     let mut request = UpdateMediaBuyRequest::new(account, buy.id()).packages(updates(&locked));
-    if let Some(key) = call.input.get(field!(SyncCreativesRequest.idempotency_key)).and_then(|key| key.as_str()) {
+    if let Some(key) =
+        call.input.get(field!(SyncCreativesRequest.idempotency_key)).and_then(|key| key.as_str())
+    {
         key.clone_into(&mut request.idempotency_key);
     }
     let flow = call.adapter::<UpdateMediaBuy>(request.clone()).await;

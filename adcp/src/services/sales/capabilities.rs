@@ -59,13 +59,21 @@ pub(super) fn declare(registry: &mut Registry) {
         ("media_buy", pointer!(CreateMediaBuyRequest.daily_budget_cap)),
         ("package", pointer!(CreateMediaBuyRequest.packages.daily_budget_cap)),
     ];
-    let scopes: Vec<&str> = caps.iter().filter(|(_, field)| fields.accepts(field)).map(|own| own.0).collect();
-    for (capability, field) in FLAGS.iter().chain(DETAILED).filter(|(_, field)| !fields.accepts(field)) {
+    let scopes: Vec<&str> =
+        caps.iter().filter(|(_, field)| fields.accepts(field)).map(|own| own.0).collect();
+    for (capability, field) in
+        FLAGS.iter().chain(DETAILED).filter(|(_, field)| !fields.accepts(field))
+    {
         withdraw(registry, capability, field);
     }
-    let bids = [pointer!(CreateMediaBuyRequest.bidding), pointer!(CreateMediaBuyRequest.packages.bidding)];
+    let bids =
+        [pointer!(CreateMediaBuyRequest.bidding), pointer!(CreateMediaBuyRequest.packages.bidding)];
     if !bids.iter().any(|field| fields.declares(field)) {
-        withdraw(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy.features.bidding_policy), bids[1]);
+        withdraw(
+            registry,
+            pointer!(GetAdcpCapabilitiesResponse.media_buy.features.bidding_policy),
+            bids[1],
+        );
     }
     for (capability, field) in FLAGS {
         if fields.accepts(field) && !(scopes.is_empty() && capability.starts_with(CAPPING)) {
@@ -75,12 +83,22 @@ pub(super) fn declare(registry: &mut Registry) {
     if scopes.is_empty() {
         withdraw(registry, CAPPING, caps[0].1);
     } else {
-        remove(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping.supported_scopes));
-        let capping = MediaBuyCapabilitiesBudgetCapping::new(scopes, ["daily"], BudgetCappingTimezoneBasis::Account);
+        remove(
+            registry,
+            pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping.supported_scopes),
+        );
+        let capping = MediaBuyCapabilitiesBudgetCapping::new(
+            scopes,
+            ["daily"],
+            BudgetCappingTimezoneBasis::Account,
+        );
         registry.declare(at(CAPPING, capping.to_value()));
     }
-    if registry.handles(SyncCreatives::INFO) && fields.accepts(pointer!(CreateMediaBuyRequest.packages.creatives)) {
-        let inline = pointer!(GetAdcpCapabilitiesResponse.media_buy.features.inline_creative_management);
+    if registry.handles(SyncCreatives::INFO)
+        && fields.accepts(pointer!(CreateMediaBuyRequest.packages.creatives))
+    {
+        let inline =
+            pointer!(GetAdcpCapabilitiesResponse.media_buy.features.inline_creative_management);
         registry.declare(at(inline, true.into()));
     }
 }
@@ -88,14 +106,18 @@ pub(super) fn declare(registry: &mut Registry) {
 /// Declares what `get_media_buys` shows.
 pub(super) fn declare_reads(registry: &mut Registry) {
     if registry.handles(ListCreatives::INFO) {
-        let own = MediaBuyCapabilities::new().propagation_surfaces([MediaBuyCapabilitiesPropagationSurface::Snapshot]);
+        let own = MediaBuyCapabilities::new()
+            .propagation_surfaces([MediaBuyCapabilitiesPropagationSurface::Snapshot]);
         registry.declare(at(pointer!(GetAdcpCapabilitiesResponse.media_buy), own.to_value()));
     }
 }
 
 /// The capabilities that have `value` at a pointer, and nothing else.
 fn at(pointer: &str, value: Value) -> Value {
-    pointer.rsplit('/').filter(|name| !name.is_empty()).fold(value, |inner, name| json!({ name: inner }))
+    pointer
+        .rsplit('/')
+        .filter(|name| !name.is_empty())
+        .fold(value, |inner, name| json!({ name: inner }))
 }
 
 fn remove(registry: &mut Registry, pointer: &str) -> Option<Value> {
@@ -111,6 +133,8 @@ fn remove(registry: &mut Registry, pointer: &str) -> Option<Value> {
 
 fn withdraw(registry: &mut Registry, capability: &str, field: &str) {
     if remove(registry, capability).is_some_and(|claimed| claimed != false) {
-        tracing::warn!("the capability {capability} is not claimed, since create_media_buy does not declare {field}");
+        tracing::warn!(
+            "the capability {capability} is not claimed, since create_media_buy does not declare {field}"
+        );
     }
 }

@@ -68,13 +68,28 @@ impl Service for Create {
         Ok(agreed)
     }
 
-    async fn execute(mut request: CreateMediaBuyRequest, agreed: &Agreed, call: Call<'_>) -> Result<Step> {
+    async fn execute(
+        mut request: CreateMediaBuyRequest,
+        agreed: &Agreed,
+        call: Call<'_>,
+    ) -> Result<Step> {
         let mut inline = Inline::default();
         for (index, package) in request.packages.iter_mut().flatten().enumerate() {
-            inline.take(call, (PACKAGES, index), &mut package.creatives, &mut package.creative_assignments);
+            inline.take(
+                call,
+                (PACKAGES, index),
+                &mut package.creatives,
+                &mut package.creative_assignments,
+            );
         }
         if !inline.0.is_empty() {
-            Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
+            Box::pin(trafficking::upload(
+                call,
+                &request.account,
+                &request.idempotency_key,
+                inline.0,
+            ))
+            .await?;
         }
         call.scope().order.get_or_init(|| agreed.order.clone());
         let booking = async { Ok(call.adapter::<CreateMediaBuy>(request).await?.step()) };
@@ -84,7 +99,11 @@ impl Service for Create {
         }
     }
 
-    async fn finish(agreed: Agreed, mut made: CreateMediaBuySuccess, call: Call<'_>) -> Result<CreateMediaBuySuccess> {
+    async fn finish(
+        agreed: Agreed,
+        mut made: CreateMediaBuySuccess,
+        call: Call<'_>,
+    ) -> Result<CreateMediaBuySuccess> {
         let Agreed { mut buy, order, proposal, approval } = agreed;
         let now = DateTime::now();
 
@@ -130,7 +149,9 @@ impl Service for Create {
         match agree(&mut request.clone(), call, proposal.clone(), None).await {
             Err(error) if !error.is_transient() => {
                 tracing::warn!(%error, "a settled buy is entered without its products' terms");
-                let order = Arc::new(Order::unresolved(request.packages.iter().flatten().map(purchase::package)));
+                let order = Arc::new(Order::unresolved(
+                    request.packages.iter().flatten().map(purchase::package),
+                ));
                 Ok(Agreed { buy: terms(&request, call), order, proposal, approval: None })
             }
             agreed => agreed,
@@ -168,7 +189,9 @@ async fn agree(
     // Each package: its product, price, dates, formats, minimum, bid, targeting, terms and creatives.
     let held = proposal.as_ref().map_or(&[][..], Execution::offers);
     let purchase = Purchase { list: PACKAGES, dates, currency: &mut currency, held, now };
-    let mut order = packages::resolve(call, request.packages.as_deref_mut().unwrap_or_default(), purchase).await?;
+    let mut order =
+        packages::resolve(call, request.packages.as_deref_mut().unwrap_or_default(), purchase)
+            .await?;
 
     // The buy's own bid and frequency cap must suit every product.
     for line in order.lines().filter(|line| line.package.bidding.is_none()) {
@@ -181,11 +204,20 @@ async fn agree(
     // The money: one currency, whole minor units, and a total that equals the packages' budgets.
     if let Some(currency) = &currency {
         accounts::check_currency(call, currency)?;
-        purchase::amount(request.daily_budget_cap, currency, "", pointer!(CreateMediaBuyRequest.daily_budget_cap))?;
+        purchase::amount(
+            request.daily_budget_cap,
+            currency,
+            "",
+            pointer!(CreateMediaBuyRequest.daily_budget_cap),
+        )?;
         if budgets::is_shared(request.budget_allocation.as_deref()) {
             order.packages.iter_mut().for_each(|own| own.budget = own.budget.or(stated));
         } else if !order.packages.is_empty() {
-            let total = budgets::total(stated, order.packages.iter().filter_map(|own| own.budget), currency)?;
+            let total = budgets::total(
+                stated,
+                order.packages.iter().filter_map(|own| own.budget),
+                currency,
+            )?;
             request.total_budget = Some(budgets::on_wire(total));
         }
     }
@@ -213,10 +245,12 @@ pub(super) fn terms(request: &CreateMediaBuyRequest, call: Call<'_>) -> BuyRecor
     }
     let mut packages = request.packages.iter().flatten();
     if request.budget_cap_timezone.is_none()
-        && (request.daily_budget_cap.is_some() || packages.any(|own| own.daily_budget_cap.is_some()))
+        && (request.daily_budget_cap.is_some()
+            || packages.any(|own| own.daily_budget_cap.is_some()))
     {
         let zone = pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping.fixed_timezone);
-        buy.state.budget_cap_timezone = call.engine.registry.capability(zone).and_then(|own| own.as_str()).map(Into::into);
+        buy.state.budget_cap_timezone =
+            call.engine.registry.capability(zone).and_then(|own| own.as_str()).map(Into::into);
     }
     buy
 }

@@ -30,7 +30,11 @@ pub(crate) async fn current(call: Call<'_>, id: &str) -> Result<Option<BuyRecord
 }
 
 /// Brings the ledger up to the handler's row. What the seller has changed is a new revision.
-pub(super) async fn refreshed(call: Call<'_>, known: Option<BuyRecord>, listed: &MediaBuyState) -> Result<BuyRecord> {
+pub(super) async fn refreshed(
+    call: Call<'_>,
+    known: Option<BuyRecord>,
+    listed: &MediaBuyState,
+) -> Result<BuyRecord> {
     let now = DateTime::now();
     let Some(known) = known else { return BuyRecord::adopted(listed, &now) };
     let mut buy = known.clone();

@@ -17,10 +17,14 @@ use crate::{Error, Result};
 const START: &str = pointer!(GetMediaBuyDeliveryRequest.start_date);
 const END: &str = pointer!(GetMediaBuyDeliveryRequest.end_date);
 
-pub(super) async fn read(request: GetMediaBuyDeliveryRequest, call: Call<'_>) -> Result<GetMediaBuyDeliveryResponse> {
+pub(super) async fn read(
+    request: GetMediaBuyDeliveryRequest,
+    call: Call<'_>,
+) -> Result<GetMediaBuyDeliveryResponse> {
     let ledger = Ledger::of(call);
     let (ids, statuses) = (request.media_buy_ids.clone(), request.status_filter.clone());
-    let range = request.start_date.as_ref().map(|_| START).or(request.end_date.as_ref().map(|_| END));
+    let range =
+        request.start_date.as_ref().map(|_| START).or(request.end_date.as_ref().map(|_| END));
     if let (Some(start), Some(end)) = (&request.start_date, &request.end_date)
         && start >= end
     {
@@ -49,13 +53,19 @@ pub(super) async fn read(request: GetMediaBuyDeliveryRequest, call: Call<'_>) ->
         response.errors = missing(ids.as_deref(), rows.iter().map(|row| &row.media_buy_id))?;
     }
     rows.retain(|row| {
-        statuses.as_ref().is_none_or(|wanted| wanted.iter().any(|own| own.as_str() == row.status.as_str()))
+        statuses
+            .as_ref()
+            .is_none_or(|wanted| wanted.iter().any(|own| own.as_str() == row.status.as_str()))
     });
     response.aggregated_totals.take_if(|_| rows.len() != reported);
 
     let known = ledger.get_many(rows.iter().map(|row| &row.media_buy_id)).await?;
     if let Some(field) = range.filter(|_| known.iter().flatten().any(delivery::is_lifetime_only)) {
-        return Err(Error::new(ErrorCode::UnsupportedFeature, "these products report only lifetime totals").at(field));
+        return Err(Error::new(
+            ErrorCode::UnsupportedFeature,
+            "these products report only lifetime totals",
+        )
+        .at(field));
     }
     for (row, buy) in rows.iter_mut().zip(&known) {
         let Some(buy) = buy else { continue };

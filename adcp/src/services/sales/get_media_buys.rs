@@ -20,13 +20,17 @@ use crate::types::{
 };
 use crate::{Error, Result};
 
-pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Result<GetMediaBuysResponse> {
+pub(super) async fn read(
+    mut request: GetMediaBuysRequest,
+    call: Call<'_>,
+) -> Result<GetMediaBuysResponse> {
     let pager = Pager::start(call, request.pagination.as_deref_mut())?;
     let ids = request.media_buy_ids.clone();
     let history = usize::try_from(request.include_history.unwrap_or(0)).unwrap_or(0);
     let snapshots = request.include_snapshot == Some(true);
     // The handler is given the default filter too, so that one which pages fills its pages.
-    request.status_filter = request.status_filter.or(ids.is_none().then(|| MediaBuyStatus::Active.into()));
+    request.status_filter =
+        request.status_filter.or(ids.is_none().then(|| MediaBuyStatus::Active.into()));
     let statuses = request.status_filter.clone();
     let mut response = call.adapter::<GetMediaBuys>(request).await?.done()?;
 
@@ -38,7 +42,10 @@ pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
         rows.sort_by_key(|row| places[&row.media_buy_id]);
     }
     let paged = response.pagination.take().map(|own| *own);
-    if response.errors.is_none() && !pager.continues_handler() && paged.as_ref().is_none_or(|page| !page.has_more) {
+    if response.errors.is_none()
+        && !pager.continues_handler()
+        && paged.as_ref().is_none_or(|page| !page.has_more)
+    {
         response.errors = missing(ids.as_deref(), rows.iter().map(|row| &row.media_buy_id))?;
     }
     rows.retain(|row| statuses.as_ref().is_none_or(|wanted| wanted.contains(&row.status)));
@@ -51,7 +58,9 @@ pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
     }
     let assigned = buys.iter().flat_map(BuyRecord::assignments).map(|(_, own)| &own.creative_id);
     let creatives = Library::of(call).current(assigned.collect::<BTreeSet<_>>()).await;
-    let creatives = creatives.inspect_err(|error| tracing::warn!(%error, "the health of media buys is unknown")).ok();
+    let creatives = creatives
+        .inspect_err(|error| tracing::warn!(%error, "the health of media buys is unknown"))
+        .ok();
 
     let (supported, now) = (super::supported_actions(call), jiff::Timestamp::now());
     for (buy, listed) in buys.iter().zip(rows) {
@@ -62,7 +71,8 @@ pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
         if let Some(actions) = supported.as_ref().map(|supported| supported.on(buy, now)) {
             row.valid_actions.get_or_insert(actions.valid);
             let available = actions.available.into_iter();
-            row.available_actions.get_or_insert_with(|| available.map(MediaBuyStateAvailableAction::from).collect());
+            row.available_actions
+                .get_or_insert_with(|| available.map(MediaBuyStateAvailableAction::from).collect());
         }
         if snapshots {
             explain_missing_snapshots(&mut row, call);
@@ -70,7 +80,8 @@ pub(super) async fn read(mut request: GetMediaBuysRequest, call: Call<'_>) -> Re
         terms::cancellation::show_all(&mut row.ext, &buy.cancellations);
         response.media_buys.push(row);
     }
-    proposals::show_accepted(call, &buys.iter().collect::<Vec<_>>(), &mut response.media_buys).await?;
+    proposals::show_accepted(call, &buys.iter().collect::<Vec<_>>(), &mut response.media_buys)
+        .await?;
     Ok(response)
 }
 
@@ -89,27 +100,44 @@ pub(super) fn missing<'a>(
 }
 
 /// Shows each assigned creative's approval, and an impairment for each that can no longer serve.
-fn show_creatives(row: &mut MediaBuyState, buy: &BuyRecord, creatives: &HashMap<CreativeId, CreativeRecord>) {
+fn show_creatives(
+    row: &mut MediaBuyState,
+    buy: &BuyRecord,
+    creatives: &HashMap<CreativeId, CreativeRecord>,
+) {
     let (places, mut uses) = (buy.places(), BTreeMap::<&CreativeId, Vec<PackageId>>::new());
-    let own: Vec<bool> = row.packages.iter().map(|package| package.creative_approvals.is_some()).collect();
+    let own: Vec<bool> =
+        row.packages.iter().map(|package| package.creative_approvals.is_some()).collect();
     for (record, assignment) in buy.assignments() {
         let Some(creative) = creatives.get(&assignment.creative_id) else { continue };
         let package = &record.package.package_id;
         uses.entry(&assignment.creative_id).or_default().push(package.clone());
         if !own[places[package]] {
-            row.packages[places[package]].creative_approvals.get_or_insert_default().push(creative.approval());
+            row.packages[places[package]]
+                .creative_approvals
+                .get_or_insert_default()
+                .push(creative.approval());
         }
     }
     if row.health.is_none() {
         let uses = uses.into_iter().filter(|_| !status::is_terminal(buy.status()));
-        let impairments: Vec<_> = uses.filter_map(|(id, packages)| creatives[id].impairment(buy.id(), packages)).collect();
-        row.health = Some(if impairments.is_empty() { MediaBuyHealth::Ok } else { MediaBuyHealth::Impaired });
+        let impairments: Vec<_> = uses
+            .filter_map(|(id, packages)| creatives[id].impairment(buy.id(), packages))
+            .collect();
+        row.health = Some(if impairments.is_empty() {
+            MediaBuyHealth::Ok
+        } else {
+            MediaBuyHealth::Impaired
+        });
         row.impairments.get_or_insert(impairments);
     }
 }
 
 fn explain_missing_snapshots(row: &mut MediaBuyState, call: Call<'_>) {
-    let reason = match call.fields::<GetMediaBuys>().declares(pointer!(GetMediaBuysRequest.include_snapshot)) {
+    let reason = match call
+        .fields::<GetMediaBuys>()
+        .declares(pointer!(GetMediaBuysRequest.include_snapshot))
+    {
         true => SnapshotUnavailableReason::SnapshotTemporarilyUnavailable,
         false => SnapshotUnavailableReason::SnapshotUnsupported,
     };

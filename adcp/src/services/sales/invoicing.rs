@@ -7,9 +7,14 @@ use crate::{Error, Result};
 
 /// The spec has the seller authorize a buy's recipient. The SDK can do that only for the account's
 /// own billing entity, so any other is for a handler that declares the field.
-pub(super) async fn check<T: Tool>(call: Call<'_>, recipient: Option<&BusinessEntity>) -> Result<()> {
+pub(super) async fn check<T: Tool>(
+    call: Call<'_>,
+    recipient: Option<&BusinessEntity>,
+) -> Result<()> {
     let field = pointer!(CreateMediaBuyRequest.invoice_recipient);
-    let Some(recipient) = recipient.filter(|_| !call.fields::<T>().declares(field)) else { return Ok(()) };
+    let Some(recipient) = recipient.filter(|_| !call.fields::<T>().declares(field)) else {
+        return Ok(());
+    };
     let account = Box::pin(Registered::of(call)).await?;
     let entity = account.as_ref().and_then(|account| account.settings.billing_entity.as_deref());
     if entity.is_some_and(|own| is_same(recipient, own)) {
@@ -26,5 +31,6 @@ fn is_same(recipient: &BusinessEntity, own: &BusinessEntity) -> bool {
     macro_rules! agree {
         ($($field:ident),+) => { $((recipient.$field.is_none() || recipient.$field == own.$field))&&+ };
     }
-    recipient.legal_name == own.legal_name && agree!(vat_id, tax_id, registration_number, address, contacts, bank)
+    recipient.legal_name == own.legal_name
+        && agree!(vat_id, tax_id, registration_number, address, contacts, bank)
 }

@@ -8,9 +8,15 @@ use crate::{Error, Result, store};
 
 /// Takes the buy, if no other change has it and it is still at `revision`.
 /// The lock of a process that has died lapses when its handler would have timed out.
-pub(super) async fn take(call: Call<'_>, buy: &BuyRecord, revision: Option<i64>) -> Result<BuyRecord> {
+pub(super) async fn take(
+    call: Call<'_>,
+    buy: &BuyRecord,
+    revision: Option<i64>,
+) -> Result<BuyRecord> {
     let take = |stored: &mut BuyRecord| {
-        if stored.locked_until > store::now() || revision.is_some_and(|read| read != stored.revision()) {
+        if stored.locked_until > store::now()
+            || revision.is_some_and(|read| read != stored.revision())
+        {
             return Err(Error::new(ErrorCode::Conflict, "another change to the buy came first")
                 .suggestion("read the buy again, and send the change with a new idempotency_key"));
         }

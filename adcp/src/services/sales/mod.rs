@@ -36,11 +36,14 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
         registry.service::<update_media_buy::Update>();
     }
     if registry.handles(GetMediaBuys::INFO) {
-        registry.serve::<GetMediaBuys>(|request, call| Box::pin(multi_account::buys(request, call)));
+        registry
+            .serve::<GetMediaBuys>(|request, call| Box::pin(multi_account::buys(request, call)));
         capabilities::declare_reads(registry);
     }
     if registry.handles(GetMediaBuyDelivery::INFO) {
-        registry.serve::<GetMediaBuyDelivery>(|request, call| Box::pin(multi_account::delivery(request, call)));
+        registry.serve::<GetMediaBuyDelivery>(|request, call| {
+            Box::pin(multi_account::delivery(request, call))
+        });
     }
     Ok(())
 }
@@ -48,5 +51,6 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
 /// What the account's handler can do to a buy, if the agent changes buys at all.
 fn supported_actions(call: Call<'_>) -> Option<Supported> {
     let has_staff = call.engine.registry.jobs.contains(&MANUAL_WORK);
-    call.handles::<UpdateMediaBuy>().then(|| Supported::of(call.fields::<UpdateMediaBuy>(), has_staff))
+    call.handles::<UpdateMediaBuy>()
+        .then(|| Supported::of(call.fields::<UpdateMediaBuy>(), has_staff))
 }

@@ -154,7 +154,8 @@ async fn all_pages(
 ) -> Result<GetMediaBuysResponse> {
     let longest = PaginationRequest::new().max_results(100);
     request.pagination = Some(Box::new(longest.clone()));
-    let (mut whole, mut seen) = (get_media_buys::read(request.clone(), call).await?, HashSet::new());
+    let (mut whole, mut seen) =
+        (get_media_buys::read(request.clone(), call).await?, HashSet::new());
     while let Some(cursor) = whole.pagination.take().and_then(|page| page.cursor) {
         if !seen.insert(cursor.clone()) {
             return Err(Error::internal("get_media_buys gave the same cursor twice"));
@@ -202,7 +203,10 @@ pub(super) async fn delivery(
 }
 
 /// What holds for all of these reports: their whole period, and the fields that they agree on.
-fn common(first: GetMediaBuyDeliveryResponse, others: Vec<GetMediaBuyDeliveryResponse>) -> GetMediaBuyDeliveryResponse {
+fn common(
+    first: GetMediaBuyDeliveryResponse,
+    others: Vec<GetMediaBuyDeliveryResponse>,
+) -> GetMediaBuyDeliveryResponse {
     others.into_iter().fold(first, |one, other| {
         let (mut period, its) = (one.reporting_period, other.reporting_period);
         period.start = std::cmp::min_by_key(period.start, its.start, |at| at.timestamp().ok());
@@ -210,7 +214,8 @@ fn common(first: GetMediaBuyDeliveryResponse, others: Vec<GetMediaBuyDeliveryRes
         let mut both = GetMediaBuyDeliveryResponse::new(period, one.media_buy_deliveries);
         both.partial_data = one.partial_data.max(other.partial_data);
         both.currency = one.currency.filter(|own| other.currency.as_ref() == Some(own));
-        both.attribution_window = one.attribution_window.filter(|own| other.attribution_window.as_ref() == Some(own));
+        both.attribution_window =
+            one.attribution_window.filter(|own| other.attribution_window.as_ref() == Some(own));
         both
     })
 }

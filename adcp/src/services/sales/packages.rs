@@ -33,7 +33,11 @@ pub(super) struct Purchase<'a> {
 }
 
 /// Checks each package against its product, and writes into it what it inherits from that.
-pub(super) async fn resolve(call: Call<'_>, packages: &mut [PackageRequest], purchase: Purchase<'_>) -> Result<Order> {
+pub(super) async fn resolve(
+    call: Call<'_>,
+    packages: &mut [PackageRequest],
+    purchase: Purchase<'_>,
+) -> Result<Order> {
     let Purchase { list, dates, currency, held, now } = purchase;
     let (mut order, places) = offers(call, packages, held, list).await?;
     for (index, (asked, place)) in packages.iter_mut().zip(places).enumerate() {
@@ -43,7 +47,9 @@ pub(super) async fn resolve(call: Call<'_>, packages: &mut [PackageRequest], pur
         if let Some(now) = now {
             own_dates.check(Dates::default(), dates, now).map_err(|fault| fault.at(at))?;
         }
-        let price = offer.map(|offer| purchase::price(offer, asked, currency, now.unwrap_or(Timestamp::MIN), at));
+        let price = offer.map(|offer| {
+            purchase::price(offer, asked, currency, now.unwrap_or(Timestamp::MIN), at)
+        });
         let price = price.transpose()?;
         let cancellation_policy = terms::agree(call, offer, asked, at)?;
         let mut package = purchase::package(asked);
@@ -56,7 +62,8 @@ pub(super) async fn resolve(call: Call<'_>, packages: &mut [PackageRequest], pur
         }
         if let Some(metrics) = &asked.committed_metrics {
             let product = offer.map(|offer| &*offer.product);
-            package.committed_metrics = Some(purchase::commit_metrics(product, metrics, &DateTime::now(), at)?);
+            package.committed_metrics =
+                Some(purchase::commit_metrics(product, metrics, &DateTime::now(), at)?);
         }
         if now.is_some() && (asked.creatives.is_some() || asked.creative_assignments.is_some()) {
             let inline = asked.creatives.as_deref().unwrap_or_default();
@@ -67,18 +74,27 @@ pub(super) async fn resolve(call: Call<'_>, packages: &mut [PackageRequest], pur
         if call.handles::<SyncCreatives>() {
             assign_inline(asked.creatives.as_deref(), &mut package.creative_assignments);
         }
-        let record = PackageRecord { offer: place, cancellation_policy, ..PackageRecord::new(package) };
+        let record =
+            PackageRecord { offer: place, cancellation_policy, ..PackageRecord::new(package) };
         order.packages.push(Ordered { record, budget, flight: own_dates.or(dates).flight() });
     }
     Ok(order)
 }
 
 /// An order with the products that the packages name, and the place of each package's among them.
-async fn offers(call: Call<'_>, packages: &[PackageRequest], held: &[Offer], list: &str) -> Result<(Order, Vec<Option<usize>>)> {
+async fn offers(
+    call: Call<'_>,
+    packages: &[PackageRequest],
+    held: &[Offer],
+    list: &str,
+) -> Result<(Order, Vec<Option<usize>>)> {
     let mut order = Order::default();
     if !held.is_empty() {
         order.offers = held.to_vec();
-        return Ok((order, (0..packages.len()).map(|place| (place < held.len()).then_some(place)).collect()));
+        return Ok((
+            order,
+            (0..packages.len()).map(|place| (place < held.len()).then_some(place)).collect(),
+        ));
     }
     if !call.handles::<GetProducts>() || packages.is_empty() {
         return Ok((order, vec![None; packages.len()]));
@@ -105,9 +121,13 @@ async fn offers(call: Call<'_>, packages: &[PackageRequest], held: &[Offer], lis
 /// An offer without its forecast and cards, which are large and no part of the agreement.
 fn without_presentation(mut offer: Offer) -> Offer {
     let product = &offer.product;
-    if product.forecast.is_some() || product.product_card.is_some() || product.product_card_detailed.is_some() {
+    if product.forecast.is_some()
+        || product.product_card.is_some()
+        || product.product_card_detailed.is_some()
+    {
         let product = &mut *offer.product;
-        (product.forecast, product.product_card, product.product_card_detailed) = (None, None, None);
+        (product.forecast, product.product_card, product.product_card_detailed) =
+            (None, None, None);
     }
     offer
 }
@@ -116,17 +136,22 @@ fn without_presentation(mut offer: Offer) -> Offer {
 fn inherit(offer: &Offer, asked: &mut PackageRequest, package: &mut Package) {
     if let Some(bound) = offer.targeting.as_deref() {
         let own = asked.targeting_overlay.take().unwrap_or_default();
-        let whole = Some(targeting::merged(Some(bound), &own)).filter(|own| !targeting::is_empty(own));
+        let whole =
+            Some(targeting::merged(Some(bound), &own)).filter(|own| !targeting::is_empty(own));
         asked.targeting_overlay = whole.as_ref().map(|own| Box::new(targeting::as_input(own)));
         package.targeting_overlay = whole.map(Box::new);
     }
     let overlay = package.targeting_overlay.as_deref();
-    package.targeting_resolution = overlay.and_then(|own| targeting::resolution(&offer.product, own)).map(Box::new);
+    package.targeting_resolution =
+        overlay.and_then(|own| targeting::resolution(&offer.product, own)).map(Box::new);
     asked.product_id = offer.adapter_id().clone();
 }
 
 /// Adds an assignment for each inline creative.
-pub(super) fn assign_inline(inline: Option<&[CreativeAsset]>, assigned: &mut Option<Vec<CreativeAssignment>>) {
+pub(super) fn assign_inline(
+    inline: Option<&[CreativeAsset]>,
+    assigned: &mut Option<Vec<CreativeAssignment>>,
+) {
     if let Some(inline) = inline {
         assigned.get_or_insert_default().extend(inline.iter().map(purchase::assignment));
     }
@@ -166,7 +191,9 @@ pub(super) fn enter(buy: &mut BuyRecord, order: &Order, made: Vec<Package>) {
         let offer = agreed.and_then(|own| order.offers.get(own.offer?));
         let is_same = |agreed: &&PackageRecord| {
             let named = package.product_id.as_ref();
-            named.is_none() || named == agreed.package.product_id.as_ref() || named == offer.map(Offer::adapter_id)
+            named.is_none()
+                || named == agreed.package.product_id.as_ref()
+                || named == offer.map(Offer::adapter_id)
         };
         let agreed = agreed.filter(is_same);
         agreed.into_iter().for_each(|agreed| fill_package(&mut package, &agreed.package));

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, lock, v1};
-use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, fill_package, idle_values, purchase, read_back};
+use crate::domain::buy::{
+    BuyRecord, actions, budgets, change, dates, fill_package, idle_values, purchase, read_back,
+};
 use crate::domain::order::Order;
 use crate::domain::stored::{self, twin};
 use crate::domain::targeting;
@@ -56,7 +58,8 @@ pub(super) struct Change {
 impl Change {
     pub fn of(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Change {
         let mut request = request.clone();
-        (request.push_notification_config, request.reporting_webhook, request.new_packages) = (None, None, None);
+        (request.push_notification_config, request.reporting_webhook, request.new_packages) =
+            (None, None, None);
         request.invoice_recipient.iter_mut().for_each(|recipient| recipient.bank = None);
         for update in request.packages.iter_mut().flatten() {
             let inline = update.creatives.take().filter(|_| call.handles::<SyncCreatives>());
@@ -106,11 +109,17 @@ impl Service for Update {
         if call.scope().version < Version::new(3, 2) {
             replace_targeting_whole(request, &buy);
         }
-        let (fields, flight) = (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));
+        let (fields, flight) =
+            (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));
         idle_values::of_update(request, &buy, flight, fields);
         call.check_fields::<UpdateMediaBuy>(request)?;
         invoicing::check::<UpdateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
-        dates::check(&buy, request, fields.accepts(pointer!(UpdateMediaBuyRequest.packages.end_time)), now)?;
+        dates::check(
+            &buy,
+            request,
+            fields.accepts(pointer!(UpdateMediaBuyRequest.packages.end_time)),
+            now,
+        )?;
 
         // The money, and each package against its product. A total alone is first shared among the packages.
         let scales = request.packages.is_none();
@@ -119,19 +128,41 @@ impl Service for Update {
             false => error,
         };
         let mut currency = buy.currency().map(str::to_owned);
-        let purchase = Purchase { list: NEW_PACKAGES, dates: flight, currency: &mut currency, held: &[], now: Some(now) };
-        let order = packages::resolve(call, request.new_packages.as_deref_mut().unwrap_or_default(), purchase).await?;
+        let purchase = Purchase {
+            list: NEW_PACKAGES,
+            dates: flight,
+            currency: &mut currency,
+            held: &[],
+            now: Some(now),
+        };
+        let order = packages::resolve(
+            call,
+            request.new_packages.as_deref_mut().unwrap_or_default(),
+            purchase,
+        )
+        .await?;
         budgets::settle(&buy, request)?;
         check_controls(request, &buy, &order)?;
         check_packages(request, &buy, call).await.map_err(at_total)?;
-        check_spend(request, &buy, call).await.map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
+        check_spend(request, &buy, call)
+            .await
+            .map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
 
         let mut change = Change { order: Arc::new(order), warnings, ..Change::of(request, call) };
         let mut after = buy.clone();
         change::apply(&mut after, &change.request, &DateTime::now());
         if request.new_packages.is_some() {
-            change.earlier = buy.packages.iter().chain(&buy.gone).map(|own| own.package.package_id.clone()).collect();
-            packages::enter(&mut after, &change.order, vec![Package::new(""); change.order.packages.len()]);
+            change.earlier = buy
+                .packages
+                .iter()
+                .chain(&buy.gone)
+                .map(|own| own.package.package_id.clone())
+                .collect();
+            packages::enter(
+                &mut after,
+                &change.order,
+                vec![Package::new(""); change.order.packages.len()],
+            );
         }
         change.approval = governance::modification(call, &buy, &after, request).await?;
         change.charge = terms::cancellation::quote(call, &buy, request).await;
@@ -140,7 +171,11 @@ impl Service for Update {
         Ok(change)
     }
 
-    async fn execute(request: UpdateMediaBuyRequest, change: &Change, call: Call<'_>) -> Result<Step> {
+    async fn execute(
+        request: UpdateMediaBuyRequest,
+        change: &Change,
+        call: Call<'_>,
+    ) -> Result<Step> {
         if is_idle(&request, call) {
             return Ok(Step::done(UpdateMediaBuySuccess::new(request.media_buy_id, 1)));
         }
@@ -156,7 +191,11 @@ impl Service for Update {
         step
     }
 
-    async fn finish(mut change: Change, mut made: UpdateMediaBuySuccess, call: Call<'_>) -> Result<UpdateMediaBuySuccess> {
+    async fn finish(
+        mut change: Change,
+        mut made: UpdateMediaBuySuccess,
+        call: Call<'_>,
+    ) -> Result<UpdateMediaBuySuccess> {
         let (id, at_once) = (&change.request.media_buy_id, change.buy.is_some());
         let known = match change.buy.take() {
             Some(checked) => checked,
@@ -178,7 +217,9 @@ impl Service for Update {
             };
             let enter = |buy: &mut BuyRecord| {
                 enter(buy, &change, &made, listed.as_ref(), call)?;
-                read_back::unmade(buy, &change.request).filter(|_| !at_once).map_or(Ok(()), |at| Err(unmade(at)))
+                read_back::unmade(buy, &change.request)
+                    .filter(|_| !at_once)
+                    .map_or(Ok(()), |at| Err(unmade(at)))
             };
             Ledger::of(call).update(&known, enter).await?
         };
@@ -186,7 +227,8 @@ impl Service for Update {
         proposals::updated(call, &buy).await?;
         buy.show_updated(&mut made);
         let places = buy.places();
-        let named = change.request.packages.iter().flatten().filter_map(|own| places.get(&own.package_id));
+        let named =
+            change.request.packages.iter().flatten().filter_map(|own| places.get(&own.package_id));
         let added = buy.packages.iter().filter(|own| is_new(&change, &own.package.package_id));
         let affected = named.map(|at| &buy.packages[*at]).chain(added);
         made.affected_packages = Some(affected.map(|own| own.confirmed()).collect());
@@ -234,7 +276,8 @@ async fn make(mut request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Step
         inline.take(call, (NEW_PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
     }
     if !inline.0.is_empty() {
-        Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0)).await?;
+        Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0))
+            .await?;
     }
     Ok(call.adapter::<UpdateMediaBuy>(request).await?.step())
 }
@@ -249,15 +292,20 @@ fn check_not_empty(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()
     if !is_idle(request, call) {
         return Ok(());
     }
-    Err(Error::new(ErrorCode::InvalidRequest, "the request has no field that this release defines as a change")
-        .suggestion("Send `paused`, `canceled`, a budget, a date or a change to a package."))
+    Err(Error::new(
+        ErrorCode::InvalidRequest,
+        "the request has no field that this release defines as a change",
+    )
+    .suggestion("Send `paused`, `canceled`, a budget, a date or a change to a package."))
 }
 
 /// Before 3.2 a package's `targeting_overlay` replaces the old one whole. The handler gets that as a patch.
 fn replace_targeting_whole(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord) {
     let places = buy.places();
     for update in request.packages.iter_mut().flatten() {
-        let was = places.get(&update.package_id).and_then(|at| buy.packages[*at].package.targeting_overlay.as_deref());
+        let was = places
+            .get(&update.package_id)
+            .and_then(|at| buy.packages[*at].package.targeting_overlay.as_deref());
         if let Some(new) = &mut update.targeting_overlay {
             **new = targeting::replacing(was, new);
         }
@@ -270,11 +318,15 @@ fn check_controls(request: &UpdateMediaBuyRequest, buy: &BuyRecord, added: &Orde
         let cap = request.daily_budget_cap.value().copied();
         purchase::amount(cap, currency, "", pointer!(UpdateMediaBuyRequest.daily_budget_cap))?;
     }
-    for price in buy.running().filter(|own| own.package.bidding.is_none()).filter_map(|own| buy.price(own)) {
+    for price in
+        buy.running().filter(|own| own.package.bidding.is_none()).filter_map(|own| buy.price(own))
+    {
         purchase::check_bid(price, None, request.bidding.value().map(Box::as_ref), "")?;
     }
     if request.frequency_cap.value().is_some() {
-        purchase::check_shared_cap(buy.running().filter_map(|own| buy.offer(own)).chain(&added.offers))?;
+        purchase::check_shared_cap(
+            buy.running().filter_map(|own| buy.offer(own)).chain(&added.offers),
+        )?;
     } else if request.frequency_cap.is_absent() && buy.state.frequency_cap.is_some() {
         purchase::check_shared_cap(added.offers.iter())?;
     }
@@ -282,10 +334,16 @@ fn check_controls(request: &UpdateMediaBuyRequest, buy: &BuyRecord, added: &Orde
 }
 
 /// Holds what each update sets to the product and price that its package was bought at.
-async fn check_packages(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: Call<'_>) -> Result<()> {
+async fn check_packages(
+    request: &UpdateMediaBuyRequest,
+    buy: &BuyRecord,
+    call: Call<'_>,
+) -> Result<()> {
     let (places, now) = (buy.places(), DateTime::now());
     for (index, update) in request.packages.iter().flatten().enumerate() {
-        let Some(was) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else { continue };
+        let Some(was) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else {
+            continue;
+        };
         let (at, mut sets) = (&format!("{PACKAGES}/{index}"), Package::new(""));
         change::apply_to_package(&mut sets, update, &now);
         if let Some(currency) = buy.currency() {
@@ -310,7 +368,11 @@ async fn check_packages(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: 
 }
 
 /// Refuses to cut a budget below its spend. If that cannot be read, a cut goes ahead unless it would lower a cancellation fee.
-async fn check_spend(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: Call<'_>) -> Result<()> {
+async fn check_spend(
+    request: &UpdateMediaBuyRequest,
+    buy: &BuyRecord,
+    call: Call<'_>,
+) -> Result<()> {
     let cuts = budgets::cuts(buy, request);
     let has_begun = buy.dates().start.is_none_or(|start| start <= Timestamp::now());
     if cuts.is_empty() || !has_begun || !call.handles::<GetMediaBuyDelivery>() {
@@ -320,7 +382,8 @@ async fn check_spend(request: &UpdateMediaBuyRequest, buy: &BuyRecord, call: Cal
     asked.account = call.named_account().map(Box::new);
     match call.adapter::<GetMediaBuyDelivery>(asked).await.and_then(|flow| flow.done()) {
         Ok(report) => {
-            let mut own = report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());
+            let mut own =
+                report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());
             own.try_for_each(|delivery| budgets::check_spend(&cuts, delivery))
         }
         Err(error) if buy.running().any(|own| own.cancellation_policy.is_some()) => {
@@ -351,10 +414,14 @@ fn enter(
     change::apply(buy, &change.request, &now);
 
     let stated = made.affected_packages.iter().flatten().cloned();
-    let (mut added, changed): (Vec<Package>, Vec<Package>) = stated.partition(|own| is_new(change, &own.package_id));
+    let (mut added, changed): (Vec<Package>, Vec<Package>) =
+        stated.partition(|own| is_new(change, &own.package_id));
     if added.is_empty() {
         let reported = listed.into_iter().flat_map(|own| &own.packages);
-        added = reported.filter(|own| is_new(change, &own.package_id)).map(twin).collect::<Result<_>>()?;
+        added = reported
+            .filter(|own| is_new(change, &own.package_id))
+            .map(twin)
+            .collect::<Result<_>>()?;
     }
     // A read may have found the new packages first, without their terms.
     buy.packages.retain(|own| !is_new(change, &own.package.package_id));
@@ -378,14 +445,18 @@ fn enter(
     if let Some(charge) = change.charge.as_ref().filter(|own| !buy.cancellations.contains(own)) {
         buy.cancellations.push(charge.clone());
     }
-    buy.state.revision = buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
+    buy.state.revision =
+        buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
     buy.log(call.scope().caller.name(), change::name(&change.request), &now);
     Ok(())
 }
 
 fn unmade(field: String) -> Error {
-    Error::new(ErrorCode::InvalidState, "the seller confirmed the change, but its ad server does not show it")
-        .recovery(Recovery::Correctable)
-        .at(field)
-        .suggestion("Read the buy, and send what is still wanted with a new idempotency_key.")
+    Error::new(
+        ErrorCode::InvalidState,
+        "the seller confirmed the change, but its ad server does not show it",
+    )
+    .recovery(Recovery::Correctable)
+    .at(field)
+    .suggestion("Read the buy, and send what is still wanted with a new idempotency_key.")
 }

@@ -47,14 +47,19 @@ pub(super) fn agreed(call: Call<'_>, request: &CreateMediaBuyRequest) -> Result<
     Ok(Some(Agreed { buy: terms(&request, call), order, proposal: None, approval }))
 }
 
-pub(super) async fn change(call: Call<'_>, request: &UpdateMediaBuyRequest) -> Result<Option<Change>> {
+pub(super) async fn change(
+    call: Call<'_>,
+    request: &UpdateMediaBuyRequest,
+) -> Result<Option<Change>> {
     let note = call.noted::<(Value, Vec<Option<Offer>>, Vec<Warning>)>("change")?;
     let Some((fields, offers, warnings)) = note else { return Ok(None) };
-    let request = noted(&UpdateMediaBuyRequest::new(request.account.clone(), &request.media_buy_id), fields)?;
+    let request =
+        noted(&UpdateMediaBuyRequest::new(request.account.clone(), &request.media_buy_id), fields)?;
     let mut change = Change::of(&request, call);
     let buy = Ledger::of(call).get(&request.media_buy_id).await?;
     change.earlier = buy.iter().flat_map(|buy| buy.places().into_keys()).collect();
     (change.order, change.warnings) = (order(request.new_packages.as_deref(), offers), warnings);
-    (change.charge, change.approval) = (services::terms::v1::charge(call)?, governance::v1::approval(call)?);
+    (change.charge, change.approval) =
+        (services::terms::v1::charge(call)?, governance::v1::approval(call)?);
     Ok(Some(change))
 }
