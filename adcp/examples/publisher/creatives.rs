@@ -73,12 +73,8 @@ impl<'a> Creatives<'a> {
         )
     }
 
+    /// Before a strict sync the SDK asks for a dry run, so that none is stored if one would fail.
     pub async fn sync(&self, req: &SyncCreativesRequest) -> Result<SyncCreativesSuccess> {
-        if req.delete_missing == Some(true) {
-            let error =
-                Error::new(ErrorCode::UnsupportedFeature, "creatives cannot be archived here");
-            return Err(error.at("/delete_missing"));
-        }
         let mut results = Vec::new();
         for creative in req.creatives.iter().flatten() {
             results.push(self.store(creative, req.dry_run == Some(true)).await?);
@@ -89,9 +85,9 @@ impl<'a> Creatives<'a> {
     async fn store(&self, creative: &CreativeToSync, dry_run: bool) -> Result<SyncedCreative> {
         let name = creative.creative_id.as_str();
         let Some(format) = formats::of(creative) else {
-            let error =
-                ErrorInfo::new(ErrorCode::FormatNotSupported, "no product takes this format");
-            return Ok(SyncedCreative::new(name, "failed").errors([error.recovery("correctable")]));
+            let message = "no format here has this creative's kind and its size or stated length";
+            let error = Error::new(ErrorCode::FormatNotSupported, message);
+            return Ok(SyncedCreative::new(name, "failed").errors([error]));
         };
         let snippet = creative.to_value()["assets"].to_string();
         let same = |old: &Stored| {

@@ -1,12 +1,13 @@
 //! The formats that the upstream serves. Each is offered bare, and with a slot for trackers.
 
+use adcp::creative::Assets;
 use adcp::types::*;
 use serde_json::json;
 
 #[derive(Clone, Copy)]
 enum Shape {
-    Video { seconds: u32 },
-    Image { width: u32, height: u32 },
+    Video { seconds: i64 },
+    Image { width: i64, height: i64 },
 }
 
 const UPSTREAM: [(&str, Shape); 4] = [
@@ -28,13 +29,15 @@ pub fn all() -> impl Iterator<Item = Spec> {
     UPSTREAM.into_iter().flat_map(both)
 }
 
-/// The format that a creative names: by id, by option, or else the first of its kind.
+/// The format that a creative names, by id, option or kind, and that it really fits.
 pub fn of(creative: &CreativeToSync) -> Option<Spec> {
     let option = creative.format_option_ref.as_ref().and_then(|option| option.format_option_id());
-    match creative.format_id.as_ref().map(|format| &format.id).or(option) {
-        Some(id) => all().find(|spec| spec.id().id == *id),
-        None => all().find(|spec| creative.format_kind == Some(spec.kind().0.into())),
-    }
+    let named = creative.format_id.as_ref().map(|format| &format.id).or(option);
+    all().find(|spec| {
+        named.is_none_or(|id| spec.id().id == *id)
+            && creative.format_kind.as_ref().is_none_or(|kind| kind.as_str() == spec.kind().0)
+            && spec.fits(Assets::of(&creative.assets), named.is_some())
+    })
 }
 
 impl Spec {
@@ -48,6 +51,19 @@ impl Spec {
         match self.shape {
             Shape::Video { .. } => ("video_hosted", "video"),
             Shape::Image { .. } => ("image", "image"),
+        }
+    }
+
+    /// A video that states no length is taken only for a format that the buyer has named.
+    fn fits(&self, assets: Assets<'_>, is_named: bool) -> bool {
+        match (self.shape, assets.get(&format!("{}_main", self.kind().1))) {
+            (Shape::Video { seconds }, Some(AssetUnion::Video(video))) => {
+                video.duration_ms.map_or(is_named, |own| own == seconds * 1000)
+            }
+            (Shape::Image { width, height }, Some(AssetUnion::Image(image))) => {
+                (image.width, image.height) == (width, height)
+            }
+            _ => false,
         }
     }
 

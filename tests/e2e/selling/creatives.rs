@@ -142,3 +142,156 @@ async fn syncs_that_assign_to_one_package_at_once_lose_no_assignment() {
         3
     );
 }
+
+/// A video that names its format by kind alone.
+fn film(id: &str, seconds: u32) -> Value {
+    let mut film = spot(id);
+    film.as_object_mut().unwrap().remove("format_option_ref");
+    film["assets"]["video_main"]["duration_ms"] = (seconds * 1000).into();
+    film
+}
+
+async fn stored(shop: &Shop) -> Vec<Value> {
+    let client = adcp::wire::http::client().no_proxy().build().unwrap();
+    let request = client.get(format!("{}/v1/creatives", shop.mock.url()));
+    let request = request.bearer_auth(shop.mock.key()).header("x-network-code", "net_acmeoutdoor");
+    let body: Value = request.send().await.unwrap().json().await.unwrap();
+    body["creatives"].as_array().unwrap().clone()
+}
+
+#[tokio::test]
+async fn a_strict_sync_with_one_bad_creative_or_assignment_stores_nothing() {
+    let shop = Shop::live().await;
+    let sound = json!({ "creative_id": "bad", "name": "Bad", "format_kind": "audio_hosted", "assets": {} });
+    let both = json!({ "creatives": [spot("good"), sound] });
+    for mode in [json!({}), json!({ "validation_mode": "strict" })] {
+        let refused = shop.call("sync_creatives", with(both.clone(), mode)).await;
+        assert_eq!(refusal(&refused), ("FORMAT_NOT_SUPPORTED", "creatives[1]"));
+    }
+    let alone = shop.call("sync_creatives", json!({ "creatives": [sound] })).await;
+    assert_eq!(refusal(&alone), ("FORMAT_NOT_SUPPORTED", "creatives[0]"));
+    let nowhere = json!([{ "creative_id": "good", "package_id": "none" }]);
+    let lost = json!({ "creatives": [spot("good")], "assignments": nowhere });
+    let refused = shop.call("sync_creatives", lost).await;
+    assert_eq!(refusal(&refused), ("PACKAGE_NOT_FOUND", "assignments[0].package_id"));
+    assert_eq!(stored(&shop).await.len(), 0);
+
+    let lenient = with(both, json!({ "validation_mode": "lenient" }));
+    let synced = shop.call("sync_creatives", lenient).await;
+    assert_eq!(each(&synced["creatives"], "action"), ["created", "failed"]);
+    assert_eq!(stored(&shop).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_creative_must_fit_its_package_inline_when_assigned_and_in_each_new_version() {
+    let shop = Shop::live().await;
+    let only_30s = json!({ "format_option_refs": [spot("")["format_option_ref"]] });
+    let inline = |creative| {
+        json!({ "packages": [package(with(only_30s.clone(), json!({ "creatives": [creative] })))] })
+    };
+    let at = "packages[0].creatives[0].assets.video_main";
+    assert_eq!(refusal(&shop.create(inline(film("long", 60))).await), ("VALIDATION_ERROR", at));
+    let empty = with(spot("empty"), json!({ "assets": {} }));
+    assert_eq!(refusal(&shop.create(inline(empty)).await), ("VALIDATION_ERROR", at));
+    assert_eq!((shop.orders().await, stored(&shop).await.len()), (0, 0));
+
+    let (buy, line) = shop.book(inline(film("right", 30))).await;
+    shop.call("sync_creatives", json!({ "creatives": [film("short", 15)] })).await;
+    assert_eq!(each(&json!(stored(&shop).await), "format_id"), ["video_30s", "video_15s"]);
+
+    let assign = json!({ "assignments": [{ "creative_id": "short", "package_id": line }] });
+    let refused = shop.call("sync_creatives", assign).await;
+    assert_eq!(refusal(&refused), ("VALIDATION_ERROR", "assignments[0].creative_id"));
+    let swap = json!([{ "package_id": line, "creative_assignments": [{ "creative_id": "short" }] }]);
+    assert_eq!(
+        refusal(&shop.update(&buy, json!({ "packages": swap })).await),
+        ("VALIDATION_ERROR", "packages[0].creative_assignments[0].creative_id")
+    );
+    let recut = shop.call("sync_creatives", json!({ "creatives": [film("right", 15)] })).await;
+    assert_eq!(refusal(&recut), ("VALIDATION_ERROR", "creatives[0].assets.video_main"));
+    assert_eq!((attached(&shop).await, stored(&shop).await.len()), (1, 2));
+}
+
+#[tokio::test]
+async fn an_assignment_that_would_not_be_carried_out_is_refused() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book_active().await;
+    shop.call("sync_creatives", json!({ "creatives": [spot("new")] })).await;
+    let operation = |more| {
+        with(json!({ "operation": "assign", "creative_id": "new", "package_id": line }), more)
+    };
+    let replace = json!({ "operation": "replace", "replaces_creative_id": "sopt" });
+    for (more, code, field) in [
+        (replace, "VALIDATION_ERROR", "replaces_creative_id"),
+        (json!({ "weight": 80 }), "UNSUPPORTED_FEATURE", "weight"),
+        (json!({ "weight": 0 }), "UNSUPPORTED_FEATURE", "weight"),
+        (json!({ "placement_ids": ["top"] }), "UNSUPPORTED_FEATURE", "placement_ids"),
+    ] {
+        let request = json!({ "assignment_operations": [operation(more)] });
+        let refused = shop.call("sync_creatives", request).await;
+        assert_eq!(refusal(&refused), (code, &*format!("assignment_operations[0].{field}")));
+    }
+    assert_eq!(attached(&shop).await, 1);
+
+    let equal = ["spot", "new"].map(|id| operation(json!({ "creative_id": id, "weight": 50 })));
+    let synced = shop.call("sync_creatives", json!({ "assignment_operations": equal })).await;
+    assert_eq!(each(&synced["creatives"], "assigned_to"), [&json!([line]); 2], "{synced}");
+    assert_eq!(
+        shop.read(&buy).await["packages"][0]["creative_assignments"],
+        json!([{ "creative_id": "spot" }, { "creative_id": "new" }])
+    );
+}
+
+#[tokio::test]
+async fn an_assignment_that_the_upstream_fails_is_not_shown_as_made() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book_active().await;
+    shop.mock.script(Script::matching("POST", "/creative-attach$").status(400)).await.unwrap();
+    let assignments = json!([{ "creative_id": "new", "package_id": line }]);
+    let request = json!({ "creatives": [spot("new")], "assignments": assignments });
+    let row = shop.call("sync_creatives", request).await["creatives"][0].take();
+    assert_eq!((&row["action"], row.get("assigned_to")), (&json!("created"), None), "{row}");
+    assert!(row["assignment_errors"][line.as_str().unwrap()].is_string(), "{row}");
+    let now = shop.read(&buy).await;
+    assert_eq!(each(&now["packages"][0]["creative_assignments"], "creative_id"), ["spot"]);
+}
+
+#[tokio::test]
+async fn what_nobody_applies_is_refused_and_the_rest_of_a_listing_is_carried_out() {
+    let shop = Shop::live().await;
+    let approved = with(spot("a"), json!({ "status": "approved" }));
+    for (tool, request, field) in [
+        ("sync_creatives", json!({ "creatives": [spot("a")], "delete_missing": true }), "delete_missing"),
+        ("sync_creatives", json!({ "creatives": [approved] }), "creatives[0].status"),
+        ("list_creatives", json!({ "filters": { "has_served": true } }), "filters.has_served"),
+        ("list_creatives", json!({ "include_pricing": true }), "include_pricing"),
+        ("list_creative_formats", json!({ "property_id": "home" }), "property_id"),
+    ] {
+        assert_eq!(refusal(&shop.call(tool, request).await), ("UNSUPPORTED_FEATURE", field));
+    }
+    assert_eq!(stored(&shop).await.len(), 0);
+
+    let line = package(json!({ "creatives": [spot("spot")] }));
+    shop.book(json!({ "packages": [line] })).await;
+    shop.book(json!({ "packages": [line] })).await;
+    let asked = json!({ "assignment_limit": 1, "include_snapshot": true, "fields": ["assignments", "snapshot"] });
+    let row = shop.call("list_creatives", asked).await["creatives"][0].take();
+    let assignments = &row["assignments"];
+    assert_eq!(each(&assignments["assigned_packages"], "package_id").len(), 1, "{row}");
+    assert_eq!(assignments["assignment_count"], 2);
+    assert_eq!(assignments["assignments_truncated"], true);
+    assert_eq!(row["snapshot_unavailable_reason"], "SNAPSHOT_UNSUPPORTED");
+    assert_eq!(row.get("assets"), None);
+
+    let accessible = shop.call("list_creative_formats", json!({ "wcag_level": "AA" })).await;
+    assert_eq!(accessible["formats"], json!([]));
+}
+
+#[tokio::test]
+async fn only_a_test_account_has_a_stub_completed_and_a_lenient_default() {
+    let stub = json!({ "creatives": [with(spot("stub"), json!({ "assets": {} })), film("odd", 7)] });
+    let synced = Shop::mock().await.call("sync_creatives", stub.clone()).await;
+    assert_eq!(each(&synced["creatives"], "action"), ["created", "failed"]);
+    let refused = Shop::live().await.call("sync_creatives", stub).await;
+    assert_eq!(refusal(&refused), ("FORMAT_NOT_SUPPORTED", "creatives[0]"));
+}

@@ -18,7 +18,7 @@ pub(super) async fn product(params: Node<'_>, call: Call<'_>) -> Result<Value, R
     let (product, unpriced) = match products.get(id).await?.filter(|_| again) {
         Some(existing) => (existing.product, existing.unpriced),
         None => {
-            let agent = crate::server::rules::library::format_agent(call).await?;
+            let agent = crate::controller::creatives::format_agent(call).await?;
             (completed(id, &given, &agent), !given.has("pricing_options"))
         }
     };

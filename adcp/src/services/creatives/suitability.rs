@@ -57,7 +57,7 @@ impl<'a> Suitability<'a> {
             Err(error) => return Ok(Some(error)),
         };
         if let Some(refusal) = self.lacks_trackers(creative, &fitting, package, offer).await? {
-            return Ok(Some(refusal.at(format!("{at}{}", pointer!(CreativeToSync.assets)))));
+            return Ok(Some(refusal.at(at)));
         }
         let policy = product.and_then(|product| product.creative_policy.as_deref());
         Ok(policy.and_then(|policy| provenance::check(creative, policy, at).err()))
