@@ -72,15 +72,12 @@ impl Platform for AdServer {
 
 #[adcp::platform]
 impl Creative for AdServer {
+    #[applies(dry_run)]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        if req.delete_missing == Some(true) {
-            let message = "creatives are archived on the ad server, not by leaving them out";
-            return Err(Error::new(ErrorCode::UnsupportedFeature, message).at("/delete_missing"));
-        }
         let mut rows = Vec::new();
         for creative in req.creatives.into_iter().flatten() {
             let draft = Draft::of(&creative);
@@ -99,6 +96,7 @@ impl Creative for AdServer {
         done(SyncCreativesSuccess::new(rows))
     }
 
+    #[applies(include_pricing)]
     async fn list_creatives(
         &self,
         req: ListCreativesRequest,

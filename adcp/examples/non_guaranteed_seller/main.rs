@@ -132,6 +132,7 @@ impl Sales for Seller {
 
 #[adcp::platform]
 impl Creative for Seller {
+    #[applies(dry_run)]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,

@@ -115,6 +115,7 @@ impl Sales for Social {
 
 #[adcp::platform]
 impl Creative for Social {
+    #[applies(dry_run)]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,

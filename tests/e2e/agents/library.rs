@@ -109,11 +109,7 @@ async fn languages_are_read_back_whole_and_a_bad_replacement_changes_nothing() {
 
     creative["localization"]["target_variants"][0]["locale"] = "en-US".into();
     let second = sync(&agent, json!([creative]), "strict").await;
-    assert_eq!(
-        second["creatives"][0]["errors"][0]["field"],
-        "creatives[0].localization.target_variants[0]",
-        "{second}"
-    );
+    assert_eq!(refusal(&second).1, "creatives[0].localization.target_variants[0]");
     let listed = agent.read("list_creatives", json!({ "account": account("a.example") })).await;
     assert_eq!(&listed["creatives"][0]["localization"], shown);
 }
@@ -187,8 +183,8 @@ async fn a_status_that_changes_upstream_is_announced_and_the_delivery_is_logged(
 }
 
 #[tokio::test]
-async fn creative_ids_select_wherever_the_buyer_puts_them() {
-    let agent = agent().await;
+async fn a_test_account_may_put_creative_ids_outside_the_filters() {
+    let agent = Agent::mocked("creative_ad_server_agent", "creative-ad-server").await;
     sync(&agent, json!([native("a", "A"), native("b", "B")]), "strict").await;
     let list = |ids| {
         agent

@@ -162,7 +162,8 @@ async fn stored(shop: &Shop) -> Vec<Value> {
 #[tokio::test]
 async fn a_strict_sync_with_one_bad_creative_or_assignment_stores_nothing() {
     let shop = Shop::live().await;
-    let sound = json!({ "creative_id": "bad", "name": "Bad", "format_kind": "audio_hosted", "assets": {} });
+    let sound =
+        json!({ "creative_id": "bad", "name": "Bad", "format_kind": "audio_hosted", "assets": {} });
     let both = json!({ "creatives": [spot("good"), sound] });
     for mode in [json!({}), json!({ "validation_mode": "strict" })] {
         let refused = shop.call("sync_creatives", with(both.clone(), mode)).await;
@@ -186,9 +187,7 @@ async fn a_strict_sync_with_one_bad_creative_or_assignment_stores_nothing() {
 async fn a_creative_must_fit_its_package_inline_when_assigned_and_in_each_new_version() {
     let shop = Shop::live().await;
     let only_30s = json!({ "format_option_refs": [spot("")["format_option_ref"]] });
-    let inline = |creative| {
-        json!({ "packages": [package(with(only_30s.clone(), json!({ "creatives": [creative] })))] })
-    };
+    let inline = |creative| json!({ "packages": [package(with(only_30s.clone(), json!({ "creatives": [creative] })))] });
     let at = "packages[0].creatives[0].assets.video_main";
     assert_eq!(refusal(&shop.create(inline(film("long", 60))).await), ("VALIDATION_ERROR", at));
     let empty = with(spot("empty"), json!({ "assets": {} }));
@@ -202,7 +201,8 @@ async fn a_creative_must_fit_its_package_inline_when_assigned_and_in_each_new_ve
     let assign = json!({ "assignments": [{ "creative_id": "short", "package_id": line }] });
     let refused = shop.call("sync_creatives", assign).await;
     assert_eq!(refusal(&refused), ("VALIDATION_ERROR", "assignments[0].creative_id"));
-    let swap = json!([{ "package_id": line, "creative_assignments": [{ "creative_id": "short" }] }]);
+    let swap =
+        json!([{ "package_id": line, "creative_assignments": [{ "creative_id": "short" }] }]);
     assert_eq!(
         refusal(&shop.update(&buy, json!({ "packages": swap })).await),
         ("VALIDATION_ERROR", "packages[0].creative_assignments[0].creative_id")
@@ -261,7 +261,11 @@ async fn what_nobody_applies_is_refused_and_the_rest_of_a_listing_is_carried_out
     let shop = Shop::live().await;
     let approved = with(spot("a"), json!({ "status": "approved" }));
     for (tool, request, field) in [
-        ("sync_creatives", json!({ "creatives": [spot("a")], "delete_missing": true }), "delete_missing"),
+        (
+            "sync_creatives",
+            json!({ "creatives": [spot("a")], "delete_missing": true }),
+            "delete_missing",
+        ),
         ("sync_creatives", json!({ "creatives": [approved] }), "creatives[0].status"),
         ("list_creatives", json!({ "filters": { "has_served": true } }), "filters.has_served"),
         ("list_creatives", json!({ "include_pricing": true }), "include_pricing"),
@@ -289,7 +293,8 @@ async fn what_nobody_applies_is_refused_and_the_rest_of_a_listing_is_carried_out
 
 #[tokio::test]
 async fn only_a_test_account_has_a_stub_completed_and_a_lenient_default() {
-    let stub = json!({ "creatives": [with(spot("stub"), json!({ "assets": {} })), film("odd", 7)] });
+    let stub =
+        json!({ "creatives": [with(spot("stub"), json!({ "assets": {} })), film("odd", 7)] });
     let synced = Shop::mock().await.call("sync_creatives", stub.clone()).await;
     assert_eq!(each(&synced["creatives"], "action"), ["created", "failed"]);
     let refused = Shop::live().await.call("sync_creatives", stub).await;

@@ -270,13 +270,10 @@ async fn no_way_of_assigning_or_changing_a_creative_escapes_the_tracker_rule() {
         json!({ "creatives": [creative("new", "tracked", false)], "assignments": onto("new") }),
         json!({ "creatives": [creative("good", "tracked", false)] }),
     ] {
-        let refused = sync(request).await;
+        let refused = send(&agent, "sync_creatives", request).await["adcp_error"].take();
+        assert_eq!(refused["code"], "CREATIVE_REJECTED");
         assert_eq!(
-            [&refused["action"], &refused["errors"][0]["code"]],
-            ["failed", "CREATIVE_REJECTED"]
-        );
-        assert_eq!(
-            refused["errors"][0]["details"]["missing_vendors"],
+            refused["details"]["missing_vendors"],
             json!([{ "domain": "verifier.example" }])
         );
     }
@@ -288,7 +285,8 @@ async fn no_way_of_assigning_or_changing_a_creative_escapes_the_tracker_rule() {
         "created"
     );
     let changes = shop.calls("update_media_buy").len();
-    let lenient = sync(json!({ "assignments": onto("shelved") })).await;
+    let lenient =
+        sync(json!({ "assignments": onto("shelved"), "validation_mode": "lenient" })).await;
     assert!(lenient["assignment_errors"].to_string().contains("CREATIVE_REJECTED"), "{lenient}");
     let assigned = json!([{ "creative_id": "shelved" }]);
     let stripped = [creative("good", "tracked", false)];

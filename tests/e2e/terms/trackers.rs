@@ -1,9 +1,12 @@
 //! Whose trackers a creative carries, and which formats can carry any.
 
 use adcp::terms::{Policy, Vendor, has_tracker_slot, missing_trackers};
+use adcp::types::{Product, Wire};
+use adcp_tests::buyer::product;
+use adcp_tests::shop::{Shop, account, call};
 use serde_json::{Value, json};
 
-use crate::{declared, standard, terms};
+use crate::{declared, policy, standard, terms};
 
 fn carries(asset: Value) -> bool {
     missing_trackers(&terms(declared()), &json!({ "assets": { "slot": asset } })).is_empty()
@@ -92,4 +95,32 @@ fn tracker_slots_are_found_in_both_kinds_of_format() {
     ] {
         assert_eq!(has_tracker_slot(&format), has, "{format}");
     }
+}
+
+#[tokio::test]
+async fn the_format_of_the_packages_own_product_decides_whether_a_tracker_is_needed() {
+    let id = json!({ "agent_url": "https://formats.example", "id": "spot" });
+    let offer = |name, slots: Value| {
+        let mut product = product(name);
+        product["format_ids"] = json!([id]);
+        product["format_options"] = json!([{ "format_kind": "video_hosted", "params": { "slots": slots }, "v1_format_ref": [id] }]);
+        policy().declare(Product::from_value(&product).unwrap()).to_value()
+    };
+    let slot = json!({ "asset_group_id": "impression_tracker", "asset_type": "pixel_tracker" });
+    let shop = Shop::default();
+    shop.0.lock().products = vec![offer("bare", json!([])), offer("tracked", json!([slot]))];
+    shop.0.lock().formats = vec![json!({ "format_id": id, "name": "Spot" })];
+    let agent = shop.server().terms(policy()).spawn().await.unwrap();
+    for (product, code) in [("tracked", json!("CREATIVE_REJECTED")), ("bare", Value::Null)] {
+        let creative =
+            json!({ "creative_id": product, "name": "Spot", "format_id": id, "assets": {} });
+        let request = json!({
+            "account": account("a.example"), "brand": { "domain": "a.example" },
+            "start_time": "asap", "end_time": "2099-06-01T00:00:00Z",
+            "packages": [{ "product_id": product, "pricing_option_id": "cpm", "budget": 1000, "creatives": [creative] }],
+        });
+        let response = call(&agent, "live", "create_media_buy", request).await;
+        assert_eq!(response["adcp_error"]["code"], code, "{response}");
+    }
+    assert_eq!(shop.calls("create_media_buy").len(), 1);
 }

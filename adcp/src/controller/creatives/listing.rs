@@ -22,7 +22,10 @@ pub(super) async fn request(
 ) -> Result<ListCreativesRequest> {
     if let Some(ids) = call.input.get(field!(CreativeFilters.creative_ids)) {
         let ids = serde_json::from_str(ids.raw()).map_err(|_| {
-            Error::invalid(pointer!(CreativeFilters.creative_ids), "send a list of ids, in `filters`")
+            Error::invalid(
+                pointer!(CreativeFilters.creative_ids),
+                "send a list of ids, in `filters`",
+            )
         })?;
         let filtered = &mut request.filters.get_or_insert_default().creative_ids;
         *filtered = filtered.take().or(ids);
@@ -92,7 +95,10 @@ fn shown(
 async fn add_seeded_assignments(rows: &mut [ListedCreative], call: Call<'_>) -> Result<()> {
     let mut assigned = rows.to_vec();
     add_assignments(&mut assigned, call).await?;
-    if assigned.iter().filter_map(|row| row.assignments.as_ref()).any(|own| own.assignment_count > 0)
+    if assigned
+        .iter()
+        .filter_map(|row| row.assignments.as_ref())
+        .any(|own| own.assignment_count > 0)
     {
         rows.clone_from_slice(&assigned);
     }
@@ -107,7 +113,8 @@ pub(super) async fn response(
     if call.scope().version < Version::current() {
         return Ok(response);
     }
-    let states = overlaid(call).get_many(response.creatives.iter().map(|own| &own.creative_id)).await?;
+    let states =
+        overlaid(call).get_many(response.creatives.iter().map(|own| &own.creative_id)).await?;
     for (row, state) in response.creatives.iter_mut().zip(states) {
         let is_unknown = row.format_id.as_ref().is_some_and(|id| formats::kind_of(id).is_none());
         if is_unknown && state.is_some_and(|own| own.seeded.is_some()) {

@@ -132,7 +132,8 @@ pub(super) async fn force_status(params: Node<'_>, call: Call<'_>) -> Result<Val
 pub(super) async fn force_purge(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
     use CreativePurgedWebhookPurgeKind as Kind;
     let id = text(params, ID)?;
-    let kind = text(params, field!(CreativePurgedWebhook.purge_kind)).map_or(Kind::Soft, Kind::from);
+    let kind =
+        text(params, field!(CreativePurgedWebhook.purge_kind)).map_or(Kind::Soft, Kind::from);
     let code = reason_code(params)?.unwrap_or(CreativeEventReasonCode::RetentionExpired);
     let (record, mut state) = find(call, id).await?;
     let now = DateTime::now();

@@ -84,7 +84,8 @@ fn refusal<'a>(
     creative: &CreativeToSync,
     at: &str,
 ) -> Option<Error> {
-    let refusal = |own: &Product| provenance::check(creative, own.creative_policy.as_ref()?, at).err();
+    let refusal =
+        |own: &Product| provenance::check(creative, own.creative_policy.as_ref()?, at).err();
     products.map(refusal).collect::<Option<Vec<Error>>>()?.into_iter().next()
 }
 

@@ -29,7 +29,8 @@ fn image(width: i64, height: i64) -> Value {
 
 /// The field that a creative of `kind` is refused at.
 fn fault(product: &Product, kind: &str, assets: Value) -> Option<String> {
-    let creative = json!({ "creative_id": "c", "name": "C", "format_kind": kind, "assets": assets });
+    let creative =
+        json!({ "creative_id": "c", "name": "C", "format_kind": kind, "assets": assets });
     let creative = CreativeToSync::from_value(&creative).unwrap();
     let error = fitting(of_product(product), &creative, "/c").err()?;
     error.field_path().map(str::to_owned)
@@ -80,9 +81,7 @@ fn a_video_fits_exactly_when_its_length_is_within_the_bounds() {
 
 #[test]
 fn selectors_must_pick_the_same_formats_and_narrow_the_package() {
-    let sized = |id: &str, width: i64, height: i64| {
-        json!({ "format_option_id": id, "format_kind": "image", "params": { "width": width, "height": height } })
-    };
+    let sized = |id: &str, width: i64, height: i64| json!({ "format_option_id": id, "format_kind": "image", "params": { "width": width, "height": height } });
     let product = product(json!([sized("mrec", 300, 250), sized("leader", 728, 90)]));
     let by_option = json!([{ "scope": "product", "format_option_id": "mrec" }]);
     let by_id = |id| json!([{ "agent_url": "https://formats.example", "id": id }]);

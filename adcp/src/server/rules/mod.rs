@@ -30,13 +30,7 @@ pub(super) fn install(rules: &mut Rules) {
     #[cfg(feature = "media-buy")]
     terms::install(rules);
     #[cfg(feature = "media-buy")]
-    studio::supply(rules);
-    #[cfg(feature = "media-buy")]
     sales::install(rules);
-    #[cfg(feature = "media-buy")]
-    library::install(rules);
-    #[cfg(feature = "media-buy")]
-    studio::install(rules);
     #[cfg(feature = "media-buy")]
     syncs::install(rules);
 }

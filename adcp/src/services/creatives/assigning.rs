@@ -148,7 +148,8 @@ pub(super) async fn check(
         let equal = lineups.iter().filter(|(_, lineup)| lineup.has_equal_weights());
         let equal: HashSet<_> = equal.map(|(id, _)| id).collect();
         for (operation, refusal) in operations.iter_mut().zip(&mut refusals) {
-            if operation.assignment.weight.take().is_some() && !equal.contains(&operation.package_id)
+            if operation.assignment.weight.take().is_some()
+                && !equal.contains(&operation.package_id)
             {
                 let message = "this seller rotates a package's creatives equally";
                 let at = format!("{}{}", operation.at, pointer!(AssignmentToSync.weight));
@@ -161,7 +162,8 @@ pub(super) async fn check(
 
 fn check_placements(call: Call<'_>, operation: &Operation) -> Result<()> {
     let field = pointer!(UpdateMediaBuyRequest.packages.creative_assignments.placement_ids);
-    if operation.assignment.placement_ids.is_none() || call.fields::<UpdateMediaBuy>().accepts(field)
+    if operation.assignment.placement_ids.is_none()
+        || call.fields::<UpdateMediaBuy>().accepts(field)
     {
         return Ok(());
     }

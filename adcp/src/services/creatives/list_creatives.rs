@@ -66,9 +66,8 @@ pub(super) async fn serve(
 fn handler_answers(request: &ListCreativesRequest, call: Call<'_>) -> bool {
     let fields = call.fields::<ListCreatives>();
     let filters = call.input.get(field!(ListCreativesRequest.filters));
-    let is_declared = |name: &str| {
-        fields.declares(&format!("{}/{name}", pointer!(ListCreativesRequest.filters)))
-    };
+    let is_declared =
+        |name: &str| fields.declares(&format!("{}/{name}", pointer!(ListCreativesRequest.filters)));
     filters.is_none_or(|own| own.entries().all(|(name, _)| is_declared(name)))
         && (request.sort.is_none() || fields.declares(pointer!(ListCreativesRequest.sort)))
 }
@@ -118,7 +117,8 @@ async fn shape(
     }
     listing::limit_assignments(row, limit(request.assignment_limit));
     if request.include_snapshot == Some(true) && row.snapshot.is_none() {
-        row.snapshot_unavailable_reason.get_or_insert(SnapshotUnavailableReason::SnapshotUnsupported);
+        row.snapshot_unavailable_reason
+            .get_or_insert(SnapshotUnavailableReason::SnapshotUnsupported);
     }
     if request.include_webhook_activity == Some(true) && row.webhook_activity.is_none() {
         let log = call.scope().log_scope(&row.creative_id);

@@ -53,27 +53,27 @@ pub(super) fn add_assignments(
     outcomes: BTreeMap<(CreativeId, PackageId), Outcome>,
     refused: &[(CreativeId, PackageId, ErrorInfo)],
 ) {
-        let mut rows = Rows::new(rows);
-        for ((creative, package), outcome) in outcomes {
-            let row = rows.of(&creative);
-            match outcome {
-                Outcome::Assigned => row.assigned_to.get_or_insert_default().push(package.into()),
-                Outcome::Done => {}
-                Outcome::Waiting => {
-                    let warning = format!("The change to package {package} waits for the seller.");
-                    row.warnings.get_or_insert_default().push(warning);
-                }
-                Outcome::Failed(error) => add_error(row, &package, &error.into()),
+    let mut rows = Rows::new(rows);
+    for ((creative, package), outcome) in outcomes {
+        let row = rows.of(&creative);
+        match outcome {
+            Outcome::Assigned => row.assigned_to.get_or_insert_default().push(package.into()),
+            Outcome::Done => {}
+            Outcome::Waiting => {
+                let warning = format!("The change to package {package} waits for the seller.");
+                row.warnings.get_or_insert_default().push(warning);
             }
+            Outcome::Failed(error) => add_error(row, &package, &error.into()),
         }
-        for (creative, package, error) in refused {
-            let row = rows.of(creative);
-            add_error(row, package, error);
-            if error.code == ErrorCode::CreativeNotFound {
-                row.action = CreativeAction::Failed;
-                row.errors = Some(vec![error.clone()]);
-            }
+    }
+    for (creative, package, error) in refused {
+        let row = rows.of(creative);
+        add_error(row, package, error);
+        if error.code == ErrorCode::CreativeNotFound {
+            row.action = CreativeAction::Failed;
+            row.errors = Some(vec![error.clone()]);
         }
+    }
 }
 
 /// The record of a creative that the handler took. The row's action also counts what only the SDK stores, such as tags.

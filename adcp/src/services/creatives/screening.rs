@@ -62,7 +62,8 @@ pub(super) async fn verify(
     creatives: &[(usize, CreativeToSync)],
     dry_run: bool,
 ) -> Result<Refusals> {
-    let refutations = Box::pin(claims::refutations(call, &with_pointers(creatives), dry_run)).await?;
+    let refutations =
+        Box::pin(claims::refutations(call, &with_pointers(creatives), dry_run)).await?;
     let refuted = creatives.iter().zip(refutations);
     Ok(refuted.filter_map(|((_, own), error)| Some((own.creative_id.clone(), error?))).collect())
 }

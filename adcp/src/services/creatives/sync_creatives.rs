@@ -12,8 +12,8 @@ use crate::server::{Call, Flow, Service};
 use crate::services::accounts;
 use crate::types::tools::{CreateMediaBuy, SyncCreatives, UpdateMediaBuy};
 use crate::types::{
-    CreativeAction, CreativeId, CreativeToSync, ErrorCode, ErrorInfo,
-    PackageId, SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative, ValidationMode,
+    CreativeAction, CreativeId, CreativeToSync, ErrorCode, ErrorInfo, PackageId,
+    SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative, ValidationMode,
 };
 use crate::{Error, Result};
 
@@ -48,7 +48,8 @@ impl Service for Syncing {
         let sent = std::mem::take(&mut prepared.creatives);
         // Leaving a creative out of a sync that deletes would archive its earlier version.
         let all_or_none = prepared.strict || deletes;
-        let mut refusals = screening::screen(call, &sent, &prepared.operations, all_or_none).await?;
+        let mut refusals =
+            screening::screen(call, &sent, &prepared.operations, all_or_none).await?;
         prepared.creatives = sent;
         prepared.leave_out(&mut refusals);
 
@@ -56,7 +57,8 @@ impl Service for Syncing {
             return Err(refusal);
         }
 
-        let mut refutations = screening::verify(call, &prepared.creatives, prepared.dry_run).await?;
+        let mut refutations =
+            screening::verify(call, &prepared.creatives, prepared.dry_run).await?;
         let refuted = prepared.creatives.iter().find_map(|own| refutations.get(&own.1.creative_id));
         if let Some(refutation) = refuted.filter(|_| all_or_none) {
             return Err(refutation.clone());
