@@ -8,6 +8,7 @@
 //! The handlers only make upstream calls. The SDK has checked each request before it comes here,
 //! and filters, pages and completes each answer.
 
+mod holds;
 mod orders;
 #[path = "../publisher/mod.rs"]
 mod publisher;
@@ -204,7 +205,9 @@ async fn main() -> Result<()> {
     Server::new(seller, config.api_keys())
         .claim(SalesGuaranteed)
         .terms(terms())
-        .proposals(Proposals::new(50_000).minimum(10_000))
+        .proposals(
+            Proposals::new(Money::new(50_000.0, "USD")?).minimum(Money::new(10_000.0, "USD")?),
+        )
         .capabilities(json!({ "media_buy": {
             "buying_modes": ["brief", "wholesale", "refine"],
             "supported_pricing_models": ["cpm"],

@@ -104,6 +104,8 @@ async fn a_purchase_reaches_the_handler_as_a_package_and_can_be_controlled() {
     );
     let pause = json!({"task": "control_media_buy", "action": "pause", "mode": "self_serve"});
     assert!(bought["available_actions"].as_array().unwrap().contains(&pause));
+    let cancel = json!({"task": "control_media_buy", "action": "cancel", "mode": "seller_managed"});
+    assert!(bought["available_actions"].as_array().unwrap().contains(&cancel));
 
     let control =
         json!({"account": account(), "media_buy_id": "buy-0", "revision": 1, "paused": true});
@@ -147,6 +149,26 @@ async fn what_would_be_lost_or_is_refused_is_named_in_the_buyer_s_terms() {
     assert_eq!(
         world.refusal("buy_products", with("budget", json!(5))).await,
         "BUDGET_TOO_LOW purchases[0].budget"
+    );
+    assert_eq!(
+        world
+            .refusal("buy_products", with("targeting_overlay", json!({"geo_countries": ["US"]})))
+            .await,
+        "UNSUPPORTED_FEATURE purchases[0].targeting_overlay.geo_countries"
+    );
+    let control = json!({
+        "account": account(), "media_buy_id": "buy-0", "revision": 1,
+        "packages": [{"package_id": "pkg-0-0", "catalog_ids": ["c1"]}],
+    });
+    assert_eq!(
+        world.refusal("control_media_buy", control).await,
+        "UNSUPPORTED_FEATURE packages[0].catalog_ids"
+    );
+    let horizon = json!({"start_time": "2098-01-01T00:00:00Z", "end_time": "2098-02-01T00:00:00Z"});
+    let criteria = json!({"criteria": {"offer_filters": {"availability_horizon": horizon}}});
+    assert_eq!(
+        world.refusal("list_products", criteria).await,
+        "UNSUPPORTED_FEATURE criteria.offer_filters.availability_horizon"
     );
     world.books.lock().booking = Booking::Refused;
     assert_eq!(

@@ -1,5 +1,8 @@
 //! One adapter, written for `create_media_buy`, serves buyers of the compact tools and of proposals.
 
+mod amendments;
+mod budgets;
 mod direct;
+mod holds;
 mod proposals;
 mod seller;

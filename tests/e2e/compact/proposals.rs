@@ -11,31 +11,31 @@ use serde_json::{Value, json};
 
 use crate::seller::{Booking, World, account, each};
 
-async fn draft(world: &World) -> Value {
+pub async fn draft(world: &World) -> Value {
     world.ok("request_proposals", json!({"account": account(), "brief": "Sports"})).await["proposals"][0].take()
 }
 
-fn refinement(proposal: &Value, mut entry: Value) -> Value {
+pub fn refinement(proposal: &Value, mut entry: Value) -> Value {
     entry["proposal_id"] = proposal["proposal_id"].clone();
     json!({"refinements": [entry]})
 }
 
-async fn revise(world: &World, proposal: &Value, mut entry: Value) -> Value {
+pub async fn revise(world: &World, proposal: &Value, mut entry: Value) -> Value {
     entry["action"] = json!("revise");
     world.ok("refine_proposals", refinement(proposal, entry)).await["results"][0].take()
 }
 
-async fn finalize(world: &World, draft: &Value) -> Value {
+pub async fn finalize(world: &World, draft: &Value) -> Value {
     world.ok("refine_proposals", refinement(draft, json!({"action": "finalize"}))).await["results"]
         [0]["proposal"]
         .take()
 }
 
-async fn held(world: &World) -> Value {
+pub async fn held(world: &World) -> Value {
     finalize(world, &draft(world).await).await
 }
 
-fn acceptance(proposal: &Value) -> Value {
+pub fn acceptance(proposal: &Value) -> Value {
     json!({"account": account(), "proposal_id": proposal["proposal_id"], "proposal_terms_digest": proposal["terms_digest"]})
 }
 
@@ -128,8 +128,9 @@ async fn a_refusal_gives_the_proposal_back_and_a_lost_answer_does_not() {
     let request = acceptance(&held(&world).await);
     let book = |booking| world.books.lock().booking = booking;
     book(Booking::Refused);
-    assert!(
-        world.refusal("accept_proposal", request.clone()).await.starts_with("PRODUCT_UNAVAILABLE")
+    assert_eq!(
+        world.refusal("accept_proposal", request.clone()).await,
+        "PRODUCT_UNAVAILABLE proposal_id"
     );
     book(Booking::RefusedLater);
     assert_eq!(
@@ -146,7 +147,7 @@ async fn a_refusal_gives_the_proposal_back_and_a_lost_answer_does_not() {
 #[tokio::test]
 async fn only_its_buyer_can_execute_a_live_proposal_at_its_price() {
     let world = World::new().await;
-    let (first, second) = (held(&world).await, held(&world).await);
+    let first = held(&world).await;
     let foreign = world.call_as("other", "accept_proposal", acceptance(&first)).await;
     assert_eq!(foreign["adcp_error"]["code"], "PROPOSAL_NOT_FOUND");
     let mut wrong = acceptance(&first);
@@ -167,11 +168,7 @@ async fn only_its_buyer_can_execute_a_live_proposal_at_its_price() {
         world.refusal("accept_proposal", acceptance(&first)).await,
         "INVALID_STATE proposal_id"
     );
-    world.reprice(0);
-    assert_eq!(
-        world.refusal("accept_proposal", acceptance(&second)).await,
-        "PRODUCT_UNAVAILABLE proposal_id"
-    );
+    assert_eq!(world.books.lock().released, ["hold-0"]);
     assert!(world.orders().is_empty());
 }
 

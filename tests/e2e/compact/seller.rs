@@ -28,9 +28,19 @@ pub struct Books {
     pub booking: Booking,
     pub orders: Vec<Value>,
     pub updates: Vec<Value>,
+    /// What each hold was asked for.
+    pub holds: Vec<HoldRequest>,
+    /// The reference of each hold that was let go.
+    pub released: Vec<String>,
+    /// The hold and the unit prices that each order came with.
+    pub booked_at: Vec<(Option<String>, Vec<Option<f64>>)>,
+    /// How many more holds the ad server grants, if that is limited.
+    pub holds_left: Option<usize>,
+    /// What the ad server adds to each price when it locks it.
+    pub markup: f64,
 }
 
-struct Seller(Arc<Mutex<Books>>);
+pub struct Seller(pub Arc<Mutex<Books>>);
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Approval(usize);
@@ -85,6 +95,9 @@ impl Sales for Seller {
                 return Err(sold_out().at("/packages/0/product_id"));
             }
             books.orders.push(req.to_value());
+            let prices =
+                cx.order().lines().iter().map(|line| line.price.to_value()["fixed_price"].as_f64());
+            books.booked_at.push((cx.hold().map(|hold| hold.reference), prices.collect()));
             (books.booking, books.orders.len() - 1)
         };
         match booking {
@@ -94,6 +107,8 @@ impl Sales for Seller {
         }
     }
 
+    #[applies(packages(end_time))]
+    #[by_hand(canceled)]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,
@@ -108,10 +123,43 @@ impl Sales for Seller {
         let row = |(number, order): (usize, &Value)| {
             let paused = books.updates.iter().rev().find_map(|update| update["paused"].as_bool());
             let status = if paused == Some(true) { "paused" } else { "active" };
-            json!({"media_buy_id": format!("buy-{number}"), "status": status, "currency": "USD", "total_budget": order["total_budget"]["amount"], "packages": []})
+            let package = |(index, package): (usize, &Value)| {
+                let id = format!("pkg-{number}-{index}");
+                let changes = books.updates.iter().filter_map(|own| own["packages"].as_array());
+                let mut budgets = changes.flatten().filter(|own| own["package_id"] == id);
+                let changed = budgets.rfind(|own| own["budget"].is_number());
+                json!({"package_id": id, "budget": changed.unwrap_or(package)["budget"]})
+            };
+            let packages = order["packages"].as_array().unwrap().iter().enumerate();
+            let packages: Vec<_> = packages.map(package).collect();
+            let total: f64 = packages.iter().filter_map(|own| own["budget"].as_f64()).sum();
+            json!({"media_buy_id": format!("buy-{number}"), "status": status, "currency": order["total_budget"]["currency"], "total_budget": total, "packages": packages})
         };
         let rows: Vec<_> = books.orders.iter().enumerate().map(row).collect();
         done(GetMediaBuysResponse::from_value(&json!({"media_buys": rows}))?)
+    }
+}
+
+#[adcp::platform]
+impl Holds for Seller {
+    async fn hold(&self, request: &HoldRequest, _: &Ctx<Self>) -> Result<Option<Hold>> {
+        let mut books = self.0.lock();
+        match &mut books.holds_left {
+            Some(0) => return Ok(None),
+            Some(left) => *left -= 1,
+            None => {}
+        }
+        let reference = format!("hold-{}", books.holds.len());
+        books.holds.push(request.clone());
+        let prices =
+            request.lines.iter().map(|line| line.price.fixed_price.unwrap() + books.markup);
+        let expires_at = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(2);
+        Ok(Some(Hold::new(reference, expires_at, prices)))
+    }
+
+    async fn release(&self, hold: &Hold, _: &Ctx<Self>) -> Result<()> {
+        self.0.lock().released.push(hold.reference.clone());
+        Ok(())
     }
 }
 
@@ -142,6 +190,14 @@ impl World {
     }
 
     pub async fn with(proposals: Proposals) -> World {
+        World::of(Seller, proposals, Store::memory()).await
+    }
+
+    pub async fn of<P: Platform>(
+        platform: impl FnOnce(Arc<Mutex<Books>>) -> P,
+        proposals: Proposals,
+        store: Store,
+    ) -> World {
         let mut products = ["video", "display", "audio"].map(buyer::product);
         products.iter_mut().for_each(|product| {
             product["pricing_options"][0]["min_spend_per_package"] = json!(1000)
@@ -149,10 +205,10 @@ impl World {
         let books = Arc::new(Mutex::new(Books { products: products.into(), ..Books::default() }));
         let keys =
             ApiKeys::new().key("buyer", Caller::new("buyer")).key("other", Caller::new("other"));
-        let server = Server::new(Seller(books.clone()), keys)
+        let server = Server::new(platform(books.clone()), keys)
             .capabilities(json!({"media_buy": {"buying_modes": ["brief", "wholesale", "refine"]}}))
             .proposals(proposals);
-        World { books, agent: server.store(Store::memory()).spawn().await.unwrap() }
+        World { books, agent: server.store(store).spawn().await.unwrap() }
     }
 
     pub async fn call_as(&self, caller: &str, tool: &str, request: Value) -> Value {

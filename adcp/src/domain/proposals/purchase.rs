@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Plan, digest, mapping, start_of, to_second};
+use crate::domain::discovery::configured;
 use crate::domain::offer::Offer;
 use crate::domain::stored::twin;
 use crate::types::{
@@ -38,9 +39,13 @@ fn twins<To: Wire>(from: &Option<Vec<impl Wire>>) -> Result<Option<Vec<To>>> {
 }
 
 /// Whether `offer` still has the deal that `fingerprint` was taken of, at the price `id`.
-pub(crate) fn stands(offer: &Offer, id: &str, fingerprint: &str) -> bool {
-    let now = offer.price(id).map(|price| digest::fingerprint(&offer.product, price));
-    now.is_some_and(|now| now.is_ok_and(|now| now == fingerprint))
+pub(crate) fn stands(offer: &Offer, id: &str, fingerprint: &str, now: Timestamp) -> bool {
+    let current = offer.price(id).and_then(|price| digest::fingerprint(&offer.product, price).ok());
+    !has_expired(offer, now) && current.is_some_and(|current| current == fingerprint)
+}
+
+pub(super) fn has_expired(offer: &Offer, now: Timestamp) -> bool {
+    configured::expiry(&offer.product).is_some_and(|end| end < now)
 }
 
 /// The packages that book a proposal's purchases. They inherit their dates and their products' terms.

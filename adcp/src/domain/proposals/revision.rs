@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::drafting::{FLIGHT, Pick, is_in};
-use super::{Plan, Proposals, budget, instant, later, start_of};
+use super::{Plan, Proposals, budget, instant, later, purchase, start_of};
 use crate::domain::Money;
 use crate::domain::offer::Offer;
 use crate::types::{
@@ -174,7 +174,8 @@ impl Reviser<'_> {
         // A configured product carries targeting that a plain one would not get.
         self.offers.get(&first.product_id).filter(|own| own.product.is_custom != Some(true))?;
         let currency = &first.pricing.as_ref()?.currency;
-        let pick = Pick::of(&self.offers.get(id)?.product, |price| is_in(price, currency))?;
+        let offer = self.offers.get(id).filter(|own| !purchase::has_expired(own, self.now))?;
+        let pick = Pick::of(&offer.product, |price| is_in(price, currency))?;
         let mut purchase = pick.purchase;
         carry!(first => purchase: start_time, end_time, targeting_overlay);
         revision.terms.purchases.push(purchase);

@@ -3,6 +3,9 @@
 use crate::Error;
 use crate::wire::Issue;
 
+/// The key under which the SDK's refusals of terms repeat their place in `details`.
+const PLACE: &str = "pointer";
+
 /// A field's pointer in the compact request, and its pointer in the other. Neither has indexes.
 pub(crate) type Route = (&'static str, &'static str);
 
@@ -88,7 +91,14 @@ pub(crate) fn back(routes: &[Route], pointer: &str) -> Option<String> {
 }
 
 /// An error of the serving tool, with each of its places `moved` into the buyer's request.
-pub(crate) fn relocated(error: Error, moved: impl Fn(&str) -> Option<String>) -> Error {
+pub(crate) fn relocated(mut error: Error, moved: impl Fn(&str) -> Option<String>) -> Error {
+    if let Some(mut details) = error.detail_data().cloned()
+        && let Some(place) = details.get_mut(PLACE)
+        && let Some(pointer) = place.as_str().and_then(&moved)
+    {
+        *place = pointer.into();
+        error = error.details(details);
+    }
     if let ([], Some(path)) = (error.issue_list(), error.field_path()) {
         let pointer = format!("/{}", path.replace(']', "").replace(['[', '.'], "/"));
         return match moved(&pointer) {

@@ -101,6 +101,7 @@ async fn as_listed(request: &BuyProductsRequest, call: Call<'_>) -> Result<Prepa
     let ids: Vec<_> = request.purchases.iter().map(|purchase| &purchase.product_id).collect();
     let current = catalog::find_fresh(call, &ids).await?;
 
+    let now = Timestamp::now();
     let mut prepared = Prepared { inherited: Vec::new(), offers: Vec::new() };
     for (index, asked) in request.purchases.iter().enumerate() {
         macro_rules! at {
@@ -116,7 +117,8 @@ async fn as_listed(request: &BuyProductsRequest, call: Call<'_>) -> Result<Prepa
         let listed = prices.get(id).ok_or_else(|| {
             Error::invalid(at!(pricing_option_id), "the product has no such pricing option")
         })?;
-        let offer = current.get(&asked.product_id).filter(|own| purchase::stands(own, id, listed));
+        let offer =
+            current.get(&asked.product_id).filter(|own| purchase::stands(own, id, listed, now));
         let (offer, price) =
             offer.and_then(|own| Some((own, own.price(id)?))).ok_or_else(|| {
                 stale(

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::domain::proposals::digest::{self, Fingerprints};
 use crate::domain::proposals::routes;
 use crate::server::{Call, compat};
+use crate::services::discovery;
 use crate::store::{self, Table};
 use crate::types::tools::GetProducts;
 use crate::types::{
@@ -22,6 +23,9 @@ const LIFE: i64 = 24 * 3_600_000;
 
 /// The key in a compact product's `ext` under which it has the terms that it has no fields for.
 const OTHER_TERMS: &str = "adcp_product";
+
+/// The length of the suffix that discovery gives to the id of a product that it configures.
+const SUFFIX: usize = 16;
 
 /// What one feed version offered.
 #[derive(Serialize, Deserialize)]
@@ -41,10 +45,9 @@ pub(super) async fn select(
     query: GetProductsRequest,
     ids: Option<&[ProductId]>,
 ) -> Result<GetProductsResponse> {
-    let configures = query.targeting_overlay.is_some();
     let selecting = async {
         handover::validate::<GetProducts>(call, &query)?;
-        call.ask::<GetProducts>(query).await
+        discovery::select(call, query).await
     };
     let moved = |pointer: &str| {
         let filters = (
@@ -59,8 +62,9 @@ pub(super) async fn select(
         products.retain(|product| {
             // A product that was configured for this targeting has its base's id and a suffix.
             let id = product.product_id.as_str();
-            let base =
-                id.rsplit_once('-').filter(|_| configures && product.is_custom == Some(true));
+            let base = id
+                .rsplit_once('-')
+                .filter(|(_, suffix)| product.is_custom == Some(true) && suffix.len() == SUFFIX);
             wanted.contains(id) || base.is_some_and(|(base, _)| wanted.contains(base))
         });
     }

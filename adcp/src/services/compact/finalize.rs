@@ -175,9 +175,10 @@ async fn request_for(
 pub(super) async fn standing_offers(call: Call<'_>, plan: &Plan) -> Result<Option<Vec<Offer>>> {
     let ids: Vec<_> = plan.product_ids().collect();
     let current = catalog::find_fresh(call, &ids).await?;
+    let now = Timestamp::now();
     let offers = plan.terms().purchases.iter().zip(&plan.fingerprints).map(|(own, drafted)| {
         let offer = current.get(&own.product_id)?;
-        purchase::stands(offer, &own.pricing_option_id, drafted).then(|| offer.clone())
+        purchase::stands(offer, &own.pricing_option_id, drafted, now).then(|| offer.clone())
     });
     Ok(offers.collect())
 }

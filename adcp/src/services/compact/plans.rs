@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// The id of a proposal, and where the request names it.
 pub(crate) type Named<'r> = (&'r ProposalId, String);
 
-pub(super) fn table(call: Call<'_>) -> Table<'_, Plan> {
+pub(crate) fn table(call: Call<'_>) -> Table<'_, Plan> {
     call.of_holder("proposal")
 }
 
