@@ -46,7 +46,10 @@ impl Accounts for Closer {
 async fn closer() -> (Closer, Spawned) {
     let keys = ApiKeys::new().key("live", Caller::new("live")).key("tester", Caller::new("tester"));
     let closer = Closer::default();
-    (closer.clone(), Server::new(closer, keys).spawn().await.unwrap())
+    (
+        closer.clone(),
+        Server::new(closer, keys).capabilities(crate::a_seller()).spawn().await.unwrap(),
+    )
 }
 
 async fn keep_only(agent: &Spawned, caller: &str, kept: Value, more: Value) -> Value {

@@ -99,7 +99,17 @@ async fn dispatches(domain: &str, protocol: &str, count: usize) {
             request["context"] = json!({ "seed": seed });
             *parrot.answer.lock() = answer.clone();
 
-            let got = call(&agent, "buyer", tool.name, request.clone()).await;
+            // The handlers declare no field, so each one that needs a declaration is refused in turn.
+            let got = loop {
+                let got = call(&agent, "buyer", tool.name, request.clone()).await;
+                if got["adcp_error"]["code"] != "UNSUPPORTED_FEATURE" {
+                    break got;
+                }
+                let pointer = got["adcp_error"]["issues"][0]["pointer"].as_str().unwrap();
+                let (parent, name) = pointer.rsplit_once('/').unwrap();
+                let parent = request.pointer_mut(parent).and_then(Value::as_object_mut);
+                parent.unwrap().remove(name).unwrap();
+            };
             assert_eq!(
                 (&got["status"], &got["context"]),
                 (&json!("completed"), &request["context"]),

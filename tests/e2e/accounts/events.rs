@@ -62,7 +62,12 @@ impl Sales for Pixel {
 
 async fn serve(pixel: &Pixel, store: &Store) -> Spawned {
     let keys = ApiKeys::new().key("live", Caller::new("live")).key("other", Caller::new("other"));
-    Server::new(pixel.clone(), keys).store(store.clone()).spawn().await.unwrap()
+    Server::new(pixel.clone(), keys)
+        .capabilities(crate::a_seller())
+        .store(store.clone())
+        .spawn()
+        .await
+        .unwrap()
 }
 
 fn batch(source: &str, kind: &str, ids: &[&str]) -> Value {

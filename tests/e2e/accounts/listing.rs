@@ -33,7 +33,7 @@ impl Accounts for Lister {
 #[tokio::test]
 async fn the_sdk_filters_pages_and_completes_an_adapters_accounts() {
     let keys = ApiKeys::new().key("live", Caller::new("live"));
-    let agent = Server::new(Lister, keys).spawn().await.unwrap();
+    let agent = Server::new(Lister, keys).capabilities(crate::a_seller()).spawn().await.unwrap();
     let ids = |rows: Vec<Value>| Value::from_iter(rows.iter().map(|row| row["account_id"].clone()));
     for (request, expected) in [
         (json!({ "status": "active" }), json!(["a", "c"])),

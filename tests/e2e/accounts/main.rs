@@ -20,6 +20,11 @@ async fn start() -> (Shop, Spawned) {
     (shop, agent)
 }
 
+/// The capabilities of a test's agent that has too few tools to imply a protocol.
+fn a_seller() -> Value {
+    json!({ "supported_protocols": ["media_buy"] })
+}
+
 /// `base` with the members of `more`.
 fn with(mut base: Value, more: Value) -> Value {
     base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
