@@ -45,9 +45,6 @@ use crate::types::{AccountRef, Tool, Wire};
 
 pub(super) fn install(rules: &mut Rules) {
     catalog::install(rules);
-    if rules.handles(UpdateMediaBuy::INFO) {
-        assigning::install(rules);
-    }
 }
 
 /// The request's `account`, to pass on in a call of another handler.
