@@ -3,7 +3,7 @@
 //! A record moves only on evidence: a buy's history, who was given its id, or who last synced it.
 //! Any other stays in the store, where no tenant but the heir reads it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Deserialize;
 
@@ -92,10 +92,10 @@ pub(super) async fn run(
 struct Clues<'a> {
     /// The tenant whose caller is first in a buy's history.
     creator: Option<&'a str>,
-    /// The last stored response that names it: its time, and its tenant if it answered a sync.
-    latest: (i64, Option<&'a str>),
-    /// Every tenant that was given it or used it.
-    tenants: BTreeSet<&'a str>,
+    /// The time and the tenant of the last stored response to a sync of it.
+    synced: Option<(i64, &'a str)>,
+    /// Every tenant that was given it or used it, with the time of its last stored response that says so.
+    tenants: BTreeMap<&'a str, i64>,
 }
 
 struct Evidence<'a> {
@@ -147,7 +147,7 @@ impl<'a> Evidence<'a> {
             if let Some(tenant) =
                 account.and_then(|own| self.tenant_of(name, Some((&owner.key, &own))))
             {
-                self.clues(id).tenants.insert(tenant);
+                self.clues(id).tenants.entry(tenant).or_default();
             }
         }
     }
@@ -167,14 +167,12 @@ impl<'a> Evidence<'a> {
         if types::tool(&header.tool).is_none_or(|tool| tool.idempotency != Idempotency::Required) {
             return;
         }
-        let synced = header.tool.starts_with("sync_").then_some(tenant);
+        let synced = header.tool.starts_with("sync_").then_some((header.at, tenant));
         each_id(response.root(), &mut |id| {
             let clues = self.clues(id);
-            clues.tenants.insert(tenant);
-            // A tenant that only used what it had synced is still the last to have written it.
-            if header.at > clues.latest.0 && (synced.is_some() || clues.latest.1 != Some(tenant)) {
-                clues.latest = (header.at, synced);
-            }
+            let last = clues.tenants.entry(tenant).or_default();
+            *last = header.at.max(*last);
+            clues.synced = clues.synced.max(synced);
         });
     }
 
@@ -193,15 +191,19 @@ impl<'a> Evidence<'a> {
         if let (Some(tenant), Ok(buy)) =
             (self.of(&record.key.id), Doc::parse_written(&record.value))
         {
-            each_id(buy.root(), &mut |id| _ = self.clues(id).tenants.insert(tenant));
+            each_id(buy.root(), &mut |id| _ = self.clues(id).tenants.entry(tenant).or_default());
         }
     }
 
     /// The tenant that made the thing with this id.
     fn of(&self, id: &str) -> Option<&'a str> {
         let clues = self.ids.get(id)?;
-        let only = clues.tenants.first().filter(|_| clues.tenants.len() == 1);
-        clues.creator.or(clues.latest.1).or(only.copied())
+        let only = clues.tenants.keys().next().filter(|_| clues.tenants.len() == 1);
+        // A later buy of another tenant's may have brought a creative of the same id.
+        let synced = clues.synced.filter(|(at, tenant)| {
+            clues.tenants.iter().all(|(other, last)| other == tenant || last < at)
+        });
+        clues.creator.or(synced.map(|(_, tenant)| tenant)).or(only.copied())
     }
 
     /// The tenant that a record belongs to.
