@@ -56,7 +56,8 @@ async fn buy(seller: &Example, caller: &str, account: &Value, id: &Value) -> Val
 }
 
 async fn recorded_buy(seller: &Example, caller: &str, name: &str) -> Value {
-    buy(seller, caller, &recorded(name)["request"]["account"], &recorded(name)["media_buy_id"]).await
+    buy(seller, caller, &recorded(name)["request"]["account"], &recorded(name)["media_buy_id"])
+        .await
 }
 
 async fn library(seller: &Example, caller: &str, account: &str) -> String {
@@ -85,7 +86,11 @@ async fn each_tenant_reads_its_own(seller: &Example) {
     ] {
         let own = recorded_buy(seller, owner, name).await;
         assert_eq!(own["name"], name, "{own}");
-        assert_eq!(own["history"].as_array().unwrap().last().unwrap()["action"], "created", "{own}");
+        assert_eq!(
+            own["history"].as_array().unwrap().last().unwrap()["action"],
+            "created",
+            "{own}"
+        );
         let hidden = recorded_buy(seller, other, name).await;
         assert!(hidden.get("media_buy_id").is_none(), "{hidden}");
     }
@@ -117,8 +122,17 @@ pub async fn everything_is_read_replayed_and_finished<D: Database>() {
 async fn accounts_are_listed(seller: &Example) {
     let listed = call(seller, "acme", "list_accounts", json!({})).await;
     let accounts = listed["accounts"].as_array().unwrap();
-    let count = |field: &str, value: &str| accounts.iter().filter(|own| own[field] == value).count();
-    assert_eq!([count("payment_terms", "net_45"), count("account_id", "1001"), count("account_id", "2002")], [1; 3], "{listed}");
+    let count =
+        |field: &str, value: &str| accounts.iter().filter(|own| own[field] == value).count();
+    assert_eq!(
+        [
+            count("payment_terms", "net_45"),
+            count("account_id", "1001"),
+            count("account_id", "2002")
+        ],
+        [1; 3],
+        "{listed}"
+    );
 }
 
 async fn tasks_and_tickets_end(seller: &Example, store: &Store) {
@@ -128,8 +142,13 @@ async fn tasks_and_tickets_end(seller: &Example, store: &Store) {
     assert_eq!(listed["query_summary"]["total_matching"], 2, "{listed}");
 
     let approved = outcome(seller, recorded("deferred")).await;
-    let booked = buy(seller, "acme", &json!({ "account_id": "1001" }), &approved["media_buy_id"]).await;
-    assert_eq!((&booked["name"], booked["total_budget"].as_f64()), (&json!("deferred"), Some(150_000.0)), "{approved} {booked}");
+    let booked =
+        buy(seller, "acme", &json!({ "account_id": "1001" }), &approved["media_buy_id"]).await;
+    assert_eq!(
+        (&booked["name"], booked["total_budget"].as_f64()),
+        (&json!("deferred"), Some(150_000.0)),
+        "{approved} {booked}"
+    );
 
     assert_eq!(recorded_buy(seller, "acme", "booked").await["end_time"], "2099-02-01T00:00:00Z");
     let operator = Operator::new(store.clone());
@@ -163,7 +182,8 @@ async fn held_claims_are_settled(seller: &Example, store: &Store) {
 }
 
 async fn proposals_are_bought(seller: &Example) {
-    let refinement = json!({ "proposal_id": recorded("draft")["proposal_id"], "action": "finalize" });
+    let refinement =
+        json!({ "proposal_id": recorded("draft")["proposal_id"], "action": "finalize" });
     let finalized = write(seller, "refine_proposals", json!({ "refinements": [refinement] })).await;
     assert_eq!(finalized["results"][0]["proposal"]["proposal_status"], "committed", "{finalized}");
 

@@ -113,10 +113,15 @@ impl AdServer {
         let relay = move |method: Method, uri: Uri, mut headers: HeaderMap, body: String| async move {
             let (ids, origin, key, http) = &*shared;
             headers.remove("authorization");
-            let request = http.request(method, ids.to_mock(&format!("{origin}{uri}"))).headers(headers);
+            let request =
+                http.request(method, ids.to_mock(&format!("{origin}{uri}"))).headers(headers);
             let response = request.bearer_auth(key).body(ids.to_mock(&body)).send().await.unwrap();
             let status = response.status();
-            (status, [("content-type", "application/json")], ids.to_recorded(&response.text().await.unwrap()))
+            (
+                status,
+                [("content-type", "application/json")],
+                ids.to_recorded(&response.text().await.unwrap()),
+            )
         };
         AdServer { url: net::serve(|_| Router::new().fallback(relay)).await, mock }
     }
@@ -126,10 +131,15 @@ impl AdServer {
         let upstream = format!("[upstream.live]\nurl = \"{}\"\ntoken = \"relayed\"", self.url);
         let store = format!("store = \"{store}\"");
         let start = move || {
-            Example::built(programs::example("guaranteed_seller"), "guaranteed_seller", "", |shipped| {
-                let listen = shipped.lines().find(|line| line.starts_with("listen")).unwrap();
-                [listen, &store, &upstream, CALLERS].join("\n")
-            })
+            Example::built(
+                programs::example("guaranteed_seller"),
+                "guaranteed_seller",
+                "",
+                |shipped| {
+                    let listen = shipped.lines().find(|line| line.starts_with("listen")).unwrap();
+                    [listen, &store, &upstream, CALLERS].join("\n")
+                },
+            )
         };
         tokio::task::spawn_blocking(start).await.unwrap()
     }

@@ -27,7 +27,11 @@ impl Backend for Failing {
         Box::pin(self.store.list(from.kind, &from.scope, from.id.strip_suffix('\0'), limit))
     }
 
-    fn scopes<'a>(&'a self, after: Option<&'a Space>, limit: usize) -> Pending<'a, Option<Vec<Space>>> {
+    fn scopes<'a>(
+        &'a self,
+        after: Option<&'a Space>,
+        limit: usize,
+    ) -> Pending<'a, Option<Vec<Space>>> {
         Box::pin(self.store.scopes(after, limit))
     }
 
@@ -68,10 +72,13 @@ async fn open_account(store: &Store, stop: i64, after: bool) -> bool {
     let config: Config = CALLERS.parse().unwrap();
     let commits_left = Arc::new(AtomicI64::new(i64::MAX));
     let failing = Failing { store: store.clone(), commits_left: commits_left.clone(), after };
-    let server = Server::new(Resolver(config.directory()), config.api_keys()).capabilities(json!({ "supported_protocols": ["signals"] }));
+    let server = Server::new(Resolver(config.directory()), config.api_keys())
+        .capabilities(json!({ "supported_protocols": ["signals"] }));
     let node = server.store(Store::new(failing)).spawn().await.unwrap();
     commits_left.store(stop, Ordering::SeqCst);
-    let listed = call(&node, "rival-token", "list_tasks", json!({ "account": { "account_id": "1001" } })).await;
+    let listed =
+        call(&node, "rival-token", "list_tasks", json!({ "account": { "account_id": "1001" } }))
+            .await;
     listed["tasks"].is_array()
 }
 
@@ -89,7 +96,9 @@ async fn contents(store: &Store, kinds: &BTreeSet<&'static str>) -> BTreeSet<(Ke
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_upgrade_that_stops_at_any_commit_comes_to_the_same_records() {
-    let put = |row: crate::fixture::Row| Write::put(Key::new(row.kind.leak(), row.scope, row.id), row.value);
+    let put = |row: crate::fixture::Row| {
+        Write::put(Key::new(row.kind.leak(), row.scope, row.id), row.value)
+    };
     let writes: Vec<Write> = rows().into_iter().map(put).collect();
     let kinds = writes.iter().map(|write| write.key.kind).collect();
     let upgraded = async |stop, after| {
@@ -103,14 +112,16 @@ async fn an_upgrade_that_stops_at_any_commit_comes_to_the_same_records() {
     let (_, whole) = upgraded(i64::MAX, false).await;
     assert_eq!(whole.len(), writes.len(), "no record is lost, and none is copied");
     let moved = |tenant: &str| {
-        let own = whole.iter().filter(|(key, _)| key.scope.starts_with(&format!("[\"{tenant}\"][")));
+        let own =
+            whole.iter().filter(|(key, _)| key.scope.starts_with(&format!("[\"{tenant}\"][")));
         own.map(|(key, _)| key.kind).collect::<Vec<_>>()
     };
     assert_eq!(moved("net_pinnacle"), ["assignment", "creative", "media_buy", "package"]);
     assert_eq!(moved("net_acmeoutdoor"), moved("net_pinnacle"));
 
     for stop in 0.. {
-        let [(finished, before), (_, after)] = [upgraded(stop, false).await, upgraded(stop, true).await];
+        let [(finished, before), (_, after)] =
+            [upgraded(stop, false).await, upgraded(stop, true).await];
         assert!(before == whole && after == whole, "stopped at commit {stop}");
         if finished {
             return assert!(stop > 5, "the upgrade made only {stop} commits");

@@ -24,9 +24,12 @@ impl Database for File {
         db.execute_batch(fixture::sqlite_schema()).unwrap();
         let load = db.transaction().unwrap();
         for row in fixture::rows() {
-            let [id, kind, scope, value] = [&row.id, &row.kind, &row.scope, &row.value].map(String::as_bytes);
-            let values = params![row.space(), id, row.version, row.due, row.expires, kind, scope, value];
-            load.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values).unwrap();
+            let [id, kind, scope, value] =
+                [&row.id, &row.kind, &row.scope, &row.value].map(String::as_bytes);
+            let values =
+                params![row.space(), id, row.version, row.due, row.expires, kind, scope, value];
+            load.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                .unwrap();
         }
         load.commit().unwrap();
         file

@@ -25,21 +25,32 @@ impl Platform for Lists {
 
 #[adcp::platform]
 impl PropertyLists for Lists {
-    async fn create_property_list(&self, req: CreatePropertyListRequest, cx: &Ctx<Self>) -> Reply<CreatePropertyList> {
+    async fn create_property_list(
+        &self,
+        req: CreatePropertyListRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<CreatePropertyList> {
         assert_eq!(cx.holder(), "1001");
         cx.records("list").put(&req.name, &req.name).await?;
         done(CreatePropertyListResponse::new(PropertyList::new(&req.name, &req.name), "token"))
     }
 
-    async fn list_property_lists(&self, _: ListPropertyListsRequest, cx: &Ctx<Self>) -> Reply<ListPropertyLists> {
+    async fn list_property_lists(
+        &self,
+        _: ListPropertyListsRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<ListPropertyLists> {
         let names = cx.records::<String>("list").all().await?;
         done(ListPropertyListsResponse::new(names.iter().map(|name| PropertyList::new(name, name))))
     }
 }
 
 fn server(store: &Store, has_tenants: bool) -> Server<Lists> {
-    let keys = ["ann", "bob"].iter().fold(ApiKeys::new(), |keys, name| keys.key(name, Caller::new(*name)));
-    Server::new(Lists { has_tenants }, keys).live("https://lists.example", Live::secret("unused")).store(store.clone())
+    let keys =
+        ["ann", "bob"].iter().fold(ApiKeys::new(), |keys, name| keys.key(name, Caller::new(*name)));
+    Server::new(Lists { has_tenants }, keys)
+        .live("https://lists.example", Live::secret("unused"))
+        .store(store.clone())
 }
 
 async fn rpc(agent: &Spawned, bearer: &str, method: &str, params: Value) -> Value {
@@ -63,7 +74,8 @@ async fn create(agent: &Spawned, caller: &str, tenant: &str, name: &str, key: u8
 }
 
 async fn names(agent: &Spawned, caller: &str, tenant: &str) -> Vec<String> {
-    let listed = call(agent, caller, "list_property_lists", json!({ "account": account(tenant) })).await;
+    let listed =
+        call(agent, caller, "list_property_lists", json!({ "account": account(tenant) })).await;
     let lists = listed["lists"].as_array().unwrap_or_else(|| panic!("{listed}"));
     lists.iter().map(|list| list["name"].as_str().unwrap().to_owned()).collect()
 }
@@ -77,11 +89,16 @@ async fn one_caller_reaches_two_tenants_that_share_nothing() {
     }
     assert_eq!(names(&agent, "ann", "north").await, ["north"]);
     assert_eq!(names(&agent, "ann", "south").await, ["south"]);
-    assert_eq!(names(&agent, "bob", "north").await, ["north"], "a tenant's callers share its account");
+    assert_eq!(
+        names(&agent, "bob", "north").await,
+        ["north"],
+        "a tenant's callers share its account"
+    );
 
     let listed = call(&agent, "ann", "list_accounts", json!({})).await;
     let accounts = listed["accounts"].as_array().unwrap_or_else(|| panic!("{listed}"));
-    let operators: Vec<_> = accounts.iter().filter_map(|account| account["operator"].as_str()).collect();
+    let operators: Vec<_> =
+        accounts.iter().filter_map(|account| account["operator"].as_str()).collect();
     assert_eq!(operators, ["north.example", "south.example"], "{listed}");
     assert!(accounts.iter().all(|account| account["account_id"] == "1001"), "{listed}");
 }
@@ -130,9 +147,16 @@ async fn a_record_that_nothing_attributes_waits_for_the_operator() {
 async fn a_field_that_would_be_refused_is_not_in_the_tools_schema() {
     let agent = server(&Store::memory(), true).spawn().await.unwrap();
     let tools = rpc(&agent, "ann", "tools/list", json!({})).await;
-    let tool = tools["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == "list_property_lists");
+    let tool = tools["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|tool| tool["name"] == "list_property_lists");
     let fields = &tool.unwrap()["inputSchema"]["properties"];
-    assert!(fields.get("pagination").is_some() && fields.get("name_contains").is_none(), "{fields}");
+    assert!(
+        fields.get("pagination").is_some() && fields.get("name_contains").is_none(),
+        "{fields}"
+    );
 
     let refused = call(&agent, "ann", "list_property_lists", json!({ "name_contains": "x" })).await;
     assert_eq!(refused["adcp_error"]["code"], "UNSUPPORTED_FEATURE", "{refused}");

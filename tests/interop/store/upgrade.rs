@@ -17,9 +17,13 @@ impl Database for Postgres {
         let bytes = |bytes: &[u8]| format!("'\\x{}'", hex::encode(bytes));
         let time = |time: Option<i64>| time.map_or("NULL".to_owned(), |time| time.to_string());
         let insert = |row: &fixture::Row| {
-            let [kind, scope, id, value] = [&row.kind, &row.scope, &row.id, &row.value].map(|text| bytes(text.as_bytes()));
+            let [kind, scope, id, value] =
+                [&row.kind, &row.scope, &row.id, &row.value].map(|text| bytes(text.as_bytes()));
             let [space, due, expires] = [bytes(&row.space()), time(row.due), time(row.expires)];
-            let values = format!("{space}, {id}, '', {}, {due}, {expires}, {kind}, {scope}, {id}, {value}", row.version);
+            let values = format!(
+                "{space}, {id}, '', {}, {due}, {expires}, {kind}, {scope}, {id}, {value}",
+                row.version
+            );
             format!("INSERT INTO adcp_records VALUES ({values});")
         };
         // One argument of a command is limited in size.

@@ -13,7 +13,11 @@ use serde_json::{Value, json};
 /// fresh and every dependency is shared.
 fn cargo(verb: &str, selection: &[&str], release: &Path, units: u32) -> Command {
     let mut cargo = programs::cargo();
-    cargo.arg(verb).args(selection).args(["--lib", "--message-format", "json-render-diagnostics,json-diagnostic-short"]);
+    cargo.arg(verb).args(selection).args([
+        "--lib",
+        "--message-format",
+        "json-render-diagnostics,json-diagnostic-short",
+    ]);
     for package in ["adcp", "adcp-types"] {
         cargo.arg(format!("--config=profile.dev.package.{package}.codegen-units={units}"));
         cargo.arg(format!("--config=profile.dev.package.{package}.incremental=false"));
@@ -186,10 +190,13 @@ fn a_release_that_renames_a_field_breaks_the_rules_that_read_it() {
     assert!(errors.contains("could not compile `adcp` (lib)"), "{errors}");
     // The tables of classes name every field, so an error there shows nothing of the rules.
     let in_rules = |line: &&str| {
-        let is_rule = line.starts_with("adcp/src/domain/") || line.starts_with("adcp/src/services/");
+        let is_rule =
+            line.starts_with("adcp/src/domain/") || line.starts_with("adcp/src/services/");
         is_rule && line.contains(": error") && !line.starts_with("adcp/src/domain/fields/")
     };
-    let is_noticed = |field: &&str| errors.lines().filter(in_rules).any(|line| line.contains(&format!("`{field}`")));
+    let is_noticed = |field: &&str| {
+        errors.lines().filter(in_rules).any(|line| line.contains(&format!("`{field}`")))
+    };
     let unnoticed: Vec<_> = RENAMED.into_iter().filter(|field| !is_noticed(field)).collect();
     assert!(unnoticed.is_empty(), "no rule fails to compile for {unnoticed:?}:\n{errors}");
 }

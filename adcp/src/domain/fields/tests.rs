@@ -177,3 +177,28 @@ fn a_declaration_that_cannot_hold_is_an_error() {
     let poll = <crate::types::GetTaskStatusRequest as super::Classed>::TABLE;
     assert!(fault(poll, (Handling::Refuses, "/task_id")).contains("required"));
 }
+
+/// The basic fields that a request may leave out, written as an attribute would name them.
+fn basics(table: &Table) -> Vec<String> {
+    let describe = |(name, required, row): (&str, bool, Option<super::Row>)| {
+        let row = row.filter(|row| row.class == Class::Basic)?;
+        match row.inner.map(basics) {
+            Some(inner) if !inner.is_empty() => Some(format!("{name}({})", inner.join(", "))),
+            None if !required => Some(name.to_owned()),
+            _ => None,
+        }
+    };
+    table.fields().into_iter().filter_map(describe).collect()
+}
+
+#[test]
+#[cfg(feature = "all-domains")]
+fn the_manual_lists_each_tools_basics() {
+    let row = |tool: &crate::types::ToolInfo| {
+        let basics = basics(table_of(tool)?);
+        (!basics.is_empty()).then(|| format!("| `{}` | `{}` |\n", tool.name, basics.join("`, `")))
+    };
+    let rows: String = TOOLS.iter().filter_map(row).collect();
+    let page = include_str!("../../../docs/fields.md");
+    assert!(page.ends_with(&format!("|---|---|\n{rows}")), "end docs/fields.md with:\n{rows}");
+}

@@ -141,8 +141,8 @@ impl Mcp {
             let wider = attached.wrappers.fields.as_ref().filter(|_| wrapped);
             let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
             let mut input = Schemas::pinned().input_schema_without(tool, share, &refused);
-            if tool.name == "list_creatives" {
-                // The library's rules read it. Clients drop a member that the schema does not name.
+            if wrapped && tool.name == "list_creatives" {
+                // The overlay reads it. Clients drop a member that the schema does not name.
                 input["properties"]["creative_ids"] = json!({
                     "type": "array", "items": { "type": "string" }, "deprecated": true,
                     "description": "Use filters.creative_ids.",
