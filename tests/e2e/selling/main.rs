@@ -1,6 +1,7 @@
 //! What the SDK does for a seller, seen by a buyer of the two example sellers.
 
 mod buys;
+mod catalog;
 mod creatives;
 mod manual;
 mod overlay;

@@ -19,6 +19,12 @@ async fn filters_drop_products_and_prices_that_the_handler_returned() {
         (json!({ "format_ids": legacy }), vec![screens]),
         (json!({ "required_metrics": ["clicks", "completed_views"] }), vec![]),
         (json!({ "pricing_currencies": ["EUR"] }), vec![]),
+        (json!({ "required_features": { "catalog_management": true } }), vec![]),
+        (
+            json!({ "required_features": { "inline_creative_management": true } }),
+            vec![screens, display],
+        ),
+        (json!({ "standard_formats_only": false }), vec![screens, display]),
         (json!({ "budget_range": { "max": 499, "currency": "USD" } }), vec![]),
         (json!({ "budget_range": { "max": 500, "currency": "USD" } }), vec![screens, display]),
     ] {
@@ -70,19 +76,12 @@ async fn a_refinement_is_answered_entry_by_entry_and_claims_only_what_was_done()
 #[tokio::test]
 async fn targeting_that_a_product_cannot_run_is_neither_offered_nor_booked() {
     let shop = Shop::live().await;
-    let overlay = json!({ "targeting_overlay": { "geo_countries": ["US"] } });
-    assert_eq!(found(&shop, overlay.clone()).await["products"], json!([]));
+    let overlay = json!({ "targeting_overlay": { "browser": ["firefox"] } });
+    let answer = found(&shop, overlay.clone()).await;
+    assert_eq!(answer["products"], json!([]));
+    assert_eq!(answer["errors"][0]["field"], "targeting_overlay.browser");
     let refused = shop.create(json!({ "packages": [package(overlay)] })).await;
-    assert_eq!(
-        refusal(&refused),
-        ("UNSUPPORTED_FEATURE", "packages[0].targeting_overlay.geo_countries")
-    );
-    for (brief, count) in
-        [("Run only in the US and CA.", 0), ("Not only in the US.", 3), ("Only in HD video.", 3)]
-    {
-        let answer = found(&shop, json!({ "buying_mode": "brief", "brief": brief })).await;
-        assert_eq!(each(&answer["products"], "name").len(), count, "{brief}");
-    }
+    assert_eq!(refusal(&refused), ("UNSUPPORTED_FEATURE", "packages[0].targeting_overlay.browser"));
 }
 
 #[tokio::test]
@@ -115,4 +114,53 @@ async fn a_product_configured_in_discovery_carries_its_targeting_into_the_buy() 
         refusal(&shop.call_as("demo-nova-motors-v1", "create_media_buy", theirs).await).0,
         "PRODUCT_NOT_FOUND"
     );
+}
+
+#[tokio::test]
+async fn what_nobody_applies_is_refused_or_reported() {
+    let shop = Shop::live().await;
+    for (name, value) in [("countries", json!(["AQ"])), ("min_exposures", json!(1_000_000))] {
+        let answer = found(&shop, json!({ "filters": { name: value } })).await;
+        assert_eq!(refusal(&answer), ("UNSUPPORTED_FEATURE", &*format!("filters.{name}")));
+    }
+    let answer = found(&shop, json!({ "targeting_overlay": { "weather": ["rain"] } })).await;
+    assert_eq!(refusal(&answer), ("UNSUPPORTED_FEATURE", "targeting_overlay.weather"));
+
+    let list = json!({ "agent_url": "https://lists.example", "list_id": "safe" });
+    let catalog = json!({ "type": "product", "catalog_id": "boots" });
+    let request = json!({ "filters": { "mood": "calm" }, "property_list": list, "catalog": catalog, "brand": { "domain": "boots.example" } });
+    let answer = found(&shop, request).await;
+    assert_eq!(each(&answer["errors"], "field"), ["filters.mood"]);
+    assert_eq!([&answer["property_list_applied"], &answer["catalog_applied"]], [false, false]);
+}
+
+#[tokio::test]
+async fn the_allowances_of_storyboards_are_not_a_live_buyers() {
+    let (live, mock) = (Shop::live().await, Shop::mock().await);
+    let stray = json!({ "brief": "Video" });
+    assert_eq!(refusal(&found(&live, stray.clone()).await), ("INVALID_REQUEST", "brief"));
+    assert_eq!(each(&found(&mock, stray).await["products"], "name").len(), 3);
+
+    let small = json!({ "packages": [package(json!({ "product_id": "acme_sports_preroll_q2", "budget": 900 }))] });
+    assert_eq!(
+        refusal(&live.create(small.clone()).await),
+        ("BUDGET_TOO_LOW", "packages[0].budget")
+    );
+    assert_eq!(live.orders().await, 0);
+    assert_eq!(mock.create(small).await["ext"]["adcp_overlay"], true);
+}
+
+#[tokio::test]
+async fn a_seeded_product_is_on_sale_at_once_and_its_first_price_answers_to_default() {
+    let shop = Shop::mock().await;
+    shop.book(json!({})).await;
+    let price = json!({ "pricing_option_id": "rate", "fixed_price": 7 });
+    let fixture = json!({ "pricing_options": [price], "browser_inventory": { "unavailable_families": ["safari"] } });
+    shop.control("seed_product", json!({ "product_id": "fresh", "fixture": fixture })).await;
+    let order = package(json!({ "product_id": "fresh", "pricing_option_id": "default" }));
+    shop.book(json!({ "packages": [order] })).await;
+
+    let listed = found(&shop, json!({})).await["products"][3].take();
+    assert_eq!(each(&listed["pricing_options"], "pricing_option_id"), ["rate"]);
+    assert!(listed.get("browser_inventory").is_none());
 }

@@ -26,7 +26,7 @@ mod inventory;
 pub(crate) mod requirements;
 mod support;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 #[allow(unused_imports)]
 pub(crate) use ages::resolution;

@@ -120,7 +120,10 @@ impl Index {
             }
             let Some(known) = shelf.by_brand.get_mut(brand) else { return 0 };
             known.retain(|id, entry| !wanted.contains(id) && entry.read.elapsed() < self.max_age);
-            1 + add(known, products, read)
+            // A catalog may be too long to hold whole, and what was wanted is the likeliest to be wanted again.
+            let (first, rest): (Vec<_>, Vec<_>) =
+                products.iter().partition(|product| wanted.contains(&product.product_id));
+            1 + add(known, first.into_iter().chain(rest), read)
         });
     }
 
