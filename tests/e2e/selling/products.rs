@@ -164,3 +164,13 @@ async fn a_seeded_product_is_on_sale_at_once_and_its_first_price_answers_to_defa
     assert_eq!(each(&listed["pricing_options"], "pricing_option_id"), ["rate"]);
     assert!(listed.get("browser_inventory").is_none());
 }
+
+#[tokio::test]
+async fn products_that_are_seeded_in_a_row_lead_the_list_together() {
+    let shop = Shop::mock().await;
+    for id in ["first", "second"] {
+        shop.control("seed_product", json!({ "product_id": id })).await;
+    }
+    let answer = found(&shop, json!({ "filters": { "pricing_currencies": ["USD"] } })).await;
+    assert_eq!(each(&answer["products"], "product_id"), ["first", "second"]);
+}

@@ -10,7 +10,7 @@ use crate::controller::forced_response;
 use crate::controller::json::Object;
 use crate::server::{Call, Flow};
 use crate::services::discovery;
-use crate::types::tools::{GetProducts, SyncCreatives};
+use crate::types::tools::{ComplyTestController, GetProducts, SyncCreatives};
 use crate::types::{
     BuyingMode, CacheScope, ErrorCode, ErrorInfo, GetProductsRequest, GetProductsResponse, Product,
     Recovery, Shared, Tool,
@@ -23,6 +23,10 @@ pub(super) async fn handler(
     mut request: GetProductsRequest,
     call: Call<'_>,
 ) -> Result<Flow<GetProducts>> {
+    // A scenario reads the adapter's formats between two seeds, which must not close their set.
+    if call.tool.index == ComplyTestController::INFO.index {
+        return call.bare_adapter::<GetProducts>(request).await;
+    }
     let is_applied = call.engine.registry.fields::<GetProducts>().accepts(COUNTRIES);
     let countries = request.filters.as_mut().and_then(|own| own.countries.take_if(|_| !is_applied));
     let flow = call.bare_adapter::<GetProducts>(request.clone()).await?;
