@@ -18,17 +18,22 @@ BELOW = {
     "mode": [],
     "mock": [],
     "wire": ["mode"],
-    "terms": ["wire"],
-    "creative": ["wire"],
+    "domain": ["wire"],
+    "terms": ["domain"],
+    "creative": ["domain"],
     "store": ["wire"],
     "upstream": ["store"],
-    "platform": ["upstream"],
+    "platform": ["upstream", "domain"],
     "server": ["platform", "creative", "terms"],
-    "selling": ["server"],
+    "services": ["server", "client"],
+    "controller": ["services"],
+    "selling": ["services"],
     "client": ["store"],
     "storyboard": ["client"],
     "testing": ["storyboard", "server", "mock"],
 }
+# The files that put a server together, and so name its services and its controller.
+ASSEMBLY = ("server/builder.rs", "server/mod.rs", "server/options/")
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -59,6 +64,8 @@ def imports_upward() -> Iterator[str]:
     source = ROOT / "adcp/src"
     for file in source.glob("*/**/*.rs"):
         module = file.relative_to(source).parts[0]
+        if file.relative_to(source).as_posix().startswith(ASSEMBLY):
+            module = "controller"
         if module != "bin":
             code = re.sub(r"//.*", "", file.read_text(encoding="utf-8"))
             groups = " ".join(re.findall(r"\bcrate::\{[^;]*", code))

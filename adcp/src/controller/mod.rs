@@ -49,7 +49,7 @@ use crate::types::json::Node;
 use crate::wire::Version;
 
 /// Runs a scenario on the request's `params`, and gives the members of its answer other than `success`.
-pub(crate) type Scenario = for<'a> fn(Node<'a>, Call<'a>) -> BoxFuture<'a, Result<Value, Refusal>>;
+type Scenario = for<'a> fn(Node<'a>, Call<'a>) -> BoxFuture<'a, Result<Value, Refusal>>;
 
 const TRAFFIC: &str = "query_upstream_traffic";
 
@@ -62,8 +62,8 @@ pub(crate) struct Controller {
 
 /// Wraps the handlers that the agent has, and offers their scenarios.
 pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Controller {
-    let scenarios = std::mem::take(&mut registry.scenarios);
-    let mut controller = Controller { scenarios, sandbox_overlay, traffic: Traffic::default() };
+    let mut controller =
+        Controller { scenarios: Vec::new(), sandbox_overlay, traffic: Traffic::default() };
 
     accounts::install(registry, &mut controller);
     tasks::install(registry, &mut controller);

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use http::Extensions;
 use serde_json::Value;
 
+use super::Registry;
 use super::adapter::{OwnScenarios, Part, Unstarted};
 use super::auth::{Authenticator, ProtectedResource, RequestSigning, Signatures};
 use super::limits::Rates;
 use super::overlay::TestController;
 use super::webhooks::{Outbox, WebhookSettings};
 use super::{Adapter, Agent, Authenticate, Engine, Limits, capabilities, identity};
-use super::{Registry, rules};
 use crate::mode::{Live, Mock, Mode, Sandbox, Secret};
 use crate::platform::{Platform, Specialism};
 use crate::store::Store;
@@ -202,7 +202,6 @@ impl Setup {
         let mut registry = Registry::new(self.claims, self.capabilities, settings);
         let (jobs, own_scenarios) = route(&adapters, &mut registry)?;
         crate::services::install(&mut registry)?;
-        rules::install(&mut registry);
         #[cfg(feature = "controller")]
         let controller: Option<Box<dyn TestController>> =
             Some(Box::new(crate::controller::install(&mut registry, self.sandbox_overlay)));

@@ -1,19 +1,18 @@
-//! One call of one tool for one account, as rules see it.
+//! One call of one tool for one account, as a service sees it.
 
 use std::sync::atomic::Ordering;
 
 use futures_util::future::BoxFuture;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
-use super::registry::{Attached, Flow, Layer};
+use super::registry::{Attached, Flow};
 use super::{Engine, Session};
 use crate::domain::fields::Fields;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Deferred, Erased, Frame, Output, Scope, Step, TaskRef};
 use crate::store::{Table, Write};
 use crate::types::json::{Doc, Node};
-use crate::types::{ErrorCode, Tool, ToolInfo, Wire};
+use crate::types::{Tool, ToolInfo, Wire};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -112,11 +111,6 @@ impl<'a> Call<'a> {
         Table::new(&self.engine.store, kind, self.scope().of_caller())
     }
 
-    /// Seeded and forced state, which the caller's test accounts share. It is none if the account has no overlay.
-    pub fn overlay<T>(self, kind: &'static str) -> Option<Table<'a, T>> {
-        self.scope().pool.is_some().then(|| self.of_caller(kind))
-    }
-
     /// Marks the answer as one that the overlay changed.
     pub fn touched_overlay(self) {
         self.session.work.touched_overlay.store(true, Ordering::Relaxed);
@@ -137,17 +131,7 @@ impl<'a> Call<'a> {
         ));
     }
 
-    /// Keeps a value for the `after` rules of this request, however much later they run.
-    pub fn note(self, name: &str, value: &impl Serialize) -> Result<()> {
-        serde_json::to_value(value).map(|value| self.note_value(name, value)).map_err(Error::from)
-    }
-
-    /// Like [`note`](Self::note), with no copy made.
-    pub fn note_value(self, name: &str, value: Value) {
-        self.session.work.notes.lock().insert(name.to_owned(), value);
-    }
-
-    /// What was [noted](Self::note). A reconciled request has no notes.
+    /// What a task of store format 1 has in place of its service's prepared value.
     pub fn noted<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>> {
         Ok(self.session.work.notes.lock().get(name).map(T::deserialize).transpose()?)
     }
@@ -155,7 +139,7 @@ impl<'a> Call<'a> {
 
 /// Calling handlers.
 impl<'a> Call<'a> {
-    /// Calls an adapter's handler of `T` with no rule around it.
+    /// Calls an adapter's handler of `T` without its service.
     pub async fn adapter<T: Tool>(self, request: T::Request) -> Result<Flow<T>> {
         Flow::of(self.handler(T::INFO, Box::new(request)).await?)
     }
@@ -190,7 +174,7 @@ impl<'a> Call<'a> {
         Ok(step)
     }
 
-    /// Calls `T` through its rules, as if the buyer had, for an answer that comes at once.
+    /// Calls `T` through its service, as if the buyer had, for an answer that comes at once.
     pub async fn ask<T: Tool>(self, request: T::Request) -> Result<T::Output> {
         let input = request.to_vec();
         let doc = Doc::parse(&input).map_err(Error::internal)?;
@@ -198,27 +182,6 @@ impl<'a> Call<'a> {
             Call { tool: T::INFO, input: doc.root(), ..self }.run(Box::new(request)).await?,
         )?
         .done()
-    }
-
-    /// Serves this call of `Outer` by one of `Inner`, through its rules and then their [bridge](super::Registry::bridge).
-    pub async fn delegate<Inner: Tool, Outer: Tool>(
-        self,
-        request: Inner::Request,
-    ) -> Result<Flow<Outer>> {
-        let input = request.to_vec();
-        let doc = Doc::parse(&input).map_err(Error::internal)?;
-        let inner = Call { tool: Inner::INFO, input: doc.root(), ..self };
-        Flow::of(match inner.run(Box::new(request)).await? {
-            Step::Done(output) => Step::Done(self.bridged(Inner::INFO, output).await?),
-            Step::Deferred(mut deferred) => {
-                deferred.frames.push(Frame {
-                    tool: Inner::INFO.name.to_owned(),
-                    input: inner.input.raw().to_owned(),
-                });
-                Step::Deferred(deferred)
-            }
-            question => question,
-        })
     }
 
     /// Answers `submitted` with a task that no job resumes. It is ended from outside, under `id` if one is given.
@@ -241,7 +204,7 @@ impl<'a> Call<'a> {
             .map_err(|error| Error::invalid(error.pointer(), error.to_string()))
     }
 
-    /// Runs all of the tool's rules and its handler.
+    /// Checks the request's fields, and runs the tool's service, or else its handler.
     pub(crate) fn run(self, mut request: Erased) -> BoxFuture<'a, Result<Step>> {
         Box::pin(async move {
             let attached = self.attached(self.tool);
@@ -251,7 +214,11 @@ impl<'a> Call<'a> {
             if let Some(edit) = self.wrappers(self.tool).and_then(|own| own.request.as_ref()) {
                 request = edit(request, self).await?;
             }
-            match self.through(&attached.layers, request).await? {
+            let step = match &attached.service {
+                Some(service) => service.run(request, self),
+                None => self.handler(self.tool, request),
+            };
+            match step.await? {
                 Step::Done(output) => self.unwrap(output).await.map(Step::Done),
                 waiting => Ok(waiting),
             }
@@ -266,59 +233,12 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn through(
-        self,
-        layers: &'a [Layer],
-        request: Erased,
-    ) -> BoxFuture<'a, Result<Step>> {
-        let attached = &self.engine.registry.tools[self.tool.index];
-        match (layers, &attached.supplied) {
-            ([Layer::Around(rule), rest @ ..], _) => rule(request, self, rest),
-            ([Layer::After(rule), rest @ ..], _) => Box::pin(async move {
-                match self.through(rest, request).await? {
-                    Step::Done(output) => rule(output, self)
-                        .await
-                        .map(Step::Done)
-                        .map_err(|error| self.too_late(error)),
-                    waiting => Ok(waiting),
-                }
-            }),
-            ([], _) if let Some(service) = &attached.service => service.run(request, self),
-            ([], Some(handler)) if attached.adapter.is_none() => handler(request, self, &[]),
-            ([], _) => self.handler(self.tool, request),
-        }
-    }
-
-    /// Applies the `after` rules to an output that did not come through [`run`](Self::run).
+    /// Finishes an output that did not come through [`run`](Self::run).
     pub(crate) async fn complete(self, mut output: Box<dyn Output>) -> Result<Box<dyn Output>> {
         if let Some(service) = &self.attached(self.tool).service {
             output = service.complete(output, self).await?;
         }
-        for layer in self.engine.registry.tools[self.tool.index].layers.iter().rev() {
-            if let Layer::After(rule) = layer {
-                output = rule(output, self).await?;
-            }
-        }
         self.unwrap(output).await
-    }
-
-    pub(crate) async fn bridged(
-        self,
-        from: &ToolInfo,
-        output: Box<dyn Output>,
-    ) -> Result<Box<dyn Output>> {
-        match self.engine.registry.tools[self.tool.index]
-            .bridges
-            .iter()
-            .find(|(inner, _)| *inner == from.index)
-        {
-            Some((_, bridge)) => bridge(output, self).await.map_err(|error| self.too_late(error)),
-            None if self.attached(self.tool).service.is_some() => Ok(output),
-            None => Err(Error::new(
-                ErrorCode::UnsupportedFeature,
-                format!("{} cannot answer {}", from.name, self.tool.name),
-            )),
-        }
     }
 
     /// The handler has succeeded, so this failure does not show that nothing happened.

@@ -23,27 +23,17 @@ mod limits;
 pub mod listen;
 mod mcp;
 pub(crate) mod observe;
-mod options_accounts;
-#[cfg(feature = "media-buy")]
-mod options_compact;
-#[cfg(feature = "media-buy")]
-mod options_discovery;
-#[cfg(feature = "media-buy")]
-mod options_studio;
-mod options_terms;
+mod options;
 pub(crate) mod overlay;
 pub(crate) mod owners;
 mod pipeline;
 mod registry;
 mod rpc;
-pub(crate) mod rules;
 pub(crate) mod service;
 mod session;
 mod spawned;
 pub(crate) mod tasks;
 mod tenants;
-#[cfg(feature = "media-buy")]
-pub(crate) mod updates;
 pub(crate) mod webhooks;
 
 #[cfg(feature = "media-buy")]
@@ -66,7 +56,7 @@ pub use webhooks::WebhookSettings;
 
 pub(crate) use call::Call;
 pub(crate) use engine::Engine;
-pub(crate) use options_accounts::GrantedPaymentTerms;
+pub(crate) use options::GrantedPaymentTerms;
 pub(crate) use registry::{Flow, Registry};
 pub(crate) use service::{Either, Service};
 pub(crate) use session::{Session, Work};

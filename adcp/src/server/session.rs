@@ -26,6 +26,7 @@ pub(crate) struct Work {
     pub staged: Mutex<Staged>,
     /// What each service of a deferred call has prepared, by its tool.
     pub prepared: Mutex<Prepared>,
+    /// What a task of store format 1 has in place of that.
     pub notes: Mutex<Map<String, Value>>,
     pub touched_overlay: AtomicBool,
 }

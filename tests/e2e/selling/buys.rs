@@ -32,7 +32,8 @@ async fn a_large_buy_is_deferred_and_followed_to_its_delivery() {
         .call("get_media_buy_delivery", json!({ "media_buy_ids": [buy["media_buy_id"]] }))
         .await;
     let line = &report["media_buy_deliveries"][0]["by_package"][0];
-    assert_eq!((&line["spend"], &line["rate"]), (&json!(100000), &json!(28)), "{report}");
+    // The mock bills a CPM of 35 for a product that it lists at 28, and the buyer is told what was billed.
+    assert_eq!((&line["spend"], &line["rate"]), (&json!(100000), &json!(35)), "{report}");
     assert_eq!(shop.orders().await, 1);
 }
 
@@ -63,6 +64,19 @@ async fn a_bad_order_is_refused_with_its_place_before_the_upstream_is_written() 
             second(json!({ "daily_budget_cap": 5 })),
             ("UNSUPPORTED_FEATURE", "packages[1].daily_budget_cap"),
         ),
+        (second(json!({ "budget": 14999.99 })), ("BUDGET_TOO_LOW", "packages[1].budget")),
+        (
+            second(json!({ "start_time": "2099-01-01T00:00:00Z" })),
+            ("UNSUPPORTED_FEATURE", "packages[1].start_time"),
+        ),
+        (
+            json!({ "invoice_recipient": { "legal_name": "Other Ltd" } }),
+            ("UNSUPPORTED_FEATURE", "invoice_recipient"),
+        ),
+        (
+            json!({ "total_budget": { "amount": 20001, "currency": "USD" } }),
+            ("VALIDATION_ERROR", "total_budget.amount"),
+        ),
         (json!({ "start_time": "2020-01-01T00:00:00Z" }), ("INVALID_REQUEST", "start_time")),
         (json!({ "start_time": "2099-06-30T00:00:00Z" }), ("INVALID_REQUEST", "end_time")),
         (
@@ -80,21 +94,22 @@ async fn a_bad_order_is_refused_with_its_place_before_the_upstream_is_written() 
 }
 
 #[tokio::test]
-async fn an_auction_holds_a_package_to_its_minimum_and_floor_and_cancels_upstream() {
+async fn an_auction_holds_a_package_to_its_minimum_takes_no_bid_and_cancels_upstream() {
     let shop = Shop::open("non_guaranteed", "live", "demo-acme-outdoor-live-v1").await;
-    let bid = |budget, bid| {
-        let line = json!({ "product_id": "acme_dooh_remnant_q2", "pricing_option_id": "cpm_auction", "budget": budget, "bid_price": bid });
-        json!({ "packages": [line] })
+    let order = |fields| {
+        let line = json!({ "product_id": "acme_dooh_remnant_q2", "pricing_option_id": "cpm_auction", "budget": 500 });
+        json!({ "packages": [with(line, fields)] })
     };
     assert_eq!(
-        refusal(&shop.create(bid(499.99, 6.0)).await),
+        refusal(&shop.create(order(json!({ "budget": 499.99 }))).await),
         ("BUDGET_TOO_LOW", "packages[0].budget")
     );
     assert_eq!(
-        refusal(&shop.create(bid(500.0, 5.99)).await),
-        ("VALIDATION_ERROR", "packages[0].bid_price")
+        refusal(&shop.create(order(json!({ "bid_price": 6.5 }))).await),
+        ("UNSUPPORTED_FEATURE", "packages[0].bid_price")
     );
-    let (buy, _) = shop.book(bid(500.0, 6.0)).await;
+    assert_eq!(shop.orders().await, 0);
+    let (buy, _) = shop.book(order(json!({}))).await;
     let canceled = shop
         .update(&buy, json!({ "canceled": true, "cancellation_reason": "Over", "paused": true }))
         .await;
@@ -130,10 +145,11 @@ async fn of_many_changes_to_one_revision_exactly_one_is_made() {
 async fn a_new_total_is_shared_in_whole_cents_that_add_up() {
     let (shop, mut random) = (Shop::mock().await, fastrand::Rng::with_seed(7));
     let packages: Vec<_> =
-        [7000, 7000, 7000, 1234].map(|budget| package(json!({ "budget": budget }))).into();
-    let (buy, _) = shop.book(json!({ "packages": packages })).await;
+        [70000, 70000, 70000, 22234].map(|budget| package(json!({ "budget": budget }))).into();
+    let booked = shop.ending(&shop.create(json!({ "packages": packages })).await).await;
+    let buy = booked["result"]["media_buy_id"].clone();
     for _ in 0..20 {
-        let cents = random.u64(1_000_000..9_000_000);
+        let cents = random.u64(20_000_000..90_000_000);
         let changed = shop
             .update(
                 &buy,
@@ -146,7 +162,7 @@ async fn a_new_total_is_shared_in_whole_cents_that_add_up() {
             .collect();
         assert!(shares.iter().all(|share| (share - share.round()).abs() < 1e-6), "{changed}");
         assert_eq!(shares.iter().map(|share| share.round() as u64).sum::<u64>(), cents);
-        assert!((shares[3] / cents as f64 - 1234.0 / 22234.0).abs() < 1e-4, "{changed}");
+        assert!((shares[3] / cents as f64 - 22234.0 / 232234.0).abs() < 1e-4, "{changed}");
     }
 }
 
@@ -161,7 +177,7 @@ async fn a_live_accounts_buys_and_creatives_are_missing_for_the_callers_other_ac
         refusal(&shop.update(&buy, other(json!({ "paused": true }))).await).0,
         "MEDIA_BUY_NOT_FOUND"
     );
-    let assign = json!({ "creatives": [spot("theirs")], "assignments": [{ "creative_id": "theirs", "package_id": line }] });
+    let assign = json!({ "creatives": [spot("theirs")], "validation_mode": "lenient", "assignments": [{ "creative_id": "theirs", "package_id": line }] });
     let synced = shop.call("sync_creatives", other(assign)).await;
     assert_eq!(
         synced["creatives"][0]["assignment_errors"][line.as_str().unwrap()],

@@ -1,9 +1,12 @@
 //! What the SDK does for a seller, seen by a buyer of the two example sellers.
 
+mod ad_server;
 mod buys;
 mod catalog;
+mod changes;
 mod creatives;
 mod manual;
+mod money;
 mod overlay;
 mod products;
 mod provenance;

@@ -40,7 +40,12 @@ async fn a_live_change_waits_for_an_operator_and_the_upstream_stays_the_truth() 
     let submitted = shop.update(&buy, json!({ "canceled": true })).await;
     assert_eq!(shop.read(&buy).await["status"], "active");
     work(&shop, &["confirm", ticket(&shop)["ticket"].as_str().unwrap()]);
-    assert_eq!(shop.ending(&submitted).await["result"]["media_buy_status"], "active");
+    let task = shop.ending(&submitted).await;
+    assert_eq!(
+        (&task["status"], &task["error"]["field"]),
+        (&json!("failed"), &json!("canceled")),
+        "{task}"
+    );
     let now = shop.read(&buy).await;
     assert_eq!((&now["status"], now.get("cancellation")), (&json!("active"), None));
 }
@@ -78,16 +83,8 @@ async fn a_declined_change_fails_its_task_and_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_test_accounts_change_is_confirmed_at_once_in_sandbox_too() {
-    let mock = MockServer::spawn("sales-guaranteed").await.unwrap();
-    let sandbox = |config: String| {
-        config.replace("[upstream.mock]", "[upstream.sandbox]").replace("\"mock\"", "\"sandbox\"")
-    };
-    let shop = Shop {
-        agent: Example::edited("guaranteed_seller", mock.url(), sandbox),
-        mock,
-        bearer: "demo-acme-outdoor-v1",
-    };
+async fn a_mock_accounts_change_is_confirmed_at_once() {
+    let shop = Shop::mock().await;
     let (buy, _) = shop.book_active().await;
     for (change, status) in [
         (json!({ "paused": true }), "paused"),
@@ -98,4 +95,39 @@ async fn a_test_accounts_change_is_confirmed_at_once_in_sandbox_too() {
         assert_eq!(shop.read(&buy).await["status"], status);
     }
     assert_eq!(work(&shop, &["list"]), (Some(0), String::new()));
+}
+
+#[tokio::test]
+async fn a_sandbox_account_with_no_overlay_waits_for_an_operator_as_a_live_one_does() {
+    let mock = MockServer::spawn("sales-guaranteed").await.unwrap();
+    let sandbox = |config: String| {
+        config.replace("[upstream.mock]", "[upstream.sandbox]").replace("\"mock\"", "\"sandbox\"")
+    };
+    let shop = Shop {
+        agent: Example::edited("guaranteed_seller", mock.url(), sandbox),
+        mock,
+        bearer: "demo-acme-outdoor-v1",
+    };
+    let (buy, _) = shop.book_active().await;
+    assert_eq!(shop.update(&buy, json!({ "paused": true })).await["status"], "submitted");
+    assert_eq!(shop.read(&buy).await["status"], "active");
+    assert_eq!(ticket(&shop)["mode"], "sandbox");
+}
+
+#[tokio::test]
+async fn what_staff_do_is_not_called_self_serve_and_their_ticket_has_the_purchase_order() {
+    let shop = Shop::live().await;
+    let (buy, _) = shop.book(json!({ "po_number": "PO-7" })).await;
+    let actions = shop.read(&buy).await["available_actions"].take();
+    let mode = |action: &str| {
+        let entry = actions.as_array().unwrap().iter().find(|own| own["action"] == action);
+        entry.and_then(|own| own["mode"].as_str())
+    };
+    assert_eq!(
+        (mode("cancel"), mode("increase_budget")),
+        (Some("seller_managed"), Some("seller_managed"))
+    );
+    assert_eq!((mode("update_targeting"), mode("add_packages")), (None, None));
+    shop.update(&buy, json!({ "canceled": true })).await;
+    assert_eq!(ticket(&shop)["billing"]["po_number"], "PO-7");
 }

@@ -2,7 +2,7 @@
 
 use super::Accepted;
 use super::limits::{Bounds, Limits};
-use crate::creative::{AssetMap, Assets};
+use crate::domain::studio::{AssetMap, Assets};
 use crate::types::json::push_pointer;
 use crate::types::{
     AssetUnion, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset,

@@ -116,9 +116,6 @@ impl Engine {
                     if let Some(service) = &self.registry.tools[call.tool.index].service {
                         self.bounded(service.failed(*call)).await.flatten()?;
                     }
-                    for rule in &self.registry.tools[call.tool.index].on_task_failure {
-                        self.bounded(rule(&error, *call)).await.flatten()?;
-                    }
                 }
                 progress
             }
@@ -235,7 +232,7 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
         }
     };
     for pair in calls.windows(2) {
-        output = pair[1].complete(pair[1].bridged(pair[0].tool, output).await?).await?;
+        output = pair[1].complete(output).await?;
     }
     let answer: Sealed = envelope::seal(own, &*output)?.with_context(own.input.get("context"));
     let mut result = answer.to_value()?;

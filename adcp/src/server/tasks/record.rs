@@ -42,6 +42,7 @@ pub(crate) struct Task {
     pub frames: Vec<Frame>,
     #[serde(default)]
     pub prepared: crate::server::session::Prepared,
+    /// What a task of store format 1 has in place of `prepared`.
     pub notes: Map<String, Value>,
     pub job: Option<Job>,
     pub status: TaskStatus,

@@ -68,7 +68,8 @@ pub(super) async fn read(
         .at(field));
     }
     for (row, buy) in rows.iter_mut().zip(&known) {
-        let billed = row.by_package.first().map(|line| &line.currency).or(response.currency.as_ref());
+        let billed =
+            row.by_package.first().map(|line| &line.currency).or(response.currency.as_ref());
         let currency = billed.map(String::as_str).or(buy.as_ref().and_then(BuyRecord::currency));
         row.currency = row.currency.take().or(currency.map(str::to_owned));
         let Some(buy) = buy else { continue };

@@ -1,7 +1,7 @@
 //! The builder's options for accounts.
 
-use super::Server;
 use crate::platform::Platform;
+use crate::server::Server;
 use crate::types::PaymentTerms;
 
 /// The payment terms that the adopter grants.

@@ -1,7 +1,7 @@
 //! The builder's option for proposals.
 
-use super::{Proposals, Server};
 use crate::platform::Platform;
+use crate::server::{Proposals, Server};
 
 impl<P: Platform> Server<P> {
     /// Makes, stores and executes proposals, for buyers of the compact tools and of `get_products`.

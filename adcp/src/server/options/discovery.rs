@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Server;
 use crate::Result;
 use crate::platform::Platform;
+use crate::server::Server;
 use crate::services::discovery::index::MaxAge;
 use crate::services::discovery::query::BriefReader;
 use crate::types::Targeting;

@@ -1,9 +1,9 @@
 //! The builder's methods for creative agents.
 
-use super::Server;
 use crate::creative::Format;
 use crate::domain::studio::Catalog;
 use crate::platform::Platform;
+use crate::server::Server;
 use crate::services::studio::Preflight;
 
 impl<P: Platform> Server<P> {

@@ -1,7 +1,7 @@
 //! The builder's settings for accountability terms, governance and provenance.
 
-use super::Server;
 use crate::platform::Platform;
+use crate::server::Server;
 use crate::services::governance::Aware;
 #[cfg(feature = "media-buy")]
 use crate::services::{
