@@ -132,11 +132,6 @@ impl Fields {
             .is_some_and(|entry| entry.declared && entry.handling != Handling::Refuses)
     }
 
-    /// Whether the handler's attributes name any field that it carries out.
-    pub fn declares_any(&self) -> bool {
-        self.entries.iter().any(|entry| entry.declared && entry.handling != Handling::Refuses)
-    }
-
     /// The fields of the object or objects at a pointer without indexes.
     pub fn within(&self, pointer: &str) -> Option<&Fields> {
         self.find(pointer).filter(|entry| entry.handling != Handling::Refuses)?.inner.as_ref()

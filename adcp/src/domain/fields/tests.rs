@@ -101,7 +101,6 @@ fn refused(fields: &Fields, request: &str) -> Vec<String> {
 fn a_handler_with_no_attribute_takes_only_the_basics() {
     let request = r#"{"pagination":{},"context":{},"filters":{"protocol":"signals","status":"failed"},"sort":{}}"#;
     assert_eq!(refused(&declared(&[]), request), ["/filters/status", "/sort"]);
-    assert!(!declared(&[]).declares_any());
 }
 
 #[test]

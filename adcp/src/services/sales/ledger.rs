@@ -68,12 +68,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The assignments of a creative that are in force, each with its buy. Each buy is read once.
-    pub async fn assignments(self, creative: &str) -> Result<Vec<(Assigned, Arc<BuyRecord>)>> {
-        Ok(self.assignments_of(&[&creative.into()]).await?.pop().unwrap_or_default())
-    }
-
-    /// The [assignments](Self::assignments) of each of several creatives. A buy is read once for all of them.
+    /// The assignments in force of each creative, with their buys. A buy is read once for all of them.
     pub async fn assignments_of(
         self,
         creatives: &[&CreativeId],
