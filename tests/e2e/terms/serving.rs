@@ -347,6 +347,7 @@ async fn a_fixed_fee_is_due_once_when_packages_are_canceled_one_by_one() {
     let (_, agent) = start().await;
     let booked =
         buy(&agent, "asap", json!([package("flat", json!({})), package("flat", json!({}))])).await;
+    let mut charges = Vec::new();
     for (index, fee) in [(0, 75), (1, 0)] {
         let ended =
             json!({ "package_id": booked["packages"][index]["package_id"], "canceled": true });
@@ -356,5 +357,32 @@ async fn a_fixed_fee_is_due_once_when_packages_are_canceled_one_by_one() {
             canceled["ext"]["adcp_rust"]["cancellation"]["fee"],
             json!({ "amount": fee, "currency": "USD" })
         );
+        charges.push(canceled["ext"]["adcp_rust"]["cancellation"].clone());
+    }
+    let read = send(&agent, "get_media_buys", json!({ "media_buy_ids": [booked["media_buy_id"]] })).await;
+    assert_eq!(read["media_buys"][0]["ext"]["adcp_rust"]["cancellations"], json!(charges), "{read}");
+}
+
+#[tokio::test]
+async fn only_a_test_accounts_fixture_takes_a_billing_vendor_that_the_seller_does_not() {
+    let (_, agent) = start().await;
+    let params = json!({ "product_id": "fixture", "fixture": { "pricing_options": product("p")["pricing_options"] } });
+    let seed = json!({ "account": account("a.example"), "scenario": "seed_product", "params": params });
+    assert_eq!(call(&agent, "mock", "comply_test_controller", seed).await["success"], true);
+    for (caller, product, variance, is_booked) in [
+        ("mock", "fixture", 10, true),
+        ("mock", "fixture", 0, false),
+        ("mock", "plain", 10, false),
+        ("live", "plain", 10, false),
+    ] {
+        let billing = json!({ "vendor": { "domain": "stranger.example" }, "max_variance_percent": variance });
+        let terms = json!({ "measurement_terms": { "billing_measurement": billing } });
+        let request = json!({
+            "account": account("a.example"), "brand": { "domain": "a.example" },
+            "start_time": "asap", "end_time": "2099-06-01T00:00:00Z", "packages": [package(product, terms)],
+        });
+        let answer = call(&agent, caller, "create_media_buy", request).await;
+        let expected = if is_booked { Value::Null } else { "TERMS_REJECTED".into() };
+        assert_eq!(answer["adcp_error"]["code"], expected, "{caller} {product}: {answer}");
     }
 }
