@@ -126,9 +126,10 @@ async fn the_handler_and_the_buyer_both_get_the_agreed_terms() {
     let mut agreed = declared();
     agreed["performance_standards"] = viewable(0.8)["performance_standards"].take();
 
-    let touch = json!({ "package_id": booked["packages"][0]["package_id"], "pacing": "even" });
+    let touch = json!({ "package_id": booked["packages"][0]["package_id"], "budget": 900 });
     let change = json!({ "media_buy_id": booked["media_buy_id"], "packages": [touch] });
     let changed = send(&agent, "update_media_buy", change).await;
+    assert_eq!(changed["status"], "completed", "{changed}");
     let seen = [
         &booked["packages"][0],
         &changed["affected_packages"][0],
@@ -347,7 +348,6 @@ async fn a_fixed_fee_is_due_once_when_packages_are_canceled_one_by_one() {
     let (_, agent) = start().await;
     let booked =
         buy(&agent, "asap", json!([package("flat", json!({})), package("flat", json!({}))])).await;
-    let mut charges = Vec::new();
     for (index, fee) in [(0, 75), (1, 0)] {
         let ended =
             json!({ "package_id": booked["packages"][index]["package_id"], "canceled": true });
@@ -357,25 +357,25 @@ async fn a_fixed_fee_is_due_once_when_packages_are_canceled_one_by_one() {
             canceled["ext"]["adcp_rust"]["cancellation"]["fee"],
             json!({ "amount": fee, "currency": "USD" })
         );
-        charges.push(canceled["ext"]["adcp_rust"]["cancellation"].clone());
     }
-    let read = send(&agent, "get_media_buys", json!({ "media_buy_ids": [booked["media_buy_id"]] })).await;
-    assert_eq!(read["media_buys"][0]["ext"]["adcp_rust"]["cancellations"], json!(charges), "{read}");
 }
 
 #[tokio::test]
 async fn only_a_test_accounts_fixture_takes_a_billing_vendor_that_the_seller_does_not() {
     let (_, agent) = start().await;
     let params = json!({ "product_id": "fixture", "fixture": { "pricing_options": product("p")["pricing_options"] } });
-    let seed = json!({ "account": account("a.example"), "scenario": "seed_product", "params": params });
-    assert_eq!(call(&agent, "mock", "comply_test_controller", seed).await["success"], true);
+    let seed =
+        json!({ "account": { "sandbox": true }, "scenario": "seed_product", "params": params });
+    let seeded = call(&agent, "mock", "comply_test_controller", seed).await;
+    assert_eq!(seeded["success"], true, "{seeded}");
     for (caller, product, variance, is_booked) in [
         ("mock", "fixture", 10, true),
         ("mock", "fixture", 0, false),
         ("mock", "plain", 10, false),
         ("live", "plain", 10, false),
     ] {
-        let billing = json!({ "vendor": { "domain": "stranger.example" }, "max_variance_percent": variance });
+        let billing =
+            json!({ "vendor": { "domain": "stranger.example" }, "max_variance_percent": variance });
         let terms = json!({ "measurement_terms": { "billing_measurement": billing } });
         let request = json!({
             "account": account("a.example"), "brand": { "domain": "a.example" },

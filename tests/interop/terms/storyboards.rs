@@ -242,4 +242,15 @@ async fn agreed_terms_outlive_a_restart_and_are_the_same_through_the_compact_too
         [&wanted(0.75), &product["measurement_terms"]]
     );
     assert_eq!(package["cancellation_policy"]["cancellation_fee"]["rate"], 0.5);
+
+    let cancel = json!({
+        "idempotency_key": "the-cancellation-of-the-purchase", "account": account,
+        "media_buy_id": bought["media_buy_id"], "canceled": true,
+    });
+    let canceled = seller.call(bearer, "update_media_buy", cancel).await;
+    let charge = &canceled["ext"]["adcp_rust"]["cancellation"];
+    assert_eq!(charge["notice_met"], false, "{canceled}");
+    let named = json!({ "account": account, "media_buy_ids": [bought["media_buy_id"]] });
+    let read = seller.call(bearer, "get_media_buys", named).await;
+    assert_eq!(read["media_buys"][0]["ext"]["adcp_rust"]["cancellations"], json!([charge]));
 }
