@@ -94,7 +94,7 @@ impl Sales for Seller {
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
         let (orders, creatives) = (orders(cx), creatives(cx).await?);
-        let order = orders.place(&req, cx.order(), &creatives, cx.idempotency_key()).await?;
+        let order = orders.place(&req, cx, &creatives).await?;
         let approval = order.approval();
         // A small order is approved within moments, so its buyer need not come back for it.
         for _ in 0..if order.budget > APPROVAL_ABOVE { 0 } else { 3 } {

@@ -1,5 +1,6 @@
 //! An advertiser's orders in the ad server. An order is a media buy, and a line item a package.
 
+use adcp::platform::Ctx;
 use adcp::types::*;
 use adcp::upstream::Http;
 use adcp::{Error, Result};
@@ -144,23 +145,23 @@ impl Orders<'_> {
     pub async fn place(
         &self,
         req: &CreateMediaBuyRequest,
-        bought: &adcp::selling::Order,
+        cx: &Ctx<crate::Seller>,
         creatives: &Creatives<'_>,
-        key: Option<&str>,
     ) -> Result<Order> {
         let total = req
             .total_budget
             .as_ref()
             .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
-        // An order has no fields for its flight, so the approver reads that in its name.
-        let name =
-            format!("{}, from {} to {}", req.brand.domain, req.start_time.to_value(), req.end_time);
+        // An order has no fields for its flight or reservation, so the approver reads those in its name.
+        let (start, key) = (req.start_time.to_value(), cx.idempotency_key());
+        let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
+        let name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
         let new = json!({
             "name": name, "advertiser_id": self.advertiser, "client_request_id": key,
             "budget": total.amount, "currency": total.currency,
         });
         let order: Order = self.upstream.post(["v1", "orders"], &new).await?;
-        for (index, asked) in bought.lines().enumerate() {
+        for (index, asked) in cx.order().lines().enumerate() {
             let key = key.map(|key| format!("{key}-{index}"));
             let new = json!({ "product_id": asked.product_id, "budget": asked.budget.to_f64(), "client_request_id": key });
             let line: LineItem =

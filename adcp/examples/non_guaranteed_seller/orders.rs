@@ -136,12 +136,13 @@ impl Orders<'_> {
             let creatives = creatives.ids(&line.package.creative_assignments);
             json!({ "product_id": line.product_id, "budget": line.budget.to_f64(), "creative_ids": creatives })
         };
-        let flight = bought.lines().next().map(|line| line.flight);
+        // A repeated request must have the same body, so "asap" is not sent as the present time.
+        let start = Some(&req.start_time).filter(|start| **start != StartTiming::Asap);
         let new = json!({
             "name": req.name.as_ref().unwrap_or(&req.brand.domain),
             "advertiser_id": self.advertiser, "client_request_id": key,
-            "budget": total.amount, "currency": total.currency, "pacing": req.pacing.as_ref().unwrap_or(&Pacing::Even),
-            "flight_start": flight.map(|own| own.start.to_string()), "flight_end": req.end_time,
+            "budget": total.amount, "currency": total.currency, "pacing": req.pacing,
+            "flight_start": start, "flight_end": req.end_time,
             "line_items": bought.lines().map(line).collect::<Vec<_>>(),
         });
         self.upstream.post(["v1", "orders"], &new).await

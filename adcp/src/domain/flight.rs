@@ -9,7 +9,7 @@ use crate::types::DateTime;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Flight {
-    /// When delivery may begin. For a buyer's `asap`, it is when the request was checked.
+    /// When delivery may begin. For a buyer's `asap`, it is when the request was checked, so a retry has a later one.
     pub start: Timestamp,
     /// When delivery ends.
     pub end: Timestamp,
