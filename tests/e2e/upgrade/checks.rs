@@ -126,7 +126,7 @@ async fn accounts_are_listed(seller: &Example) {
         |field: &str, value: &str| accounts.iter().filter(|own| own[field] == value).count();
     assert_eq!(
         [
-            count("payment_terms", "net_45"),
+            count("payment_terms", "net_30"),
             count("account_id", "1001"),
             count("account_id", "2002")
         ],
@@ -136,7 +136,7 @@ async fn accounts_are_listed(seller: &Example) {
 }
 
 async fn tasks_and_tickets_end(seller: &Example, store: &Store) {
-    assert_eq!(outcome(seller, recorded("extended")).await["revision"], 2);
+    assert_eq!(outcome(seller, recorded("extended")).await["revision"], 3);
     let request = json!({ "account": { "account_id": "2002" } });
     let listed = call(seller, "acme", "list_tasks", request).await;
     assert_eq!(listed["query_summary"]["total_matching"], 2, "{listed}");
@@ -159,7 +159,9 @@ async fn tasks_and_tickets_end(seller: &Example, store: &Store) {
     let changed = recorded_buy(seller, "acme", "booked").await;
     assert_eq!(changed["end_time"], "2099-03-01T00:00:00Z", "{changed}");
     let history = changed["history"].as_array().unwrap();
-    assert_eq!(history.iter().filter(|entry| entry["actor"] == "acme").count(), 3, "{changed}");
+    let actions: Vec<_> = history.iter().rev().map(|entry| &entry["action"]).collect();
+    let change = ["change_submitted", "updated_dates"];
+    assert_eq!(actions, [&["created"][..], &change, &change].concat(), "{changed}");
 }
 
 async fn held_claims_are_settled(seller: &Example, store: &Store) {

@@ -72,7 +72,7 @@ def call(name, caller, tool, status="completed", /, **request):
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": request}}
     _, out = send(f"http://127.0.0.1:{port}/mcp", json.dumps(body).encode(), {"authorization": f"Bearer {caller}-token"})
     response = json.loads(out)["result"]["structuredContent"]
-    assert response.get("status", "completed") == status, (name, response)
+    assert response.get("status", "completed") == status and b'"action":"failed"' not in out, (name, response)
     if name:
         kept = ["media_buy_id", "task_id"]
         calls[name] = {"caller": caller, "tool": tool, "request": request, **{own: response[own] for own in kept if own in response}}
@@ -99,7 +99,7 @@ def work(*words):
 
 
 def scenario():
-    call("account", "acme", "sync_accounts", accounts=[{**NATURAL, "billing": "operator", "payment_terms": "net_45"}])
+    call("account", "acme", "sync_accounts", accounts=[{**NATURAL, "billing": "operator", "payment_terms": "net_30"}])
     buy("natural", "acme", NATURAL)
 
     call("spot", "acme", "sync_creatives", account=SHARED, creatives=[video("spot", "spot")])
@@ -111,8 +111,9 @@ def scenario():
     call("waiting", "acme", "update_media_buy", "submitted", account=SHARED, media_buy_id=booked, end_time="2099-03-01T00:00:00Z")
 
     # A proposal's digest covers its flight, so that must be one which a test need not move.
-    criteria = {"offer_filters": {"start_date": "2098-06-01", "end_date": "2098-07-01"}}
-    drafts = call(None, "acme", "request_proposals", account=SHARED, brand=BRAND, brief="video", criteria=criteria)["proposals"]
+    criteria = {"offer_filters": {"start_date": "2098-06-01", "end_date": "2098-07-01"}, "product_ids": ["acme_sports_preroll_q2"]}
+    ask = {"account": SHARED, "brand": BRAND, "brief": "video", "criteria": criteria}
+    drafts = [call(None, "acme", "request_proposals", **ask)["proposals"][-1] for _ in range(2)]
     held = call(None, "acme", "refine_proposals", refinements=[{"proposal_id": drafts[-1]["proposal_id"], "action": "finalize"}])
     for name, proposal in [("draft", drafts[0]), ("held", held["results"][0]["proposal"])]:
         calls[name] = {own: proposal[own] for own in ["proposal_id", "terms_digest"]}
