@@ -181,13 +181,17 @@ fn a_declaration_that_cannot_hold_is_an_error() {
 fn basics(table: &Table) -> Vec<String> {
     let describe = |(name, required, row): (&str, bool, Option<super::Row>)| {
         let row = row.filter(|row| row.class == Class::Basic)?;
-        match row.inner.map(basics) {
-            Some(inner) if !inner.is_empty() => Some(format!("{name}({})", inner.join(", "))),
-            None if !required => Some(name.to_owned()),
-            _ => None,
+        let inner = row.inner.map(basics).unwrap_or_default();
+        // An object in which every field must be declared asks for nothing by itself.
+        let asks = row.inner.is_none_or(|table| table.fields().iter().any(|field| field.1));
+        match inner.is_empty() {
+            true => (asks && !required).then(|| name.to_owned()),
+            false => Some(format!("{name}({})", inner.join(", "))),
         }
     };
-    table.fields().into_iter().filter_map(describe).collect()
+    let mut basics: Vec<_> = table.fields().into_iter().filter_map(describe).collect();
+    basics.sort();
+    basics
 }
 
 #[test]

@@ -44,6 +44,39 @@ pub(crate) fn stands(offer: &Offer, id: &str, fingerprint: &str, now: Timestamp)
     !has_expired(offer, now) && current.is_some_and(|current| current == fingerprint)
 }
 
+/// Whether a proposal's purchase [stands](stands). A minimum spend that was published after it was
+/// drafted changes nothing for a budget that meets it.
+pub(crate) fn stands_as_proposed(
+    offer: &Offer,
+    purchase: &ProductPurchase,
+    fingerprint: &str,
+    now: Timestamp,
+) -> bool {
+    let id = &purchase.pricing_option_id;
+    let but_for_its_minimum = || {
+        let mut price = offer.price(id)?.clone();
+        let least = take_minimum(&mut price)?;
+        let unchanged = digest::fingerprint(&offer.product, &price).ok()? == fingerprint;
+        Some(unchanged && purchase.budget? >= least && !has_expired(offer, now))
+    };
+    stands(offer, id, fingerprint, now) || but_for_its_minimum() == Some(true)
+}
+
+fn take_minimum(price: &mut PricingOption) -> Option<f64> {
+    match price {
+        PricingOption::Cpm(own) => own.min_spend_per_package.take(),
+        PricingOption::Vcpm(own) => own.min_spend_per_package.take(),
+        PricingOption::Cpc(own) => own.min_spend_per_package.take(),
+        PricingOption::Cpcv(own) => own.min_spend_per_package.take(),
+        PricingOption::Cpv(own) => own.min_spend_per_package.take(),
+        PricingOption::Cpp(own) => own.min_spend_per_package.take(),
+        PricingOption::Cpa(own) => own.min_spend_per_package.take(),
+        PricingOption::FlatRate(own) => own.min_spend_per_package.take(),
+        PricingOption::Time(own) => own.min_spend_per_package.take(),
+        _ => None,
+    }
+}
+
 pub(super) fn has_expired(offer: &Offer, now: Timestamp) -> bool {
     configured::expiry(&offer.product).is_some_and(|end| end < now)
 }

@@ -22,19 +22,22 @@ const BUYS: &str = "media_buy";
 
 /// The kinds that a holder has, in the order in which they move. The buys go last, because they
 /// are evidence for the others if the work is interrupted.
-pub(super) const KINDS: [&str; 14] = [
+pub(super) const KINDS: [&str; 17] = [
     "package",
     "assignment",
     "creative",
     "provenance_audit",
     "provenance_finding",
     "configured_product",
+    "listed_product",
     "product_feed",
+    "opportunity",
     "proposal",
     "accepted_proposal",
     "audiences",
     "catalogs",
     "event_sources",
+    "logged_event",
     "adapter",
     BUYS,
 ];

@@ -178,7 +178,7 @@ pub(super) async fn standing_offers(call: Call<'_>, plan: &Plan) -> Result<Optio
     let now = Timestamp::now();
     let offers = plan.terms().purchases.iter().zip(&plan.fingerprints).map(|(own, drafted)| {
         let offer = current.get(&own.product_id)?;
-        purchase::stands(offer, &own.pricing_option_id, drafted, now).then(|| offer.clone())
+        purchase::stands_as_proposed(offer, own, drafted, now).then(|| offer.clone())
     });
     Ok(offers.collect())
 }
