@@ -132,7 +132,7 @@ async fn events_whose_fate_is_unknown_are_not_sent_again() {
 
 /// What the platform holds of one kind, read as the agent would.
 async fn upstream(agent: &Agent, kind: &str, list: &str) -> Vec<Value> {
-    let (http, origin) = (reqwest::Client::new(), agent.mock.url());
+    let (http, origin) = (adcp_tests::net::http(), agent.mock.url());
     let grant = "grant_type=client_credentials&client_id=walled_garden_test_client_001\
                  &client_secret=walled_garden_test_secret_do_not_use_in_prod";
     let form = ("content-type", "application/x-www-form-urlencoded");
