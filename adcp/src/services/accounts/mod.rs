@@ -41,7 +41,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
     registry.gate(|call| Box::pin(status::gate(call)));
     registry.background(|engine| Box::pin(watch::run(engine)));
 
-    registry.service::<sync_accounts::Sync>();
+    registry.service::<sync_accounts::SyncAccountsService>();
     registry.tolerate::<SyncAccounts>(subscribers::is_unknown_event);
     registry.serve::<ListAccounts>(|request, call| Box::pin(list_accounts::serve(request, call)));
     registry

@@ -22,9 +22,9 @@ use crate::{Error, Result};
 /// The [`Caller`](crate::platform::Caller) attribute that lists the billing parties it may choose.
 const PERMITTED_BILLING: &str = "billing";
 
-pub(super) struct Sync;
+pub(super) struct SyncAccountsService;
 
-impl Service for Sync {
+impl Service for SyncAccountsService {
     type Tool = SyncAccounts;
     type Prepared = ();
     type Outcome = SyncAccountsSuccess;

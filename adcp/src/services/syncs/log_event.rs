@@ -16,7 +16,7 @@ use crate::types::{
     ErrorCode, Event, LogEventPartialFailure, LogEventRequest, LogEventSuccess, SyncedEventSource,
 };
 
-pub(super) struct Log;
+pub(super) struct LogEventService;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prepared {
@@ -29,7 +29,7 @@ pub(super) struct Prepared {
     claimed: Vec<(String, String)>,
 }
 
-impl Service for Log {
+impl Service for LogEventService {
     type Tool = LogEvent;
     type Prepared = Prepared;
     type Outcome = LogEventSuccess;

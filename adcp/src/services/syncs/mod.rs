@@ -19,19 +19,19 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
     // The official client calls none of these tools unless its feature is declared. The schema
     // leaves two of the names to its open set of features, and has them as sections of their own.
     if registry.handles(SyncAudiences::INFO) {
-        registry.service::<sync_audiences::Sync>();
+        registry.service::<sync_audiences::SyncAudiencesService>();
         declare_feature(registry, field!(MediaBuyCapabilities.audience_targeting));
     }
     if registry.handles(SyncCatalogs::INFO) {
-        registry.service::<sync_catalogs::Sync>();
+        registry.service::<sync_catalogs::SyncCatalogsService>();
         declare_feature(registry, field!(MediaBuyFeatures.catalog_management));
         declare_availability(registry)?;
     }
     if registry.handles(SyncEventSources::INFO) {
-        registry.service::<sync_event_sources::Sync>();
+        registry.service::<sync_event_sources::SyncEventSourcesService>();
     }
     if registry.handles(LogEvent::INFO) {
-        registry.service::<log_event::Log>();
+        registry.service::<log_event::LogEventService>();
         declare_feature(registry, field!(MediaBuyCapabilities.conversion_tracking));
     }
     Ok(())

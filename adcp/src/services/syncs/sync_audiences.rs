@@ -8,9 +8,9 @@ use crate::server::{Call, Service};
 use crate::types::tools::SyncAudiences;
 use crate::types::{SyncAudiencesRequest, SyncAudiencesSuccess, SyncedAudience};
 
-pub(super) struct Sync;
+pub(super) struct SyncAudiencesService;
 
-impl Service for Sync {
+impl Service for SyncAudiencesService {
     type Tool = SyncAudiences;
     type Prepared = Asked<AudienceDefinition>;
     type Outcome = SyncAudiencesSuccess;

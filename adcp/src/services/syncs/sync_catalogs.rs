@@ -16,7 +16,7 @@ use crate::types::{
 };
 use crate::{Error, Result};
 
-pub(super) struct Sync;
+pub(super) struct SyncCatalogsService;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prepared {
@@ -25,7 +25,7 @@ pub(super) struct Prepared {
     only: Option<HashSet<String>>,
 }
 
-impl Service for Sync {
+impl Service for SyncCatalogsService {
     type Tool = SyncCatalogs;
     type Prepared = Prepared;
     type Outcome = SyncCatalogsSuccess;

@@ -11,9 +11,9 @@ use crate::types::{
 };
 use crate::{Error, Result};
 
-pub(super) struct Sync;
+pub(super) struct SyncEventSourcesService;
 
-impl Service for Sync {
+impl Service for SyncEventSourcesService {
     type Tool = SyncEventSources;
     type Prepared = Asked<SourceDefinition>;
     type Outcome = SyncEventSourcesSuccess;
