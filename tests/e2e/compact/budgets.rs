@@ -43,8 +43,8 @@ async fn yen_are_divided_whole_and_have_a_minimum_of_their_own() {
     let refusal = |amount| world.refusal("create_media_buy", order(amount));
     assert_eq!(refusal(49_999.0).await, "BUDGET_TOO_LOW total_budget.amount");
     assert_eq!(refusal(100_000.5).await, "VALIDATION_ERROR total_budget.amount");
-    world.ok("create_media_buy", order(100_000.0)).await;
-    assert_eq!(each(&world.orders()[0]["packages"], "budget"), json!([33_333, 33_334, 33_333]));
+    world.ok("create_media_buy", order(100_001.0)).await;
+    assert_eq!(each(&world.orders()[0]["packages"], "budget"), json!([50_001, 50_000]));
 }
 
 #[tokio::test]

@@ -96,7 +96,7 @@ impl Sales for Seller {
             }
             books.orders.push(req.to_value());
             let prices =
-                cx.order().lines().iter().map(|line| line.price.to_value()["fixed_price"].as_f64());
+                cx.order().lines().map(|line| line.price.to_value()["fixed_price"].as_f64());
             books.booked_at.push((cx.hold().map(|hold| hold.reference), prices.collect()));
             (books.booking, books.orders.len() - 1)
         };

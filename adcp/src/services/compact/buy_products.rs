@@ -11,11 +11,15 @@ use crate::domain::proposals::{digest, mapping, purchase, routes};
 use crate::platform::Step;
 use crate::server::{Call, Service};
 use crate::services::discovery::catalog;
+use crate::store::{self, Table, Write};
 use crate::types::tools::{BuyProducts, CreateMediaBuy};
 use crate::types::{
     BuyProductsRequest, BuyProductsSuccess, CreateMediaBuySuccess, ErrorCode, ProductPurchase,
 };
 use crate::{Error, Result};
+
+/// How long the prices of a purchase with no outcome are kept, in milliseconds.
+const PENDING: i64 = 30 * 24 * 3_600_000;
 
 pub(super) struct Purchase;
 
@@ -35,7 +39,11 @@ impl Service for Purchase {
 
     async fn prepare(request: &mut BuyProductsRequest, call: Call<'_>) -> Result<Prepared> {
         Handover::<BuyProducts>::check(call)?;
-        as_listed(request, call).await
+        let prepared = as_listed(request, call).await?;
+        // A request that is settled after a crash needs its prices, which the catalog may no longer have.
+        let kept = pending(call).write(&request.idempotency_key, &prepared)?;
+        call.engine.store.commit(vec![kept.expires(store::now() + PENDING)]).await?;
+        Ok(prepared)
     }
 
     async fn execute(
@@ -66,6 +74,7 @@ impl Service for Purchase {
         let mut plan = purchase::direct(&request, purchases.collect(), &made, Timestamp::now())?;
         accepted::bind(&mut plan, &made);
         accepted::stage(call, &plan)?;
+        call.stage(Write::delete(pending(call).key(&request.idempotency_key)));
         Ok(accepted::receipt(call, plan, made))
     }
 
@@ -73,14 +82,17 @@ impl Service for Purchase {
         if let Some(inherited) = super::v1::listed_prices(call)? {
             return Ok(Prepared { inherited, offers: Vec::new() });
         }
-        // The buy exists, so its own record has the prices, if the feed no longer does.
-        match as_listed(&call.request::<BuyProducts>()?, call).await {
-            Err(error) if !error.is_transient() => {
-                Ok(Prepared { inherited: Vec::new(), offers: Vec::new() })
-            }
-            listed => listed,
+        let request = call.request::<BuyProducts>()?;
+        match pending(call).get(&request.idempotency_key).await? {
+            Some(prepared) => Ok(prepared),
+            None => as_listed(&request, call).await,
         }
     }
+}
+
+/// What was prepared for each purchase that has not ended, by its idempotency key.
+fn pending(call: Call<'_>) -> Table<'_, Prepared> {
+    call.of_account("pending_purchase")
 }
 
 /// The refusal of a purchase whose offer is not, or no longer, the one that the buyer saw.
