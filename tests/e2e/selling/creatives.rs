@@ -300,3 +300,21 @@ async fn only_a_test_account_has_a_stub_completed_and_a_lenient_default() {
     let refused = Shop::live().await.call("sync_creatives", stub).await;
     assert_eq!(refusal(&refused), ("FORMAT_NOT_SUPPORTED", "creatives[0]"));
 }
+
+#[tokio::test]
+async fn a_forced_status_and_a_purge_stand_until_the_creative_is_synced_again() {
+    let shop = Shop::mock().await;
+    let sync = || shop.call("sync_creatives", json!({ "creatives": [spot("spot")] }));
+    let listed = async |request| shop.call("list_creatives", request).await["creatives"].take();
+    sync().await;
+    let forced = json!({ "creative_id": "spot", "status": "suspended" });
+    assert_eq!(shop.control("force_creative_status", forced).await["previous_state"], "approved");
+    let suspended = listed(json!({ "filters": { "statuses": ["suspended"] } })).await;
+    assert_eq!(each(&suspended, "creative_id"), ["spot"]);
+
+    shop.control("force_creative_purge", json!({ "creative_id": "spot" })).await;
+    assert_eq!(listed(json!({})).await, json!([]));
+    assert_eq!(listed(json!({ "include_purged": true })).await[0]["purge"]["kind"], "soft");
+    sync().await;
+    assert_eq!(each(&listed(json!({})).await, "status"), ["approved"]);
+}

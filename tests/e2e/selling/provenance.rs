@@ -101,7 +101,9 @@ async fn a_claim_that_the_verifier_refutes_never_reaches_the_upstream() {
         claiming("generated-true-but-doubtful", "digital_capture"),
         spot("generated-true-with-no-claim"),
     ]);
-    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    let synced = shop
+        .call("sync_creatives", json!({ "creatives": creatives, "validation_mode": "lenient" }))
+        .await;
     assert_eq!(
         each(&synced["creatives"], "action"),
         ["failed", "created", "created", "created", "created"]
@@ -171,7 +173,9 @@ async fn each_asset_answers_for_its_own_claim_wherever_it_is() {
         having("honest", "cards", card(image("generated-true", admitted))),
         having("silent", "extra", with(image("generated-true", None), json!({ "provenance": {} }))),
     ]);
-    let synced = shop.call("sync_creatives", json!({ "creatives": creatives })).await;
+    let synced = shop
+        .call("sync_creatives", json!({ "creatives": creatives, "validation_mode": "lenient" }))
+        .await;
     assert_eq!(
         each(&synced["creatives"], "action"),
         ["failed", "failed", "created", "failed"],
@@ -215,7 +219,8 @@ async fn a_translation_is_verified_with_its_source() {
     let (shop, detector) = (adcp_tests::shop::Shop::default(), Detector::default());
     let served = detector.spawn().await;
     let verifier = Verifier::new(Mode::Live, VERIFIER, &served.url(), Some(TOKEN)).unwrap();
-    let seller = shop.server().verifier(verifier).spawn().await.unwrap();
+    let localizes = json!({ "creative": { "has_creative_library": true, "localization": { "locale_matching": "rfc4647_lookup" } } });
+    let seller = shop.server().capabilities(localizes).verifier(verifier).spawn().await.unwrap();
     let spanish = json!({ "locale_variant_id": "es", "locale": "es", "assets": spot("generated-true")["assets"] });
     let localization = json!({
         "source": { "locale_variant_id": "en", "locale": "en" }, "target_variants": [spanish],
@@ -225,10 +230,7 @@ async fn a_translation_is_verified_with_its_source() {
         with(claiming("photo", "digital_capture"), json!({ "localization": localization }));
     let request = json!({ "account": account("a.example"), "creatives": [creative] });
     let synced = adcp_tests::shop::call(&seller, "live", "sync_creatives", request).await;
-    assert_eq!(
-        synced["creatives"][0]["errors"][0]["code"], "PROVENANCE_CLAIM_CONTRADICTED",
-        "{synced}"
-    );
+    assert_eq!(synced["adcp_error"]["code"], "PROVENANCE_CLAIM_CONTRADICTED", "{synced}");
 }
 
 #[tokio::test]
