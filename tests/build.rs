@@ -48,6 +48,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let folder = example.display().to_string().replace('\\', "/");
     let source = source
+        .replace("mod holds;", "#[path = \"holds.rs\"] mod holds;")
         .replace("mod orders;", "#[path = \"orders.rs\"] mod orders;")
         .replace("#[path = \"", &format!("#[path = \"{folder}/"));
     Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("idle_seller.rs"), source)?)
