@@ -47,10 +47,12 @@ pub(super) async fn handler(
             && seeded.iter().all(|it| it.product_id != own.product_id)
     });
 
-    let purchases = purchases(call);
+    // A compact purchase compares its product with the one that was listed, so it gets no waiver.
+    let mut purchases = items(call, &["packages", "new_packages"]);
     for product in &mut products {
         waive_minimum(product, &purchases, call)?;
     }
+    purchases.extend(items(call, &["purchases"]));
     for mut product in seeded {
         name_first_price(&mut product, &purchases)?;
         crate::controller::terms::offer_billing_vendor(&mut product, &purchases);
@@ -61,17 +63,19 @@ pub(super) async fn handler(
     Ok(Flow::Done(response))
 }
 
-/// The packages that the buyer's request names, whichever tool it is of.
-fn purchases(call: Call<'_>) -> Vec<Value> {
-    let lists = ["packages", "new_packages", "purchases"].map(|name| call.input.get(name));
-    lists.into_iter().flatten().flat_map(|list| list.items()).map(|own| own.to_value()).collect()
+/// The items of these lists of the buyer's request.
+fn items(call: Call<'_>, lists: &[&str]) -> Vec<Value> {
+    lists
+        .iter()
+        .filter_map(|name| call.input.get(name))
+        .flat_map(|list| list.items())
+        .map(|own| own.to_value())
+        .collect()
 }
 
 /// Storyboards book less than a guaranteed product's minimum.
 fn waive_minimum(product: &mut Shared<Product>, purchases: &[Value], call: Call<'_>) -> Result<()> {
-    let is_missed = |least: f64| {
-        purchases.is_empty() || purchases.iter().any(|own| own.amount("budget") < Some(least))
-    };
+    let is_missed = |least: f64| purchases.iter().any(|own| own.amount("budget") < Some(least));
     let mut minimums =
         product.pricing_options.iter().filter_map(|own| Rates::of(own).min_spend_per_package);
     if product.delivery_type == DeliveryType::Guaranteed && minimums.any(is_missed) {

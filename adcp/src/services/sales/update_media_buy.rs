@@ -1,4 +1,4 @@
-//! `update_media_buy`: every check of a change, in the order that they are made, and its entry in the ledger.
+//! `update_media_buy`: every check of a change, in the order that they are made.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::change_entry::{enter, is_new, unmade};
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, lock, v1};
 use crate::domain::buy::{
-    BuyRecord, actions, budgets, change, dates, fill_package, idle_values, purchase, read_back,
+    BuyRecord, actions, budgets, change, dates, idle_values, purchase, read_back,
 };
 use crate::domain::order::Order;
-use crate::domain::stored::{self, twin};
+use crate::domain::stored;
 use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
 use crate::platform::Step;
@@ -24,8 +25,8 @@ use crate::services::governance::buys::{self as governance, Approval};
 use crate::services::terms;
 use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys, SyncCreatives, UpdateMediaBuy};
 use crate::types::{
-    CanceledBy, DateTime, ErrorCode, GetMediaBuyDeliveryRequest, MediaBuyState, Package, PackageId,
-    Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Warning,
+    DateTime, ErrorCode, GetMediaBuyDeliveryRequest, Package, PackageId, UpdateMediaBuyRequest,
+    UpdateMediaBuySuccess, Warning,
 };
 use crate::wire::Version;
 use crate::{Error, Result};
@@ -52,7 +53,7 @@ pub(super) struct Change {
     buy: Option<BuyRecord>,
     /// When this request's lock on the buy lapses, once it has one.
     #[serde(skip)]
-    lock: AtomicI64,
+    pub lock: AtomicI64,
 }
 
 impl Change {
@@ -395,68 +396,4 @@ async fn check_spend(
             Ok(())
         }
     }
-}
-
-fn is_new(change: &Change, package: &PackageId) -> bool {
-    !change.order.packages.is_empty() && !change.earlier.contains(package)
-}
-
-/// Enters a change that has been made: what was asked, then what the handler says, then what the upstream shows.
-fn enter(
-    buy: &mut BuyRecord,
-    change: &Change,
-    made: &UpdateMediaBuySuccess,
-    listed: Option<&MediaBuyState>,
-    call: Call<'_>,
-) -> Result<()> {
-    let (now, revision) = (DateTime::now(), buy.revision());
-    lock::clear(buy, change.lock.load(Ordering::Relaxed));
-    change::apply(buy, &change.request, &now);
-
-    let stated = made.affected_packages.iter().flatten().cloned();
-    let (mut added, changed): (Vec<Package>, Vec<Package>) =
-        stated.partition(|own| is_new(change, &own.package_id));
-    if added.is_empty() {
-        let reported = listed.into_iter().flat_map(|own| &own.packages);
-        added = reported
-            .filter(|own| is_new(change, &own.package_id))
-            .map(twin)
-            .collect::<Result<_>>()?;
-    }
-    // A read may have found the new packages first, without their terms.
-    buy.packages.retain(|own| !is_new(change, &own.package.package_id));
-    packages::enter(buy, &change.order, added);
-    let places = buy.places();
-    for mut package in changed {
-        if let Some(own) = places.get(&package.package_id).map(|at| &mut buy.packages[*at]) {
-            package.extra = Default::default();
-            fill_package(&mut package, &own.package);
-            own.package = package;
-        }
-    }
-    buy.take_updated(made);
-    if let Some(status) = made.media_buy_status.clone() {
-        buy.enter(status, CanceledBy::Buyer, &now);
-    }
-    if let Some(listed) = listed {
-        buy.follow(listed, &now)?;
-    }
-    // A deferred change may be finished more than once.
-    if let Some(charge) = change.charge.as_ref().filter(|own| !buy.cancellations.contains(own)) {
-        buy.cancellations.push(charge.clone());
-    }
-    buy.state.revision =
-        buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
-    buy.log(call.scope().caller.name(), change::name(&change.request), &now);
-    Ok(())
-}
-
-fn unmade(field: String) -> Error {
-    Error::new(
-        ErrorCode::InvalidState,
-        "the seller confirmed the change, but its ad server does not show it",
-    )
-    .recovery(Recovery::Correctable)
-    .at(field)
-    .suggestion("Read the buy, and send what is still wanted with a new idempotency_key.")
 }
