@@ -126,7 +126,7 @@ async fn the_handler_and_the_buyer_both_get_the_agreed_terms() {
     let mut agreed = declared();
     agreed["performance_standards"] = viewable(0.8)["performance_standards"].take();
 
-    let touch = json!({ "package_id": booked["packages"][0]["package_id"], "budget": 900 });
+    let touch = json!({ "package_id": booked["packages"][0]["package_id"], "budget": 1100 });
     let change = json!({ "media_buy_id": booked["media_buy_id"], "packages": [touch] });
     let changed = send(&agent, "update_media_buy", change).await;
     assert_eq!(changed["status"], "completed", "{changed}");
