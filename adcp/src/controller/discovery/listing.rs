@@ -8,9 +8,10 @@ use super::{browsers, fixtures};
 use crate::Result;
 use crate::controller::forced_response;
 use crate::controller::json::Object;
+use crate::domain::targeting::{self, Fit};
 use crate::server::{Call, Flow};
 use crate::services::discovery;
-use crate::types::tools::{ComplyTestController, GetProducts, SyncCreatives};
+use crate::types::tools::{ComplyTestController, CreateMediaBuy, GetProducts, SyncCreatives};
 use crate::types::{
     BuyingMode, CacheScope, ErrorCode, ErrorInfo, GetProductsRequest, GetProductsResponse, Product,
     Recovery, Shared, Tool,
@@ -60,6 +61,7 @@ async fn add_seeded(
     let all = shelves.leading.iter().chain(&shelves.earlier).chain(&shelves.retired);
     let replaced: HashSet<&str> = all.map(|fixture| fixture.word("product_id")).collect();
     own.retain(|product| !replaced.contains(product.product_id.as_str()));
+    own.retain(|product| may_run(product, request, call));
     // The adapter's later pages have its own products alone.
     if request.pagination.as_ref().is_some_and(|page| page.cursor.is_some()) {
         return Ok(());
@@ -67,7 +69,9 @@ async fn add_seeded(
 
     let offered = |shelf: &[Value]| -> Result<Vec<Shared<Product>>> {
         let each = |fixture| browsers::offered(fixture, request).map(Shared::from);
-        shelf.iter().map(each).collect()
+        let mut products: Vec<_> = shelf.iter().map(each).collect::<Result<_>>()?;
+        products.retain(|product| may_run(product, request, call));
+        Ok(products)
     };
     let mut listed = offered(&shelves.leading)?;
     // A test that filters expects the exact answer that its own fixtures give, and one that syncs a
@@ -92,4 +96,19 @@ async fn add_seeded(
     }
     response.products = Some(listed);
     Ok(())
+}
+
+/// The overlay takes any targeting in a purchase. That does not make a product which states no
+/// `overlay_support` run more than the adapter itself declares.
+fn may_run(product: &Product, request: &GetProductsRequest, call: Call<'_>) -> bool {
+    let Some(asked) = &request.targeting_overlay else { return true };
+    let registry = &call.engine.registry;
+    let is_declared = |name| {
+        let overlay = pointer!(CreateMediaBuyRequest.packages.targeting_overlay);
+        registry.fields::<CreateMediaBuy>().accepts(&format!("{overlay}/{name}"))
+    };
+    product.overlay_support.is_some()
+        || registry.fields::<GetProducts>().declares(pointer!(GetProductsRequest.targeting_overlay))
+        || targeting::names(asked).all(is_declared)
+        || targeting::fit(product, asked) == Fit::Inherent
 }
