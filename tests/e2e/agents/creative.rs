@@ -235,3 +235,27 @@ async fn a_tag_has_the_librarys_assets_with_their_trackers_and_no_others() {
     let as_video = json!({ "account": account("a.example"), "request_type": "single", "creative_id": "hero", "target_capability_id": "vast_30s" });
     assert_eq!(refusal(&agent.read("preview_creative", as_video).await).0, "FORMAT_NOT_SUPPORTED");
 }
+
+#[tokio::test]
+async fn a_test_account_is_warned_of_what_a_live_one_is_refused_and_a_purged_creative_is_gone() {
+    let agent = Agent::mocked("creative_ad_server_agent", "creative-ad-server").await;
+    host(&agent, manifest(300, 250), json!({})).await;
+    let build = json!({
+        "account": account("a.example"), "creative_id": "hero", "target_capability_id": "display_300x250",
+        "media_buy_id": "buy-a", "message": "Make it blue.",
+    });
+    let built = agent.write("build_creative", build.clone()).await;
+    assert!(built["message"].as_str().unwrap().contains("not applied"), "{built}");
+    for (buy, expected) in [("buy-a", json!(["hero"])), ("buy-b", json!([]))] {
+        let request = json!({ "account": account("a.example"), "media_buy_ids": [buy] });
+        let report = agent.read("get_creative_delivery", request).await;
+        assert_eq!(column(&report["creatives"], "creative_id"), expected);
+        assert_eq!(column(&report["errors"], "field"), json!(["media_buy_ids"]));
+    }
+
+    let purged = agent.control("force_creative_purge", json!({ "creative_id": "hero" })).await;
+    assert_eq!(purged["success"], true, "{purged}");
+    assert_eq!(refusal(&agent.write("build_creative", build).await).0, "CREATIVE_NOT_FOUND");
+    let preview = json!({ "request_type": "single", "creative_id": "hero" });
+    assert_eq!(refusal(&agent.read("preview_creative", preview).await).0, "CREATIVE_NOT_FOUND");
+}

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Controller, table};
+use super::{Controller, creatives, table};
 use crate::server::{Call, Flow, Registry};
 use crate::store::Table;
-use crate::types::tools::{BuildCreative, GetCreativeDelivery};
-use crate::types::{BuildCreativeRequest, ErrorCode, GetCreativeDeliveryRequest, Tool};
+use crate::types::tools::{BuildCreative, GetCreativeDelivery, PreviewCreative};
+use crate::types::{BuildCreativeRequest, CreativeId, ErrorCode, GetCreativeDeliveryRequest, Tool};
 use crate::{Error, Result};
 
 const MESSAGE: &str = pointer!(BuildCreativeRequest.message);
@@ -17,6 +17,14 @@ pub(super) fn install(registry: &mut Registry, _: &mut Controller) {
     if registry.handles(BuildCreative::INFO) {
         registry.allow_fields::<BuildCreative>(&[MESSAGE, BRAND]);
         registry.wrap_handler::<BuildCreative>(|request, call| Box::pin(build(request, call)));
+    }
+    if registry.handles(PreviewCreative::INFO) {
+        registry.wrap_request::<PreviewCreative>(|request, call| {
+            Box::pin(async move {
+                refuse_purged(call, request.creative_id.as_ref()).await?;
+                Ok(request)
+            })
+        });
     }
     if lacks_media_buys(registry) {
         registry.allow_fields::<GetCreativeDelivery>(&[MEDIA_BUYS]);
@@ -31,6 +39,17 @@ fn lacks_media_buys(registry: &Registry) -> bool {
         && !registry.fields::<GetCreativeDelivery>().accepts(MEDIA_BUYS)
 }
 
+/// The upstream still has a creative that `force_creative_purge` has purged.
+async fn refuse_purged(call: Call<'_>, id: Option<&CreativeId>) -> Result<()> {
+    let Some(id) = id else { return Ok(()) };
+    if !creatives::is_purged(call, id).await? {
+        return Ok(());
+    }
+    call.touched_overlay();
+    Err(Error::new(ErrorCode::CreativeNotFound, "no such creative")
+        .at(pointer!(BuildCreativeRequest.creative_id)))
+}
+
 /// The creatives that have had a tag built for each media buy.
 fn tagged(call: Call<'_>) -> Table<'_, BTreeSet<String>> {
     table(call, "tagged_creatives")
@@ -38,6 +57,7 @@ fn tagged(call: Call<'_>) -> Table<'_, BTreeSet<String>> {
 
 /// Storyboards send a brief to every agent that builds. A handler that takes none builds without it.
 async fn build(mut request: BuildCreativeRequest, call: Call<'_>) -> Result<Flow<BuildCreative>> {
+    refuse_purged(call, request.creative_id.as_ref()).await?;
     let handler = call.engine.registry.fields::<BuildCreative>();
     let message = request.message.take_if(|_| !handler.accepts(MESSAGE));
     let brand = request.brand.take_if(|_| !handler.accepts(BRAND));
