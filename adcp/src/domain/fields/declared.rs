@@ -121,9 +121,15 @@ impl Fields {
         self.handling(pointer) != Handling::Refuses
     }
 
-    /// Whether the schema defines the field at a pointer without indexes, and it is refused.
+    /// Whether the schema defines the field at a pointer without indexes, and it or all that is in it is refused.
     pub fn refuses(&self, pointer: &str) -> bool {
-        self.find(pointer).is_some_and(|entry| entry.handling == Handling::Refuses)
+        let refused = |entry: &Entry| entry.handling == Handling::Refuses;
+        let is_empty = |inner: &Fields| {
+            let mut asked = inner.entries.iter().filter(|entry| entry.row.class != Class::Hint);
+            asked.next().is_some_and(refused) && asked.all(refused)
+        };
+        self.find(pointer)
+            .is_some_and(|entry| refused(entry) || entry.inner.as_ref().is_some_and(is_empty))
     }
 
     /// Whether the handler says that it carries out the field, or a field in it.

@@ -169,6 +169,12 @@ fn a_basic_field_can_be_refused_with_all_that_is_in_it() {
 }
 
 #[test]
+fn an_object_is_as_good_as_refused_when_each_of_its_fields_is() {
+    assert!(!declared(&[]).refuses("/filters"));
+    assert!(declared(&[(Handling::Refuses, "/filters/protocol")]).refuses("/filters"));
+}
+
+#[test]
 fn a_declaration_that_cannot_hold_is_an_error() {
     let fault = |table, declaration| Fields::basics(table).declare(declaration).unwrap_err();
     assert!(fault(&REQUEST, (Handling::Applies, "/novel")).contains("not a field"));

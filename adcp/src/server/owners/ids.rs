@@ -3,6 +3,8 @@
 /// The fields on the way to an id. A path passes through any array, and `*` stands for every key of a map.
 type Path = &'static [&'static str];
 
+// A build with no domain has only the ids of tasks.
+#[allow(unused_macros)]
 macro_rules! path {
     ($($type:ident . $field:ident),+) => { &[$(field!($type.$field)),+] };
 }
