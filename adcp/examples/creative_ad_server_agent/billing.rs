@@ -38,6 +38,8 @@ fn rate(format: &str) -> VendorPricingOptionCpm {
 #[adcp::platform]
 impl Accounts for AdServer {
     /// Keeps each record that agrees with the rate card. A later report of the same period replaces it.
+    #[refuses(usage(signal_agent_segment_id, standards_id, rights_id))]
+    #[refuses(usage(build_variant_id, property_list_id))]
     async fn report_usage(&self, req: ReportUsageRequest, cx: &Ctx<Self>) -> Reply<ReportUsage> {
         let (mut answer, period) = (ReportUsageResponse::new(0), req.reporting_period);
         for (index, usage) in req.usage.iter().enumerate() {

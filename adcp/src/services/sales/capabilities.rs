@@ -89,7 +89,7 @@ pub(super) fn declare(registry: &mut Registry) {
         );
         let capping = MediaBuyCapabilitiesBudgetCapping::new(
             scopes,
-            ["daily"],
+            ["day"],
             BudgetCappingTimezoneBasis::Account,
         );
         registry.declare(at(CAPPING, capping.to_value()));
