@@ -73,6 +73,7 @@ impl Platform for AdServer {
 #[adcp::platform]
 impl Creative for AdServer {
     #[applies(dry_run)]
+    #[refuses(creatives(component_assets))]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::execution::Listed;
 use super::handover::{self, Handover};
-use super::{accepted, feed};
+use super::{accepted, feed, plans};
 use crate::domain::offer::Offer;
 use crate::domain::proposals::{digest, mapping, purchase, routes};
 use crate::platform::Step;
@@ -51,7 +51,9 @@ impl Service for Purchase {
         prepared: &Prepared,
         call: Call<'_>,
     ) -> Result<Step> {
-        let order = mapping::purchase_order(&request)?;
+        let mut order = mapping::purchase_order(&request)?;
+        // `create_media_buy` takes an opportunity only with a proposal, so `finish` closes this one.
+        order.opportunity = None;
         call.scope().handed_on.lock().insert(Listed(prepared.offers.clone()));
         let purchases =
             (pointer!(BuyProductsRequest.purchases), pointer!(CreateMediaBuyRequest.packages));
@@ -74,6 +76,9 @@ impl Service for Purchase {
         let mut plan = purchase::direct(&request, purchases.collect(), &made, Timestamp::now())?;
         accepted::bind(&mut plan, &made);
         accepted::stage(call, &plan)?;
+        if let Some(opportunity) = request.opportunity.as_deref() {
+            plans::close_opportunity(call, opportunity.clone()).await?;
+        }
         call.stage(Write::delete(pending(call).key(&request.idempotency_key)));
         Ok(accepted::receipt(call, plan, made))
     }

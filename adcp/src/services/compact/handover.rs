@@ -5,20 +5,31 @@ use std::marker::PhantomData;
 use super::Supplied;
 use crate::domain::fields::{Fields, Handling};
 use crate::domain::proposals::actions::{self, Offered};
-use crate::domain::proposals::routes::Route;
+use crate::domain::proposals::routes::{self, Route};
 use crate::platform::Step;
 use crate::server::envelope::parsed;
 use crate::server::{Call, Registry};
-use crate::types::tools::SyncCreatives;
+use crate::types::tools::{GetProducts, SyncCreatives};
 use crate::types::{CanonicalMediaBuyAction, ErrorCode, MediaBuyAvailableAction, Tool, Wire};
 use crate::{Error, Result};
 
 /// Has `Outer` take each routed field as the handler of `Inner` does, so that `tools/list` is true.
-pub(super) fn follow<Outer: Tool, Inner: Tool>(registry: &mut Registry, routes: &[Route]) {
+fn follow<Outer: Tool, Inner: Tool>(registry: &mut Registry, routes: &[Route]) {
     let inner = registry.fields::<Inner>().clone();
     for (own, other) in routes {
         registry.tools[Outer::INFO.index].fields.follow(own, &inner, other);
     }
+}
+
+/// Has `T` take its `criteria` as the handler of `get_products` takes them.
+pub(super) fn follow_criteria<T: Tool>(registry: &mut Registry) -> Result<()> {
+    follow::<T, GetProducts>(registry, routes::CRITERIA);
+    if registry.fields::<GetProducts>().declares(pointer!(GetProductsRequest.property_list)) {
+        return Ok(());
+    }
+    // `get_products` may ignore a property list, since its response says so. These responses cannot.
+    let list = pointer!(ListProductsRequest.criteria.offer_filters.property_list);
+    registry.tools[T::INFO.index].fields.declare((Handling::Refuses, list)).map_err(Error::config)
 }
 
 /// The fields of `T` that the SDK carries out or passes on.

@@ -31,7 +31,7 @@ use crate::domain::proposals::{Proposals, revision, routes};
 use crate::server::{Call, Registry};
 use crate::types::tools::{
     AcceptProposal, BuyProducts, ControlMediaBuy, CreateMediaBuy, DeclineProposals, GetMediaBuys,
-    GetProducts, ListProducts, RefineProposals, RequestProposals, UpdateMediaBuy,
+    ListProducts, RefineProposals, RequestProposals, UpdateMediaBuy,
 };
 use crate::types::{
     MediaBuyCapabilities, MediaBuyCapabilitiesProposalRefinement, Tool, ToolInfo, Wire,
@@ -113,7 +113,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
 
 fn supply_buying(registry: &mut Registry, supplied: Supplied) -> Result<()> {
     registry.serve::<ListProducts>(|request, call| Box::pin(list_products::serve(request, call)));
-    handover::follow::<ListProducts, GetProducts>(registry, routes::CRITERIA);
+    handover::follow_criteria::<ListProducts>(registry)?;
     registry.service::<buy_products::Purchase>();
     Handover::<BuyProducts>::install::<CreateMediaBuy>(registry, routes::BUY_PRODUCTS)?;
     if supplied.control {
@@ -134,7 +134,7 @@ fn supply_proposals(
     registry.serve::<RequestProposals>(|request, call| {
         Box::pin(request_proposals::serve(request, call))
     });
-    handover::follow::<RequestProposals, GetProducts>(registry, routes::CRITERIA);
+    handover::follow_criteria::<RequestProposals>(registry)?;
     registry.service::<refine_proposals::Refine>();
     let revised = [
         pointer!(RefineProposalsRequest.refinements.constraints.total_budget),
