@@ -130,7 +130,7 @@ impl Sales for Seller {
         req: GetMediaBuysRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
-        done(orders(cx).page(&req).await?)
+        done(orders(cx).page(&req, &creatives(cx).await?).await?)
     }
 
     async fn get_media_buy_delivery(
@@ -175,6 +175,7 @@ impl Creative for Seller {
 #[adcp::platform]
 impl Resume<Approval> for Seller {
     async fn resume(&self, approval: Approval, cx: &Ctx<Self>) -> Reply<CreateMediaBuy> {
+        orders(cx).catch_up(&approval, cx).await?;
         match orders(cx).approved(&approval).await? {
             Some(booked) => done(booked),
             None => cx.defer(approval),

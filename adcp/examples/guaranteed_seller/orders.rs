@@ -76,11 +76,12 @@ impl Order {
     }
 
     /// The ad server keeps no revisions, so this says 1 and the SDK counts them.
-    fn state(&self) -> MediaBuyState {
+    fn state(&self, creatives: &Creatives<'_>) -> MediaBuyState {
         let packages = self.line_items.iter().map(|line| {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
                 .budget(line.budget)
+                .creative_approvals(creatives.on_line(&line.creative_ids))
         });
         let (id, confirmed) =
             (self.order_id.as_str(), self.is_approved().then(|| self.updated_at.clone()));
@@ -123,7 +124,11 @@ impl Orders<'_> {
     }
 
     /// One page of buys. Each order's line items take a call, so none is read past the page.
-    pub async fn page(&self, req: &GetMediaBuysRequest) -> Result<GetMediaBuysResponse> {
+    pub async fn page(
+        &self,
+        req: &GetMediaBuysRequest,
+        creatives: &Creatives<'_>,
+    ) -> Result<GetMediaBuysResponse> {
         let asked = req.pagination.as_deref().cloned().unwrap_or_default();
         let (mut page, size) = (Vec::new(), asked.max_results.unwrap_or(50) as usize);
         let from = asked.cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
@@ -136,7 +141,7 @@ impl Orders<'_> {
                 let more = PaginationResponse::new(true).cursor(at.to_string());
                 return Ok(GetMediaBuysResponse::new(page).pagination(more));
             }
-            page.push(order.state());
+            page.push(order.state(creatives));
         }
         Ok(GetMediaBuysResponse::new(page).pagination(PaginationResponse::new(false)))
     }
@@ -171,10 +176,19 @@ impl Orders<'_> {
         Ok(order)
     }
 
+    /// Attaches the assigned creatives that the buyer has synced while the order waits.
+    pub async fn catch_up(&self, approval: &Approval, cx: &Ctx<crate::Seller>) -> Result<()> {
+        let (order, creatives) = (self.get(&approval.order).await?, crate::creatives(cx).await?);
+        for (line, asked) in order.line_items.iter().zip(cx.order().lines()) {
+            self.attach(&order, line, creatives.ids(&asked.package.creative_assignments)).await?;
+        }
+        Ok(())
+    }
+
     async fn attach(&self, order: &Order, line: &LineItem, creatives: Vec<&str>) -> Result<()> {
         let path =
             ["v1", "orders", &order.order_id, "lineitems", &line.line_item_id, "creative-attach"];
-        for id in creatives {
+        for id in creatives.into_iter().filter(|id| line.creative_ids.iter().all(|own| own != id)) {
             self.upstream.post::<LineItem>(path, &json!({ "creative_id": id })).await?;
         }
         Ok(())
@@ -218,7 +232,7 @@ impl Orders<'_> {
             }
         }
         let order = self.get(&approval.order).await?;
-        if order.status == "rejected" {
+        if order.status == "rejected" || order.status == "canceled" {
             let reason =
                 order.rejection_reason.as_deref().unwrap_or("the publisher declined the order");
             return Err(Error::new(ErrorCode::PolicyViolation, reason));

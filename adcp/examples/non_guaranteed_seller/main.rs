@@ -118,7 +118,8 @@ impl Sales for Seller {
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
         let found = orders(cx).find(req.media_buy_ids.as_deref()).await?;
-        done(GetMediaBuysResponse::new(found.iter().map(|order| order.state())))
+        let creatives = creatives(cx).await?;
+        done(GetMediaBuysResponse::new(found.iter().map(|order| order.state(&creatives))))
     }
 
     async fn get_media_buy_delivery(

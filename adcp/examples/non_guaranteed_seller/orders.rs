@@ -59,7 +59,7 @@ impl Order {
     fn status(&self) -> MediaBuyStatus {
         let start = self.flight_start.as_ref().and_then(|start| start.timestamp().ok());
         match self.status.as_str() {
-            ended @ ("completed" | "canceled" | "rejected") => ended.into(),
+            own @ ("paused" | "completed" | "canceled" | "rejected") => own.into(),
             _ if self.line_items.iter().all(|line| line.creative_ids.is_empty()) => {
                 MediaBuyStatus::PendingCreatives
             }
@@ -75,11 +75,12 @@ impl Order {
     }
 
     /// The platform keeps no revisions, so this says 1 and the SDK counts them.
-    pub fn state(&self) -> MediaBuyState {
+    pub fn state(&self, creatives: &Creatives<'_>) -> MediaBuyState {
         let package = |line: &LineItem| {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
                 .budget(line.budget)
+                .creative_approvals(creatives.on_line(&line.creative_ids))
         };
         let (id, packages) = (self.order_id.as_str(), self.line_items.iter().map(package));
         let mut state = MediaBuyState::new(

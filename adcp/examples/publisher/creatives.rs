@@ -1,6 +1,6 @@
 //! An advertiser's creatives in the upstream, where each is named by the buyer's `creative_id`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use adcp::types::*;
 use adcp::upstream::Http;
@@ -42,14 +42,31 @@ pub struct Creatives<'a> {
     upstream: &'a Http,
     advertiser: String,
     by_name: BTreeMap<String, Stored>,
+    /// The name of every version, by its id in the upstream.
+    names: BTreeMap<String, String>,
 }
 
 impl<'a> Creatives<'a> {
     pub async fn load(upstream: &'a Http, advertiser: String) -> Result<Self> {
         let all: Everyones = upstream.get(["v1", "creatives"]).await?;
         let own = all.creatives.into_iter().filter(|stored| stored.advertiser_id == advertiser);
-        let by_name = own.map(|stored| (stored.name.clone(), stored)).collect();
-        Ok(Creatives { upstream, advertiser, by_name })
+        let (mut by_name, mut names) = (BTreeMap::new(), BTreeMap::new());
+        for stored in own {
+            names.insert(stored.creative_id.clone(), stored.name.clone());
+            by_name.insert(stored.name.clone(), stored);
+        }
+        Ok(Creatives { upstream, advertiser, by_name, names })
+    }
+
+    /// The creatives that a line item has. One is pending until its newest version is there and may serve.
+    pub fn on_line(&self, ids: &[String]) -> Vec<PackageCreativeApproval> {
+        let names: BTreeSet<_> = ids.iter().filter_map(|id| self.names.get(id)).collect();
+        let approval = |name: &String| {
+            let newest = &self.by_name[name];
+            let runs = newest.status == "active" && ids.contains(&newest.creative_id);
+            PackageCreativeApproval::new(name, if runs { "approved" } else { "pending_review" })
+        };
+        names.into_iter().map(approval).collect()
     }
 
     /// The upstream's ids for assignments. One that is not synced yet is assigned again when it is.

@@ -1,7 +1,5 @@
 //! Reading and editing JSON objects, for rules that treat many members alike.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -145,10 +143,4 @@ pub(crate) fn now() -> Value {
 /// Reads back a request or answer that a rule has edited.
 pub(crate) fn typed<W: Wire>(value: &Value) -> Result<W> {
     W::from_value(value).map_err(Error::internal)
-}
-
-/// Whether two lists have an item in common.
-pub(crate) fn overlap(some: &[Value], others: &[Value]) -> bool {
-    let some: HashSet<&Value> = some.iter().collect();
-    others.iter().any(|item| some.contains(item))
 }

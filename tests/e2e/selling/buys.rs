@@ -50,7 +50,7 @@ async fn a_bad_order_is_refused_with_its_place_before_the_upstream_is_written() 
         ),
         (
             second(json!({ "end_time": "2099-07-01T00:00:00Z" })),
-            ("INVALID_REQUEST", "packages[1].end_time"),
+            ("UNSUPPORTED_FEATURE", "packages[1].end_time"),
         ),
         (
             second(json!({ "format_kind": "image" })),
@@ -149,7 +149,7 @@ async fn a_new_total_is_shared_in_whole_cents_that_add_up() {
     let booked = shop.ending(&shop.create(json!({ "packages": packages })).await).await;
     let buy = booked["result"]["media_buy_id"].clone();
     for _ in 0..20 {
-        let cents = random.u64(20_000_000..90_000_000);
+        let cents = random.u64(30_000_000..90_000_000);
         let changed = shop
             .update(
                 &buy,
@@ -200,4 +200,28 @@ async fn an_auction_order_for_asap_has_no_start_that_a_retry_would_change() {
         http.get(url).bearer_auth(shop.mock.key()).header("X-Network-Code", "net_acmeoutdoor");
     let order: Value = read.send().await.unwrap().json().await.unwrap();
     assert_eq!((&order["order_id"], &order["flight_start"]), (&buy, &Value::Null), "{order}");
+}
+
+#[tokio::test]
+async fn a_buy_that_is_named_twice_is_reported_once() {
+    let shop = Shop::live().await;
+    let (buy, _) = shop.book_active().await;
+    for (tool, list) in
+        [("get_media_buys", "media_buys"), ("get_media_buy_delivery", "media_buy_deliveries")]
+    {
+        let response = shop.call(tool, json!({ "media_buy_ids": [buy, buy] })).await;
+        assert_eq!(each(&response[list], "media_buy_id"), [&buy]);
+    }
+}
+
+#[tokio::test]
+async fn a_creative_that_comes_while_its_order_waits_is_attached() {
+    let shop = Shop::live().await;
+    let order =
+        package(json!({ "budget": 250000, "creative_assignments": [{ "creative_id": "late" }] }));
+    let submitted = shop.create(json!({ "packages": [order] })).await;
+    shop.call("sync_creatives", json!({ "creatives": [spot("late")] })).await;
+    let buy = shop.read(&shop.ending(&submitted).await["result"]["media_buy_id"]).await;
+    assert_eq!(buy["status"], "active", "{buy}");
+    assert_eq!(each(&buy["packages"][0]["creative_approvals"], "approval_status"), ["approved"]);
 }

@@ -131,3 +131,18 @@ async fn what_staff_do_is_not_called_self_serve_and_their_ticket_has_the_purchas
     shop.update(&buy, json!({ "canceled": true })).await;
     assert_eq!(ticket(&shop)["billing"]["po_number"], "PO-7");
 }
+
+#[tokio::test]
+async fn a_new_version_that_staff_decline_stays_pending_and_can_be_sent_again() {
+    let shop = Shop::live().await;
+    let (buy, _) = shop.book_active().await;
+    let mut new = spot("spot");
+    new["assets"]["video_main"]["url"] = "https://cdn.example/new.mp4".into();
+    for action in ["updated", "unchanged"] {
+        let synced = shop.call("sync_creatives", json!({ "creatives": [new] })).await;
+        assert_eq!(synced["creatives"][0]["action"], action, "{synced}");
+        work(&shop, &["decline", ticket(&shop)["ticket"].as_str().unwrap(), "Not today"]);
+        let approvals = shop.read(&buy).await["packages"][0]["creative_approvals"].take();
+        assert_eq!(each(&approvals, "approval_status"), ["pending_review"]);
+    }
+}

@@ -65,10 +65,9 @@ impl Held {
 
         let (row, mut asked) = (row.to_value(), change.to_value());
         asked.set("total_budget", asked["total_budget"]["amount"].clone());
-        asked
-            .get_mut("start_time")
-            .filter(|start| **start == "asap")
-            .map(|start| *start = crate::controller::json::now());
+        if asked["start_time"] == "asap" {
+            asked.set("start_time", crate::controller::json::now());
+        }
         hold(
             &mut self.fields,
             &row,

@@ -232,6 +232,8 @@ pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &D
             continue;
         };
         apply_to_package(&mut own.package, update, now);
+        // Until the upstream is read again, it has what its handler has just been given.
+        own.placed.take_if(|_| update.creative_assignments.is_some());
         buy.reported &= update.budget.is_absent();
         if let Some(offer) = own.offer.filter(|_| update.targeting_overlay.is_some()) {
             let overlay = own.package.targeting_overlay.as_deref();

@@ -1,15 +1,20 @@
 //! Compares a change with what the upstream reports after it.
 
+use jiff::Timestamp;
+
 use super::upstream::is_rounding;
 use super::{BuyRecord, PackageRecord};
-use crate::domain::flight::Dates;
-use crate::types::{MediaBuyStatus, UpdateMediaBuyRequest};
+use crate::types::{DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest};
 
 /// The pointer of a field of `change` that the upstream contradicts.
 ///
 /// `buy` has had the change applied, and has then followed the upstream. So a field that the
 /// upstream does not report is as it was asked for.
-pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<String> {
+pub(crate) fn unmade(
+    buy: &BuyRecord,
+    change: &UpdateMediaBuyRequest,
+    now: Timestamp,
+) -> Option<String> {
     let differs = |asked: Option<f64>, is: Option<f64>| {
         let [asked, is] = [asked, is].map(|amount| buy.money(amount?));
         asked.zip(is).is_some_and(|(asked, is)| !is_rounding(asked, is))
@@ -20,6 +25,12 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
     let contrary = change
         .paused
         .map(|paused| if paused { MediaBuyStatus::Active } else { MediaBuyStatus::Paused });
+    let start = change.start_time.as_deref().map(|timing| match timing {
+        StartTiming::At(start) => start.clone(),
+        // For "asap", any start that has come will do.
+        _ => buy.dates().start.map_or(now, |start| start.min(now)).into(),
+    });
+    let start = start.as_ref();
     let of_buy = [
         (
             change.canceled.is_some() && *buy.status() != MediaBuyStatus::Canceled,
@@ -31,9 +42,10 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
             pointer!(UpdateMediaBuyRequest.total_budget),
         ),
         (
-            is_later_or_sooner(Dates::of(None, change.end_time.as_ref()), buy.dates()),
+            is_later_or_sooner(change.end_time.as_ref(), buy.dates().end),
             pointer!(UpdateMediaBuyRequest.end_time),
         ),
+        (is_later_or_sooner(start, buy.dates().start), pointer!(UpdateMediaBuyRequest.start_time)),
         (
             change.pacing.is_some() && change.pacing != buy.state.pacing,
             pointer!(UpdateMediaBuyRequest.pacing),
@@ -56,8 +68,12 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
                 pointer!(PackageUpdate.budget),
             ),
             (
-                is_later_or_sooner(Dates::of(None, update.end_time.as_ref()), own.dates()),
+                is_later_or_sooner(update.end_time.as_ref(), own.dates().end),
                 pointer!(PackageUpdate.end_time),
+            ),
+            (
+                is_later_or_sooner(update.start_time.as_ref(), own.dates().start),
+                pointer!(PackageUpdate.start_time),
             ),
         ];
         let (_, field) = of_package.into_iter().find(|(unmade, _)| *unmade)?;
@@ -65,7 +81,8 @@ pub(crate) fn unmade(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Option<
     })
 }
 
-/// Whether two ends are a day or more apart. Many ad servers keep only the day.
-fn is_later_or_sooner(asked: Dates, is: Dates) -> bool {
-    asked.end.zip(is.end).is_some_and(|(asked, is)| asked.duration_since(is).abs().as_hours() >= 24)
+/// Whether two times are a day or more apart. Many ad servers keep only the day.
+fn is_later_or_sooner(asked: Option<&DateTime>, is: Option<Timestamp>) -> bool {
+    let asked = asked.and_then(|asked| asked.timestamp().ok());
+    asked.zip(is).is_some_and(|(asked, is)| asked.duration_since(is).abs().as_hours() >= 24)
 }

@@ -1,6 +1,6 @@
 //! What the SDK stores of a media buy.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,8 @@ use crate::domain::stored;
 use crate::domain::terms::CancellationCharge;
 use crate::types::{
     AdvertiserIndustry, BrandRef, BusinessEntity, CanceledBy, CancellationPolicy,
-    CreativeAssignment, DateTime, MediaBuyAvailableAction, MediaBuyCancellation, MediaBuyId,
-    MediaBuyState, MediaBuyStatus, Nullable, Package, PackageState, PricingOption,
+    CreativeAssignment, CreativeId, DateTime, MediaBuyAvailableAction, MediaBuyCancellation,
+    MediaBuyId, MediaBuyState, MediaBuyStatus, Nullable, Package, PackageState, PricingOption,
 };
 
 /// How many of a buy's revisions its history keeps.
@@ -64,6 +64,9 @@ pub(crate) struct PackageRecord {
     /// Whether the upstream has ever listed it.
     #[serde(default)]
     pub listed: bool,
+    /// The creatives that the upstream last reported on it, if it reports those, and whether each is still pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placed: Option<BTreeMap<CreativeId, bool>>,
 }
 
 /// Who a buy is for and how it is invoiced. None of it affects delivery or price.
@@ -235,11 +238,27 @@ impl BuyRecord {
 impl PackageRecord {
     /// A package whose product is not known.
     pub fn new(package: Package) -> PackageRecord {
-        PackageRecord { package, offer: None, cancellation_policy: None, listed: false }
+        PackageRecord {
+            package,
+            offer: None,
+            cancellation_policy: None,
+            listed: false,
+            placed: None,
+        }
     }
 
     pub fn is_canceled(&self) -> bool {
         self.package.canceled == Some(true)
+    }
+
+    /// Whether one of its assigned creatives is on it upstream, as far as is known.
+    pub fn has_placed(&self, creative: &CreativeId) -> bool {
+        self.placed.as_ref().is_none_or(|placed| placed.contains_key(creative))
+    }
+
+    /// Whether the upstream is known to lack one of its assigned creatives, or to have it pending.
+    pub fn awaits(&self, creative: &CreativeId) -> bool {
+        self.placed.as_ref().is_some_and(|placed| placed.get(creative) != Some(&false))
     }
 
     /// The dates that the package has of its own.

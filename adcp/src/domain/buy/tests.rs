@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::upstream::SellerChange;
 use super::{BuyRecord, budgets, change, dates, read_back, status};
 use crate::types::{
-    DateTime, ErrorCode, MediaBuyDelivery, MediaBuyState, MediaBuyStatus, UpdateMediaBuyRequest,
+    DateTime, ErrorCode, MediaBuyDelivery, MediaBuyState, MediaBuyStatus, PackageCreativeApproval,
+    UpdateMediaBuyRequest,
 };
 use crate::{Money, Result};
 
@@ -177,16 +178,18 @@ fn a_package_that_leaves_the_upstream_and_returns_has_its_terms_again() {
 
 #[test]
 fn a_change_that_the_upstream_contradicts_is_named() {
-    let now = DateTime::from(now());
+    let (instant, now) = (now(), DateTime::from(now()));
     let asked = update(json!({ "packages": [{ "package_id": "p1", "budget": 500.0 }] }));
     let unmade = |reported: i64| {
         let mut buy = buy(&[10_000, 20_000]);
         change::apply(&mut buy, &asked, &now);
         buy.follow(&listed(&[10_000, reported]), &now).unwrap();
-        read_back::unmade(&buy, &asked)
+        read_back::unmade(&buy, &asked, instant)
     };
     assert_eq!(unmade(20_000).as_deref(), Some("/packages/0/budget"));
     assert_eq!(unmade(49_998), None);
+    let later = update(json!({ "start_time": "2030-01-20T00:00:00Z" }));
+    assert_eq!(read_back::unmade(&buy(&[100]), &later, instant).as_deref(), Some("/start_time"));
 }
 
 #[test]
@@ -228,4 +231,25 @@ fn a_buy_that_has_ended_takes_no_change() {
         assert_eq!(change::check_state(&buy, &asked, now()).is_err(), ended);
         assert_eq!(status::ALL.iter().all(|to| !status::can_transition(&status, to)), ended);
     }
+}
+
+#[test]
+fn a_package_shows_the_creatives_that_the_upstream_has_and_remembers_one_that_is_to_come() {
+    let (now, mut buy) = (DateTime::from(now()), buy(&[100]));
+    let assignments = ["running", "late"].map(|id| json!({ "creative_id": id }));
+    let asked =
+        json!({ "packages": [{ "package_id": "p0", "creative_assignments": assignments }] });
+    change::apply(&mut buy, &update(asked), &now);
+    let mut shown = |upstream: &[&str]| {
+        let mut row = listed(&[100]);
+        let approvals = upstream.iter().map(|id| PackageCreativeApproval::new(*id, "approved"));
+        row.packages[0].creative_approvals = Some(approvals.collect());
+        buy.follow(&row, &now).unwrap();
+        let assigned = buy.packages[0].confirmed().creative_assignments.unwrap_or_default();
+        Vec::from_iter(assigned.iter().map(|own| own.creative_id.to_string()))
+    };
+    assert_eq!(shown(&["running"]), ["running"]);
+    assert_eq!(shown(&["by_staff"]), ["by_staff"]);
+    let kept: Vec<_> = buy.assignments().map(|(_, own)| own.creative_id.as_str()).collect();
+    assert_eq!(kept, ["late", "by_staff"]);
 }

@@ -1,10 +1,13 @@
 //! How a buy's record follows what the upstream reports.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::record::{BuyRecord, PackageRecord, fill, fill_package};
 use crate::domain::stored::twin;
-use crate::types::{CanceledBy, DateTime, MediaBuyState, Nullable, Package, PackageId};
+use crate::types::{
+    CanceledBy, CreativeApprovalStatus, CreativeAssignment, DateTime, MediaBuyState, Nullable,
+    Package, PackageId, PackageState,
+};
 use crate::{Money, Result};
 
 /// What the seller has done to a buy, which makes a new revision.
@@ -124,8 +127,11 @@ impl BuyRecord {
             if let Some(place) = places.get(&package.package_id) {
                 fill_package(&mut package, &known[*place].package);
                 (known[*place].package, present[*place]) = (package, true);
+                known[*place].follow_creatives(reported);
             } else {
-                known.push(PackageRecord::new(package));
+                let mut new = PackageRecord::new(package);
+                new.follow_creatives(reported);
+                known.push(new);
                 present.push(true);
             }
         }
@@ -139,5 +145,27 @@ impl BuyRecord {
     /// An upstream's figure in whole minor units.
     fn tidy(&self, amount: f64) -> f64 {
         self.money(amount).map_or(amount, Money::to_f64)
+    }
+}
+
+impl PackageRecord {
+    /// Takes a handler's `creative_approvals` as the creatives that are on the package.
+    ///
+    /// An assignment that the upstream has never had is kept, to be made when its creative comes.
+    fn follow_creatives(&mut self, reported: &PackageState) {
+        let Some(approvals) = &reported.creative_approvals else { return };
+        let pending = CreativeApprovalStatus::PendingReview;
+        let each =
+            approvals.iter().map(|own| (own.creative_id.clone(), own.approval_status == pending));
+        let (placed, before) = (BTreeMap::from_iter(each), self.placed.take().unwrap_or_default());
+        let mut assigned = self.package.creative_assignments.take().unwrap_or_default();
+        assigned.retain(|own| {
+            placed.contains_key(&own.creative_id) || !before.contains_key(&own.creative_id)
+        });
+        let known: HashSet<_> = assigned.iter().map(|own| own.creative_id.clone()).collect();
+        assigned
+            .extend(placed.keys().filter(|id| !known.contains(*id)).map(CreativeAssignment::new));
+        self.package.creative_assignments = Some(assigned).filter(|all| !all.is_empty());
+        self.placed = Some(placed);
     }
 }

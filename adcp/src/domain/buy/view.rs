@@ -13,6 +13,12 @@ impl PackageRecord {
     /// The package as a response to a create or an update has it.
     pub fn confirmed(&self) -> Package {
         let mut package = self.package.clone();
+        if let Some(assigned) =
+            package.creative_assignments.as_mut().filter(|_| self.placed.is_some())
+        {
+            assigned.retain(|own| self.has_placed(&own.creative_id));
+            package.creative_assignments.take_if(|assigned| assigned.is_empty());
+        }
         if let Some(policy) = &self.cancellation_policy {
             package.extra.insert(field!(Product.cancellation_policy).into(), policy.to_value());
         }

@@ -189,10 +189,11 @@ impl Fields {
         for (name, value) in node.entries().filter(|(_, value)| !value.is_null()) {
             match self.entries.iter().find(|entry| entry.row.name == name) {
                 Some(entry) if entry.handling == Handling::Refuses => {
-                    if !entry.is_neutral(value) {
-                        push_pointer(at, name);
-                        refuse(at, entry.row.code);
+                    if entry.is_neutral(value) {
+                        continue;
                     }
+                    push_pointer(at, name);
+                    refuse(at, entry.row.code);
                 }
                 Some(Entry { inner: Some(inner), .. }) => {
                     push_pointer(at, name);

@@ -89,7 +89,16 @@ pub(crate) fn validate(plan: &Plan, request: &CreateMediaBuyRequest) -> Result<(
             pointer!(CreateMediaBuyRequest.end_time),
         ),
     ];
-    differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, at)| Err(fixed(at)))
+    if let Some((_, at)) = differences.into_iter().find(|(differs, _)| *differs) {
+        return Err(fixed(at));
+    }
+    if plan.hold.is_some() && total.amount > own.to_f64() {
+        let message = format!("the proposal holds inventory for no more than {own}");
+        return Err(Error::new(crate::types::ErrorCode::ValidationError, message)
+            .at(pointer!(CreateMediaBuyRequest.total_budget.amount))
+            .suggestion("Request a proposal for the larger budget."));
+    }
+    Ok(())
 }
 
 /// The plan's purchases at the request's total, with no dates of their own.

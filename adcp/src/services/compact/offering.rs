@@ -16,11 +16,12 @@ use crate::{Error, Result};
 
 /// The entries of a refinement that are about proposals, each with its place.
 fn entries(request: &GetProductsRequest) -> Vec<(usize, &RefinementProposal)> {
-    let about_proposal = |(index, entry)| match entry {
-        &Refinement::Proposal(ref entry) => Some((index, entry)),
+    let entries = request.refine.iter().flatten().enumerate();
+    let about_proposals = entries.filter_map(|(index, entry)| match entry {
+        Refinement::Proposal(entry) => Some((index, entry)),
         _ => None,
-    };
-    request.refine.iter().flatten().enumerate().filter_map(about_proposal).collect()
+    });
+    about_proposals.collect()
 }
 
 fn named<'r>(entries: &[(usize, &'r RefinementProposal)]) -> Vec<Named<'r>> {

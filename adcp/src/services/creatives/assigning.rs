@@ -185,11 +185,13 @@ pub(super) enum Outcome {
 /// What one buy is to get, by package. A package with no operation gets a creative's new version.
 type Changes<'a> = BTreeMap<PackageId, Vec<&'a Operation>>;
 
-/// Makes the assignments, and gives the `renewed` creatives again to each package that has them.
+/// Makes the assignments, and gives each `synced` creative to the packages that lack it as it is now.
+///
+/// Each comes with whether it is new or changed. One that is not goes only where an earlier try has failed.
 pub(super) async fn carry_out(
     call: Call<'_>,
     operations: &[Operation],
-    renewed: &[&CreativeId],
+    synced: &[(&CreativeId, bool)],
     dry_run: bool,
 ) -> Result<BTreeMap<(CreativeId, PackageId), Outcome>> {
     let mut packages = Packages::default();
@@ -208,8 +210,12 @@ pub(super) async fn carry_out(
         }
     }
     let mut touched = BTreeMap::new();
-    for (creative, uses) in renewed.iter().zip(running(call, renewed).await?) {
+    let ids: Vec<_> = synced.iter().map(|(creative, _)| *creative).collect();
+    for ((creative, is_new), uses) in synced.iter().zip(running(call, &ids).await?) {
         for (package, buy) in uses {
+            if !is_new && !buy.package(&package).is_some_and(|own| own.awaits(creative)) {
+                continue;
+            }
             touched.insert(((*creative).clone(), package.clone()), false);
             let entry = buys.entry(buy.id().clone());
             entry.or_insert_with(|| (buy, Changes::new())).1.entry(package).or_default();

@@ -94,7 +94,10 @@ pub(crate) async fn add_assignments(rows: &mut [ListedCreative], call: Call<'_>)
     let rows: Vec<_> = rows.iter_mut().filter(|row| row.assignments.is_none()).collect();
     let ids: Vec<_> = rows.iter().map(|row| &row.creative_id).collect();
     let all = Ledger::of(call).assignments_of(&ids).await?;
-    for (row, uses) in rows.into_iter().zip(all) {
+    for (row, mut uses) in rows.into_iter().zip(all) {
+        uses.retain(|(used, buy)| {
+            buy.package(&used.package_id).is_some_and(|own| own.has_placed(&row.creative_id))
+        });
         let assignments = ListedCreativeAssignments::new(uses.len() as i64);
         let packages = uses.into_iter().map(|(used, _)| {
             ListedCreativeAssignmentsAssignedPackage::new(used.package_id, used.assigned_date)

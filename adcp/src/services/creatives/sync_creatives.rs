@@ -237,11 +237,13 @@ impl Prepared {
                 self.refuse(operation, Error::new(ErrorCode::ValidationError, message));
             }
         }
-        let is_new = |row: &&SyncedCreative| {
-            !self.dry_run && matches!(row.action, CreativeAction::Created | CreativeAction::Updated)
-        };
-        let renewed: Vec<_> = rows.iter().filter(is_new).map(|row| &row.creative_id).collect();
-        let outcomes = assigning::carry_out(call, &self.operations, &renewed, self.dry_run).await?;
+        let synced = rows.iter().filter(|_| !self.dry_run).filter_map(|row| match row.action {
+            CreativeAction::Created | CreativeAction::Updated => Some((&row.creative_id, true)),
+            CreativeAction::Unchanged => Some((&row.creative_id, false)),
+            _ => None,
+        });
+        let synced = Vec::from_iter(synced);
+        let outcomes = assigning::carry_out(call, &self.operations, &synced, self.dry_run).await?;
 
         rows::add_assignments(rows, outcomes, &self.refused_operations);
         Ok(())

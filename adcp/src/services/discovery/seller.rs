@@ -60,7 +60,7 @@ pub(super) fn passes(call: Call<'_>, filters: &ProductFilters) -> bool {
     let place = pointer!(GetAdcpCapabilitiesResponse.media_buy.execution.axe_integrations);
     let has_exchange = |url: &Url| {
         let own = registry.capability(place).and_then(Value::as_array).into_iter().flatten();
-        own.filter_map(Value::as_str).any(|own| Url::from(own) == *url)
+        own.filter_map(Value::as_str).any(|own| own == url.as_str())
     };
     features.iter().filter_map(Value::as_object).flatten().all(has_feature)
         && filters.required_axe_integrations.iter().flatten().all(has_exchange)

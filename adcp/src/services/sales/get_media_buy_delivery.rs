@@ -46,8 +46,9 @@ pub(super) async fn read(
     let mut response = call.adapter::<GetMediaBuyDelivery>(request).await?.done()?;
     let rows = &mut response.media_buy_deliveries;
     let reported = rows.len();
-    if let Some(wanted) = ids.as_ref().map(HashSet::<_>::from_iter) {
-        rows.retain(|row| wanted.contains(&row.media_buy_id));
+    // An id that is asked for twice gets one row.
+    if let Some(mut wanted) = ids.as_ref().map(HashSet::<_>::from_iter) {
+        rows.retain(|row| wanted.remove(&row.media_buy_id));
     }
     if response.errors.is_none() {
         response.errors = missing(ids.as_deref(), rows.iter().map(|row| &row.media_buy_id))?;

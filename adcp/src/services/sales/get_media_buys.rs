@@ -40,6 +40,7 @@ pub(super) async fn read(
         let places: HashMap<&MediaBuyId, usize> = ids.iter().zip(0..).collect();
         rows.retain(|row| places.contains_key(&row.media_buy_id));
         rows.sort_by_key(|row| places[&row.media_buy_id]);
+        rows.dedup_by(|one, other| one.media_buy_id == other.media_buy_id);
     }
     let paged = response.pagination.take().map(|own| *own);
     if response.errors.is_none()
@@ -108,7 +109,9 @@ fn show_creatives(
     let (places, mut uses) = (buy.places(), BTreeMap::<&CreativeId, Vec<PackageId>>::new());
     let own: Vec<bool> =
         row.packages.iter().map(|package| package.creative_approvals.is_some()).collect();
-    for (record, assignment) in buy.assignments() {
+    for (record, assignment) in
+        buy.assignments().filter(|(own, each)| own.has_placed(&each.creative_id))
+    {
         let Some(creative) = creatives.get(&assignment.creative_id) else { continue };
         let package = &record.package.package_id;
         uses.entry(&assignment.creative_id).or_default().push(package.clone());

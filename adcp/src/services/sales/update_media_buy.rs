@@ -218,7 +218,7 @@ impl Service for Update {
             };
             let enter = |buy: &mut BuyRecord| {
                 enter(buy, &change, &made, listed.as_ref(), call)?;
-                read_back::unmade(buy, &change.request)
+                read_back::unmade(buy, &change.request, Timestamp::now())
                     .filter(|_| !at_once)
                     .map_or(Ok(()), |at| Err(unmade(at)))
             };
