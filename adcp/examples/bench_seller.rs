@@ -34,6 +34,8 @@ struct Seller {
 
 struct Buy {
     status: MediaBuyStatus,
+    /// Whether it is to stay paused once it has creatives.
+    paused: bool,
     currency: String,
     confirmed_at: DateTime,
     end_time: DateTime,
@@ -80,9 +82,11 @@ impl LineItem {
     fn change(&mut self, update: PackageUpdate) {
         self.budget = update.budget.into_value().unwrap_or(self.budget);
         (self.paused, self.canceled) = (update.paused.or(self.paused), update.canceled);
-        if update.bid_price.is_some() || !update.bidding.is_absent() {
-            (self.bid_price, self.bidding) = (update.bid_price, update.bidding.into_value());
+        // A line has a bid in one form or the other.
+        if update.bid_price.is_some() || update.bidding.value().is_some() {
+            (self.bid_price, self.bidding) = (update.bid_price, None);
         }
+        update.bidding.apply_to(&mut self.bidding);
         if let Some(patch) = update.targeting_overlay {
             let targeting = self.targeting.get_or_insert_default();
             patch.geo_countries.apply_to(&mut targeting.geo_countries);
@@ -116,6 +120,7 @@ impl Sales for Seller {
 
     #[applies(bidding, packages(bid_price, bidding))]
     #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
+    #[refuses(packages(creatives, creative_assignments))]
     async fn create_media_buy(
         &self,
         req: CreateMediaBuyRequest,
@@ -134,6 +139,7 @@ impl Sales for Seller {
         let (status, now) = (MediaBuyStatus::PendingCreatives, DateTime::now());
         let buy = Buy {
             status: status.clone(),
+            paused: req.paused == Some(true),
             currency: total.currency,
             confirmed_at: now.clone(),
             end_time: req.end_time,
@@ -149,6 +155,7 @@ impl Sales for Seller {
 
     #[applies(bidding, packages(bid_price, bidding))]
     #[applies(packages(targeting_overlay(geo_countries, geo_postal_areas, device_type)))]
+    #[refuses(start_time, packages(creatives, creative_assignments))]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,
@@ -161,6 +168,7 @@ impl Sales for Seller {
         if req.canceled.is_some() {
             buy.status = MediaBuyStatus::Canceled;
         }
+        buy.paused = req.paused.unwrap_or(buy.paused);
         buy.end_time = req.end_time.unwrap_or(buy.end_time.clone());
         req.bidding.apply_to(&mut buy.bidding);
         for update in req.packages.into_iter().flatten() {
@@ -173,11 +181,25 @@ impl Sales for Seller {
 
     async fn get_media_buy_delivery(
         &self,
-        _: GetMediaBuyDeliveryRequest,
+        req: GetMediaBuyDeliveryRequest,
         _: &Ctx<Self>,
     ) -> Reply<GetMediaBuyDelivery> {
         let period = ReportingPeriod::new(DateTime::now(), DateTime::now());
-        done(GetMediaBuyDeliveryResponse::new(period, Vec::<MediaBuyDelivery>::new()))
+        let buys = self.buys.lock();
+        let all = || (0..buys.len()).map(|at| format!("mb_{at}").into()).collect();
+        let rows =
+            req.media_buy_ids.unwrap_or_else(all).into_iter().filter_map(|id: MediaBuyId| {
+                let buy = buys.get(number(&id)?)?;
+                let none = MediaBuyDeliveryTotals::new().impressions(0).spend(0);
+                let row = MediaBuyDelivery::new(
+                    id,
+                    buy.status.as_str(),
+                    none,
+                    Vec::<PackageDelivery>::new(),
+                );
+                Some(row.currency(&buy.currency))
+            });
+        done(GetMediaBuyDeliveryResponse::new(period, rows))
     }
 
     async fn get_media_buys(&self, req: GetMediaBuysRequest, _: &Ctx<Self>) -> Reply<GetMediaBuys> {

@@ -114,7 +114,7 @@ pub async fn list(ids: &[&str], http: &Http) -> Result<Vec<Stored>> {
         let page: Page = asked.query("limit", PAGE).await?;
         all.extend(page.creatives);
     }
-    all.sort_by(|one, other| (*one.created_at).cmp(&*other.created_at));
+    all.sort_by_key(|one| one.created_at.timestamp().ok());
     Ok(all)
 }
 

@@ -42,6 +42,11 @@ impl Accounts for AdServer {
     #[refuses(usage(build_variant_id, property_list_id))]
     async fn report_usage(&self, req: ReportUsageRequest, cx: &Ctx<Self>) -> Reply<ReportUsage> {
         let (mut answer, period) = (ReportUsageResponse::new(0), req.reporting_period);
+        // One period has one spelling in a record's key.
+        let instant =
+            |at: &DateTime| at.timestamp().map(|at| at.to_string()).map_err(Error::internal);
+        let (start, end, mut seen) =
+            (instant(&period.start)?, instant(&period.end)?, HashSet::new());
         for (index, usage) in req.usage.iter().enumerate() {
             if !self.contracts.bills(cx) {
                 let fault =
@@ -50,14 +55,16 @@ impl Accounts for AdServer {
                 answer.errors.get_or_insert_default().push(fault);
                 continue;
             }
-            match check(usage, cx).await {
+            let id =
+                serde_json::to_string(&(&start, &end, &usage.creative_id, &usage.media_buy_id))?;
+            let checked = match seen.insert(id.clone()) {
+                true => check(usage, cx).await,
+                false => {
+                    Err(Error::invalid("/creative_id", "this report has that creative already"))
+                }
+            };
+            match checked {
                 Ok(()) => {
-                    let id = serde_json::to_string(&(
-                        &period.start,
-                        &period.end,
-                        &usage.creative_id,
-                        &usage.media_buy_id,
-                    ))?;
                     cx.records("usage").put(&id, usage).await?;
                     answer.accepted += 1;
                 }

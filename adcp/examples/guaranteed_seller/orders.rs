@@ -31,6 +31,7 @@ pub struct Order {
 struct LineItem {
     line_item_id: String,
     product_id: String,
+    status: String,
     budget: f64,
     creative_ids: Vec<String>,
 }
@@ -60,8 +61,8 @@ impl Order {
         Approval { order: self.order_id.clone(), task: self.approval_task_id.clone() }
     }
 
-    fn is_approved(&self) -> bool {
-        !matches!(self.status.as_str(), "draft" | "pending_approval" | "rejected")
+    fn is_waiting(&self) -> bool {
+        matches!(self.status.as_str(), "draft" | "pending_approval")
     }
 
     fn status(&self) -> MediaBuyStatus {
@@ -81,10 +82,12 @@ impl Order {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
                 .budget(line.budget)
+                .paused(line.status == "paused")
+                .canceled(line.status == "canceled")
                 .creative_approvals(creatives.on_line(&line.creative_ids))
         });
         let (id, confirmed) =
-            (self.order_id.as_str(), self.is_approved().then(|| self.updated_at.clone()));
+            (self.order_id.as_str(), (self.status != "rejected").then(|| self.updated_at.clone()));
         MediaBuyState::new(id, self.status(), &self.currency, self.budget, confirmed, 1, packages)
     }
 }
@@ -132,8 +135,9 @@ impl Orders<'_> {
         let asked = req.pagination.as_deref().cloned().unwrap_or_default();
         let (mut page, size) = (Vec::new(), asked.max_results.unwrap_or(50) as usize);
         let from = asked.cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
-        let found = self.find(req.media_buy_ids.as_deref()).await?;
-        for (at, mut order) in found.into_iter().enumerate().skip(from) {
+        let found = self.find(req.media_buy_ids.as_deref()).await?.into_iter().enumerate();
+        // An order is no media buy until its approval has ended.
+        for (at, mut order) in found.skip(from).filter(|(_, order)| !order.is_waiting()) {
             self.load_lines(&mut order).await?;
             if req.status_filter.as_ref().is_some_and(|wanted| !wanted.contains(&order.status())) {
                 continue;
@@ -157,10 +161,17 @@ impl Orders<'_> {
             .total_budget
             .as_ref()
             .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
-        // An order has no fields for its flight or reservation, so the approver reads those in its name.
+        // An order has no fields for its flight, reservation or terms, so the approver reads those in its name.
         let (start, key) = (req.start_time.to_value(), cx.idempotency_key());
         let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
-        let name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
+        let mut name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
+        for (index, line) in cx.order().lines().enumerate() {
+            let (agreed, usual) = (line.package, line.product);
+            let terms = (&agreed.measurement_terms, &agreed.performance_standards);
+            if terms != (&usual.measurement_terms, &usual.performance_standards) {
+                name += &format!("; line {} has the terms {}", index + 1, json!(terms));
+            }
+        }
         let new = json!({
             "name": name, "advertiser_id": self.advertiser, "client_request_id": key,
             "budget": total.amount, "currency": total.currency,
@@ -244,7 +255,7 @@ impl Orders<'_> {
             1,
             packages,
         );
-        Ok(order.is_approved().then(|| booked.media_buy_status(order.status())))
+        Ok((!order.is_waiting()).then(|| booked.media_buy_status(order.status())))
     }
 
     pub async fn delivery(&self, order: &Order) -> Result<MediaBuyDelivery> {

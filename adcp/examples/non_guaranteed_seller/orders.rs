@@ -29,6 +29,7 @@ pub struct Order {
 struct LineItem {
     line_item_id: String,
     product_id: String,
+    status: String,
     budget: f64,
     creative_ids: Vec<String>,
 }
@@ -57,13 +58,15 @@ struct LineReport {
 impl Order {
     /// A confirmed order bids once it has a creative and its flight has begun.
     fn status(&self) -> MediaBuyStatus {
-        let start = self.flight_start.as_ref().and_then(|start| start.timestamp().ok());
+        let (start, end) = (self.flight_start.as_ref(), self.flight_end.as_ref());
+        let [start, end, now] = [start, end, Some(&DateTime::now())].map(|at| at?.timestamp().ok());
         match self.status.as_str() {
             own @ ("paused" | "completed" | "canceled" | "rejected") => own.into(),
+            _ if end.is_some() && end < now => MediaBuyStatus::Completed,
             _ if self.line_items.iter().all(|line| line.creative_ids.is_empty()) => {
                 MediaBuyStatus::PendingCreatives
             }
-            "confirmed" if start > DateTime::now().timestamp().ok() => MediaBuyStatus::PendingStart,
+            "confirmed" if start > now => MediaBuyStatus::PendingStart,
             _ => MediaBuyStatus::Active,
         }
     }
@@ -80,6 +83,8 @@ impl Order {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
                 .budget(line.budget)
+                .paused(line.status == "paused")
+                .canceled(line.status == "canceled")
                 .creative_approvals(creatives.on_line(&line.creative_ids))
         };
         let (id, packages) = (self.order_id.as_str(), self.line_items.iter().map(package));

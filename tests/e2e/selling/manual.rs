@@ -146,3 +146,24 @@ async fn a_new_version_that_staff_decline_stays_pending_and_can_be_sent_again() 
         assert_eq!(each(&approvals, "approval_status"), ["pending_review"]);
     }
 }
+
+#[tokio::test]
+async fn a_change_to_a_package_that_staff_confirm_and_never_made_fails() {
+    let shop = Shop::live().await;
+    let two = json!({ "packages": [package(json!({ "creatives": [spot("spot")] })), package(json!({}))] });
+    let (buy, line) = shop.book(two).await;
+    for (field, value) in
+        [("canceled", json!(true)), ("paused", json!(true)), ("creative_assignments", json!([]))]
+    {
+        let submitted =
+            shop.update(&buy, json!({ "packages": [{ "package_id": line, field: value }] })).await;
+        work(&shop, &["confirm", ticket(&shop)["ticket"].as_str().unwrap()]);
+        let task = shop.ending(&submitted).await;
+        assert_eq!(task["error"]["field"], format!("packages[0].{field}"), "{task}");
+    }
+    let now = shop.read(&buy).await;
+    assert_eq!(
+        (&now["packages"][0]["canceled"], now["ext"].get("adcp_rust")),
+        (&json!(false), None)
+    );
+}

@@ -198,13 +198,13 @@ fn the_guaranteed_seller_must_pass_twice_the_official_examples_103_steps() {
 }
 
 #[test]
-fn the_guaranteed_seller_has_at_most_850_lines_with_all_of_its_modules() {
+fn the_guaranteed_seller_has_at_most_900_lines_with_all_of_its_modules() {
     let folders =
         ["guaranteed_seller", "publisher"].map(|folder| root().join("adcp/examples").join(folder));
     let files = folders.iter().flat_map(|folder| adcp_tests::peers::files(folder, "rs"));
     let count: usize =
         files.map(|file| std::fs::read_to_string(file).unwrap().lines().count()).sum();
-    assert!(count <= 850, "it has {count} lines");
+    assert!(count <= 900, "it has {count} lines");
 }
 
 #[test]

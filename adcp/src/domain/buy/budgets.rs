@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::upstream::is_rounding;
 use super::{BuyRecord, purchase};
 use crate::types::{
     BudgetAllocation, ErrorCode, MediaBuyDelivery, Nullable, PackageUpdate, TotalBudget,
@@ -89,7 +90,13 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
     }
     let sum = total(stated, budgets, currency)?;
     if Some(sum) != buy.allocated() {
-        change.total_budget = Some(on_wire(sum));
+        // What the upstream's total has beyond its packages stays, unless the buyer states a total.
+        let apart = buy.total().zip(buy.allocated()).filter(|(total, allocated)| {
+            stated.is_none() && total > allocated && !is_rounding(*total, *allocated)
+        });
+        let total =
+            apart.map_or(Ok(sum), |(total, allocated)| sum.plus(total.minus(allocated)?))?;
+        change.total_budget = Some(on_wire(total));
     }
     Ok(())
 }

@@ -244,6 +244,13 @@ pub(crate) fn apply(buy: &mut BuyRecord, change: &UpdateMediaBuyRequest, now: &D
     }
     buy.paused = change.paused.unwrap_or(buy.paused);
     match (buy.status(), change.paused) {
+        // A read may have seen the upstream's cancellation before the buyer's own task ended.
+        (MediaBuyStatus::Canceled, _) if change.canceled.is_some() => {
+            if let Some(seen) = &mut buy.state.cancellation {
+                seen.canceled_by = CanceledBy::Buyer;
+                seen.reason = seen.reason.take().or(change.cancellation_reason.clone());
+            }
+        }
         (status, _) if status::is_terminal(status) => {}
         _ if change.canceled.is_some() => {
             let mut cancellation = MediaBuyCancellation::new(now, CanceledBy::Buyer);

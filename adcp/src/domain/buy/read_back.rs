@@ -1,10 +1,14 @@
 //! Compares a change with what the upstream reports after it.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 use super::upstream::is_rounding;
 use super::{BuyRecord, PackageRecord};
-use crate::types::{DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest};
+use crate::types::{
+    CreativeAssignment, DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest,
+};
 
 /// The pointer of a field of `change` that the upstream contradicts.
 ///
@@ -31,7 +35,14 @@ pub(crate) fn unmade(
         _ => buy.dates().start.map_or(now, |start| start.min(now)).into(),
     });
     let start = start.as_ref();
+    let (dates, ended) =
+        (buy.dates(), matches!(buy.status(), MediaBuyStatus::Canceled | MediaBuyStatus::Rejected));
+    let inverted = dates.start.zip(dates.end).is_some_and(|(start, end)| start >= end);
     let of_buy = [
+        // Another change that waited beside this one has been made first.
+        (ended && change.canceled.is_none(), pointer!(UpdateMediaBuyRequest.media_buy_id)),
+        (inverted && change.end_time.is_some(), pointer!(UpdateMediaBuyRequest.end_time)),
+        (inverted && start.is_some(), pointer!(UpdateMediaBuyRequest.start_time)),
         (
             change.canceled.is_some() && *buy.status() != MediaBuyStatus::Canceled,
             pointer!(UpdateMediaBuyRequest.canceled),
@@ -57,7 +68,15 @@ pub(crate) fn unmade(
     let places = buy.places();
     updates.iter().enumerate().find_map(|(index, update)| {
         let own: &PackageRecord = &buy.packages[*places.get(&update.package_id)?];
+        let stays = |asked: &Vec<CreativeAssignment>| {
+            let asked: HashSet<_> = asked.iter().map(|each| &each.creative_id).collect();
+            own.placed.iter().flatten().any(|(id, _)| !asked.contains(id))
+        };
         let of_package = [
+            (
+                update.creative_assignments.as_ref().is_some_and(stays),
+                pointer!(PackageUpdate.creative_assignments),
+            ),
             (update.canceled.is_some() && !own.is_canceled(), pointer!(PackageUpdate.canceled)),
             (
                 update.paused.is_some() && update.paused != own.package.paused,

@@ -1,6 +1,6 @@
 //! What the SDK stores of a media buy.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,16 @@ use crate::types::{
 
 /// How many of a buy's revisions its history keeps.
 const HISTORY: usize = 100;
+
+/// Gives `$own` each of these optional fields of `$other` that it lacks.
+macro_rules! fill {
+    ($own:expr, $other:expr; $($field:ident),+) => {$(
+        if $own.$field.is_none() {
+            $own.$field.clone_from(&$other.$field);
+        }
+    )+};
+}
+pub(super) use fill;
 
 /// A media buy: what the upstream last reported, and what was agreed that it does not report.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -199,6 +209,45 @@ impl BuyRecord {
         })
     }
 
+    /// Enters the charge for a cancellation, less the packages that have been charged already.
+    pub fn charge(&mut self, charge: &CancellationCharge) {
+        let earlier = self.cancellations.iter().flat_map(|own| &own.packages);
+        let charged: HashSet<_> = earlier.map(|own| &own.package_id).collect();
+        let mut new = charge.clone();
+        new.packages.retain(|own| !charged.contains(&own.package_id));
+        if new.packages.len() < charge.packages.len() {
+            let fees: Option<Vec<Money>> = new.packages.iter().map(|own| own.fee).collect();
+            new.fee = fees.and_then(|fees| Money::sum(fees, self.currency()?).ok());
+            new.notice_met = new.packages.iter().all(|own| own.notice_met == Some(true));
+        }
+        if !new.packages.is_empty() {
+            self.cancellations.push(new);
+        }
+    }
+
+    /// Takes over what happened to a buy that the upstream listed while its booking was still deferred.
+    pub fn inherit(&mut self, earlier: BuyRecord) {
+        let (agreed, places) = (std::mem::replace(&mut self.state, earlier.state), self.places());
+        fill!(self.state, agreed; name, daily_budget_cap, frequency_cap, budget_cap_timezone,
+            budget_allocation, pacing, bidding, start_time, end_time, creative_deadline, context);
+        for mut own in earlier.packages {
+            match places.get(&own.package.package_id).map(|at| &mut self.packages[*at]) {
+                Some(agreed) => {
+                    fill_package(&mut own.package, &agreed.package);
+                    (agreed.package, agreed.listed, agreed.placed) =
+                        (own.package, own.listed, own.placed);
+                }
+                None => self.packages.push(PackageRecord { offer: None, ..own }),
+            }
+        }
+        (self.history, self.cancellations) = (earlier.history, earlier.cancellations);
+        (self.paused, self.reported) = (self.paused || earlier.paused, earlier.reported);
+        self.state.revision = self.state.revision.max(agreed.revision);
+        if self.state.confirmed_at.value().is_none() {
+            self.state.confirmed_at = agreed.confirmed_at;
+        }
+    }
+
     /// Begins the next revision.
     pub fn revise(&mut self, actor: &str, action: &str, now: &DateTime) {
         self.state.revision = Some(self.revision().saturating_add(1));
@@ -266,16 +315,6 @@ impl PackageRecord {
         Dates::of(self.package.start_time.as_ref(), self.package.end_time.as_ref())
     }
 }
-
-/// Gives `$own` each of these optional fields of `$other` that it lacks.
-macro_rules! fill {
-    ($own:expr, $other:expr; $($field:ident),+) => {$(
-        if $own.$field.is_none() {
-            $own.$field.clone_from(&$other.$field);
-        }
-    )+};
-}
-pub(super) use fill;
 
 /// Gives a package that a handler has stated each field of the `agreed` one that it left out.
 pub(crate) fn fill_package(stated: &mut Package, agreed: &Package) {

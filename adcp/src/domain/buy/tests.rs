@@ -253,3 +253,50 @@ fn a_package_shows_the_creatives_that_the_upstream_has_and_remembers_one_that_is
     let kept: Vec<_> = buy.assignments().map(|(_, own)| own.creative_id.as_str()).collect();
     assert_eq!(kept, ["late", "by_staff"]);
 }
+
+#[test]
+fn a_package_is_charged_for_its_cancellation_once() {
+    let charge = |at: &str, packages: &[&str]| {
+        let fee = |amount: usize| json!({ "amount": amount, "currency": "USD" });
+        let each: Vec<_> =
+            packages.iter().map(|id| json!({ "package_id": id, "fee": fee(60) })).collect();
+        let whole = json!({ "notice_given_at": at, "notice_met": false, "fee": fee(60 * each.len()), "packages": each });
+        serde_json::from_value(whole).unwrap()
+    };
+    let mut buy = buy(&[10_000, 10_000]);
+    buy.charge(&charge("2030-01-02T00:00:00Z", &["p0"]));
+    buy.charge(&charge("2030-01-03T00:00:00Z", &["p0", "p1"]));
+    buy.charge(&charge("2030-01-04T00:00:00Z", &["p0", "p1"]));
+    let fees: Vec<_> = buy.cancellations.iter().map(|own| own.fee.unwrap().minor()).collect();
+    assert_eq!(fees, [6000, 6000]);
+}
+
+#[test]
+fn raising_a_package_keeps_what_the_upstreams_total_has_beyond_its_packages() {
+    let mut buy = buy(&[100_000, 100_000]);
+    buy.state.total_budget = 5000.0;
+    let mut asked = update(json!({ "packages": [{ "package_id": "p0", "budget": 1100 }] }));
+    budgets::settle(&buy, &mut asked).unwrap();
+    assert_eq!(asked.total_budget.unwrap().amount, 5100.0);
+}
+
+#[test]
+fn a_cancellation_that_a_read_saw_first_is_still_the_buyers() {
+    let (now, mut buy, mut row) = (DateTime::from(now()), buy(&[100]), listed(&[100]));
+    row.status = MediaBuyStatus::Canceled;
+    buy.follow(&row, &now).unwrap();
+    change::apply(&mut buy, &update(json!({ "canceled": true })), &now);
+    assert_eq!(buy.state.cancellation.unwrap().canceled_by.as_str(), "buyer");
+}
+
+#[test]
+fn a_booking_that_ends_keeps_the_changes_that_were_made_while_it_waited() {
+    let now = DateTime::from(now());
+    let (mut booked, mut earlier) = (buy(&[100]), buy(&[100]));
+    (booked.state.name, booked.state.pacing) = (Some("First".into()), Some("asap".into()));
+    change::apply(&mut earlier, &update(json!({ "name": "Second" })), &now);
+    earlier.revise("buyer", "updated", &now);
+    booked.inherit(earlier);
+    assert_eq!((booked.revision(), booked.state.name.as_deref()), (2, Some("Second")));
+    assert_eq!(booked.state.pacing, Some("asap".into()));
+}

@@ -6,7 +6,7 @@ use super::record::{BuyRecord, PackageRecord, fill, fill_package};
 use crate::domain::stored::twin;
 use crate::types::{
     CanceledBy, CreativeApprovalStatus, CreativeAssignment, DateTime, MediaBuyState, Nullable,
-    Package, PackageId, PackageState,
+    Package, PackageId, PackageState, PackageUpdate,
 };
 use crate::{Money, Result};
 
@@ -140,6 +140,23 @@ impl BuyRecord {
             if present { &mut self.packages } else { &mut self.gone }.push(own);
         }
         Ok(())
+    }
+
+    /// Remembers the assignments that deferred `updates` add, to show each once the upstream reports it.
+    pub fn expect(&mut self, updates: &[PackageUpdate]) {
+        let places = self.places();
+        for update in updates {
+            let Some(own) = places.get(&update.package_id).map(|at| &mut self.packages[*at]) else {
+                continue;
+            };
+            if own.placed.is_some() {
+                let assigned = own.package.creative_assignments.get_or_insert_default();
+                let known: HashSet<_> =
+                    assigned.iter().map(|each| each.creative_id.clone()).collect();
+                let asked = update.creative_assignments.iter().flatten();
+                assigned.extend(asked.filter(|each| !known.contains(&each.creative_id)).cloned());
+            }
+        }
     }
 
     /// An upstream's figure in whole minor units.

@@ -32,6 +32,8 @@ pub(crate) async fn place(
     buy: &BuyRecord,
     updates: impl FnOnce(&BuyRecord) -> Vec<PackageUpdate> + Send,
 ) -> Result<bool> {
+    // Staff may have changed the packages' creatives since the buy was last read.
+    current::current(call, buy.id()).await?;
     let mut tries = 1..TRIES;
     let locked = loop {
         match lock::take(call, buy, None).await {
@@ -52,7 +54,12 @@ pub(crate) async fn place(
     let flow = call.adapter::<UpdateMediaBuy>(request.clone()).await;
     if !matches!(flow, Ok(Flow::Done(_))) {
         lock::release(call, &locked, false).await;
-        return flow.map(|_| false);
+        flow?;
+        let expect = |stored: &mut BuyRecord| {
+            stored.expect(request.packages.as_deref().unwrap_or_default());
+            Ok(())
+        };
+        return Ledger::of(call).update(&locked, expect).await.map(|_| false);
     }
     let listed = current::listed(call, buy.id()).await.unwrap_or_else(|error| {
         tracing::warn!(%error, "a changed media buy could not be read back");

@@ -58,10 +58,7 @@ pub(super) fn enter(
     if let Some(listed) = listed {
         buy.follow(listed, &now)?;
     }
-    // A deferred change may be finished more than once.
-    if let Some(charge) = change.charge.as_ref().filter(|own| !buy.cancellations.contains(own)) {
-        buy.cancellations.push(charge.clone());
-    }
+    change.charge.iter().for_each(|charge| buy.charge(charge));
     buy.state.revision =
         buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
     buy.log(call.scope().caller.name(), change::name(&change.request), &now);

@@ -115,6 +115,12 @@ impl Service for Create {
         buy.state.confirmed_at = Nullable::from(made.confirmed_at.value().cloned());
         buy.state.creative_deadline.clone_from(&made.creative_deadline);
         buy.state.created_at = Some(now.clone());
+        if call.scope().task.get().is_some()
+            && let Some(earlier) = Ledger::of(call).get(buy.id()).await?
+            && earlier.offers.is_empty()
+        {
+            buy.inherit(earlier);
+        }
         if let Some(status) = made.media_buy_status.clone() {
             buy.enter(status, CanceledBy::Seller, &now);
         }

@@ -11,7 +11,7 @@ use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, lock, v1};
 use crate::domain::buy::{
-    BuyRecord, actions, budgets, change, dates, idle_values, purchase, read_back,
+    BuyRecord, actions, budgets, change, dates, idle_values, purchase, read_back, status,
 };
 use crate::domain::order::Order;
 use crate::domain::stored;
@@ -241,7 +241,11 @@ impl Service for Update {
         if !change.warnings.is_empty() {
             made.warnings.get_or_insert_default().append(&mut change.warnings);
         }
-        terms::cancellation::show(&mut made.ext, change.charge.as_ref());
+        // Of two cancellations that waited together, only the first is charged for.
+        let is_own = |entered: &&CancellationCharge| {
+            change.charge.as_ref().is_some_and(|own| own.notice_given_at == entered.notice_given_at)
+        };
+        terms::cancellation::show(&mut made.ext, buy.cancellations.iter().rfind(is_own));
         change.approval.iter().try_for_each(|approval| approval.keep(call, buy.id()))?;
         Ok(made)
     }
@@ -375,7 +379,8 @@ async fn check_spend(
     call: Call<'_>,
 ) -> Result<()> {
     let cuts = budgets::cuts(buy, request);
-    let has_begun = buy.dates().start.is_none_or(|start| start <= Timestamp::now());
+    let has_begun = !status::is_pending(buy.status())
+        || buy.dates().start.is_none_or(|start| start <= Timestamp::now());
     if cuts.is_empty() || !has_begun || !call.handles::<GetMediaBuyDelivery>() {
         return Ok(());
     }
