@@ -9,7 +9,7 @@ mod syncing;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::formats::format_agent;
-pub(crate) use self::placeholders::add_placeholders;
+pub(crate) use self::placeholders::{add_placeholders, suit_package};
 use super::Controller;
 use crate::Result;
 use crate::server::{Call, Registry};

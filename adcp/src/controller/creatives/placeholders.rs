@@ -1,23 +1,63 @@
 //! Storyboards name a product's first format, whatever it is, and then send a banner or no asset at all.
 
 use crate::Result;
+use crate::controller::discovery;
+use crate::domain::buy::purchase;
 use crate::domain::formats::{self, Accepted};
 use crate::domain::stored;
 use crate::server::Call;
+use crate::services::creatives::library::Library;
 use crate::services::discovery::catalog;
 use crate::types::{
-    AssetUnion, AudioAsset, BaseSlotAssetType, CreativeAsset, CreativeToSync, ImageAsset,
-    VideoAsset,
+    AssetUnion, AudioAsset, BaseSlotAssetType, CreativeAsset, CreativeToSync, ErrorCode,
+    ImageAsset, PackageRequest, VideoAsset,
 };
 
 const FILE: &str = "https://placeholder.example/asset";
 
-/// As [`complete`], for the inline creatives of a package.
+/// As [`complete`], for the inline creatives of a changed package.
 pub(crate) async fn add_placeholders(call: Call<'_>, inline: &mut [CreativeAsset]) -> Result<()> {
     let twins = inline.iter().map(stored::twin);
     let mut twins = twins.collect::<Result<Vec<CreativeToSync>>>()?;
     complete(call, &mut twins).await?;
     inline.iter_mut().zip(twins).for_each(|(creative, twin)| creative.assets = twin.assets);
+    Ok(())
+}
+
+/// Completes a new package's inline creatives for its own product. If that is seeded, it also
+/// takes off the package each stored creative in another format, which an earlier storyboard has left under that id.
+pub(crate) async fn suit_package(call: Call<'_>, package: &mut PackageRequest) -> Result<()> {
+    if package.creatives.is_none() && package.creative_assignments.is_none() {
+        return Ok(());
+    }
+    let id = &package.product_id;
+    let Some(offer) = catalog::find(call, &[id]).await?.remove(id) else { return Ok(()) };
+    let own = formats::of_package(&offer.product, &purchase::package(package));
+    for inline in package.creatives.iter_mut().flatten() {
+        let creative: CreativeToSync = stored::twin(&*inline)?;
+        if formats::fitting(own.clone(), &creative, "").is_err()
+            && let Some((slot, asset)) =
+                own.iter().find_map(|format| placeholder(format, &creative))
+        {
+            inline.assets.insert(slot, asset.into());
+            call.touched_overlay();
+        }
+    }
+    if discovery::seeded(call, &[offer.adapter_id()]).await?.is_empty() {
+        return Ok(());
+    }
+    let mut kept = Vec::new();
+    for assignment in package.creative_assignments.take().into_iter().flatten() {
+        let record = Library::of(call).get(&assignment.creative_id).await?;
+        let creative = record.as_ref().and_then(|record| record.creative.synced());
+        match creative.map(|creative| formats::fitting(own.clone(), creative, "")) {
+            Some(Err(error)) if *error.code() == ErrorCode::CreativeRejected => {
+                call.touched_overlay()
+            }
+            _ => kept.push(assignment),
+        }
+    }
+    package.creative_assignments = Some(kept).filter(|kept| !kept.is_empty());
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::Result;
-use crate::controller::creatives::add_placeholders;
+use crate::controller::creatives::{add_placeholders, suit_package};
 use crate::controller::json::Object;
 use crate::server::{Call, Registry};
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
@@ -41,8 +41,8 @@ pub(super) async fn create(
     mut request: CreateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<CreateMediaBuyRequest> {
-    for inline in request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut()) {
-        add_placeholders(call, inline).await?;
+    for package in request.packages.iter_mut().flatten() {
+        suit_package(call, package).await?;
     }
     Ok(request)
 }
@@ -51,9 +51,10 @@ pub(super) async fn update(
     mut request: UpdateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<UpdateMediaBuyRequest> {
-    let changed = request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut());
-    let added = request.new_packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut());
-    for inline in changed.chain(added).collect::<Vec<_>>() {
+    for package in request.new_packages.iter_mut().flatten() {
+        suit_package(call, package).await?;
+    }
+    for inline in request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut()) {
         add_placeholders(call, inline).await?;
     }
     Ok(request)
