@@ -80,13 +80,7 @@ impl Sales for Seller {
         if request.brief.as_deref() == Some("who") {
             return Err(Error::new("X_CALLER", serde_json::to_string(cx.caller())?));
         }
-        let price = CpmOption::new("cpm", "USD").fixed_price(20);
-        let site = PublisherPropertySelectorAll::new().publisher_domain("publisher.example");
-        let reports =
-            ReportingCapabilities::new(["daily"], 60, "UTC", false, ["spend"], "lifetime_only");
-        let video =
-            Product::new("video", "Video", "All pages.", [site], "guaranteed", [price], reports)
-                .format_ids([FormatId::new("https://publisher.example", "video")]);
+        let video = Product::from_value(&adcp_tests::buyer::product("video"))?;
         done(GetProductsResponse::new().products([video]).cache_scope("public"))
     }
 
