@@ -237,7 +237,7 @@ async fn the_handler_s_own_proposal_is_scaled_for_a_buyer_of_3_1() {
 
     let create = ask(json!({
         "brand": {"domain": "brand.example"}, "proposal_id": draft["proposal_id"], "start_time": "asap",
-        "end_time": "2099-01-01T00:00:00Z", "total_budget": {"amount": 20_000, "currency": "USD"},
+        "end_time": "2099-01-01T00:00:00Z", "total_budget": {"amount": 8000, "currency": "USD"},
     }));
     assert_eq!(
         world.refusal("create_media_buy", create.clone()).await,
@@ -254,10 +254,16 @@ async fn the_handler_s_own_proposal_is_scaled_for_a_buyer_of_3_1() {
         ),
         (&json!("committed"), &json!("applied"))
     );
+    let mut beyond_the_hold = create.clone();
+    beyond_the_hold["total_budget"]["amount"] = 9000.01.into();
+    assert_eq!(
+        world.refusal("create_media_buy", beyond_the_hold).await,
+        "VALIDATION_ERROR total_budget.amount"
+    );
     assert_eq!(
         world.ok("create_media_buy", create.clone()).await["proposal_id"],
         draft["proposal_id"]
     );
-    assert_eq!(each(&world.orders()[0]["packages"], "budget"), json!([15_000, 5000]));
+    assert_eq!(each(&world.orders()[0]["packages"], "budget"), json!([6000, 2000]));
     assert_eq!(world.refusal("create_media_buy", create).await, "INVALID_STATE proposal_id");
 }

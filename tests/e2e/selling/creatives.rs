@@ -87,7 +87,11 @@ async fn a_creative_that_the_live_upstream_takes_offline_impairs_its_buy() {
         .unwrap();
     let mut stored: Value = stored.json().await.unwrap();
     stored["creatives"][0]["status"] = "paused".into();
-    shop.mock.script(Script::on("GET", "/v1/creatives").status(200).body(stored)).await.unwrap();
+    // One read of a buy lists the creatives twice: for its lines, and for its health.
+    shop.mock
+        .script(Script::on("GET", "/v1/creatives").status(200).body(stored).times(2))
+        .await
+        .unwrap();
     let impaired = shop.read(&buy).await;
     let impairment = &impaired["impairments"][0];
     assert_eq!(
