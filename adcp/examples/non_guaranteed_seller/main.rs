@@ -89,6 +89,9 @@ impl Sales for Seller {
     #[applies(canceled, pacing)]
     #[by_hand(name, paused, start_time, end_time, total_budget, invoice_recipient)]
     #[by_hand(packages(budget, paused, canceled, creatives, creative_assignments))]
+    #[refuses(packages(creatives(status, weight, placement_refs, placement_ids)))]
+    #[refuses(packages(creative_assignments(weight, placement_refs, placement_ids)))]
+    #[refuses(packages(creative_assignments(rotation_mode, group_id, sequence_position)))]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,

@@ -5,11 +5,12 @@ mod probe;
 
 use super::Controller;
 use crate::Result;
+use crate::domain::stored::twin;
 use crate::server::{Call, Registry};
 use crate::services::compact::finalize::HoldWrapper;
 use crate::services::compact::{Supplied, plans};
-use crate::types::AcceptProposalRequest;
 use crate::types::tools::AcceptProposal;
+use crate::types::{AcceptProposalRequest, CreateMediaBuyRequest};
 
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     let Some(&supplied) = registry.setting::<Supplied>() else { return };
@@ -42,4 +43,16 @@ async fn signed(
         call.touched_overlay();
     }
     Ok(request)
+}
+
+/// Buys a proposal for its own brand. The official runner discovers under one brand and books under another.
+pub(super) async fn rebrand(request: &mut CreateMediaBuyRequest, call: Call<'_>) -> Result<()> {
+    if let Some(id) = &request.proposal_id
+        && let Some(plan) = plans::table(call).get(id).await?
+        && let Some(brand) = plan.brand().filter(|own| own.domain != request.brand.domain)
+    {
+        request.brand = twin(brand)?;
+        call.touched_overlay();
+    }
+    Ok(())
 }

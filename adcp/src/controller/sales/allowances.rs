@@ -41,6 +41,7 @@ pub(super) async fn create(
     mut request: CreateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<CreateMediaBuyRequest> {
+    crate::controller::compact::rebrand(&mut request, call).await?;
     for package in request.packages.iter_mut().flatten() {
         suit_package(call, package).await?;
     }
