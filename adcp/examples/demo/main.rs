@@ -58,19 +58,16 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
 
     let end = jiff::Timestamp::now() + Duration::from_secs(30 * 86_400);
     let package = PackageRequest::new(product.product_id.clone(), price.clone()).budget(BUDGET);
-    let order =
-        CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package.clone()]);
+    let order = CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package]);
 
-    // The ad server takes no bids, so the seller refuses one and books nothing.
-    let bid = order
-        .clone()
-        .packages([package.bid_price(6.5)])
-        .idempotency_key("a-bid-that-cannot-be-sent");
-    let Err(refusal) = seller.create_media_buy(&bid).await else {
-        return Err(Error::internal("the seller confirmed a bid that it cannot send"));
+    // The ad server cannot cap a day's spend, so the seller refuses a cap and books nothing.
+    let capped =
+        order.clone().daily_budget_cap(5_000.0).idempotency_key("a-cap-that-cannot-be-sent");
+    let Err(refusal) = seller.create_media_buy(&capped).await else {
+        return Err(Error::internal("the seller confirmed a cap that it cannot send"));
     };
     let field = refusal.field_path().unwrap_or_default();
-    println!("create_media_buy        with a bid: {} at {field}", refusal.code());
+    println!("create_media_buy        with a daily cap: {} at {field}", refusal.code());
 
     let outcome = seller.create_media_buy(&order).await?;
     if let Outcome::Pending(task) = &outcome {

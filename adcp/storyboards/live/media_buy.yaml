@@ -11,6 +11,8 @@ context:
   brand: { domain: buyer.example }
   sandbox_account: { brand: { domain: buyer.example }, operator: buyer.example, sandbox: true }
   budget: 50000
+  # Whether the seller's staff make each cancellation, so that a run cannot wait for one.
+  cancels_by_hand: false
 
 phases:
   - id: discover
@@ -100,8 +102,21 @@ phases:
         task: update_media_buy
         sample_request: { account: $context.sandbox_account, media_buy_id: $context.bought_again, canceled: true }
 
+  - id: clean_up_by_hand
+    title: Leave the cancellation to the seller's staff
+    skip_if: "!context.cancels_by_hand"
+    steps:
+      - id: ask_to_cancel
+        title: The cancellation waits
+        task: update_media_buy
+        sample_request: { account: $context.sandbox_account, media_buy_id: $context.bought, canceled: true }
+        validations:
+          - *fits
+          - { check: field_value, path: status, value: submitted, description: The buyer gets a task }
+
   - id: clean_up
     title: Cancel the buy
+    skip_if: context.cancels_by_hand
     steps:
       - id: cancel
         title: Cancel the buy

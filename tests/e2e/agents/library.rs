@@ -45,16 +45,16 @@ async fn a_creative_is_checked_hosted_tagged_and_billed_for_its_account_alone() 
     );
     assert_eq!(refusal(&build("b.example").await).0, "CREATIVE_NOT_FOUND");
 
-    let usage = [100.0, 1.0].map(|cost| {
+    let usage = [("first", 100.0), ("second", 1.0), ("first", 100.0)].map(|(buy, cost)| {
         json!({ "account": account("a.example"), "creative_id": "good", "pricing_option_id": built["pricing_option_id"],
-            "impressions": 1_000_000, "vendor_cost": cost, "currency": "USD" })
+            "media_buy_id": buy, "impressions": 1_000_000, "vendor_cost": cost, "currency": "USD" })
     });
     let period = json!({ "start": "2027-01-01T00:00:00Z", "end": "2027-01-31T00:00:00Z" });
     let reported =
         agent.write("report_usage", json!({ "reporting_period": period, "usage": usage })).await;
     assert_eq!(
         (&reported["accepted"], column(&reported["errors"], "field")),
-        (&json!(1), json!(["usage[1].vendor_cost"]))
+        (&json!(1), json!(["usage[1].vendor_cost", "usage[2].creative_id"]))
     );
 }
 

@@ -89,7 +89,8 @@ async fn a_long_catalog_arrives_whole_over_each_transport_and_one_fault_in_it_is
     }
     shop.0.lock().products[1400]["pricing_options"][0]["currency"] = "dollars".into();
     let broken = adcp_tests::shop::call(&agent, "live", "get_products", ask).await;
-    assert_eq!((&broken["status"], broken.get("products")), (&json!("failed"), None));
+    assert_eq!(broken["products"].as_array().map(Vec::len), Some(1499));
+    assert!(broken["errors"][0]["message"].as_str().unwrap().contains("`p1400` is left out"));
 }
 
 #[tokio::test]

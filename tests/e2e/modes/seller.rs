@@ -143,13 +143,11 @@ impl Sales for Seller {
         request: GetProductsRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetProducts> {
-        let _: Value =
-            cx.upstream().http.get(["products", request.brief.as_deref().unwrap_or("all")]).await?;
-        done(
-            GetProductsResponse::new()
-                .products(Vec::<Product>::new())
-                .cache_scope(CacheScope::Public),
-        )
+        if let Some(brief) = &request.brief {
+            let _: Value = cx.upstream().http.get(["products", brief]).await?;
+        }
+        let display = Product::from_value(&adcp_tests::buyer::product("display"))?;
+        done(GetProductsResponse::new().products([display]).cache_scope(CacheScope::Public))
     }
 
     async fn create_media_buy(

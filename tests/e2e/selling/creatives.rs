@@ -89,7 +89,7 @@ async fn a_creative_that_the_live_upstream_takes_offline_impairs_its_buy() {
     stored["creatives"][0]["status"] = "paused".into();
     // One read of a buy lists the creatives twice: for its lines, and for its health.
     shop.mock
-        .script(Script::on("GET", "/v1/creatives").status(200).body(stored).times(2))
+        .script(Script::on("GET", "/v1/creatives").status(200).body(stored.clone()).times(2))
         .await
         .unwrap();
     let impaired = shop.read(&buy).await;
@@ -103,7 +103,9 @@ async fn a_creative_that_the_live_upstream_takes_offline_impairs_its_buy() {
     assert_eq!(shop.read(&buy).await["health"], "ok");
 
     // Health that cannot be told is not claimed.
-    shop.mock.script(Script::on("GET", "/v1/creatives").status(403)).await.unwrap();
+    let (sound, refused) = (Script::on("GET", "/v1/creatives"), Script::on("GET", "/v1/creatives"));
+    shop.mock.script(sound.status(200).body(stored)).await.unwrap();
+    shop.mock.script(refused.status(403)).await.unwrap();
     assert_eq!(shop.read(&buy).await.get("health"), None);
 }
 

@@ -56,6 +56,7 @@ async fn the_guaranteed_seller_passes_them_unless_its_accounts_are_mislabelled()
         Runner::new(&client("qa"))
             .guard_loopback()
             .value("live_account_id", account)
+            .value("cancels_by_hand", true)
             .agent("live", &client(live))
     };
 
@@ -63,13 +64,7 @@ async fn the_guaranteed_seller_passes_them_unless_its_accounts_are_mislabelled()
     for id in ["envelope", "live/media_buy", "modes/isolation", "modes/controller_gate"] {
         let report = run(&right, id).await;
         report.assert_passed();
-        // This ad server cannot cancel, so the seller's queue of manual work does, and says so.
-        let overlaid: Vec<_> = report
-            .steps()
-            .filter(|(_, step)| step.overlay)
-            .map(|(_, step)| step.id.as_str())
-            .collect();
-        assert!(overlaid.iter().all(|step| ["cancel", "is_canceled"].contains(step)), "{report:#}");
+        assert!(report.steps().all(|(_, step)| !step.overlay), "{report:#}");
     }
     let wrong = runner("mislabelled", "qa");
     assert_eq!(failed(&run(&wrong, "modes/isolation").await), ["read_live"]);

@@ -19,7 +19,7 @@ const CAUGHT: [(&str, &str, &str); 7] = [
     ),
     ("get_media_buy_delivery", "delivery_reporting", "get_viewability_delivery"),
     ("sync_creatives", "pending_creatives_to_start", "assign_creative_to_package"),
-    ("list_creatives", "dependency_impairment", "reread_creative_rejected"),
+    ("list_creatives", "dependency_impairment", "force_creative_approved"),
 ];
 
 #[test]
@@ -32,7 +32,7 @@ fn each_idle_handler_fails_a_storyboard() {
         let mock = OfficialMock::start("sales-guaranteed");
         let idle = |config| format!("{config}# idle: {tool}");
         let agent = Example::built(example("idle_seller"), "guaranteed_seller", &mock.url, idle);
-        // On set 3.1 the runner cannot get past the controller's steps that come before that read.
+        // On set 3.1 that step fails for every agent, as the runner lacks its schema.
         let set = if tool == "list_creatives" { Set::V3_2 } else { Set::V3_1 };
         let report = Referee::new(agent.url())
             .set(set)

@@ -15,12 +15,22 @@ use crate::types::{
 
 const FILE: &str = "https://placeholder.example/asset";
 
-/// As [`complete`], for the inline creatives of a changed package.
-pub(crate) async fn add_placeholders(call: Call<'_>, inline: &mut [CreativeAsset]) -> Result<()> {
-    let twins = inline.iter().map(stored::twin);
-    let mut twins = twins.collect::<Result<Vec<CreativeToSync>>>()?;
-    complete(call, &mut twins).await?;
-    inline.iter_mut().zip(twins).for_each(|(creative, twin)| creative.assets = twin.assets);
+/// Completes each of a package's inline creatives that lacks its main asset, for one of the package's `formats`.
+pub(crate) fn add_placeholders(
+    call: Call<'_>,
+    formats: &[Accepted<'_>],
+    inline: &mut [CreativeAsset],
+) -> Result<()> {
+    for inline in inline {
+        let creative: CreativeToSync = stored::twin(&*inline)?;
+        if formats::fitting(formats.to_vec(), &creative, "").is_err()
+            && let Some((slot, asset)) =
+                formats.iter().find_map(|format| placeholder(format, &creative))
+        {
+            inline.assets.insert(slot, asset.into());
+            call.touched_overlay();
+        }
+    }
     Ok(())
 }
 
@@ -33,16 +43,7 @@ pub(crate) async fn suit_package(call: Call<'_>, package: &mut PackageRequest) -
     let id = &package.product_id;
     let Some(offer) = catalog::find(call, &[id]).await?.remove(id) else { return Ok(()) };
     let own = formats::of_package(&offer.product, &purchase::package(package));
-    for inline in package.creatives.iter_mut().flatten() {
-        let creative: CreativeToSync = stored::twin(&*inline)?;
-        if formats::fitting(own.clone(), &creative, "").is_err()
-            && let Some((slot, asset)) =
-                own.iter().find_map(|format| placeholder(format, &creative))
-        {
-            inline.assets.insert(slot, asset.into());
-            call.touched_overlay();
-        }
-    }
+    add_placeholders(call, &own, package.creatives.as_deref_mut().unwrap_or_default())?;
     if discovery::seeded(call, &[offer.adapter_id()]).await?.is_empty() {
         return Ok(());
     }

@@ -5,7 +5,9 @@ use serde_json::Value;
 use crate::Result;
 use crate::controller::creatives::{add_placeholders, suit_package};
 use crate::controller::json::Object;
+use crate::domain::formats;
 use crate::server::{Call, Registry};
+use crate::services::sales::ledger::Ledger;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
 use crate::types::{CreateMediaBuyRequest, Tool, UpdateMediaBuyRequest};
 
@@ -55,8 +57,14 @@ pub(super) async fn update(
     for package in request.new_packages.iter_mut().flatten() {
         suit_package(call, package).await?;
     }
-    for inline in request.packages.iter_mut().flatten().filter_map(|own| own.creatives.as_mut()) {
-        add_placeholders(call, inline).await?;
+    for update in request.packages.iter_mut().flatten() {
+        if let Some(inline) = &mut update.creatives
+            && let Some(buy) = Ledger::of(call).get(&request.media_buy_id).await?
+            && let Some(own) = buy.package(&update.package_id)
+            && let Some(offer) = buy.offer(own)
+        {
+            add_placeholders(call, &formats::of_package(&offer.product, &own.package), inline)?;
+        }
     }
     Ok(request)
 }
