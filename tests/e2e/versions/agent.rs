@@ -11,7 +11,14 @@ use serde_json::{Value, json};
 struct Parrot(Arc<Mutex<Option<Value>>>);
 
 impl Parrot {
-    fn say<T: Tool>(&self) -> Reply<T> {
+    fn say<T: Tool>(&self, cx: &Ctx<Self>) -> Reply<T> {
+        // The SDK looks up the product of a buy before it calls the buy's own handler.
+        if T::INFO.name == "get_products" && cx.wanted_products().is_some() {
+            let products = [adcp_tests::buyer::product("ctv")];
+            return done(T::Output::from_value(
+                &json!({ "products": products, "cache_scope": "public" }),
+            )?);
+        }
         let answer = self.0.lock().take().ok_or_else(|| Error::new("X_SILENT", "no answer"))?;
         done(
             T::Output::from_value(&answer)
@@ -35,8 +42,8 @@ macro_rules! domain {
     ($Domain:ident { $($Tool:ident $method:ident $Request:ident $summary:literal;)* }) => {
         #[adcp::platform]
         impl $Domain for Parrot {
-            $(async fn $method(&self, _: $Request, _: &Ctx<Self>) -> Reply<$Tool> {
-                self.say()
+            $(async fn $method(&self, _: $Request, cx: &Ctx<Self>) -> Reply<$Tool> {
+                self.say(cx)
             })*
         }
     };

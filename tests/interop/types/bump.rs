@@ -171,6 +171,10 @@ fn rename(schema: &mut Value) {
                     }
                 }
             }
+            if let Some(Value::String(target)) = keywords.get_mut("$ref") {
+                let parts = target.split('/').map(|part| renamed(part).unwrap_or(part.to_owned()));
+                *target = parts.collect::<Vec<_>>().join("/");
+            }
             keywords.values_mut().for_each(rename);
         }
         _ => {}
