@@ -100,8 +100,6 @@ phases:
     title: Cancel the buy
     steps:
       - id: cancel
-        title: Cancel the buy
+        title: Ask for the cancellation, which the seller's staff may have to make
         task: update_media_buy
         sample_request: { account: $context.sandbox_account, media_buy_id: $context.bought, canceled: true }
-        context_outputs:
-          - { key: canceled, path: task_completion.media_buy_id }

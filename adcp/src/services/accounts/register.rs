@@ -264,14 +264,14 @@ mod without_status {
     pub fn serialize<S: Serializer>(settings: &Settings, to: S) -> Result<S::Ok, S::Error> {
         let mut value = settings.to_value();
         if let Some(fields) = value.as_object_mut() {
-            fields.shift_remove(field!(AccountInfo.status));
+            fields.shift_remove(field!(SyncedAccount.status));
         }
         value.serialize(to)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Settings, D::Error> {
         let mut fields = Map::<String, Value>::deserialize(from)?;
-        fields.insert(field!(AccountInfo.status).into(), PLACEHOLDER.to_value());
+        fields.insert(field!(SyncedAccount.status).into(), PLACEHOLDER.to_value());
         Settings::from_value(&fields.into()).map_err(D::Error::custom)
     }
 }
