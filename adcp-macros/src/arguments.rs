@@ -19,6 +19,7 @@ pub struct Arguments {
 pub struct Job {
     pub path: TypePath,
     pub name: String,
+    pub is_timer: bool,
 }
 
 impl Parse for Job {
@@ -30,7 +31,7 @@ impl Parse for Job {
                 path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
             }
         };
-        Ok(Job { path, name })
+        Ok(Job { path, name, is_timer: false })
     }
 }
 
@@ -45,11 +46,14 @@ impl Arguments {
                 return Ok(());
             } else if keyword == "jobs" {
                 arguments.jobs.extend(list(meta.input)?);
+            } else if keyword == "timers" {
+                let timers = list(meta.input)?.into_iter();
+                arguments.jobs.extend(timers.map(|own| Job { is_timer: true, ..own }));
             } else if keyword == "domains" {
                 arguments.domains = Some(list(meta.input)?);
             } else {
                 return Err(meta.error(
-                    "unknown argument; expected `jobs(..)`, `domains(..)` or `crate = path`",
+                    "unknown argument; expected `jobs(..)`, `timers(..)`, `domains(..)` or `crate = path`",
                 ));
             }
             arguments.platform_only.push(keyword);

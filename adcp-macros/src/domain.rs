@@ -4,7 +4,7 @@ use quote::quote;
 use syn::{ImplItem, parse_quote};
 
 use crate::fields::Declared;
-use crate::{Expansion, signature};
+use crate::{Expansion, signature, steps};
 
 pub fn expand(expansion: &mut Expansion, name: &str) {
     let sdk = expansion.sdk.clone();
@@ -14,8 +14,12 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
     let mut written = Vec::new();
     let mut markers = Vec::new();
     let mut declarations = Vec::new();
+    let mut with_steps = Vec::new();
     let methods = expansion.block.items.iter_mut().filter_map(|item| match item {
-        ImplItem::Fn(method) => Some(Declared::take(&mut method.attrs, &mut expansion.errors)),
+        ImplItem::Fn(method) => {
+            with_steps.extend(steps::take(method).then(|| method.sig.ident.to_string()));
+            Some(Declared::take(&mut method.attrs, &mut expansion.errors))
+        }
         _ => None,
     });
     let mut declared = methods.collect::<Vec<_>>().into_iter();
@@ -48,6 +52,12 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
         });
     }
     expansion.beside.extend(markers);
+    // A hold and a controller's scenario have no journal, so a step there is a plain call.
+    if !with_steps.is_empty() && !["Holds", "Controller"].contains(&name) {
+        expansion.block.items.push(parse_quote! {
+            const METHODS_WITH_STEPS: &'static [&'static str] = &[#(#with_steps),*];
+        });
+    }
     if !declarations.is_empty() {
         expansion.block.items.push(parse_quote! {
             const DECLARED_FIELDS: &'static [(&'static str, &'static [#sdk::platform::__private::Declaration])] =

@@ -9,6 +9,7 @@ mod fields;
 mod platform;
 mod resume;
 mod signature;
+mod steps;
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
@@ -24,6 +25,7 @@ use arguments::Arguments;
 /// | argument | on | meaning |
 /// |---|---|---|
 /// | `jobs(A, B = "name")` | `Platform` | the jobs that handlers defer, each stored under its type's name or the given one |
+/// | `timers(A, B = "name")` | `Platform` | the timers that handlers set, named likewise |
 /// | `domains(Sales, ..)` | `Platform` | the domain traits that a generic platform implements |
 /// | `crate = path` | any | where the SDK is, if it is reached through another crate |
 ///
@@ -34,6 +36,8 @@ use arguments::Arguments;
 /// | `#[applies(pacing, packages(start_time))]` | the handler sends these to the upstream |
 /// | `#[by_hand(canceled)]` | the seller's staff carry these out, while the buyer waits on a task |
 /// | `#[refuses(paused)]` | the upstream cannot do these, though a handler gets them by default |
+///
+/// A method that calls `cx.step` makes every write in a step. One that calls it only through other functions says so with `#[steps]`.
 #[proc_macro_attribute]
 pub fn platform(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = Tokens::from(item);
@@ -77,7 +81,11 @@ impl Expansion<'_> {
         for keyword in &arguments.platform_only {
             self.fail(keyword, format!("`{keyword}(..)` belongs on the `Platform` impl"));
         }
-        if name == "Resume" { resume::expand(self) } else { domain::expand(self, &name) }
+        match name.as_str() {
+            "Resume" => resume::expand(self),
+            "Timer" => signature::require_async(self),
+            name => domain::expand(self, name),
+        }
     }
 
     fn fail(&mut self, at: impl ToTokens, message: impl std::fmt::Display) {

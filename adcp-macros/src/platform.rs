@@ -20,7 +20,7 @@ pub fn expand(expansion: &mut Expansion, arguments: &Arguments) {
     }
 
     let mut additions = Vec::new();
-    for (index, Job { path, name }) in arguments.jobs.iter().enumerate() {
+    for (index, Job { path, name, is_timer }) in arguments.jobs.iter().enumerate() {
         if arguments.jobs[..index].iter().any(|earlier| earlier.name == *name) {
             expansion.fail(
                 path,
@@ -35,7 +35,10 @@ pub fn expand(expansion: &mut Expansion, arguments: &Arguments) {
             quote!(const NAME: &'static str = #name;),
         );
         expansion.beside.extend(listed);
-        additions.push(quote_spanned!(path.span()=> __routes.job::<#path>();));
+        additions.push(match is_timer {
+            true => quote_spanned!(path.span()=> __routes.timer::<#path>();),
+            false => quote_spanned!(path.span()=> __routes.job::<#path>();),
+        });
     }
 
     // Under generic bounds the search could miss a trait whose impl has other bounds, so they must be named.

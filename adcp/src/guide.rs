@@ -24,6 +24,10 @@ pub mod command_line {}
 #[doc = include_str!("../docs/mock-server.md")]
 pub mod mock_server {}
 
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/steps.md")]
+pub mod steps {}
+
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/modes.md")]
 pub mod modes {}

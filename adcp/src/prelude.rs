@@ -10,7 +10,7 @@ pub use crate::{Error, Money, Result};
 pub use crate::{
     platform::{
         Account, AccountKey, Caller, Ctx, HeldClaim, Platform, Reply, Resume, Settlement, TestOnly,
-        done, needs_input, specialisms::*,
+        Timer, done, needs_input, specialisms::*,
     },
     server::{ApiKeys, Config, Directory, Server},
     upstream::{Http, NoUpstream},

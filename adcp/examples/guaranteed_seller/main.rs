@@ -18,7 +18,7 @@ use adcp::selling::{ManualQueue, ManualWork, changes};
 use adcp::terms::{Policy, days, percent_remaining};
 use orders::{Approval, Orders};
 use publisher::Catalog;
-use publisher::creatives::Creatives;
+use publisher::creatives::{self, Creatives};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -68,7 +68,7 @@ impl Platform for Seller {
         Ok(account.with_header("X-Network-Code", &found.tenant))
     }
 
-    /// The ad server makes one order for one key, so a request whose outcome was lost may run again.
+    /// Settles a claim that has no steps, as one from store format 1. The ad server makes one order for one key.
     async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
         Ok(Settlement::repeatable())
     }
@@ -88,16 +88,17 @@ impl Sales for Seller {
     }
 
     #[refuses(paused, packages(paused))]
+    #[steps]
     async fn create_media_buy(
         &self,
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
-        let (orders, creatives) = (orders(cx), creatives(cx).await?);
-        let order = orders.place(&req, cx, &creatives).await?;
-        let approval = order.approval();
+        let orders = orders(cx);
+        let approval = orders.place(&req).await?;
         // A small order is approved within moments, so its buyer need not come back for it.
-        for _ in 0..if order.budget > APPROVAL_ABOVE { 0 } else { 3 } {
+        let is_large = req.total_budget.is_some_and(|total| total.amount > APPROVAL_ABOVE);
+        for _ in 0..if is_large { 0 } else { 3 } {
             match orders.approved(&approval).await {
                 Ok(Some(booked)) => return done(booked),
                 Err(error) if !error.is_transient() => return Err(error),
@@ -109,6 +110,7 @@ impl Sales for Seller {
 
     #[by_hand(name, paused, canceled, start_time, end_time, total_budget, invoice_recipient)]
     #[by_hand(packages(budget, paused, canceled))]
+    #[steps]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,
@@ -118,7 +120,7 @@ impl Sales for Seller {
         let orders = orders(cx);
         let order = orders.get(&req.media_buy_id).await?;
         if changes(&req) == ["packages.creative_assignments"]
-            && orders.add_creatives(&order, &req, &creatives(cx).await?).await?
+            && orders.add_creatives(&order, &req, &Creatives::load(cx).await?).await?
         {
             return done(UpdateMediaBuySuccess::new(req.media_buy_id, 1));
         }
@@ -130,7 +132,7 @@ impl Sales for Seller {
         req: GetMediaBuysRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
-        done(orders(cx).page(&req, &creatives(cx).await?).await?)
+        done(orders(cx).page(&req, &Creatives::load(cx).await?).await?)
     }
 
     async fn get_media_buy_delivery(
@@ -154,13 +156,14 @@ impl Sales for Seller {
 
 #[adcp::platform]
 impl Creative for Seller {
+    #[steps]
     #[applies(dry_run)]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        done(creatives(cx).await?.sync(&req).await?)
+        done(creatives::sync(&req, cx).await?)
     }
 
     async fn list_creatives(
@@ -168,14 +171,13 @@ impl Creative for Seller {
         _: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        done(creatives(cx).await?.list())
+        done(Creatives::load(cx).await?.list())
     }
 }
 
 #[adcp::platform]
 impl Resume<Approval> for Seller {
     async fn resume(&self, approval: Approval, cx: &Ctx<Self>) -> Reply<CreateMediaBuy> {
-        orders(cx).catch_up(&approval, cx).await?;
         match orders(cx).approved(&approval).await? {
             Some(booked) => done(booked),
             None => cx.defer(approval),
@@ -191,11 +193,7 @@ impl Resume<ManualWork> for Seller {
 }
 
 fn orders(cx: &Ctx<Seller>) -> Orders<'_> {
-    Orders { upstream: cx.upstream(), advertiser: cx.holder() }
-}
-
-async fn creatives(cx: &Ctx<Seller>) -> Result<Creatives<'_>> {
-    Creatives::load(cx.upstream(), cx.holder()).await
+    Orders { cx, upstream: cx.upstream(), advertiser: cx.holder() }
 }
 
 #[tokio::main]

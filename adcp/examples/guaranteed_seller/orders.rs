@@ -19,7 +19,7 @@ pub struct Order {
     status: String,
     approval_task_id: Option<String>,
     rejection_reason: Option<String>,
-    pub budget: f64,
+    budget: f64,
     pub currency: String,
     pub created_at: DateTime,
     updated_at: DateTime,
@@ -27,7 +27,7 @@ pub struct Order {
     line_items: Vec<LineItem>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct LineItem {
     line_item_id: String,
     product_id: String,
@@ -57,8 +57,8 @@ struct LineReport {
 }
 
 impl Order {
-    pub fn approval(&self) -> Approval {
-        Approval { order: self.order_id.clone(), task: self.approval_task_id.clone() }
+    fn approval(self) -> Approval {
+        Approval { order: self.order_id, task: self.approval_task_id }
     }
 
     fn is_waiting(&self) -> bool {
@@ -77,7 +77,7 @@ impl Order {
     }
 
     /// The ad server keeps no revisions, so this says 1 and the SDK counts them.
-    fn state(&self, creatives: &Creatives<'_>) -> MediaBuyState {
+    fn state(&self, creatives: &Creatives) -> MediaBuyState {
         let packages = self.line_items.iter().map(|line| {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
@@ -93,6 +93,7 @@ impl Order {
 }
 
 pub struct Orders<'a> {
+    pub cx: &'a Ctx<crate::Seller>,
     pub upstream: &'a Http,
     pub advertiser: String,
 }
@@ -130,7 +131,7 @@ impl Orders<'_> {
     pub async fn page(
         &self,
         req: &GetMediaBuysRequest,
-        creatives: &Creatives<'_>,
+        creatives: &Creatives,
     ) -> Result<GetMediaBuysResponse> {
         let asked = req.pagination.as_deref().cloned().unwrap_or_default();
         let (mut page, size) = (Vec::new(), asked.max_results.unwrap_or(50) as usize);
@@ -150,19 +151,15 @@ impl Orders<'_> {
         Ok(GetMediaBuysResponse::new(page).pagination(PaginationResponse::new(false)))
     }
 
-    /// Makes the order and its line items. The ad server makes each only once for one `key`.
-    pub async fn place(
-        &self,
-        req: &CreateMediaBuyRequest,
-        cx: &Ctx<crate::Seller>,
-        creatives: &Creatives<'_>,
-    ) -> Result<Order> {
+    /// Makes the order and its line items. The ad server cannot cancel an order, so no step has an undo.
+    pub async fn place(&self, req: &CreateMediaBuyRequest) -> Result<Approval> {
+        let (cx, creatives) = (self.cx, Creatives::of_order(self.cx).await?);
         let total = req
             .total_budget
             .as_ref()
             .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
         // An order has no fields for its flight, reservation or terms, so the approver reads those in its name.
-        let (start, key) = (req.start_time.to_value(), cx.idempotency_key());
+        let (start, key) = (req.start_time.to_value(), cx.idempotency_key().unwrap_or_default());
         let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
         let mut name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
         for (index, line) in cx.order().lines().enumerate() {
@@ -176,31 +173,34 @@ impl Orders<'_> {
             "name": name, "advertiser_id": self.advertiser, "client_request_id": key,
             "budget": total.amount, "currency": total.currency,
         });
-        let order: Order = self.upstream.post(["v1", "orders"], &new).await?;
-        for (index, asked) in cx.order().lines().enumerate() {
-            let key = key.map(|key| format!("{key}-{index}"));
+        // The ad server makes one order for one key, so a write whose outcome was lost can be sent again.
+        let book = async || self.upstream.post(["v1", "orders"], &new).await.map(Order::approval);
+        let approval = cx.step("order", book).repeatable().await?;
+        for (index, (asked, creatives)) in cx.order().lines().zip(creatives).enumerate() {
+            let key = format!("{key}-{index}");
             let new = json!({ "product_id": asked.product_id, "budget": asked.budget.to_f64(), "client_request_id": key });
-            let line: LineItem =
-                self.upstream.post(["v1", "orders", &order.order_id, "lineitems"], &new).await?;
-            self.attach(&order, &line, creatives.ids(&asked.package.creative_assignments)).await?;
+            let line = cx
+                .step(("line item", index), || {
+                    self.upstream.post(["v1", "orders", &approval.order, "lineitems"], &new)
+                })
+                .find(async || {
+                    Ok(self.get(&approval.order).await?.line_items.into_iter().nth(index))
+                })
+                .repeatable()
+                .await?;
+            self.attach(&approval.order, &line, creatives).await?;
         }
-        Ok(order)
+        Ok(approval)
     }
 
-    /// Attaches the assigned creatives that the buyer has synced while the order waits.
-    pub async fn catch_up(&self, approval: &Approval, cx: &Ctx<crate::Seller>) -> Result<()> {
-        let (order, creatives) = (self.get(&approval.order).await?, crate::creatives(cx).await?);
-        for (line, asked) in order.line_items.iter().zip(cx.order().lines()) {
-            self.attach(&order, line, creatives.ids(&asked.package.creative_assignments)).await?;
-        }
-        Ok(())
-    }
-
-    async fn attach(&self, order: &Order, line: &LineItem, creatives: Vec<&str>) -> Result<()> {
-        let path =
-            ["v1", "orders", &order.order_id, "lineitems", &line.line_item_id, "creative-attach"];
-        for id in creatives.into_iter().filter(|id| line.creative_ids.iter().all(|own| own != id)) {
-            self.upstream.post::<LineItem>(path, &json!({ "creative_id": id })).await?;
+    async fn attach(&self, order: &str, line: &LineItem, creatives: Vec<String>) -> Result<()> {
+        let path = ["v1", "orders", order, "lineitems", &line.line_item_id, "creative-attach"];
+        for id in creatives.iter().filter(|id| !line.creative_ids.contains(id)) {
+            let attach = || self.upstream.post::<LineItem>(path, &json!({ "creative_id": id }));
+            self.cx
+                .step(("attachment", format!("{id} to {}", line.line_item_id)), attach)
+                .repeatable()
+                .await?;
         }
         Ok(())
     }
@@ -210,7 +210,7 @@ impl Orders<'_> {
         &self,
         order: &Order,
         req: &UpdateMediaBuyRequest,
-        creatives: &Creatives<'_>,
+        creatives: &Creatives,
     ) -> Result<bool> {
         let mut additions = Vec::new();
         for update in
@@ -222,14 +222,14 @@ impl Orders<'_> {
                 .iter()
                 .find(|line| update.package_id == line.line_item_id.as_str())
             {
-                Some(line) if line.creative_ids.iter().all(|id| wanted.contains(&id.as_str())) => {
+                Some(line) if line.creative_ids.iter().all(|id| wanted.contains(id)) => {
                     additions.push((line, wanted))
                 }
                 _ => return Ok(false),
             }
         }
         for (line, wanted) in additions {
-            self.attach(order, line, wanted).await?;
+            self.attach(&order.order_id, line, wanted).await?;
         }
         Ok(true)
     }

@@ -15,7 +15,7 @@ use adcp::prelude::*;
 use adcp::selling::{ManualQueue, ManualWork, changes};
 use orders::Orders;
 use publisher::Catalog;
-use publisher::creatives::Creatives;
+use publisher::creatives::{self, Creatives};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -54,7 +54,7 @@ impl Platform for Seller {
         Ok(account.with_header("X-Network-Code", &found.tenant))
     }
 
-    /// The ad server makes one order for one key, so a request whose outcome was lost may run again.
+    /// Settles a claim that has no steps, as one from store format 1. The ad server makes one order for one key.
     async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
         Ok(Settlement::repeatable())
     }
@@ -77,13 +77,13 @@ impl Sales for Seller {
 
     #[applies(pacing)]
     #[refuses(paused, packages(paused))]
+    #[steps]
     async fn create_media_buy(
         &self,
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
-        let creatives = creatives(cx).await?;
-        done(orders(cx).place(&req, cx.order(), &creatives, cx.idempotency_key()).await?.booked())
+        done(orders(cx).place(&req).await?)
     }
 
     #[applies(canceled, pacing)]
@@ -92,6 +92,7 @@ impl Sales for Seller {
     #[refuses(packages(creatives(status, weight, placement_refs, placement_ids)))]
     #[refuses(packages(creative_assignments(weight, placement_refs, placement_ids)))]
     #[refuses(packages(creative_assignments(rotation_mode, group_id, sequence_position)))]
+    #[steps]
     async fn update_media_buy(
         &self,
         req: UpdateMediaBuyRequest,
@@ -121,7 +122,7 @@ impl Sales for Seller {
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
         let found = orders(cx).find(req.media_buy_ids.as_deref()).await?;
-        let creatives = creatives(cx).await?;
+        let creatives = Creatives::load(cx).await?;
         done(GetMediaBuysResponse::new(found.iter().map(|order| order.state(&creatives))))
     }
 
@@ -136,13 +137,14 @@ impl Sales for Seller {
 
 #[adcp::platform]
 impl Creative for Seller {
+    #[steps]
     #[applies(dry_run)]
     async fn sync_creatives(
         &self,
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        done(creatives(cx).await?.sync(&req).await?)
+        done(creatives::sync(&req, cx).await?)
     }
 
     async fn list_creatives(
@@ -150,7 +152,7 @@ impl Creative for Seller {
         _: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        done(creatives(cx).await?.list())
+        done(Creatives::load(cx).await?.list())
     }
 }
 
@@ -162,11 +164,7 @@ impl Resume<ManualWork> for Seller {
 }
 
 fn orders(cx: &Ctx<Seller>) -> Orders<'_> {
-    Orders { upstream: cx.upstream(), advertiser: cx.holder() }
-}
-
-async fn creatives(cx: &Ctx<Seller>) -> Result<Creatives<'_>> {
-    Creatives::load(cx.upstream(), cx.holder()).await
+    Orders { cx, upstream: cx.upstream(), advertiser: cx.holder() }
 }
 
 #[tokio::main]

@@ -1,5 +1,6 @@
 //! An advertiser's orders on the auction platform. An order is a media buy, and a line item a package.
 
+use adcp::platform::Ctx;
 use adcp::types::*;
 use adcp::upstream::Http;
 use adcp::{Error, Result};
@@ -71,14 +72,14 @@ impl Order {
         }
     }
 
-    pub fn booked(&self) -> CreateMediaBuySuccess {
+    fn booked(self) -> CreateMediaBuySuccess {
         let packages = self.line_items.iter().map(|line| Package::new(line.line_item_id.as_str()));
         CreateMediaBuySuccess::new(self.order_id.as_str(), self.created_at.clone(), 1, packages)
             .media_buy_status(self.status())
     }
 
     /// The platform keeps no revisions, so this says 1 and the SDK counts them.
-    pub fn state(&self, creatives: &Creatives<'_>) -> MediaBuyState {
+    pub fn state(&self, creatives: &Creatives) -> MediaBuyState {
         let package = |line: &LineItem| {
             PackageState::new(line.line_item_id.as_str())
                 .product_id(line.product_id.as_str())
@@ -103,6 +104,7 @@ impl Order {
 }
 
 pub struct Orders<'a> {
+    pub cx: &'a Ctx<crate::Seller>,
     pub upstream: &'a Http,
     pub advertiser: String,
 }
@@ -127,35 +129,31 @@ impl Orders<'_> {
         found.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))
     }
 
-    /// Makes the order with its line items. The platform makes it only once for one `key`.
-    pub async fn place(
-        &self,
-        req: &CreateMediaBuyRequest,
-        bought: &adcp::selling::Order,
-        creatives: &Creatives<'_>,
-        key: Option<&str>,
-    ) -> Result<Order> {
+    /// Makes the order with its line items. The platform makes it only once for one key.
+    pub async fn place(&self, req: &CreateMediaBuyRequest) -> Result<CreateMediaBuySuccess> {
         let Some(total) = req.total_budget.as_ref().filter(|total| total.amount > 0.0) else {
             return Err(Error::new(ErrorCode::BudgetTooLow, "a buy needs a budget").at("/packages"));
         };
-        let line = |line: adcp::selling::Line<'_>| {
-            let creatives = creatives.ids(&line.package.creative_assignments);
-            json!({ "product_id": line.product_id, "budget": line.budget.to_f64(), "creative_ids": creatives })
-        };
+        let (cx, creatives) = (self.cx, Creatives::of_order(self.cx).await?);
+        let line = |(line, creatives): (adcp::selling::Line<'_>, Vec<String>)| json!({ "product_id": line.product_id, "budget": line.budget.to_f64(), "creative_ids": creatives });
         // A repeated request must have the same body, so "asap" is not sent as the present time.
         let start = Some(&req.start_time).filter(|start| **start != StartTiming::Asap);
         let new = json!({
             "name": req.name.as_ref().unwrap_or(&req.brand.domain),
-            "advertiser_id": self.advertiser, "client_request_id": key,
+            "advertiser_id": self.advertiser, "client_request_id": cx.idempotency_key(),
             "budget": total.amount, "currency": total.currency, "pacing": req.pacing,
             "flight_start": start, "flight_end": req.end_time,
-            "line_items": bought.lines().map(line).collect::<Vec<_>>(),
+            "line_items": cx.order().lines().zip(creatives).map(line).collect::<Vec<_>>(),
         });
-        self.upstream.post(["v1", "orders"], &new).await
+        let book = async || self.upstream.post(["v1", "orders"], &new).await.map(Order::booked);
+        cx.step("order", book).repeatable().await
     }
 
     pub async fn edit(&self, order: &Order, fields: Value) -> Result<()> {
-        self.upstream.patch::<Order>(["v1", "orders", &order.order_id], &fields).await.map(drop)
+        let edit = async || {
+            self.upstream.patch::<Order>(["v1", "orders", &order.order_id], &fields).await.map(drop)
+        };
+        self.cx.step("edit", edit).repeatable().await
     }
 
     /// Refuses a new budget that, by today's forecast, would win no auctions.

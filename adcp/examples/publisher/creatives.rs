@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use adcp::types::*;
-use adcp::upstream::Http;
-use adcp::{Error, Result};
-use serde::Deserialize;
+use adcp::prelude::*;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::formats;
+use crate::Seller;
 
-#[derive(Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Stored {
     creative_id: String,
     name: String,
@@ -38,24 +37,26 @@ impl Stored {
 }
 
 /// The newest version of each creative. The upstream cannot edit one, so a change is a new one.
-pub struct Creatives<'a> {
-    upstream: &'a Http,
-    advertiser: String,
+pub struct Creatives {
     by_name: BTreeMap<String, Stored>,
     /// The name of every version, by its id in the upstream.
     names: BTreeMap<String, String>,
 }
 
-impl<'a> Creatives<'a> {
-    pub async fn load(upstream: &'a Http, advertiser: String) -> Result<Self> {
-        let all: Everyones = upstream.get(["v1", "creatives"]).await?;
-        let own = all.creatives.into_iter().filter(|stored| stored.advertiser_id == advertiser);
-        let (mut by_name, mut names) = (BTreeMap::new(), BTreeMap::new());
-        for stored in own {
+impl Creatives {
+    pub async fn load(cx: &Ctx<Seller>) -> Result<Self> {
+        let (all, advertiser): (Everyones, _) =
+            (cx.upstream().get(["v1", "creatives"]).await?, cx.holder());
+        let (mut by_name, mut names, mut firsts) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for stored in all.creatives.into_iter().filter(|stored| stored.advertiser_id == advertiser)
+        {
             names.insert(stored.creative_id.clone(), stored.name.clone());
-            by_name.insert(stored.name.clone(), stored);
+            // A version that only brings an earlier one back is that one, which line items may still have.
+            let content = (stored.name.clone(), stored.format_id.clone(), stored.snippet.clone());
+            by_name.insert(stored.name.clone(), firsts.entry(content).or_insert(stored).clone());
         }
-        Ok(Creatives { upstream, advertiser, by_name, names })
+        Ok(Creatives { by_name, names })
     }
 
     /// The creatives that a line item has. One is pending until its newest version is there and may serve.
@@ -70,10 +71,22 @@ impl<'a> Creatives<'a> {
     }
 
     /// The upstream's ids for assignments. One that is not synced yet is assigned again when it is.
-    pub fn ids(&self, assigned: &Option<Vec<CreativeAssignment>>) -> Vec<&str> {
+    pub fn ids(&self, assigned: &Option<Vec<CreativeAssignment>>) -> Vec<String> {
         let stored =
             assigned.iter().flatten().filter_map(|own| self.by_name.get(own.creative_id.as_str()));
-        stored.map(|stored| stored.creative_id.as_str()).collect()
+        stored.map(|stored| stored.creative_id.clone()).collect()
+    }
+
+    /// Those of each package that is bought. They are read in a step, so that a second attempt books the same.
+    pub async fn of_order(cx: &Ctx<Seller>) -> Result<Vec<Vec<String>>> {
+        let read = async || {
+            let all = Creatives::load(cx).await?;
+            Ok(cx.order().lines().map(|line| all.ids(&line.package.creative_assignments)).collect())
+        };
+        if cx.order().lines().all(|line| line.package.creative_assignments.is_none()) {
+            return Ok(cx.order().lines().map(|_| Vec::new()).collect());
+        }
+        cx.step("creatives", read).repeatable().await
     }
 
     pub fn list(&self) -> ListCreativesResponse {
@@ -89,43 +102,61 @@ impl<'a> Creatives<'a> {
             listed,
         )
     }
+}
 
-    /// Before a strict sync the SDK asks for a dry run, so that none is stored if one would fail.
-    pub async fn sync(&self, req: &SyncCreativesRequest) -> Result<SyncCreativesSuccess> {
-        let mut results = Vec::new();
-        for creative in req.creatives.iter().flatten() {
-            results.push(self.store(creative, req.dry_run == Some(true)).await?);
-        }
-        Ok(SyncCreativesSuccess::new(results))
-    }
-
-    async fn store(&self, creative: &CreativeToSync, dry_run: bool) -> Result<SyncedCreative> {
-        let name = creative.creative_id.as_str();
-        let Some(format) = formats::of(creative) else {
-            let message = "no format here has this creative's kind and its size or stated length";
-            let error = Error::new(ErrorCode::FormatNotSupported, message);
-            return Ok(SyncedCreative::new(name, "failed").errors([error]));
-        };
-        let snippet = creative.to_value()["assets"].to_string();
-        let same = |old: &Stored| {
-            old.format_id == format.upstream && old.snippet.as_ref() == Some(&snippet)
-        };
-        let action = match self.by_name.get(name) {
-            Some(old) if same(old) => {
-                return Ok(SyncedCreative::new(name, "unchanged").status(old.status()));
+/// Before a strict sync the SDK asks for a dry run, so that none is stored if one would fail.
+pub async fn sync(req: &SyncCreativesRequest, cx: &Ctx<Seller>) -> Result<SyncCreativesSuccess> {
+    let sent = req.creatives.as_deref().unwrap_or_default();
+    let read = async || {
+        let mut all = Creatives::load(cx).await?.by_name;
+        Ok(sent.iter().map(|own| all.remove(own.creative_id.as_str())).collect())
+    };
+    let earlier: Vec<Option<Stored>> = cx.step("earlier versions", read).repeatable().await?;
+    let mut results = Vec::new();
+    for (creative, old) in sent.iter().zip(earlier) {
+        results.push(match store(creative, old, req.dry_run == Some(true), cx).await {
+            Ok(result) => result,
+            Err(error)
+                if error.is_transient() || *error.code() == ErrorCode::ConfigurationError =>
+            {
+                return Err(error);
             }
-            Some(_) => "updated",
-            None => "created",
-        };
-        if dry_run {
-            return Ok(SyncedCreative::new(name, action));
-        }
-        let new = json!({
-            "name": name, "advertiser_id": self.advertiser, "format_id": format.upstream, "snippet": snippet,
+            Err(error) => SyncedCreative::new(&creative.creative_id, "failed").errors([error]),
         });
-        let stored: Stored = self.upstream.post(["v1", "creatives"], &new).await?;
-        Ok(SyncedCreative::new(name, action)
-            .status(stored.status())
-            .platform_id(stored.creative_id))
     }
+    Ok(SyncCreativesSuccess::new(results))
+}
+
+async fn store(
+    creative: &CreativeToSync,
+    old: Option<Stored>,
+    dry_run: bool,
+    cx: &Ctx<Seller>,
+) -> Result<SyncedCreative> {
+    let name = creative.creative_id.as_str();
+    let message = "no format here has this creative's kind and its size or stated length";
+    let format =
+        formats::of(creative).ok_or_else(|| Error::new(ErrorCode::FormatNotSupported, message))?;
+    let snippet = creative.to_value()["assets"].to_string();
+    let same =
+        |own: &Stored| own.format_id == format.upstream && own.snippet.as_ref() == Some(&snippet);
+    let action = match old {
+        Some(old) if same(&old) => {
+            return Ok(SyncedCreative::new(name, "unchanged").status(old.status()));
+        }
+        Some(_) => "updated",
+        None => "created",
+    };
+    if dry_run {
+        return Ok(SyncedCreative::new(name, action));
+    }
+    let new = json!({
+        "name": name, "advertiser_id": cx.holder(), "format_id": format.upstream, "snippet": snippet,
+    });
+    let stored: Stored = cx
+        .step(("creative", name), || cx.upstream().post(["v1", "creatives"], &new))
+        .find(async || Ok(Creatives::load(cx).await?.by_name.remove(name).filter(same)))
+        .repeatable()
+        .await?;
+    Ok(SyncedCreative::new(name, action).status(stored.status()).platform_id(stored.creative_id))
 }

@@ -45,7 +45,7 @@ impl Controller {
             return Ok(envelope::failure_with(members, version));
         }
         let call = Call { engine, session: &session, tool: ComplyTestController::INFO, input };
-        match engine.guarded(call, run(self, call)).await? {
+        match engine.guarded(call.scope(), run(self, call)).await? {
             Ok(mut members) => {
                 members["success"] = true.into();
                 let sealed = envelope::seal(call, &members)?;

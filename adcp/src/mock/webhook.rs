@@ -81,6 +81,7 @@ async fn post(
         .tls_backend_preconfigured(tls)
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()
+        .no_gzip()
         .timeout(TIMEOUT)
         .build()?;
     let response = client.post(url).headers(headers).body(js::stringify(payload)).send().await?;

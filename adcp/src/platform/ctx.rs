@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Account, Caller, Platform, Records, Scope, TaskRef};
-use crate::Result;
 use crate::mode::{Live, Mode, ModeTag, Proof};
-use crate::upstream::{Upstream, Usage};
+use crate::types::{Tool, Wire};
+use crate::upstream::{Connected, Upstream, Usage};
 use crate::wire::Version;
+use crate::{Error, Result};
 
 /// Marks a context that may be in any mode.
 #[derive(Debug)]
@@ -32,8 +33,6 @@ impl MayBeLive for AnyMode {}
 pub struct Ctx<P: Platform, S = AnyMode> {
     account: Arc<Account<P>>,
     upstream: Arc<P::Upstream>,
-    /// Whether the client reports its writes.
-    watched: bool,
     scope: Arc<Scope>,
     state: PhantomData<S>,
 }
@@ -41,19 +40,18 @@ pub struct Ctx<P: Platform, S = AnyMode> {
 impl<P: Platform> Ctx<P> {
     pub(crate) fn new(
         account: Arc<Account<P>>,
-        client: Arc<P::Upstream>,
+        (client, meter): Connected<P::Upstream>,
         scope: Arc<Scope>,
     ) -> Result<Self> {
-        let scoped = client
-            .for_request(&Usage { headers: account.headers.clone()?, trail: scope.trail.clone() });
-        let watched = scoped.is_some();
-        Ok(Ctx {
-            account,
-            upstream: scoped.map_or(client, Arc::new),
-            watched,
-            scope,
-            state: PhantomData,
-        })
+        let usage = Usage { headers: account.headers.clone()?, trail: scope.trail.clone(), meter };
+        let upstream = match client.for_request(&usage) {
+            Some(scoped) => Arc::new(scoped),
+            None if P::Upstream::REPORTS_CALLS => {
+                return Err(Error::config("a client that reports its calls needs `for_request`"));
+            }
+            None => client,
+        };
+        Ok(Ctx { account, upstream, scope, state: PhantomData })
     }
 
     /// This context as a test one, unless it is live.
@@ -61,7 +59,6 @@ impl<P: Platform> Ctx<P> {
         self.mode().is_test().then(|| Ctx {
             account: self.account.clone(),
             upstream: self.upstream.clone(),
-            watched: self.watched,
             scope: self.scope.clone(),
             state: PhantomData,
         })
@@ -71,7 +68,7 @@ impl<P: Platform> Ctx<P> {
 impl<P: Platform, S> Ctx<P, S> {
     /// The client for the upstream of the account's mode.
     pub fn upstream(&self) -> &P::Upstream {
-        if !self.watched {
+        if !P::Upstream::REPORTS_CALLS {
             self.scope.trail.may_have_written();
         }
         &self.upstream
@@ -141,6 +138,12 @@ impl<P: Platform, S> Ctx<P, S> {
     /// The task that this request becomes if it is deferred. Give it to an upstream that will call back.
     pub fn task(&self) -> &TaskRef {
         self.scope.task()
+    }
+
+    /// In a job, the request of the tool `T` that its handler was called for, as the buyer sent it.
+    pub fn request<T: Tool>(&self) -> Option<T::Request> {
+        let frame = self.scope.request.get().filter(|frame| frame.tool == T::INFO.name)?;
+        Wire::from_slice(frame.input.as_bytes()).ok()
     }
 
     /// The account's records of one kind in the server's store, for what the upstream cannot hold.

@@ -34,6 +34,9 @@ macro_rules! domain_trait {
             #[doc(hidden)]
             const DECLARED_FIELDS: Declarations = &[];
 
+            #[doc(hidden)]
+            const METHODS_WITH_STEPS: &'static [&'static str] = &[];
+
             $(
                 #[doc = $summary]
                 fn $method(&self, request: types::$Request, cx: &Ctx<Self>) -> impl Future<Output = Reply<tools::$Tool>> + Send {
@@ -47,7 +50,8 @@ macro_rules! domain_trait {
             fn add(routes: &mut Routes<P>) {
                 $(if const { wrote(<P as $Domain>::ADD_THE_ADCP_PLATFORM_ATTRIBUTE, stringify!($method)) } {
                     let declared = declared(<P as $Domain>::DECLARED_FIELDS, stringify!($method));
-                    routes.tool::<tools::$Tool>(declared, |platform, request, cx| {
+                    let has_steps = wrote(<P as $Domain>::METHODS_WITH_STEPS, stringify!($method));
+                    routes.tool::<tools::$Tool>(declared, has_steps, |platform, request, cx| {
                         start(request, |request| <P as $Domain>::$method(platform, request, cx))
                     });
                 })*
@@ -126,7 +130,7 @@ mod controller {
     impl<P: Controller> Domain<P> for super::domain::Controller {
         fn add(routes: &mut Routes<P>) {
             (routes.scenarios, routes.replaces_scenarios) = (P::SCENARIOS, P::REPLACES_DEFAULTS);
-            routes.tool::<ComplyTestController>(&[], |platform, request, cx| {
+            routes.tool::<ComplyTestController>(&[], false, |platform, request, cx| {
                 start(request, async |request| {
                     let cx = cx.test_only().ok_or_else(|| {
                         crate::Error::internal("a live account reached the controller")

@@ -16,7 +16,8 @@ use crate::{Error, Result};
 /// Continues the deferred job `J`.
 ///
 /// A job is plain data. It is stored, and resumed with a new context for the same account in the same mode,
-/// perhaps on another node or after a restart. It runs at least once, so its writes must bear repeating.
+/// perhaps on another node or after a restart. It runs at least once, so its writes go in
+/// [steps](Ctx::step) or must bear repeating.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot resume `{J}`",
     note = "add `#[adcp::platform] impl Resume<{J}> for {Self}`"
@@ -51,7 +52,7 @@ impl<T> ReplyOf for Reply<T> {
 }
 
 /// A job to store, and what the buyer sees meanwhile.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Deferred {
     /// None for a task that is ended from outside.
     pub job: Option<Job>,
@@ -61,6 +62,8 @@ pub(crate) struct Deferred {
     pub percentage: Option<f64>,
     /// The calls that the buyer's own was delegated to, innermost first.
     pub frames: Vec<Frame>,
+    /// Whether the request ran out of time, and its task goes on from its journal.
+    pub continues: bool,
 }
 
 impl Deferred {
@@ -72,6 +75,7 @@ impl Deferred {
             message: None,
             percentage: None,
             frames: Vec::new(),
+            continues: false,
         }
     }
 }

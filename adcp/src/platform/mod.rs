@@ -4,16 +4,21 @@ mod account;
 mod caller;
 mod ctx;
 mod domains;
+pub(crate) mod faults;
 #[cfg(feature = "media-buy")]
 mod holds;
 mod job;
+pub(crate) mod journal;
 mod key;
+mod origin;
 mod records;
 mod reply;
 mod routes;
 mod scope;
 mod settlement;
 pub mod specialisms;
+mod steps;
+pub(crate) mod timer;
 #[cfg(feature = "media-buy")]
 pub(crate) mod wanted;
 
@@ -30,13 +35,18 @@ pub use reply::{Answer, Reply, done, needs_input};
 pub use routes::Handles;
 pub use settlement::{HeldClaim, Settlement};
 pub use specialisms::Specialism;
+pub use steps::{DurableStep, StepName};
+pub use timer::Timer;
 
 pub(crate) use account::Identity;
+pub(crate) use faults::Fault;
 pub(crate) use job::{Deferred, Frame, Job};
+pub(crate) use origin::Origin;
 pub(crate) use reply::{Output, Step};
-pub(crate) use routes::{Erased, Reader, Routes};
+pub(crate) use routes::{Erased, Reader, Route, Routes};
 pub(crate) use scope::{Inherited, Scope, TENANT_MARK, in_tenant, parts_of, scope_of};
 pub(crate) use settlement::Settled;
+pub(crate) use steps::Pass;
 
 use crate::Result;
 use crate::upstream::Upstream;
@@ -81,9 +91,10 @@ pub trait Platform: Send + Sync + Sized + 'static {
         async { Ok(false) }
     }
 
-    /// Says what became of a request whose outcome was lost, when the buyer sends it again.
+    /// Says what became of a request whose outcome was lost. A handler whose [steps](Ctx::step) can each be
+    /// found or repeated needs none of this.
     ///
-    /// Until this or an operator settles it, the request's key stays claimed and the handler is not run again.
+    /// It is asked when the buyer sends the request again, and meanwhile by the SDK itself. Until this or an operator settles it, the request's key stays claimed and the handler is not run again.
     fn reconcile(
         &self,
         claim: &HeldClaim<'_>,

@@ -32,19 +32,19 @@ impl<T: Serialize + DeserializeOwned> Records<'_, T> {
 
     /// Stores `record` as `id`, in place of any other.
     pub async fn put(&self, id: &str, record: &T) -> Result<()> {
-        self.request.trail.may_have_written();
+        self.request.trail.writes_record()?;
         self.table.put(id, record).await
     }
 
     /// Replaces the record `id` atomically. `change` runs again if another request changed it first.
     pub async fn update(&self, id: &str, change: impl FnMut(Option<T>) -> Result<T>) -> Result<T> {
-        self.request.trail.may_have_written();
+        self.request.trail.writes_record()?;
         self.table.update(id, change).await
     }
 
     /// Removes the record `id`.
     pub async fn delete(&self, id: &str) -> Result<()> {
-        self.request.trail.may_have_written();
+        self.request.trail.writes_record()?;
         self.table.delete(id).await
     }
 }

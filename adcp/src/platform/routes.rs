@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Ctx, HasJob, Output, Platform, Reply, Resume, Step};
+use super::{Ctx, HasJob, Output, Platform, Reply, Resume, Step, Timer};
 use crate::domain::fields::Declaration;
 use crate::types::json::Node;
 use crate::types::{ReadError, Tool, ToolInfo, Wire};
@@ -33,6 +33,8 @@ pub(crate) struct Reader {
     /// The flag says whether to keep the fields that the schema does not define.
     pub request: fn(Node<'_>, bool) -> Result<Erased, ReadError>,
     pub output: fn(Node<'_>) -> Result<Box<dyn Output>, ReadError>,
+    /// Gives a request's JSON.
+    pub text: fn(&Erased) -> Vec<u8>,
 }
 
 impl Reader {
@@ -43,6 +45,7 @@ impl Reader {
                 Ok(Box::new(read(node)?))
             },
             output: |node| Ok(Box::new(T::Output::read(node)?)),
+            text: |request| request.downcast_ref().map(T::Request::to_vec).unwrap_or_default(),
         }
     }
 }
@@ -52,6 +55,8 @@ pub(crate) struct Route<P: Platform> {
     pub tool: &'static ToolInfo,
     pub read: Reader,
     pub declarations: &'static [Declaration],
+    /// Whether it makes every write in a step.
+    pub has_steps: bool,
     pub call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
 }
 
@@ -89,11 +94,18 @@ impl<P: Platform> Routes<P> {
     pub(super) fn tool<T: Tool>(
         &mut self,
         declarations: &'static [Declaration],
+        has_steps: bool,
         call: for<'a> fn(&'a P, Erased, &'a Ctx<P>) -> Running<'a>,
     ) {
         // A listed domain may be found by the search too.
         self.tools.retain(|route| route.tool.index != T::INFO.index);
-        self.tools.push(Route { tool: T::INFO, read: Reader::of::<T>(), declarations, call });
+        self.tools.push(Route {
+            tool: T::INFO,
+            read: Reader::of::<T>(),
+            declarations,
+            has_steps,
+            call,
+        });
     }
 
     /// Adds the job `J`.
@@ -106,6 +118,23 @@ impl<P: Platform> Routes<P> {
             name: <P as HasJob<J>>::NAME,
             resume: |platform, state, cx| match serde_json::from_value::<J>(state) {
                 Ok(job) => running(platform.resume(job, cx)),
+                Err(error) => Box::pin(std::future::ready(Err(error.into()))),
+            },
+        });
+    }
+
+    /// Adds the timer `T`, which runs as a job that has no output.
+    pub fn timer<T>(&mut self)
+    where
+        T: serde::Serialize + DeserializeOwned + Send + 'static,
+        P: HasJob<T> + Timer<T>,
+    {
+        self.jobs.push(JobRoute {
+            name: <P as HasJob<T>>::NAME,
+            resume: |platform, state, cx| match serde_json::from_value::<T>(state) {
+                Ok(timer) => {
+                    Box::pin(platform.fire(timer, cx).map_ok(|()| Step::done(Value::Null)))
+                }
                 Err(error) => Box::pin(std::future::ready(Err(error.into()))),
             },
         });

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{AccountKey, Caller, Identity, TaskRef};
+use ring::digest::{SHA256, digest};
+
+use super::journal::Journal;
+use super::{AccountKey, Caller, Frame, Identity, TaskRef};
 use crate::store::Store;
 use crate::types::json;
 use crate::upstream::Trail;
@@ -20,6 +23,11 @@ pub(crate) struct Scope {
     pub version: Version,
     pub store: Store,
     pub trail: Arc<Trail>,
+    pub journal: Arc<Journal>,
+    /// Names the follow-up work that this scope was made for, which has a task of its own if it is deferred.
+    pub follow_up: Option<String>,
+    /// The request of the task that a job belongs to: the one that its handler was called for.
+    pub request: OnceLock<Frame>,
     /// Set beforehand for a resumed job, and on first use otherwise.
     pub task: OnceLock<TaskRef>,
     /// What a compact tool or a proposal has settled for the handler that carries it out.
@@ -108,10 +116,38 @@ impl Scope {
 
     /// The task that this request is, or will become if it is deferred.
     pub fn task(&self) -> &TaskRef {
-        self.task.get_or_init(|| TaskRef {
-            scope: self.of_caller(),
-            id: format!("task_{}", uuid::Uuid::new_v4().simple()),
+        self.task.get_or_init(|| {
+            // Each attempt at a request names the same task, since an upstream may have been given it.
+            let id = match self.journal.id() {
+                Some(journal) => {
+                    let seed = scope_of(&[journal, self.follow_up.as_deref().unwrap_or_default()]);
+                    hex::encode(&digest(&SHA256, seed.as_bytes()).as_ref()[..16])
+                }
+                None => uuid::Uuid::new_v4().simple().to_string(),
+            };
+            TaskRef { scope: self.of_caller(), id: format!("task_{id}") }
         })
+    }
+
+    /// The same account, for follow-up work that the SDK has a handler do.
+    pub fn for_follow_up(&self, name: String) -> Scope {
+        Scope {
+            caller: self.caller.clone(),
+            key: self.key.clone(),
+            account: self.account.clone(),
+            pool: self.pool.clone(),
+            inherited: self.inherited,
+            version: self.version,
+            store: self.store.clone(),
+            trail: self.trail.clone(),
+            journal: self.journal.clone(),
+            follow_up: Some(name),
+            request: OnceLock::new(),
+            task: OnceLock::new(),
+            handed_on: Default::default(),
+            #[cfg(feature = "media-buy")]
+            order: OnceLock::new(),
+        }
     }
 }
 

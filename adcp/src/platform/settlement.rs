@@ -1,6 +1,6 @@
 //! Settling a request whose outcome was lost.
 
-use super::{Answer, Step};
+use super::{Answer, Frame, Step};
 use crate::types::json::Node;
 use crate::types::{Tool, ToolInfo, Wire};
 
@@ -8,6 +8,8 @@ use crate::types::{Tool, ToolInfo, Wire};
 pub struct HeldClaim<'a> {
     pub(crate) tool: &'static ToolInfo,
     pub(crate) input: Node<'a>,
+    /// The call of a handler whose outcome was lost, which may be of another tool than the buyer's.
+    pub(crate) lost: Option<&'a Frame>,
 }
 
 impl HeldClaim<'_> {
@@ -16,9 +18,12 @@ impl HeldClaim<'_> {
         self.tool.name
     }
 
-    /// The request, if it is one of the tool `T`.
+    /// The request, if it is one of the tool `T`, or if the SDK had your handler of `T` carry it out and lost that outcome.
     pub fn request<T: Tool>(&self) -> Option<T::Request> {
-        (T::INFO.index == self.tool.index).then(|| Wire::read(self.input).ok())?
+        if T::INFO.index == self.tool.index {
+            return Wire::read(self.input).ok();
+        }
+        Wire::from_slice(self.lost.filter(|lost| lost.tool == T::INFO.name)?.input.as_bytes()).ok()
     }
 }
 

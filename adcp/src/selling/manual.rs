@@ -1,6 +1,5 @@
 //! A queue of changes that a person makes in the upstream.
 
-use ring::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,11 +8,13 @@ use crate::domain::buy::change::{CONFIRMED_AT_ONCE, NO_CHANGE};
 use crate::mode::Mode;
 use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
 use crate::services::sales::ledger::Ledger;
+use crate::services::sales::waiting::{TICKETS, ticket_of};
 use crate::store::{self, Store, Table};
 use crate::types::secrets;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
-    DateTime, ErrorCode, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Wire,
+    DateTime, ErrorCode, MediaBuyStatus, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess,
+    Wire,
 };
 use crate::{Error, Result};
 
@@ -21,7 +22,7 @@ use crate::{Error, Result};
 const KEPT: i64 = 30 * 24 * 3_600_000;
 
 fn tickets(store: &Store) -> Table<'_, Ticket> {
-    Table::new(store, "manual_work", String::new())
+    Table::new(store, TICKETS, String::new())
 }
 
 /// Takes the changes that an upstream has no route for. Each stays `submitted` until an [`Operator`] confirms it.
@@ -67,12 +68,9 @@ impl ManualQueue {
             confirmed.extra.insert(CONFIRMED_AT_ONCE.to_owned(), true.into());
             return done(confirmed);
         }
-        let change = without_secrets(request);
-        // A second attempt at one request finds the ticket of the first.
-        let name = format!("{}{}{change}{buy}", cx.scope().of_account(), request.idempotency_key);
         let billing = Ledger::within(cx.scope()).get(&buy).await?.map(|buy| buy.billing);
         let ticket = Ticket {
-            id: hex::encode(&digest::digest(&digest::SHA256, name.as_bytes()).as_ref()[..8]),
+            id: ticket_of(cx.task()),
             opened_at: DateTime::now().to_string(),
             mode: cx.mode(),
             caller: cx.caller().name().to_owned(),
@@ -80,21 +78,24 @@ impl ManualQueue {
             tenant: cx.scope().account.tenant.clone(),
             media_buy_id: buy,
             billing: billing.unwrap_or_default(),
-            change,
+            change: for_staff(request),
             task: cx.task().clone(),
             verdict: None,
         };
-        cx.scope().trail.may_have_written();
-        let open = |earlier: Option<Ticket>| {
-            Ok(Ticket { verdict: earlier.and_then(|own| own.verdict), ..ticket.clone() })
+        // A second attempt at one request finds the ticket of the first.
+        let open = async || {
+            cx.scope().trail.writes_record()?;
+            let write = tickets(&cx.scope().store).write(&ticket.id, &ticket)?;
+            cx.scope().store.commit(vec![write.if_absent()]).await?;
+            Ok(())
         };
-        tickets(&cx.scope().store).update(&ticket.id, open).await?;
+        cx.step("ticket for staff", open).repeatable().optional().await?;
         ManualWork { ticket: ticket.id }.wait(cx)
     }
 }
 
-/// What a request changes, without credentials and bank details.
-fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
+/// What a request changes, without credentials. It has the bank details that staff are to enter.
+fn for_staff(request: &UpdateMediaBuyRequest) -> Value {
     let mut change = request.to_value();
     if let Some(members) = change.as_object_mut() {
         members.retain(|key, _| {
@@ -103,6 +104,9 @@ fn without_secrets(request: &UpdateMediaBuyRequest) -> Value {
         });
     }
     secrets::mask(&mut change);
+    if let Some(recipient) = &request.invoice_recipient {
+        change[field!(UpdateMediaBuyRequest.invoice_recipient)] = recipient.to_value();
+    }
     change
 }
 
@@ -122,11 +126,19 @@ impl ManualWork {
             .get(&self.ticket)
             .await?
             .ok_or_else(|| Error::config("a ticket of manual work is gone"))?;
-        let Some(verdict) = &ticket.verdict else { return self.wait(cx) };
+        let Some(verdict) = &ticket.verdict else {
+            let buy = Ledger::within(cx.scope()).get(&ticket.media_buy_id).await?;
+            if ticket.cancels() || buy.is_none_or(|buy| *buy.status() != MediaBuyStatus::Canceled) {
+                return self.wait(cx);
+            }
+            tickets(&cx.scope().store).delete(&self.ticket).await?;
+            let message = "the buy has been canceled, so this change is void";
+            return Err(Error::new(ErrorCode::InvalidState, message));
+        };
         match verdict {
             Verdict::Confirmed => done(UpdateMediaBuySuccess::new(ticket.media_buy_id, 1)),
             Verdict::Declined(reason) => {
-                let code = if ticket.change[field!(UpdateMediaBuyRequest.canceled)] == true {
+                let code = if ticket.cancels() {
                     ErrorCode::NotCancellable
                 } else {
                     ErrorCode::PolicyViolation
@@ -175,10 +187,17 @@ pub struct Ticket {
     /// Its brand, purchase order and the like.
     #[serde(default)]
     pub billing: Billing,
-    /// The members of `update_media_buy` to apply. Their text is the buyer's, and their secrets are masked.
+    /// The members of `update_media_buy` to apply. Their text is the buyer's. Credentials are masked, and
+    /// so are bank details once the ticket is decided.
     pub change: Value,
     task: TaskRef,
     verdict: Option<Verdict>,
+}
+
+impl Ticket {
+    fn cancels(&self) -> bool {
+        self.change[field!(UpdateMediaBuyRequest.canceled)] == true
+    }
 }
 
 /// The staff's side of the queue, in the server's store. `adcp work` is this as a command.
@@ -211,18 +230,24 @@ impl Operator {
 
     async fn decide(&self, id: &str, verdict: Verdict) -> Result<()> {
         let decide = |ticket: Option<Ticket>| match ticket {
-            None => Err(Error::new(ErrorCode::ReferenceNotFound, "no such ticket")),
+            None => Err(Error::new(
+                ErrorCode::ReferenceNotFound,
+                "no such ticket; its change may be void or have failed",
+            )),
             Some(Ticket { verdict: Some(earlier), .. }) if earlier != verdict => {
                 Err(Error::new(ErrorCode::InvalidState, "this ticket has already been decided"))
             }
-            Some(ticket) => Ok(Ticket { verdict: Some(verdict.clone()), ..ticket }),
+            Some(mut ticket) => {
+                secrets::mask(&mut ticket.change);
+                Ok(Ticket { verdict: Some(verdict.clone()), ..ticket })
+            }
         };
         let ticket = tickets(&self.0).update(id, decide).await?;
         self.0
             .commit(vec![tickets(&self.0).write(id, &ticket)?.expires(store::now() + KEPT)])
             .await?;
         match crate::server::wake(&self.0, &ticket.task).await {
-            // An assignment that `sync_creatives` made has a ticket and no task.
+            // Its task is about to be stored, and will find the verdict.
             Err(error) if *error.code() == ErrorCode::ReferenceNotFound => Ok(()),
             woken => woken,
         }

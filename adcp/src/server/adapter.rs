@@ -1,32 +1,34 @@
 //! A platform with its upstreams, and the same with its type erased.
 
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use crate::domain::fields::Declaration;
-use crate::mode::{Live, Mock, Sandbox, Secret};
+use crate::mode::{Live, Mock, Mode, Sandbox, Secret};
 use crate::platform::{
     Account, AccountKey, Caller, Ctx, Erased, HeldClaim, Identity, Job, Platform, Provision,
-    Reader, Routes, Scope, Settlement, Step,
+    Reader, Route, Routes, Scope, Settlement, Step,
 };
 #[cfg(feature = "media-buy")]
 use crate::platform::{Hold, HoldRequest};
 use crate::types::ToolInfo;
-use crate::upstream::{HttpLimits, Isolation, Routing, Target};
+use crate::upstream::{HttpLimits, Isolation, Routing, Target, Upstream};
 use crate::{Error, Result};
 
 /// A further platform with upstreams of its own, for [`Server::compose`](super::Server::compose).
 pub struct Adapter<P> {
     platform: P,
     pub(super) targets: Vec<Target>,
+    quotas: Vec<(Mode, f64)>,
 }
 
 impl<P: Platform> Adapter<P> {
     /// An adapter with no upstream yet.
     pub fn new(platform: P) -> Self {
-        Adapter { platform, targets: Vec::new() }
+        Adapter { platform, targets: Vec::new(), quotas: Vec::new() }
     }
 
     /// Sets the upstream of live accounts.
@@ -44,14 +46,20 @@ impl<P: Platform> Adapter<P> {
         self.with(Target::new(Some(url.into()), secret))
     }
 
+    /// Keeps this node's calls to each of a mode's upstreams within a rate. See [`Server::quota`](super::Server::quota).
+    pub fn quota(mut self, mode: Mode, calls_per_second: f64) -> Self {
+        self.quotas.push((mode, calls_per_second));
+        self
+    }
+
     fn with(mut self, target: Target) -> Self {
         self.targets.push(target);
         self
     }
 
     pub(super) fn erase(self) -> Unstarted {
-        Box::new(|limits, isolation| {
-            let routing = Routing::new(self.targets, limits, isolation)?;
+        Box::new(move |limits, isolation| {
+            let routing = Routing::new(self.targets, &self.quotas, limits, isolation)?;
             Ok(Box::new(Arc::new(Started {
                 platform: self.platform,
                 routes: Routes::of_platform(),
@@ -72,9 +80,20 @@ pub(crate) struct OwnScenarios {
     pub replace_defaults: bool,
 }
 
+/// What an adapter says of one of its handlers.
+pub(crate) struct Handler {
+    pub tool: &'static ToolInfo,
+    pub read: Reader,
+    pub declarations: &'static [Declaration],
+    pub has_steps: bool,
+}
+
 /// An adapter, of whichever platform.
 pub(crate) trait Part: Send + Sync {
-    fn tools(&self) -> Vec<(&'static ToolInfo, Reader, &'static [Declaration])>;
+    fn platform(&self) -> TypeId;
+    fn tools(&self) -> Vec<Handler>;
+    /// Whether its handlers call an upstream that the SDK gives them.
+    fn has_upstream(&self) -> bool;
     fn jobs(&self) -> Vec<&'static str>;
     fn scenarios(&self) -> OwnScenarios;
     #[cfg(feature = "media-buy")]
@@ -102,6 +121,13 @@ pub(crate) struct Surroundings<'a> {
 /// An adapter with an account that it resolved.
 pub(crate) trait Bound: Send + Sync {
     fn identity(&self) -> &Identity;
+    /// The same account, with no context yet.
+    fn again(&self) -> Box<dyn Bound>;
+    /// A `Ctx` of the adapter's platform.
+    fn own_context<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+    ) -> BoxFuture<'a, Result<Box<dyn Any + Send>>>;
     fn handle<'a>(
         &'a self,
         at: Surroundings<'a>,
@@ -131,8 +157,22 @@ struct Started<P: Platform> {
 }
 
 impl<P: Platform> Part for Arc<Started<P>> {
-    fn tools(&self) -> Vec<(&'static ToolInfo, Reader, &'static [Declaration])> {
-        self.routes.tools.iter().map(|route| (route.tool, route.read, route.declarations)).collect()
+    fn platform(&self) -> TypeId {
+        TypeId::of::<P>()
+    }
+
+    fn tools(&self) -> Vec<Handler> {
+        let handler = |&Route { tool, read, declarations, has_steps, .. }| Handler {
+            tool,
+            read,
+            declarations,
+            has_steps,
+        };
+        self.routes.tools.iter().map(handler).collect()
+    }
+
+    fn has_upstream(&self) -> bool {
+        P::Upstream::without_endpoint().is_none()
     }
 
     fn jobs(&self) -> Vec<&'static str> {
@@ -184,20 +224,32 @@ struct Resolved<P: Platform> {
 }
 
 impl<P: Platform> Resolved<P> {
+    async fn new_context(&self, at: Surroundings<'_>) -> Result<Ctx<P>> {
+        let own = self.account.own_upstream.as_ref();
+        let client = self.adapter.routing.client(self.account.mode(), own, at.isolation).await?;
+        Ctx::new(self.account.clone(), client, at.scope.clone())
+    }
+
     async fn context(&self, at: Surroundings<'_>) -> Result<&Ctx<P>> {
-        let make = async || {
-            let own = self.account.own_upstream.as_ref();
-            let client =
-                self.adapter.routing.client(self.account.mode(), own, at.isolation).await?;
-            Ctx::new(self.account.clone(), client, at.scope.clone())
-        };
-        self.context.get_or_try_init(make).await
+        self.context.get_or_try_init(|| self.new_context(at)).await
     }
 }
 
 impl<P: Platform> Bound for Resolved<P> {
     fn identity(&self) -> &Identity {
         &self.account.identity
+    }
+
+    fn again(&self) -> Box<dyn Bound> {
+        let (adapter, account) = (self.adapter.clone(), self.account.clone());
+        Box::new(Resolved { adapter, account, context: OnceCell::new() })
+    }
+
+    fn own_context<'a>(
+        &'a self,
+        at: Surroundings<'a>,
+    ) -> BoxFuture<'a, Result<Box<dyn Any + Send>>> {
+        Box::pin(async move { Ok(Box::new(self.new_context(at).await?) as Box<dyn Any + Send>) })
     }
 
     fn handle<'a>(

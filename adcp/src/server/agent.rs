@@ -11,16 +11,18 @@ use tokio_util::sync::DropGuard;
 
 use super::finish::Finishing;
 use super::mcp::Mcp;
-use super::{Engine, Listen, Server, Tasks, identity, listen, observe};
+use super::{
+    Contexts, Engine, Listen, Server, Tasks, idempotency, identity, listen, observe, tasks,
+};
 use crate::Result;
-use crate::platform::Platform;
+use crate::platform::{Platform, timer};
 
 /// How often expired records are removed.
 const SWEEP: Duration = Duration::from_secs(60);
 
 /// An agent whose jobs and webhooks are being worked on. Dropping it stops that work; [`shutdown`](Self::shutdown) also waits.
 pub struct Agent {
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     _stop: DropGuard,
 }
 
@@ -29,7 +31,10 @@ impl Agent {
         // glibc gives freed memory back to the kernel once it exceeds twice the largest block freed
         // so far. Without one large block, each long answer pays for its pages afresh.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
-        engine.running.spawn(engine.clone().resume_jobs());
+        let lanes = |kind, due, run| engine.running.spawn(engine.clone().work_on(kind, due, run));
+        lanes(tasks::KIND, |own| Some(&own.jobs_due), |own, task| Box::pin(own.resume_job(task)));
+        lanes(idempotency::KIND, |_| None, |own, claim| Box::pin(own.recover_request(claim)));
+        lanes(timer::KIND, |_| None, |own, timer| Box::pin(own.fire_timer(timer)));
         engine.running.spawn(engine.outbox.clone().run(engine.stop.clone()));
         for work in &engine.registry.background {
             engine
@@ -77,6 +82,11 @@ impl Agent {
     /// The handle that wakes and ends tasks.
     pub fn tasks(&self) -> Tasks {
         Tasks(self.engine.clone())
+    }
+
+    /// The handle that opens an account's context with no buyer present.
+    pub fn contexts(&self) -> Contexts {
+        Contexts(self.engine.clone())
     }
 
     /// Serves `router`, which is usually [`router`](Self::router) with routes of your own, until SIGINT or SIGTERM.

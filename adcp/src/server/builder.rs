@@ -7,13 +7,14 @@ use http::Extensions;
 use serde_json::Value;
 
 use super::Registry;
-use super::adapter::{OwnScenarios, Part, Unstarted};
+use super::adapter::{Handler, OwnScenarios, Part, Unstarted};
 use super::auth::{Authenticator, ProtectedResource, RequestSigning, Signatures};
 use super::limits::Rates;
 use super::overlay::TestController;
 use super::webhooks::{Outbox, WebhookSettings};
 use super::{Adapter, Agent, Authenticate, Engine, Limits, capabilities, identity};
 use crate::mode::{Live, Mock, Mode, Sandbox, Secret};
+use crate::platform::faults::Faults;
 use crate::platform::{Platform, Specialism};
 use crate::store::Store;
 use crate::types::TOOLS;
@@ -54,6 +55,7 @@ pub(super) struct Setup {
     sandbox_on_live_host: bool,
     sandbox_overlay: bool,
     anonymous_discovery: bool,
+    faults: Option<Faults>,
 }
 
 pub(super) enum StoreChoice {
@@ -80,6 +82,7 @@ impl<P: Platform> Server<P> {
             sandbox_on_live_host: false,
             sandbox_overlay: false,
             anonymous_discovery: false,
+            faults: None,
         };
         Server { adapter: Adapter::new(platform), setup, settings: Extensions::new() }
     }
@@ -105,6 +108,19 @@ impl<P: Platform> Server<P> {
     /// Sets the upstream of mock accounts.
     pub fn mock(self, url: impl Into<String>, secret: Secret<Mock>) -> Self {
         Server { adapter: self.adapter.mock(url, secret), ..self }
+    }
+
+    /// Keeps this node's calls to a mode's upstream within a rate, with those of waiting buyers ahead of background work.
+    ///
+    /// An account's own upstream has a quota of its own, at the same rate.
+    pub fn quota(self, mode: Mode, calls_per_second: f64) -> Self {
+        Server { adapter: self.adapter.quota(mode, calls_per_second), ..self }
+    }
+
+    /// Has the handlers' steps meet these faults, with no wait for late writes.
+    pub(crate) fn with_faults(mut self, faults: Faults) -> Self {
+        (self.setup.faults, self.setup.limits.late_writes) = (Some(faults), Default::default());
+        self
     }
 
     /// Declares that the vendor's sandbox is on the live host, and differs from it only by credential.
@@ -231,6 +247,8 @@ impl Setup {
                 .as_ref()
                 .map_or(Version::current(), Signatures::newest_release),
             signatures,
+            keeps_calls: adapters.iter().any(|own| own.has_upstream())
+                || registry.tools.iter().any(|own| own.has_steps),
             adapters,
             jobs,
             registry,
@@ -250,6 +268,7 @@ impl Setup {
             capabilities: Default::default(),
             schemas: TOOLS.iter().map(|_| Default::default()).collect(),
             jobs_due: Default::default(),
+            faults: self.faults,
             running: Default::default(),
             stop: Default::default(),
         };
@@ -265,7 +284,7 @@ type Jobs = Vec<(&'static str, usize)>;
 fn route(adapters: &[Box<dyn Part>], registry: &mut Registry) -> Result<(Jobs, OwnScenarios)> {
     let (mut jobs, mut scenarios) = (Jobs::new(), OwnScenarios::default());
     for (index, adapter) in adapters.iter().enumerate() {
-        for (tool, read, declarations) in adapter.tools() {
+        for Handler { tool, read, declarations, has_steps } in adapter.tools() {
             if SDK_ONLY.contains(&tool.name) {
                 return Err(Error::config(format!(
                     "the SDK answers {} itself; remove the method",
@@ -276,6 +295,7 @@ fn route(adapters: &[Box<dyn Part>], registry: &mut Registry) -> Result<(Jobs, O
             }
             (registry.tools[tool.index].adapter, registry.tools[tool.index].read) =
                 (Some(index), Some(read));
+            registry.tools[tool.index].has_steps = has_steps;
             registry.declare_fields(tool, declarations)?;
         }
         #[cfg(feature = "media-buy")]

@@ -6,13 +6,15 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use super::registry::{Attached, Flow};
+use super::service::agreement_of;
 use super::{Engine, Session};
 use crate::domain::fields::Fields;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Deferred, Erased, Frame, Output, Scope, Step, TaskRef};
 use crate::store::{Table, Write};
 use crate::types::json::{Doc, Node};
-use crate::types::{Tool, ToolInfo, Wire};
+use crate::types::{Idempotency, Tool, ToolInfo, Wire};
+use crate::upstream::Effect;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -208,14 +210,20 @@ impl<'a> Call<'a> {
     pub(crate) fn run(self, mut request: Erased) -> BoxFuture<'a, Result<Step>> {
         Box::pin(async move {
             let attached = self.attached(self.tool);
-            if attached.service.as_ref().is_none_or(|service| !service.checks_fields()) {
-                self.fields_of(self.tool).check(self.input)?;
-            }
-            if let Some(edit) = self.wrappers(self.tool).and_then(|own| own.request.as_ref()) {
-                request = edit(request, self).await?;
+            let journal = &self.scope().journal;
+            let is_kept = journal.keeps_calls() && self.tool.idempotency == Idempotency::Required;
+            let name = is_kept.then(|| journal.next_name(agreement_of(self.tool)));
+            // What an earlier attempt agreed is not checked again.
+            if name.as_ref().is_none_or(|name| journal.get(name).is_none()) {
+                if attached.service.as_ref().is_none_or(|service| !service.checks_fields()) {
+                    self.fields_of(self.tool).check(self.input)?;
+                }
+                if let Some(edit) = self.wrappers(self.tool).and_then(|own| own.request.as_ref()) {
+                    request = edit(request, self).await?;
+                }
             }
             let step = match &attached.service {
-                Some(service) => service.run(request, self),
+                Some(service) => service.run(request, name, self),
                 None => self.handler(self.tool, request),
             };
             match step.await? {
@@ -243,7 +251,28 @@ impl<'a> Call<'a> {
 
     /// The handler has succeeded, so this failure does not show that nothing happened.
     pub fn too_late(self, error: Error) -> Error {
-        self.scope().trail.outcome_lost();
+        self.scope().journal.attempt().is_unfinished = true;
         error
+    }
+
+    /// How far the request may have changed the upstream, in this attempt and those before it.
+    pub fn effect(self) -> Effect {
+        self.scope().trail.effect().max(self.scope().journal.effect())
+    }
+
+    /// Whether a request that has ended with this error, or with a question, has left something to finish or undo.
+    pub fn is_unfinished(self, error: Option<&Error>) -> bool {
+        let journal = &self.scope().journal;
+        let (is_cut_short, is_settled) = {
+            let attempt = journal.attempt();
+            (attempt.is_unfinished, attempt.is_settled)
+        };
+        match self.effect() {
+            _ if is_settled => false,
+            Effect::Unknown => true,
+            Effect::Written => is_cut_short || error.is_some_and(|error| !error.is_deliberate()),
+            // A handler may have written where the SDK cannot see.
+            Effect::None => is_cut_short && (!journal.keeps_calls() || journal.has_answer()),
+        }
     }
 }

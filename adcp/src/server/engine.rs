@@ -16,8 +16,11 @@ use super::limits::Rates;
 use super::overlay::TestController;
 use super::webhooks::Outbox;
 use super::{Call, Limits, owners};
+use crate::platform::Scope;
+use crate::platform::faults::Faults;
+use crate::platform::journal::{Journal, Opened};
 use crate::schema::{Schema, Schemas};
-use crate::store::{Commit, Store, Write};
+use crate::store::{Commit, Store, Write, now};
 use crate::types::ToolInfo;
 use crate::upstream::Isolation;
 use crate::wire::Version;
@@ -29,6 +32,9 @@ pub(crate) struct Engine {
     /// Each job's stored name, with its adapter.
     pub jobs: Vec<(&'static str, usize)>,
     pub registry: Registry,
+    /// Whether journals store each call of a handler. An agent with no upstream and no steps is spared that.
+    pub keeps_calls: bool,
+    pub faults: Option<Faults>,
     pub own_scenarios: OwnScenarios,
     /// It is none in a build without the `controller` feature.
     pub controller: Option<Box<dyn TestController>>,
@@ -100,15 +106,40 @@ impl Engine {
         }
     }
 
-    /// Runs a call's handlers. After a panic or a timeout, its outcome counts as unknown.
+    /// Runs a call's handlers. After a panic or a timeout, the journal says what is left to do.
     pub async fn guarded<T>(
         &self,
-        call: Call<'_>,
+        scope: &Scope,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let result = self.bounded(work).await;
-        self.controller.iter().for_each(|controller| controller.observe(call.scope()));
-        result.inspect_err(|_| call.scope().trail.outcome_lost())?
+        self.controller.iter().for_each(|controller| controller.observe(scope));
+        result.inspect_err(|_| {
+            let mut attempt = scope.journal.attempt();
+            attempt.is_out_of_time = attempt.deadline.is_some_and(|deadline| now() > deadline);
+            attempt.is_unfinished = true;
+        })?
+    }
+
+    /// Readies a journal for an attempt that has just taken a lease.
+    pub fn begin_attempt(
+        &self,
+        journal: &Journal,
+        id: String,
+        keeps_calls: bool,
+        lease_end: Option<i64>,
+    ) -> Opened {
+        let mut attempt = journal.attempt();
+        attempt.lease_end = lease_end;
+        // The last quarter of the time is left for the write in hand.
+        attempt.deadline = Some(now() + self.limits.handler_timeout.as_millis() as i64 * 3 / 4);
+        attempt.faults.clone_from(&self.faults);
+        Opened {
+            store: self.store.clone(),
+            id,
+            keeps_calls,
+            late_writes: self.limits.late_write_millis(),
+        }
     }
 
     /// Commits `writes` with all that the call has staged. On a conflict, that stays staged.

@@ -9,11 +9,16 @@ use crate::store::now;
 
 /// How long a lease lasts, in milliseconds.
 const LENGTH: i64 = 6000;
-const RENEWAL: Duration = Duration::from_secs(2);
+pub(super) const RENEWAL: Duration = Duration::from_secs(2);
 
 /// When a lease that is taken now lapses.
 pub(super) fn end() -> i64 {
     now() + LENGTH
+}
+
+/// When a holder that never renewed the lease that ends at `end` had died at the latest.
+pub(super) fn died_by(end: i64) -> i64 {
+    (end - LENGTH + RENEWAL.as_millis() as i64).min(now())
 }
 
 /// Tells one holder from every other, which a record's version cannot once the record has been deleted.

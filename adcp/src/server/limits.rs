@@ -41,14 +41,14 @@ pub struct Limits {
     pub body_timeout: Duration,
     /// The time for a handler, a job or a resolver: 60 seconds.
     pub handler_timeout: Duration,
-    /// How long after a handler has ended its unanswered write may still land at the upstream: 30 seconds.
+    /// How long after a handler has ended its unanswered write may still land at the upstream: 25 seconds.
     /// Until then, nobody may declare that the request had no effect.
     pub late_writes: Duration,
     /// How long an answer is replayed: a day. The protocol allows an hour to a week.
     pub replay_window: Duration,
     /// Open connections: 10,000. More wait.
     pub connections: usize,
-    /// Jobs that one node resumes at once: 64.
+    /// Jobs that one node resumes at once in each mode: 64. A caller that has none running may always start one.
     pub jobs: usize,
     /// The limits of each upstream call.
     pub upstream: HttpLimits,
@@ -69,7 +69,7 @@ impl Default for Limits {
             header_timeout: Duration::from_secs(75),
             body_timeout: Duration::from_secs(60),
             handler_timeout: Duration::from_secs(60),
-            late_writes: Duration::from_secs(30),
+            late_writes: Duration::from_secs(25),
             replay_window: Duration::from_secs(86_400),
             connections: 10_000,
             jobs: 64,

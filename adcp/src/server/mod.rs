@@ -11,12 +11,15 @@ mod call;
 mod capabilities;
 pub(crate) mod compat;
 pub(crate) mod config;
+mod contexts;
 mod engine;
 pub(crate) mod envelope;
 mod finish;
 mod gate;
 mod idempotency;
 mod identity;
+mod journaled;
+mod lanes;
 mod lease;
 mod limits;
 #[doc(hidden)]
@@ -34,6 +37,8 @@ mod session;
 mod spawned;
 pub(crate) mod tasks;
 mod tenants;
+mod timers;
+mod unsettled;
 pub(crate) mod webhooks;
 
 #[cfg(feature = "media-buy")]
@@ -45,13 +50,14 @@ pub use agent::Agent;
 pub use auth::{ApiKeys, Authenticate, Jwt, ProtectedResource, RequestSigning};
 pub use builder::Server;
 pub use config::{Config, Directory, Tenant};
+pub use contexts::Contexts;
 pub use gate::{ControllerDenied, admit_to_controller};
-pub use idempotency::{Claims, Held, Verdict};
 pub use limits::Limits;
 pub use listen::address::Listen;
 pub use spawned::Spawned;
 pub use tasks::Tasks;
 pub(crate) use tasks::wake;
+pub use unsettled::{Claims, Held, HeldStep, Verdict};
 pub use webhooks::WebhookSettings;
 
 pub(crate) use call::Call;
@@ -60,3 +66,4 @@ pub(crate) use options::GrantedPaymentTerms;
 pub(crate) use registry::{Flow, Registry};
 pub(crate) use service::{Either, Service};
 pub(crate) use session::{Session, Work};
+pub(crate) use unsettled::Subject;

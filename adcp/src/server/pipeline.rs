@@ -3,7 +3,7 @@
 use tracing::Instrument;
 
 use super::envelope::{self, Sealed};
-use super::idempotency::{self, Begun};
+use super::idempotency::{self, Begun, Claim, Start};
 use super::{Call, Engine, lease, observe, owners, tasks};
 use crate::mode::Mode;
 use crate::platform::{Caller, Erased, Step};
@@ -12,6 +12,7 @@ use crate::store::Write;
 use crate::types::json::Node;
 use crate::types::tools::{ComplyTestController, GetAdcpCapabilities, GetTaskStatus, ListTasks};
 use crate::types::{self, ErrorCode, TOOLS, Tool, ToolInfo};
+use crate::upstream::Effect;
 use crate::wire::Version;
 use crate::{Error, Result};
 
@@ -132,29 +133,41 @@ impl Engine {
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
         }
-        let read = self.registry.tools[tool.index]
-            .read
-            .ok_or_else(|| Error::internal("an offered tool has no reader"))?;
-        let service = self.registry.tools[tool.index].service.as_ref();
-        let request = (read.request)(input, service.is_none_or(|own| own.keeps_undefined()))
-            .map_err(|error| Error::invalid(error.pointer(), error.message()))?;
+        let request = self.read_request(tool, input)?;
         let session = owners::open(self, caller, input, version).await?;
         watch.resolved(&session.scope);
         let call = Call { engine: self, session: &session, tool, input };
         tasks::check_webhook(call)?;
 
-        let (claim, settled) = match idempotency::begin(call).await? {
-            Begun::Replay(sealed) => return Ok(sealed),
-            Begun::Unkeyed => (None, None),
-            Begun::Claimed(claim) => (Some(claim), None),
-            Begun::Settled(claim, step) => (Some(claim), Some(step)),
-        };
+        match idempotency::begin(call).await? {
+            Begun::Replay(sealed) => Ok(sealed),
+            Begun::Unkeyed => self.attempt(call, request, None, Start::New).await,
+            Begun::Claimed(claim, start) => self.attempt(call, request, Some(claim), start).await,
+        }
+    }
+
+    /// Reads a valid request into its type.
+    pub(super) fn read_request(&self, tool: &ToolInfo, input: Node<'_>) -> Result<Erased> {
+        let attached = &self.registry.tools[tool.index];
+        let read =
+            attached.read.ok_or_else(|| Error::config(format!("{} is not offered", tool.name)))?;
+        (read.request)(input, attached.service.as_ref().is_none_or(|own| own.keeps_undefined()))
+            .map_err(|error| Error::invalid(error.pointer(), error.message()))
+    }
+
+    /// Makes one attempt at a call, and stores what it comes to.
+    pub(super) async fn attempt(
+        &self,
+        call: Call<'_>,
+        request: Erased,
+        claim: Option<Claim>,
+        start: Start,
+    ) -> Result<Sealed> {
         let work = async {
-            let Some(step) = settled else { return self.handle(call, request).await };
-            call.scope().trail.outcome_lost();
-            match step {
-                Step::Done(output) => Box::pin(call.complete(output)).await.map(Step::Done),
-                waiting => Ok(waiting),
+            match (start, &claim) {
+                (Start::Interrupted, Some(claim)) => Box::pin(claim.resume(call, request)).await,
+                (Start::Settled(step), _) => Box::pin(call.settle(step)).await,
+                _ => self.handle(call, request).await,
             }
         };
         let renew = || async {
@@ -163,9 +176,21 @@ impl Engine {
                 None => Ok(()),
             }
         };
-        let step = lease::renewing(self.guarded(call, work), renew).await;
+        let mut step = lease::renewing(self.guarded(call.scope(), work), renew).await;
+        if step.is_err()
+            && call.scope().journal.attempt().is_out_of_time
+            && call.tool.deferrable
+            && call.effect() != Effect::None
+            && claim.as_ref().is_some_and(|claim| claim.is_covered(call))
+        {
+            *call.session.work.staged.lock() = Default::default();
+            step = Ok(Step::Deferred(tasks::continuation()));
+        }
         let deferred = matches!(step, Ok(Step::Deferred(_)));
-        let answer = step.and_then(|step| conclude(call, step));
+        let answer = match step {
+            Ok(step) => conclude(call, step).await,
+            Err(error) => Err(error),
+        };
         let sealed = match claim {
             Some(claim) => claim.finish(call, answer).await?,
             None => {
@@ -204,7 +229,7 @@ impl Engine {
         }
     }
 
-    async fn handle(&self, call: Call<'_>, request: Erased) -> Result<Step> {
+    pub(super) async fn handle(&self, call: Call<'_>, request: Erased) -> Result<Step> {
         for gate in &self.registry.gates {
             gate(call).await?;
         }
@@ -213,13 +238,23 @@ impl Engine {
 }
 
 /// The answer to a step, and what to commit with it.
-fn conclude(call: Call<'_>, step: Step) -> Result<(Sealed, Vec<Write>)> {
-    let concluded = match step {
-        Step::Done(output) => envelope::seal(call, &*output).map(|sealed| (sealed, Vec::new())),
-        Step::Deferred(deferred) => tasks::create(call, deferred),
+async fn conclude(call: Call<'_>, step: Step) -> Result<(Sealed, Vec<Write>)> {
+    let journal = &call.scope().journal;
+    let (concluded, rest) = match step {
+        Step::Done(output) => {
+            let sealed = envelope::seal(call, &*output).inspect_err(|_| journal.reopen_last_call());
+            (sealed.map(|sealed| (sealed, Vec::new())), journal.closing(false).await)
+        }
+        Step::Deferred(deferred) if deferred.continues => {
+            journal.note_end(crate::store::now());
+            (tasks::create(call, deferred), journal.changes())
+        }
+        Step::Deferred(deferred) => (tasks::create(call, deferred), journal.closing(true).await),
         Step::NeedsInput(question) => {
             return Ok((envelope::question(&question, call.scope().version), Vec::new()));
         }
     };
-    concluded.inspect_err(|_| call.scope().trail.outcome_lost())
+    let (sealed, mut writes) = concluded.map_err(|error| call.too_late(error))?;
+    writes.extend(rest.map_err(|error| call.too_late(error))?);
+    Ok((sealed, writes))
 }

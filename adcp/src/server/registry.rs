@@ -16,6 +16,10 @@ use crate::types::{TOOLS, Tool, ToolInfo};
 use crate::{Error, Result};
 
 /// How a call of the tool `T` went, short of an error.
+#[allow(
+    clippy::large_enum_variant,
+    reason = "it is taken apart at once, and most outputs are larger still"
+)]
 pub(crate) enum Flow<T: Tool> {
     Done(T::Output),
     /// Deferred, or a question for the buyer. Pass it on as it is.
@@ -62,6 +66,8 @@ pub(crate) struct Attached {
     pub read: Option<Reader>,
     /// The adapter that has a handler for it.
     pub adapter: Option<usize>,
+    /// Whether the handler makes every write in a step.
+    pub has_steps: bool,
     /// What the handler does with each field of the request.
     pub fields: Fields,
     pub service: Option<Box<dyn AnyService>>,

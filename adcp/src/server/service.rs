@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use futures_util::future::BoxFuture;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Call;
 use crate::platform::{Erased, Output, Step};
-use crate::types::{Tool, Wire};
+use crate::types::{Tool, ToolInfo, Wire};
 use crate::{Error, Result};
 
 pub(crate) type Request<S> = <<S as Service>::Tool as Tool>::Request;
@@ -19,7 +19,7 @@ pub(crate) type Response<S> = <<S as Service>::Tool as Tool>::Output;
 pub(crate) trait Service: Sized + 'static {
     type Tool: Tool;
 
-    /// What `prepare` tells `finish`. It is stored with the task if the call is deferred.
+    /// What `prepare` tells `finish`. It is stored in the journal, and with the task if the call is deferred.
     type Prepared: Serialize + DeserializeOwned + Send + Sync;
 
     /// What `execute` comes to, which is the tool's own output unless the call is delegated.
@@ -37,7 +37,7 @@ pub(crate) trait Service: Sized + 'static {
         call: Call<'_>,
     ) -> impl Future<Output = Result<Self::Prepared>> + Send;
 
-    /// Has the request carried out.
+    /// Has the request carried out. After an interruption it runs again, with what the first attempt prepared.
     fn execute(
         request: Request<Self>,
         prepared: &Self::Prepared,
@@ -100,7 +100,13 @@ impl<A: Outcome, B: Outcome> Outcome for Either<A, B> {
 
 /// A service, of whichever tool.
 pub(crate) trait AnyService: Send + Sync {
-    fn run<'a>(&'a self, request: Erased, call: Call<'a>) -> BoxFuture<'a, Result<Step>>;
+    /// `name` is that of the journal's entry for what `prepare` agrees, if the journal keeps it.
+    fn run<'a>(
+        &'a self,
+        request: Erased,
+        name: Option<String>,
+        call: Call<'a>,
+    ) -> BoxFuture<'a, Result<Step>>;
 
     fn checks_fields(&self) -> bool {
         false
@@ -130,10 +136,49 @@ pub(crate) trait AnyService: Send + Sync {
 
 pub(super) struct Halves<S>(pub PhantomData<fn() -> S>);
 
+/// A request as its handler is to get it, and what was prepared with it.
+#[derive(Serialize, Deserialize)]
+struct Agreement<P> {
+    request: String,
+    prepared: P,
+}
+
+/// The kind of the journal's entries for the agreements of a tool.
+pub(super) fn agreement_of(tool: &ToolInfo) -> String {
+    format!("agreement of {}", tool.name)
+}
+
 impl<S: Service> Halves<S> {
     fn stored(call: Call<'_>) -> Result<Option<S::Prepared>> {
-        let all = call.session.work.prepared.lock();
-        Ok(all.get(S::Tool::INFO.name).map(|text| serde_json::from_str(text.get())).transpose()?)
+        if let Some(text) = call.session.work.prepared.lock().get(S::Tool::INFO.name) {
+            return Ok(Some(serde_json::from_str(text.get())?));
+        }
+        let first = agreement_of(S::Tool::INFO) + " 1";
+        Ok(call.scope().journal.recall(&first)?.map(|own: Agreement<_>| own.prepared))
+    }
+
+    /// Prepares the request, or makes it the one that an earlier attempt prepared.
+    async fn agree(
+        request: &mut Request<S>,
+        name: Option<String>,
+        call: Call<'_>,
+    ) -> Result<S::Prepared> {
+        let journal = &call.scope().journal;
+        if let Some(name) = &name
+            && let Some(earlier) = journal.recall::<Agreement<S::Prepared>>(name)?
+        {
+            *request = Wire::read(super::envelope::parsed(earlier.request.as_bytes())?.root())?;
+            return Ok(earlier.prepared);
+        }
+        let was_preparing = std::mem::replace(&mut journal.attempt().is_preparing, true);
+        let prepared = S::prepare(request, call).await;
+        journal.attempt().is_preparing = was_preparing;
+        let prepared = prepared?;
+        if let Some(name) = name {
+            let request = String::from_utf8(request.to_vec()).map_err(Error::internal)?;
+            journal.keep(&name, &Agreement { request, prepared: &prepared })?;
+        }
+        Ok(prepared)
     }
 
     async fn prepared(call: Call<'_>) -> Result<S::Prepared> {
@@ -145,10 +190,15 @@ impl<S: Service> Halves<S> {
 }
 
 impl<S: Service> AnyService for Halves<S> {
-    fn run<'a>(&'a self, request: Erased, call: Call<'a>) -> BoxFuture<'a, Result<Step>> {
+    fn run<'a>(
+        &'a self,
+        request: Erased,
+        name: Option<String>,
+        call: Call<'a>,
+    ) -> BoxFuture<'a, Result<Step>> {
         Box::pin(async move {
             let mut request = typed::<S::Tool>(request)?;
-            let prepared = S::prepare(&mut request, call).await?;
+            let prepared = Self::agree(&mut request, name, call).await?;
             match S::execute(*request, &prepared, call).await? {
                 Step::Done(output) => {
                     let outcome = S::Outcome::of(output).map_err(|_| foreign::<S::Tool>())?;
@@ -211,7 +261,12 @@ pub(crate) type Serve<T> =
 pub(super) struct AtOnce<T: Tool>(pub Serve<T>);
 
 impl<T: Tool> AnyService for AtOnce<T> {
-    fn run<'a>(&'a self, request: Erased, call: Call<'a>) -> BoxFuture<'a, Result<Step>> {
+    fn run<'a>(
+        &'a self,
+        request: Erased,
+        _: Option<String>,
+        call: Call<'a>,
+    ) -> BoxFuture<'a, Result<Step>> {
         Box::pin(async move { self.0(*typed::<T>(request)?, call).await.map(Step::done) })
     }
 }

@@ -1,5 +1,6 @@
 //! A request's hold on one account: resolved once for each adapter, and in one mode for all of them.
 
+use std::any::{TypeId, type_name};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
@@ -10,12 +11,14 @@ use tokio::sync::OnceCell;
 use super::Engine;
 use super::adapter::{Bound, Surroundings};
 use super::owners::Owned;
-use crate::platform::{AccountKey, Caller, Erased, HeldClaim, Job, Scope, Settlement, Step};
+use crate::platform::journal::Journal;
+use crate::platform::{AccountKey, Caller, Ctx, Erased, HeldClaim, Job, Origin, Platform};
 #[cfg(feature = "media-buy")]
 use crate::platform::{Hold, HoldRequest};
+use crate::platform::{Scope, Settlement, Step};
 use crate::store::Write;
-use crate::types::{ErrorCode, ToolInfo};
-use crate::upstream::Trail;
+use crate::types::{ErrorCode, Recovery, ToolInfo};
+use crate::upstream::{Tally, Trail};
 use crate::wire::Version;
 use crate::{Error, Result};
 
@@ -23,6 +26,7 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(crate) struct Work {
     pub trail: Arc<Trail>,
+    pub journal: Arc<Journal>,
     pub staged: Mutex<Staged>,
     /// What each service of a deferred call has prepared, by its tool.
     pub prepared: Mutex<Prepared>,
@@ -86,6 +90,9 @@ impl Engine {
             version,
             store,
             trail,
+            journal: work.journal.clone(),
+            follow_up: None,
+            request: OnceLock::new(),
             task: OnceLock::new(),
             handed_on: Mutex::default(),
             #[cfg(feature = "media-buy")]
@@ -102,6 +109,22 @@ impl Engine {
         })
     }
 
+    /// Resolves the account of stored work again, which must still be the same account in the same mode.
+    pub(crate) async fn reopen(&self, origin: &Origin, work: Arc<Work>) -> Result<Session> {
+        work.trail.put_in_background();
+        let session = self.open(&origin.caller, origin.key.clone(), origin.version, work).await?;
+        let account = &session.scope.account;
+        let moved = origin.tenant.is_some() && origin.tenant != account.tenant;
+        if moved || (account.mode, &account.id) != (origin.mode, &origin.account) {
+            let message = "the account has changed since this task began";
+            return Err(Error::new(ErrorCode::InvalidState, message)
+                .recovery(Recovery::Terminal)
+                .cause(format!("a {} task's account is now {}", origin.mode, account.mode)));
+        }
+        super::observe::account(&tracing::Span::current(), account);
+        Ok(session)
+    }
+
     pub(crate) async fn resolve(
         &self,
         caller: &Caller,
@@ -112,6 +135,28 @@ impl Engine {
 }
 
 impl Session {
+    /// The same account, for the follow-up work `name`.
+    pub fn for_follow_up(&self, name: String) -> Session {
+        let again = |bound: &OnceCell<Box<dyn Bound>>| {
+            OnceCell::new_with(bound.get().map(|own| own.again()))
+        };
+        Session {
+            scope: Arc::new(self.scope.for_follow_up(name)),
+            work: self.work.clone(),
+            first: self.first.again(),
+            composed: self.composed.iter().map(again).collect(),
+        }
+    }
+
+    /// A context of its own from the adapter whose platform is `P`.
+    pub async fn context<P: Platform>(&self, engine: &Engine) -> Result<Ctx<P>> {
+        let adapter = engine.adapters.iter().position(|own| own.platform() == TypeId::of::<P>());
+        let unknown = || Error::config(format!("the agent does not serve {}", type_name::<P>()));
+        let bound = self.bound(engine, adapter.ok_or_else(unknown)?).await?;
+        let context = bound.own_context(self.surroundings(engine)).await?;
+        context.downcast().map(|own| *own).map_err(|_| unknown())
+    }
+
     async fn bound(&self, engine: &Engine, adapter: usize) -> Result<&dyn Bound> {
         let Some(slot) = adapter.checked_sub(1).map(|index| &self.composed[index]) else {
             return Ok(&*self.first);
@@ -140,7 +185,7 @@ impl Session {
     }
 
     /// Runs the adapter's handler of `tool`.
-    pub async fn handle(
+    pub(super) async fn call_handler(
         &self,
         engine: &Engine,
         tool: &'static ToolInfo,
@@ -159,13 +204,18 @@ impl Session {
     /// Asks the adapter that books media buys to reserve inventory.
     #[cfg(feature = "media-buy")]
     pub async fn hold(&self, engine: &Engine, request: &HoldRequest) -> Result<Option<Hold>> {
-        self.seller(engine).await?.hold(self.surroundings(engine), request).await
+        // A hold has a key of its own and runs out by itself, so a lost one holds up no request.
+        Tally::new("")
+            .over(self.seller(engine).await?.hold(self.surroundings(engine), request))
+            .await
     }
 
     /// Has that adapter let a reservation go.
     #[cfg(feature = "media-buy")]
     pub async fn release(&self, engine: &Engine, hold: &Hold) -> Result<()> {
-        self.seller(engine).await?.release(self.surroundings(engine), hold).await
+        Tally::new("")
+            .over(self.seller(engine).await?.release(self.surroundings(engine), hold))
+            .await
     }
 
     #[cfg(feature = "media-buy")]
@@ -175,7 +225,7 @@ impl Session {
     }
 
     /// Runs a job's continuation.
-    pub async fn resume(&self, engine: &Engine, job: Job) -> Result<Step> {
+    pub(super) async fn call_job(&self, engine: &Engine, job: Job) -> Result<Step> {
         let listed = engine.jobs.iter().find(|(name, _)| *name == job.name);
         let (_, adapter) = listed
             .ok_or_else(|| Error::config(format!("no platform lists the job `{}`", job.name)))?;
@@ -184,7 +234,10 @@ impl Session {
 
     /// Asks the adapter that serves a held claim's tool what became of it.
     pub async fn reconcile(&self, engine: &Engine, claim: HeldClaim<'_>) -> Result<Settlement> {
-        let adapter = engine.registry.tools[claim.tool.index].adapter.unwrap_or(0);
-        self.bound(engine, adapter).await?.reconcile(self.surroundings(engine), claim).await
+        let lost = claim.lost.and_then(|lost| crate::types::tool(&lost.tool));
+        let adapter_of = |tool: &ToolInfo| engine.registry.tools[tool.index].adapter;
+        let adapter = lost.and_then(adapter_of).or(adapter_of(claim.tool)).unwrap_or(0);
+        let asking = self.bound(engine, adapter).await?.reconcile(self.surroundings(engine), claim);
+        Tally::new("").over(asking).await
     }
 }

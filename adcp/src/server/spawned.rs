@@ -28,6 +28,11 @@ impl Spawned {
         self.agent.tasks()
     }
 
+    /// The handle that opens an account's context with no buyer present.
+    pub fn contexts(&self) -> super::Contexts {
+        self.agent.contexts()
+    }
+
     /// Stops, and waits for the work in hand.
     pub async fn shutdown(self) {
         self.agent.shutdown().await;

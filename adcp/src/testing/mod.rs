@@ -4,8 +4,15 @@
 mod agent;
 #[cfg(feature = "mock")]
 mod mock;
+#[cfg(feature = "server")]
+mod step_faults;
 
 #[cfg(all(feature = "client", feature = "mock", feature = "server"))]
 pub use agent::AgentProcess;
 #[cfg(feature = "mock")]
 pub use mock::{MockServer, Script, Traffic};
+#[cfg(feature = "server")]
+pub use step_faults::{StepFaults, Trial};
+
+#[cfg(feature = "server")]
+pub use crate::platform::faults::Fault;

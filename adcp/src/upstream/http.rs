@@ -79,9 +79,12 @@ pub(super) fn sensitive(text: &str) -> Result<HeaderValue> {
 }
 
 impl Upstream for Http {
+    const REPORTS_CALLS: bool = true;
+
     async fn connect(endpoint: &Endpoint) -> Result<Http> {
         let limits = endpoint.limits();
         let client = wire::http::client_for(endpoint.url())
+            .gzip(true)
             .timeout(limits.timeout)
             .connect_timeout(limits.timeout / 4)
             .build()

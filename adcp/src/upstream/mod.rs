@@ -4,25 +4,35 @@ mod endpoint;
 mod http;
 mod isolation;
 mod path;
+mod quota;
 mod request;
 mod routing;
+mod tally;
+mod trail;
 mod usage;
 
 pub use endpoint::Endpoint;
 pub use http::{Http, HttpLimits};
 pub use path::Segments;
 pub use request::Request;
-pub use usage::Usage;
+pub use usage::{UpstreamCall, Usage};
 
 pub(crate) use endpoint::Target;
 pub(crate) use isolation::Isolation;
-pub(crate) use routing::Routing;
-pub(crate) use usage::{Effect, Exchange, Trail};
+pub(crate) use routing::{Connected, Routing};
+pub(crate) use tally::{Effect, Tally};
+pub(crate) use trail::{Exchange, Trail};
+pub(crate) use usage::Meter;
 
 use crate::Result;
 
 /// A client for an upstream. [`Http`] is the default; implement this to wrap a vendor's own client.
 pub trait Upstream: Send + Sync + Sized + 'static {
+    /// Whether the client from [`for_request`](Self::for_request) announces every call to its [`Usage`], as [`Http`] does.
+    ///
+    /// If not, any use of the client counts as a possible write, and no quota can be kept.
+    const REPORTS_CALLS: bool = false;
+
     /// Builds a client. The SDK calls this once for each mode, URL and credential, and keeps the
     /// 1,024 clients that were used last.
     fn connect(endpoint: &Endpoint) -> impl Future<Output = Result<Self>> + Send;
@@ -33,10 +43,8 @@ pub trait Upstream: Send + Sync + Sized + 'static {
         false
     }
 
-    /// A client for one request, if this type needs one. A type that wraps [`Http`] forwards to it, so that
-    /// the account's headers and the idempotency key are sent and the SDK knows which writes were made.
-    ///
-    /// Without that knowledge, any use of the client counts as a possible write.
+    /// A client for one request, if this type needs one. It may keep a clone of `usage`. A type that
+    /// wraps [`Http`] forwards to it, so that the account's headers and the idempotency key are sent.
     fn for_request(&self, usage: &Usage) -> Option<Self> {
         let _ = usage;
         None

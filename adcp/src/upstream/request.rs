@@ -2,7 +2,7 @@
 
 use std::future::IntoFuture;
 use std::marker::PhantomData;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -13,7 +13,6 @@ use url::Url;
 
 use super::Http;
 use super::http::{Auth, sensitive};
-use super::usage::Exchange;
 use crate::types::ErrorCode;
 use crate::wire::http::{BodyError, describe, read_capped};
 use crate::{Error, Result};
@@ -169,7 +168,7 @@ impl Http {
     }
 
     async fn attempt(&self, draft: &Draft) -> Result<Bytes, Failure> {
-        let (connection, trail) = (&*self.connection, &self.usage.trail);
+        let connection = &*self.connection;
         let mut request = reqwest::Request::new(draft.method.clone(), draft.url.clone());
         *request.headers_mut() = draft.headers.clone();
         *request.body_mut() = draft.body.clone().map(Into::into);
@@ -183,20 +182,26 @@ impl Http {
             }
         }
 
-        if draft.writes {
-            trail.write_sent();
-        }
+        let recorded = connection.mode.is_test().then(|| draft.url.clone());
+        let mut announced = self.usage.begin(draft.writes, draft.method.clone(), recorded).await?;
         let sent = connection.client.execute(request).await;
         let status = sent.as_ref().ok().map(reqwest::Response::status);
         let never_sent = sent.as_ref().is_err_and(reqwest::Error::is_connect);
         let refused = status.is_some_and(|status| {
             status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT
         });
-        let applied = status.is_some_and(|status| status.is_success());
-        if draft.writes && (never_sent || refused || applied) {
-            trail.write_answered(applied);
+        let code = status.map(|status| status.as_u16());
+        tracing::debug!(upstream = %connection.base, method = %draft.method, path = draft.url.path(), status = code, "upstream call");
+        if let Some(exchange) = &mut announced.exchange {
+            (exchange.body, exchange.status) = (draft.body.clone(), code);
         }
-        self.observe(draft, status);
+        if status.is_some_and(|status| status.is_success()) {
+            announced.succeeded();
+        } else if never_sent || refused {
+            announced.wrote_nothing();
+        } else {
+            announced.may_have_written();
+        }
 
         let call = || format!("{} {}", draft.method, draft.url.path());
         let broken = |error: reqwest::Error| Failure {
@@ -205,8 +210,7 @@ impl Http {
         };
         let response = sent.map_err(broken)?;
         let status = response.status();
-        let wait =
-            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let wait = response.headers().get(RETRY_AFTER).and_then(seconds_to_wait);
         let body =
             read_capped(response, connection.limits.response_bytes).await.map_err(|error| {
                 match error {
@@ -227,30 +231,17 @@ impl Http {
         }
         let error = wait.into_iter().fold(refusal(status), Error::retry_after);
         let error = error.cause(format!("upstream {} answered {status}", call()));
-        Err(Failure {
-            error: error
-                .upstream(status.as_u16(), serde_json::from_slice(&body).unwrap_or_default()),
-            retry,
-        })
+        Err(Failure { error: error.upstream(status.as_u16(), body), retry })
     }
+}
 
-    /// Logs and counts an attempt, and records it if the upstream is a test one.
-    fn observe(&self, draft: &Draft, status: Option<StatusCode>) {
-        let (mode, status) = (self.connection.mode, status.map(|status| status.as_u16()));
-        tracing::debug!(upstream = %self.connection.base, method = %draft.method, path = draft.url.path(), status, "upstream call");
-        let outcome = if matches!(status, Some(200..300)) { "ok" } else { "failed" };
-        metrics::counter!("adcp_upstream_calls_total", "mode" => mode.as_str(), "outcome" => outcome).increment(1);
-        if mode.is_test() {
-            let (method, url, body) = (draft.method.clone(), draft.url.clone(), draft.body.clone());
-            self.usage.trail.record(Exchange {
-                method,
-                url,
-                body,
-                status,
-                at: crate::store::now(),
-            });
-        }
-    }
+/// Reads `Retry-After`, which is a number of seconds or a date.
+fn seconds_to_wait(header: &HeaderValue) -> Option<u32> {
+    let text = header.to_str().ok()?;
+    text.parse().ok().or_else(|| {
+        let wait = httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now());
+        Some(wait.unwrap_or_default().as_secs_f64().ceil() as u32)
+    })
 }
 
 fn unavailable() -> Error {

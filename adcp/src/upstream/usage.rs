@@ -1,19 +1,36 @@
-//! What one request brings to its upstream, and what it leaves behind there.
+//! How a client tells the SDK of each call that it makes for a request.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, Method};
-use parking_lot::Mutex;
-use ring::digest::{SHA256, digest};
+use serde::Serialize;
 use url::Url;
+
+use super::quota::Quota;
+use super::{Endpoint, Exchange, Tally, Trail};
+use crate::Result;
+use crate::mode::Mode;
+
+/// What all calls to one endpoint share.
+pub(crate) struct Meter {
+    mode: Mode,
+    url: Url,
+    quota: Option<Quota>,
+}
+
+impl Meter {
+    pub(super) fn new(endpoint: &Endpoint, quota: Option<Quota>) -> Arc<Meter> {
+        Arc::new(Meter { mode: endpoint.mode(), url: endpoint.url().clone(), quota })
+    }
+}
 
 /// One request's use of an upstream, for [`Upstream::for_request`](super::Upstream::for_request).
 #[derive(Clone, Default)]
 pub struct Usage {
     pub(crate) headers: HeaderMap,
     pub(crate) trail: Arc<Trail>,
+    pub(crate) meter: Option<Arc<Meter>>,
 }
 
 impl Usage {
@@ -26,104 +43,101 @@ impl Usage {
     pub fn idempotency_key(&self) -> Option<&str> {
         self.trail.idempotency_key()
     }
+
+    /// Announces a call that changes nothing, such as `getOrders`. It waits for the upstream's quota.
+    pub async fn read(&self, operation: &str) -> Result<UpstreamCall> {
+        self.begin(false, Method::POST, self.url_of(operation)).await
+    }
+
+    /// Announces a call that may change something, such as `createOrders`. It waits for the upstream's quota.
+    pub async fn write(&self, operation: &str) -> Result<UpstreamCall> {
+        self.begin(true, Method::POST, self.url_of(operation)).await
+    }
+
+    fn url_of(&self, operation: &str) -> Option<Url> {
+        let mut url = self.meter.as_ref().filter(|meter| meter.mode.is_test())?.url.clone();
+        url.path_segments_mut().ok()?.pop_if_empty().push(operation);
+        Some(url)
+    }
+
+    pub(super) async fn begin(
+        &self,
+        writes: bool,
+        method: Method,
+        url: Option<Url>,
+    ) -> Result<UpstreamCall> {
+        let tally = self.trail.tally();
+        tally.count(|counts| counts.calls += 1);
+        if writes {
+            tally.check_write()?;
+        }
+        if let Some(quota) = self.meter.as_ref().and_then(|meter| meter.quota.as_ref()) {
+            quota.wait(self.trail.is_in_background()).await?;
+        }
+        tally.count(|counts| counts.unanswered += usize::from(writes));
+        let at = crate::store::now();
+        Ok(UpstreamCall {
+            unanswered: writes.then_some(tally),
+            exchange: url.map(|url| Exchange { method, url, body: None, status: None, at }),
+            trail: self.trail.clone(),
+            mode: self.meter.as_ref().map(|meter| meter.mode),
+            has_succeeded: false,
+        })
+    }
 }
 
-/// How far a request may have changed the world. Each level includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Effect {
-    #[default]
-    None,
-    /// A write succeeded, or something that the SDK cannot watch was reached.
-    Written,
-    /// A write was sent, and its outcome is not known.
-    Unknown,
+/// A call that a client has announced. A write that is dropped with no outcome may have written.
+#[must_use = "end it with `succeeded`, `wrote_nothing` or `may_have_written`"]
+pub struct UpstreamCall {
+    unanswered: Option<Arc<Tally>>,
+    /// It is none for a live upstream, whose traffic is never recorded.
+    pub(super) exchange: Option<Exchange>,
+    trail: Arc<Trail>,
+    mode: Option<Mode>,
+    has_succeeded: bool,
 }
 
-/// One call to a test upstream.
-#[derive(Clone, Debug)]
-pub(crate) struct Exchange {
-    pub method: Method,
-    pub url: Url,
-    pub body: Option<Bytes>,
-    pub status: Option<u16>,
-    /// Unix milliseconds.
-    pub at: i64,
-}
-
-/// The record of one request's upstream calls, across all its adapters.
-#[derive(Default)]
-pub(crate) struct Trail {
-    key: OnceLock<String>,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    written: bool,
-    /// Writes that were sent and have had no definite answer.
-    unanswered: usize,
-    writes_by_route: HashMap<String, usize>,
-    exchanges: Vec<Exchange>,
-}
-
-impl Trail {
-    /// Sets the key that is offered to upstreams.
-    pub fn offer(&self, key: String) {
-        self.key.get_or_init(|| key);
+impl UpstreamCall {
+    /// Records what is sent, for `query_upstream_traffic`. A live call's payload is not even serialized.
+    pub fn payload(mut self, payload: &impl Serialize) -> UpstreamCall {
+        if let Some(exchange) = &mut self.exchange {
+            exchange.body = serde_json::to_vec(payload).ok().map(Bytes::from);
+        }
+        self
     }
 
-    pub fn idempotency_key(&self) -> Option<&str> {
-        self.key.get().map(String::as_str)
+    /// The upstream did what was asked.
+    pub fn succeeded(mut self) {
+        self.has_succeeded = true;
+        self.exchange.iter_mut().for_each(|own| own.status = own.status.or(Some(200)));
+        self.answered();
     }
 
-    /// The key of the next write. Each write of a request has its own, and a retried request repeats them.
-    pub(super) fn key_for(&self, method: &Method, url: &Url) -> Option<String> {
-        let route = format!("{} {method} {}", self.key.get()?, url.path());
-        let nth = *self
-            .state
-            .lock()
-            .writes_by_route
-            .entry(route.clone())
-            .and_modify(|n| *n += 1)
-            .or_default();
-        let route = digest(&SHA256, format!("{route} {nth}").as_bytes());
-        Some(format!("{}-{}", self.key.get()?, hex::encode(&route.as_ref()[..6])))
+    /// The call failed and changed nothing, as when it was refused or never sent.
+    pub fn wrote_nothing(mut self) {
+        self.answered();
     }
 
-    pub(super) fn write_sent(&self) {
-        self.state.lock().unanswered += 1;
-    }
+    /// The call failed, and the upstream may have carried it out.
+    pub fn may_have_written(self) {}
 
-    pub(super) fn write_answered(&self, applied: bool) {
-        let mut state = self.state.lock();
-        state.unanswered -= 1;
-        state.written |= applied;
-    }
-
-    /// Notes that the handler reached something that may write unseen.
-    pub fn may_have_written(&self) {
-        self.state.lock().written = true;
-    }
-
-    /// Notes that the handler may have acted, and that no answer will tell.
-    pub fn outcome_lost(&self) {
-        self.write_sent();
-    }
-
-    pub fn effect(&self) -> Effect {
-        match &*self.state.lock() {
-            State { unanswered: 1.., .. } => Effect::Unknown,
-            State { written: true, .. } => Effect::Written,
-            _ => Effect::None,
+    fn answered(&mut self) {
+        if let Some(tally) = self.unanswered.take() {
+            tally.count(|counts| {
+                counts.unanswered -= 1;
+                counts.applied += usize::from(self.has_succeeded);
+            });
         }
     }
+}
 
-    pub fn record(&self, exchange: Exchange) {
-        self.state.lock().exchanges.push(exchange);
-    }
-
-    /// The calls made to test upstreams so far. Live calls are never recorded.
-    pub fn take_exchanges(&self) -> Vec<Exchange> {
-        std::mem::take(&mut self.state.lock().exchanges)
+impl Drop for UpstreamCall {
+    fn drop(&mut self) {
+        let outcome = if self.has_succeeded { "ok" } else { "failed" };
+        if let Some(mode) = self.mode {
+            metrics::counter!("adcp_upstream_calls_total", "mode" => mode.as_str(), "outcome" => outcome)
+                .increment(1);
+        }
+        self.exchange.take().into_iter().for_each(|exchange| self.trail.record(exchange));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::Issue;
@@ -29,7 +30,9 @@ struct Inner {
     /// Members of a received error that this release does not know.
     extra: Map<String, Value>,
     cause: Option<String>,
-    upstream: Option<(u16, Value)>,
+    /// The status of an upstream's refusal, and its body as JSON and as it came.
+    upstream: Option<(u16, Value, Bytes)>,
+    unwritten: bool,
 }
 
 impl Error {
@@ -47,6 +50,7 @@ impl Error {
             extra: Map::new(),
             cause: None,
             upstream: None,
+            unwritten: false,
         }))
     }
 
@@ -129,9 +133,30 @@ impl Error {
 
     /// Keeps an upstream's refusal for the adapter to inspect.
     #[cfg(feature = "server")]
-    pub(crate) fn upstream(mut self, status: u16, body: Value) -> Error {
-        self.0.upstream = Some((status, body));
+    pub(crate) fn upstream(mut self, status: u16, body: Bytes) -> Error {
+        self.0.upstream = Some((status, serde_json::from_slice(&body).unwrap_or_default(), body));
         self
+    }
+
+    /// Says that the upstream call that failed changed nothing, where the SDK could not tell: a vendor's
+    /// client was refused or never connected, or a SOAP fault came with the status 500.
+    pub fn wrote_nothing(mut self) -> Error {
+        self.0.unwritten = true;
+        self
+    }
+
+    pub(crate) fn is_unwritten(&self) -> bool {
+        self.0.unwritten
+    }
+
+    /// Whether a later attempt may do better. A configuration can be mended, so its error counts too.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.is_transient() || self.0.code == ErrorCode::ConfigurationError
+    }
+
+    /// Whether this is a refusal that the adapter or the SDK wrote itself, and not a failure that was passed on.
+    pub(crate) fn is_deliberate(&self) -> bool {
+        self.0.cause.is_none() && !self.is_transient()
     }
 
     /// The code.
@@ -186,12 +211,17 @@ impl Error {
 
     /// The HTTP status, if this error is an upstream's refusal.
     pub fn upstream_status(&self) -> Option<u16> {
-        self.0.upstream.as_ref().map(|(status, _)| *status)
+        self.0.upstream.as_ref().map(|(status, ..)| *status)
     }
 
-    /// The JSON body of an upstream's refusal. It never goes on the wire.
+    /// The JSON body of an upstream's refusal, which is `null` for another type. It never goes on the wire.
     pub fn upstream_body(&self) -> Option<&Value> {
-        self.0.upstream.as_ref().map(|(_, body)| body)
+        self.0.upstream.as_ref().map(|(_, body, _)| body)
+    }
+
+    /// The body of an upstream's refusal as it came, such as a SOAP fault. It never goes on the wire.
+    pub fn upstream_bytes(&self) -> Option<&[u8]> {
+        self.0.upstream.as_ref().map(|(.., body)| &body[..])
     }
 
     /// The `adcp_error` object.

@@ -25,10 +25,11 @@ pub(crate) fn tls() -> rustls::ClientConfig {
     CONFIG.clone()
 }
 
-/// A client builder with the SDK's TLS settings, which follows no redirect.
+/// A client builder with the SDK's TLS settings, which follows no redirect and asks for no compression.
 pub fn client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls())
+        .no_gzip()
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("adcp-rust/", env!("CARGO_PKG_VERSION")))
 }

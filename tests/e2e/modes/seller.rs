@@ -76,6 +76,8 @@ pub struct Vendor {
 static FIRST_FAULTY: std::sync::OnceLock<Http> = std::sync::OnceLock::new();
 
 impl Upstream for Vendor {
+    const REPORTS_CALLS: bool = true;
+
     async fn connect(endpoint: &Endpoint) -> Result<Vendor> {
         let faulty = endpoint.credential().expose().is_some_and(|token| token.ends_with("-faulty"));
         if faulty {

@@ -67,7 +67,7 @@ async fn a_package_that_the_ad_server_has_dropped_is_not_shown_or_changed() {
 async fn a_pause_that_the_ad_server_did_not_make_is_not_confirmed() {
     let ads = AdServer::start().await;
     ads.book(&[json!({ "budget": 100 })]).await;
-    assert_eq!(ads.update(json!({ "paused": true })).await["media_buy_status"], "active");
+    assert_eq!(refusal(&ads.update(json!({ "paused": true })).await), ("INVALID_STATE", "paused"));
 }
 
 #[tokio::test]

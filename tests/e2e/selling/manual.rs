@@ -51,15 +51,72 @@ async fn a_live_change_waits_for_an_operator_and_the_upstream_stays_the_truth() 
 }
 
 #[tokio::test]
-async fn a_ticket_shows_no_secret() {
+async fn a_ticket_has_bank_details_until_it_is_decided() {
     let shop = Shop::live().await;
     let (buy, _) = shop.book_active().await;
     let bank = json!({ "account_holder": "Shoes Ltd", "iban": "NL00BANK0123456789" });
     let recipient = json!({ "legal_name": "Shoes Ltd", "bank": bank });
     shop.update(&buy, json!({ "invoice_recipient": recipient })).await;
+    let waiting = ticket(&shop);
+    assert_eq!(waiting["change"], json!({ "invoice_recipient": recipient }));
+
+    let id = waiting["ticket"].as_str().unwrap();
+    work(&shop, &["confirm", id]);
+    let store = format!("sqlite:{}/guaranteed_seller.db", shop.agent.folder().display());
+    let store = adcp::store::Store::open(&store).await.unwrap();
+    let kept = store.get(&adcp::store::Key::new("manual_work", "", id)).await.unwrap().unwrap();
+    assert!(!String::from_utf8_lossy(&kept.value).contains("NL00BANK"));
+}
+
+#[tokio::test]
+async fn budgets_are_not_worked_out_from_ones_that_a_waiting_change_will_replace() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book_active().await;
+    let budget = |amount: u32| json!({ "packages": [{ "package_id": line, "budget": amount }] });
+    let first = shop.update(&buy, budget(30_000)).await;
+    assert_eq!(refusal(&shop.update(&buy, budget(40_000)).await).0, "CONFLICT");
+    work(&shop, &["decline", ticket(&shop)["ticket"].as_str().unwrap(), "no"]);
+    shop.ending(&first).await;
+    assert_eq!(shop.update(&buy, budget(40_000)).await["status"], "submitted");
+}
+
+#[tokio::test]
+async fn a_cancellation_voids_the_changes_that_wait_and_their_tickets() {
+    let shop = Shop::open("non_guaranteed", "live", "demo-acme-outdoor-live-v1").await;
+    let remnant = package(json!({ "product_id": "acme_dooh_remnant_q2" }));
+    let (buy, _) = shop.book(json!({ "packages": [remnant] })).await;
+    let waiting = shop.update(&buy, json!({ "end_time": "2099-01-01T00:00:00Z" })).await;
     assert_eq!(
-        ticket(&shop)["change"],
-        json!({ "invoice_recipient": { "legal_name": "Shoes Ltd", "bank": "[redacted]" } })
+        shop.update(&buy, json!({ "canceled": true })).await["media_buy_status"],
+        "canceled"
+    );
+    assert_eq!(refusal(&shop.ending(&waiting).await["result"]).0, "INVALID_STATE");
+    let store = format!("sqlite:{}/non_guaranteed_seller.db", shop.agent.folder().display());
+    let staff = adcp::selling::Operator::new(adcp::store::Store::open(&store).await.unwrap());
+    assert!(staff.waiting().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn an_assignment_that_staff_decline_fails_a_task_of_its_own_and_is_never_shown() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book_active().await;
+    let swap = json!({ "operation": "replace", "creative_id": "new", "replaces_creative_id": "spot", "package_id": line });
+    let synced = shop
+        .call(
+            "sync_creatives",
+            json!({ "creatives": [spot("new")], "assignment_operations": [swap] }),
+        )
+        .await;
+    let warning = synced["creatives"][0]["warnings"][0].as_str().unwrap();
+    let task = warning.rsplit(' ').next().unwrap().trim_end_matches('.');
+    work(&shop, &["decline", ticket(&shop)["ticket"].as_str().unwrap(), "no"]);
+    assert_eq!(
+        shop.ending(&json!({ "status": "submitted", "task_id": task })).await["status"],
+        "failed"
+    );
+    assert_eq!(
+        each(&shop.read(&buy).await["packages"][0]["creative_assignments"], "creative_id"),
+        ["spot"]
     );
 }
 

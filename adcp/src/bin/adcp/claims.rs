@@ -1,10 +1,10 @@
-//! `adcp claims`: the requests whose outcome an agent has lost.
+//! `adcp claims`: the requests that an agent has neither finished nor undone.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use adcp::server::{Claims, Verdict};
+use adcp::server::{Claims, Held, Verdict};
 use adcp::store::Store;
 use adcp::types::json::Doc;
 
@@ -45,7 +45,7 @@ enum Action {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Finding {
-    /// Nothing took effect: the buyer's next retry runs the request
+    /// Nothing took effect, or you have removed what did: the buyer's next retry runs the request
     #[arg(long)]
     not_done: bool,
     /// It took effect, and this JSON file holds the answer to give
@@ -77,6 +77,7 @@ pub async fn run(args: Args) -> Exit {
                     "{id}  {began:.0}  {mode}  {tool}  caller {:?}  account {:?}",
                     claim.caller, claim.account
                 )?;
+                describe(claim, &mut out)?;
             }
             writeln!(out, "{} held", held.len())?;
         }
@@ -103,4 +104,27 @@ pub async fn run(args: Args) -> Exit {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Prints what a held request is about and how far it got. The buyer's and the upstream's text is quoted.
+fn describe(claim: &Held, out: &mut impl Write) -> std::io::Result<()> {
+    let texts =
+        [("task", &claim.task_id), ("media buy", &claim.media_buy_id), ("brand", &claim.brand)];
+    for (label, text) in texts {
+        text.iter().try_for_each(|text| writeln!(out, "    {label:<10} {text:?}"))?;
+    }
+    claim.budget.iter().try_for_each(|budget| writeln!(out, "    budget     {budget}"))?;
+    for step in &claim.steps {
+        let result = step.result.as_ref().map(|result| format!(": {:.200}", result.to_string()));
+        writeln!(
+            out,
+            "    step       {:?} {}{}",
+            step.name,
+            step.state,
+            result.unwrap_or_default()
+        )?;
+    }
+    claim.reason.iter().try_for_each(|reason| writeln!(out, "    reason     {reason:?}"))?;
+    let next = if claim.needs_operator { "needs an operator" } else { "the agent is settling it" };
+    writeln!(out, "    next       {next}")
 }

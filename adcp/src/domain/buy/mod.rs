@@ -6,6 +6,7 @@ pub(crate) mod change;
 pub(crate) mod dates;
 pub(crate) mod delivery;
 pub(crate) mod idle_values;
+pub(crate) mod precedence;
 pub(crate) mod purchase;
 pub(crate) mod read_back;
 mod record;
@@ -17,4 +18,4 @@ mod v1;
 mod view;
 
 pub use record::Billing;
-pub(crate) use record::{BuyRecord, PackageRecord, Revision, fill_package};
+pub(crate) use record::{BuyRecord, PackageRecord, Revision, WaitingChange, fill_package};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::precedence::ChangeKind;
 use crate::Money;
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
@@ -56,9 +57,22 @@ pub(crate) struct BuyRecord {
     /// Whether the budgets are as the upstream reported them, and not just as they were asked for.
     #[serde(default)]
     pub reported: bool,
-    /// A change has the buy to itself until then, in Unix milliseconds.
-    #[serde(default)]
-    pub locked_until: i64,
+    /// The changes that have been submitted and have not ended, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<WaitingChange>,
+}
+
+/// A change that waits for the seller's staff or for a job.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WaitingChange {
+    /// Its task's reference, as text.
+    pub task: String,
+    /// When it was submitted, in Unix milliseconds.
+    pub since: i64,
+    pub kind: ChangeKind,
+    /// The assignments that it adds, which the buy's packages have in advance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adds: Vec<(crate::types::PackageId, CreativeId)>,
 }
 
 /// One package of a buy.
@@ -115,6 +129,9 @@ pub(crate) struct Revision {
     pub timestamp: String,
     pub actor: String,
     pub action: String,
+    /// The id of the journal of the request that made it, and what kind of change that was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<(String, ChangeKind)>,
 }
 
 impl BuyRecord {
@@ -132,7 +149,7 @@ impl BuyRecord {
             cancellations: Vec::new(),
             history: Vec::new(),
             reported: false,
-            locked_until: 0,
+            waiting: Vec::new(),
         }
     }
 
@@ -262,8 +279,24 @@ impl BuyRecord {
             timestamp: now.as_str().into(),
             actor: actor.into(),
             action: action.into(),
+            request: None,
         });
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
+    }
+
+    /// Notes which request made the latest entry of the history.
+    pub fn sign(&mut self, request: Option<&str>, kind: ChangeKind) {
+        if let Some(latest) = self.history.last_mut() {
+            latest.request = request.map(|request| (request.to_owned(), kind));
+        }
+    }
+
+    /// Whether an earlier attempt at `request` has entered this `action`.
+    pub fn has_entry(&self, request: Option<&str>, action: &str) -> bool {
+        let is_own = |own: &Revision| {
+            own.request.as_ref().is_some_and(|(id, _)| Some(id.as_str()) == request)
+        };
+        self.history.iter().any(|own| own.action == action && is_own(own))
     }
 
     /// Moves to `status`, with the fields that go with it.

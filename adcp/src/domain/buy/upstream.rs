@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::record::{BuyRecord, PackageRecord, fill, fill_package};
 use crate::domain::stored::twin;
 use crate::types::{
-    CanceledBy, CreativeApprovalStatus, CreativeAssignment, DateTime, MediaBuyState, Nullable,
-    Package, PackageId, PackageState, PackageUpdate,
+    CanceledBy, CreativeApprovalStatus, CreativeAssignment, CreativeId, DateTime, MediaBuyState,
+    Nullable, Package, PackageId, PackageState, PackageUpdate,
 };
 use crate::{Money, Result};
 
@@ -142,9 +142,9 @@ impl BuyRecord {
         Ok(())
     }
 
-    /// Remembers the assignments that deferred `updates` add, to show each once the upstream reports it.
-    pub fn expect(&mut self, updates: &[PackageUpdate]) {
-        let places = self.places();
+    /// Remembers the assignments that deferred `updates` add, to show each once the upstream reports it, and gives them.
+    pub fn expect(&mut self, updates: &[PackageUpdate]) -> Vec<(PackageId, CreativeId)> {
+        let (places, mut added) = (self.places(), Vec::new());
         for update in updates {
             let Some(own) = places.get(&update.package_id).map(|at| &mut self.packages[*at]) else {
                 continue;
@@ -154,8 +154,28 @@ impl BuyRecord {
                 let known: HashSet<_> =
                     assigned.iter().map(|each| each.creative_id.clone()).collect();
                 let asked = update.creative_assignments.iter().flatten();
-                assigned.extend(asked.filter(|each| !known.contains(&each.creative_id)).cloned());
+                for new in asked.filter(|each| !known.contains(&each.creative_id)) {
+                    added.push((update.package_id.clone(), new.creative_id.clone()));
+                    assigned.push(new.clone());
+                }
             }
+        }
+        added
+    }
+
+    /// Forgets the change that waited as `task`, and unless it was made, the assignments that only it wanted.
+    pub fn end_waiting(&mut self, task: &str, was_made: bool) {
+        let ended: Vec<_> = self.waiting.extract_if(.., |own| own.task == task).collect();
+        let unwanted: HashSet<_> =
+            ended.iter().filter(|_| !was_made).flat_map(|own| &own.adds).collect();
+        for own in self.packages.iter_mut().filter(|_| !unwanted.is_empty()) {
+            let mut assigned = own.package.creative_assignments.take().unwrap_or_default();
+            assigned.retain(|each| {
+                own.has_placed(&each.creative_id)
+                    || !unwanted
+                        .contains(&(own.package.package_id.clone(), each.creative_id.clone()))
+            });
+            own.package.creative_assignments = Some(assigned).filter(|all| !all.is_empty());
         }
     }
 

@@ -20,8 +20,6 @@ struct Stored {
     upstream: Option<Reported>,
     #[serde(default)]
     history: Vec<Revision>,
-    #[serde(default)]
-    locked_until: i64,
 }
 
 #[derive(Deserialize)]
@@ -59,9 +57,8 @@ impl BuyRecord {
         if !json.starts_with(b"{\"row\":") {
             return Ok(serde_json::from_slice(json)?);
         }
-        let Stored { row, mut offers, upstream, history, locked_until } =
-            serde_json::from_slice(json)?;
-        let mut buy = BuyRecord { paused: row.paused, history, locked_until, ..BuyRecord::new("") };
+        let Stored { row, mut offers, upstream, history } = serde_json::from_slice(json)?;
+        let mut buy = BuyRecord { paused: row.paused, history, ..BuyRecord::new("") };
         buy.state = readable::<MediaBuyState>(buy.state, row.fields)?;
         if let Some(Ext { adcp_rust, others }) = row.ext {
             buy.state.ext = (!others.is_empty()).then(|| others.into());

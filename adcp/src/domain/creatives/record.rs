@@ -111,6 +111,9 @@ pub(crate) struct CreativeRecord {
     pub reason: Option<String>,
     pub created: DateTime,
     pub updated: DateTime,
+    /// Whether it came only with a request that failed. The upstream may still have it, and the library does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
 }
 
 impl CreativeRecord {
@@ -123,6 +126,7 @@ impl CreativeRecord {
             reason: None,
             created: now.clone(),
             updated: now.clone(),
+            is_withdrawn: false,
         }
     }
 
@@ -148,7 +152,8 @@ impl CreativeRecord {
 
     /// Whether it may be put on a package that does not have it yet.
     pub fn can_be_assigned(&self) -> bool {
-        !matches!(self.status, CreativeStatus::Rejected | CreativeStatus::Archived)
+        !self.is_withdrawn
+            && !matches!(self.status, CreativeStatus::Rejected | CreativeStatus::Archived)
     }
 
     /// Its entry in a package's `creative_approvals`.

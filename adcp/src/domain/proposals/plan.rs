@@ -35,6 +35,9 @@ pub(crate) struct Plan {
     pub declined: Option<ProposalDecline>,
     /// Until when a successor of this draft holds its terms.
     pub held_until: Option<Timestamp>,
+    /// The request that finalized it, by the key that the upstream was offered, and the successor that it made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finalized_as: Option<(String, ProposalId)>,
     /// The idempotency key of the request that is executing it, or has.
     pub taken_by: Option<String>,
     /// The package of each purchase, once there is a buy.
@@ -79,6 +82,7 @@ impl Plan {
             scalable: false,
             declined: None,
             held_until: None,
+            finalized_as: None,
             taken_by: None,
             packages: Vec::new(),
             hold: None,

@@ -57,6 +57,7 @@ struct UpstreamEntry {
     token_env: Option<String>,
     token_url: Option<String>,
     client_id: Option<String>,
+    calls_per_second: Option<f64>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -227,6 +228,10 @@ impl<P: Platform> Server<P> {
                 Mode::Sandbox => self.sandbox(&upstream.url, upstream.secret()),
                 Mode::Mock => self.mock(&upstream.url, upstream.secret()),
             };
+            self = upstream
+                .calls_per_second
+                .into_iter()
+                .fold(self, |own, rate| own.quota(*mode, rate));
         }
         self.setup.tenants.extend(config.tenants());
         self.setup.heirs.extend(config.heirs.clone());

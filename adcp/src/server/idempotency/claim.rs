@@ -1,12 +1,16 @@
 //! One attempt's hold on a key, from the claim to the stored answer.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::record::{Header, REMEMBERED, State};
-use super::{in_flight, is_read, window_end};
+use super::record::{Header, REMEMBERED, Run, State};
+use super::{in_flight, is_read, purged, window_end};
+use crate::platform::Origin;
 use crate::server::envelope::{Ending, Sealed};
+use crate::server::journaled::unfinished;
+use crate::server::unsettled::Setback;
 use crate::server::{Call, lease};
 use crate::store::{Commit, Condition, Key, Record, Store, Write, now};
 use crate::upstream::Effect;
@@ -21,8 +25,10 @@ pub(in crate::server) struct Claim {
     pub(super) key: Key,
     pub(super) header: Header,
     version: u64,
-    /// Whether an earlier attempt may have taken effect.
-    repeats: bool,
+    /// Whether an earlier attempt may have written what its journal does not show.
+    repeats: AtomicBool,
+    /// When no write of an earlier attempt can still reach the upstream.
+    pub(super) earlier_quiet: i64,
 }
 
 /// The record at `key` and its state, if `holder` wrote it.
@@ -35,26 +41,95 @@ async fn own(store: &Store, key: &Key, holder: u64) -> Result<Option<(Record, St
 impl Claim {
     pub(super) fn new(call: Call<'_>, key: Key, hash: String) -> Claim {
         let (tool, holder) = (call.tool.name.to_owned(), lease::holder());
-        let header = Header { tool, hash, state: State::Claimed, at: 0, holder, quiet: 0 };
+        let run = (!is_read(call)).then(|| {
+            let (origin, keeps_calls) = (Origin::of(call.scope()), call.engine.keeps_calls);
+            let journal = format!("{holder:016x}");
+            Box::new(Run { origin, journal, keeps_calls, is_unsure: !keeps_calls, setback: None })
+        });
+        let header = Header {
+            tool,
+            hash,
+            state: State::Claimed,
+            at: now(),
+            holder,
+            quiet: 0,
+            run,
+            is_waiting: false,
+        };
         call.scope().trail.offer(header.upstream_key(&key));
-        Claim { key, header, version: 0, repeats: false }
+        Claim { key, header, version: 0, repeats: false.into(), earlier_quiet: 0 }
     }
 
-    pub(super) fn repeating(self) -> Claim {
-        Claim { repeats: true, ..self }
-    }
-
-    /// Takes the key if its record is still `found`, and says whether it was.
-    pub(super) async fn take(&mut self, call: Call<'_>, found: Option<&Record>) -> Result<bool> {
-        self.header.at = now();
-        self.header.quiet = self.header.at + call.engine.limits.in_flight_millis();
-        self.version = found.map_or(1, |record| record.version + 1);
-        let write = self.write(call, &[]).due(lease::end()).if_unchanged(found);
-        let commit = call.engine.store.commit(vec![write]).await;
-        if commit.is_err() && found.is_none() {
-            self.withdraw(call);
+    /// Takes a key that has no record, and says whether it still had none.
+    pub(super) async fn take_new(&mut self, call: Call<'_>) -> Result<bool> {
+        let end = lease::end();
+        let is_taken = self.take(call, None, end).await.inspect_err(|_| self.withdraw(call))?;
+        if let Some(run) = self.header.run.as_ref().filter(|_| is_taken) {
+            let journal = &call.scope().journal;
+            journal.open(call.engine.begin_attempt(
+                journal,
+                run.journal.clone(),
+                run.keeps_calls,
+                Some(end),
+            ));
         }
-        Ok(commit? == Commit::Done)
+        Ok(is_taken)
+    }
+
+    /// Takes the request over from an earlier attempt, if its record is still `found`, and reads its journal.
+    pub(super) async fn take_over(&mut self, call: Call<'_>, found: &Record) -> Result<bool> {
+        let (earlier, _) = Header::read(found)?;
+        let has_died = earlier.state == State::Claimed && !earlier.is_waiting;
+        let fresh = self.header.run.clone();
+        self.header.run = fresh.map(|fresh| match earlier.run {
+            Some(run) => run,
+            None => Box::new(Run { keeps_calls: false, is_unsure: true, ..*fresh }),
+        });
+        (self.header.at, self.earlier_quiet) = (earlier.at, earlier.quiet);
+        let end = lease::end();
+        if !self.take(call, Some(found), end).await? {
+            return Ok(false);
+        }
+        if let Some(run) = &self.header.run {
+            if has_died {
+                tracing::warn!(claim = self.id(), "a request was cut off, and is taken up again");
+                metrics::counter!("adcp_requests_interrupted_total", "tool" => call.tool.name)
+                    .increment(1);
+            }
+            self.repeats = run.is_unsure.into();
+            let journal = &call.scope().journal;
+            let opened =
+                call.engine.begin_attempt(journal, run.journal.clone(), run.keeps_calls, Some(end));
+            journal.load(opened, found.due.map_or(now(), lease::died_by)).await?;
+        }
+        Ok(true)
+    }
+
+    async fn take(&mut self, call: Call<'_>, found: Option<&Record>, end: i64) -> Result<bool> {
+        self.header.quiet = now() + call.engine.limits.in_flight_millis();
+        self.version = found.map_or(1, |record| record.version + 1);
+        let write = self.claimed(call).due(end).if_unchanged(found);
+        Ok(call.engine.store.commit(vec![write]).await? == Commit::Done)
+    }
+
+    pub(super) fn repeats(&self) -> bool {
+        self.repeats.load(Ordering::Relaxed)
+    }
+
+    /// Notes that the earlier attempts wrote nothing beyond what the journal shows.
+    pub(super) fn rule_out(&self) {
+        self.repeats.store(false, Ordering::Relaxed);
+    }
+
+    fn id(&self) -> String {
+        self.header.upstream_key(&self.key)
+    }
+
+    /// Whether the journal shows all that the request may have written, so that it can go on without `reconcile`.
+    pub fn is_covered(&self, call: Call<'_>) -> bool {
+        self.header.run.as_ref().is_some_and(|run| !run.is_unsure)
+            && call.scope().trail.effect() == Effect::None
+            && call.scope().journal.lost_call().is_none()
     }
 
     /// A commit that failed may have happened. Nothing ran under it, so it must not become a held claim.
@@ -87,17 +162,25 @@ impl Claim {
         }
     }
 
+    /// The record of a request that has no answer yet. One that changes something holds the request.
+    fn claimed(&self, call: Call<'_>) -> Write {
+        self.write(call, if is_read(call) { &[] } else { call.input.raw().as_bytes() })
+    }
+
     /// Shows that the attempt is still running.
     pub async fn renew(&self, call: Call<'_>) -> Result<()> {
         let store = &call.engine.store;
         if let Some((record, _)) = own(store, &self.key, self.header.holder).await? {
-            let write = self.write(call, &[]).due(lease::end());
-            store.commit(vec![write.if_version(record.version)]).await?;
+            let end = lease::end();
+            let write = self.claimed(call).due(end).if_version(record.version);
+            if store.commit(vec![write]).await? == Commit::Done {
+                call.scope().journal.attempt().lease_end = Some(end);
+            }
         }
         Ok(())
     }
 
-    /// Stores an answer with its writes. Without one, frees the key if nothing can have happened.
+    /// Stores an answer with its writes. Without one, frees the key if nothing is left upstream, and holds it otherwise.
     pub async fn finish(
         mut self,
         call: Call<'_>,
@@ -105,7 +188,8 @@ impl Claim {
     ) -> Result<Sealed> {
         let unstored = match answer {
             Ok((sealed, writes)) if sealed.ending == Ending::Answered => {
-                (self.header.state, self.header.at) = (State::Answered, now());
+                (self.header.state, self.header.at, self.header.run) =
+                    (State::Answered, now(), None);
                 return match self.replace(call, self.write(call, &sealed.body), writes).await? {
                     true => Ok(sealed),
                     false => {
@@ -116,45 +200,59 @@ impl Claim {
             other => other.map(|(sealed, _)| sealed),
         };
         *call.session.work.staged.lock() = Default::default();
-        // A refusal that the adapter wrote itself is definite. One that it only passed on, after a write, is not.
-        let passed_on = unstored
-            .as_ref()
-            .is_err_and(|error| error.cause_text().is_some() || error.is_transient());
-        let effect = match call.scope().trail.effect() {
-            _ if is_read(call) => Effect::None,
-            // A repeat that failed before it wrote has learnt nothing of the attempt before it.
-            Effect::None if self.repeats => Effect::Unknown,
-            effect => effect,
-        };
-        let write = if effect == Effect::Unknown || (effect == Effect::Written && passed_on) {
-            let claim = self.header.upstream_key(&self.key);
-            tracing::warn!(claim, "a request's outcome is unknown, so its key stays claimed");
-            metrics::counter!("adcp_claims_held_total", "tool" => call.tool.name).increment(1);
-            self.header.quiet = now() + call.engine.limits.late_write_millis();
-            self.write(call, &[]).due(now())
-        } else {
-            Write::delete(self.key.clone())
-        };
-        // If this fails the claim stays as it is, and becomes a held one.
-        if let Err(error) = Box::pin(self.replace(call, write, Vec::new())).await {
+        let error = unstored.as_ref().err();
+        if error.is_some_and(|error| *error.code() == *purged().code()) && !is_read(call) {
+            return Box::pin(self.purge(call)).await.and(unstored);
+        }
+        // A repeat that failed before it wrote has learnt nothing of the attempt before it.
+        let has_learnt_nothing = self.repeats() && !call.scope().journal.attempt().has_written;
+        if is_read(call) || !(has_learnt_nothing || call.is_unfinished(error)) {
+            let freed = async {
+                let closing = call.scope().journal.closing(false).await?;
+                self.replace(call, Write::delete(self.key.clone()), closing).await
+            };
+            // If this fails the claim lapses, and is taken up like one whose node has died.
+            if let Err(error) = Box::pin(freed).await {
+                tracing::error!(%error, "a claim could not be freed");
+            }
+            return unstored;
+        }
+        let asked = || Error::internal("the adapter asked for input while its outcome is unknown");
+        let error = unfinished(unstored.err().unwrap_or_else(asked));
+        if let Err(error) = Box::pin(self.hold(call, &error)).await {
             tracing::error!(%error, "a claim could not be updated");
         }
-        match unstored {
-            // Any other answer would invite the buyer to try again under a new key.
-            Err(error) if effect == Effect::Unknown && !error.is_transient() => {
-                Err(Error::internal(error))
-            }
-            Ok(_) if effect == Effect::Unknown => {
-                Err(Error::internal("the adapter asked for input while its outcome is unknown"))
-            }
-            unstored => unstored,
-        }
+        // Any other response would invite the buyer to try again under a new key.
+        Err(error.suggestion(
+            "Part of this request may have taken effect, and the seller is settling it. Send it again with the same idempotency_key, and never with a new one.",
+        ))
+    }
+
+    /// Leaves the request for a later attempt: the buyer's, or else the SDK's own.
+    async fn hold(&mut self, call: Call<'_>, error: &Error) -> Result<()> {
+        let (id, scope, repeats) = (self.id(), call.scope(), self.repeats());
+        let Some(run) = &mut self.header.run else { return Ok(()) };
+        let wrote_unseen = scope.trail.effect() != Effect::None;
+        run.is_unsure = repeats || wrote_unseen || !run.keeps_calls;
+        self.header.is_waiting = true;
+        // An attempt that sent nothing does not put off the time when an operator may say that nothing happened.
+        let has_sent = wrote_unseen || scope.journal.attempt().unanswered_calls > 0;
+        let sent = has_sent.then(|| scope.journal.quiet_after(now()));
+        scope.journal.note_end(now());
+        let quiet = [sent, scope.journal.last_quiet()].into_iter().flatten();
+        self.header.quiet = quiet.fold(self.earlier_quiet, i64::max);
+
+        let due = Setback::note(&mut run.setback, &id, call, error).await?;
+        let due = if self.header.quiet > now() { due.min(self.header.quiet + 1) } else { due };
+        let write = self.claimed(call).due(due);
+        self.replace(call, write, scope.journal.changes()?).await.map(drop)
     }
 
     /// Records that the request took effect, and that what it made is gone.
-    pub(super) async fn purge(mut self, call: Call<'_>) -> Result<()> {
-        self.header.state = State::Purged;
-        self.replace(call, self.write(call, &[]), Vec::new()).await.map(drop)
+    async fn purge(mut self, call: Call<'_>) -> Result<()> {
+        (self.header.state, self.header.at, self.header.run) = (State::Purged, now(), None);
+        let closing = call.scope().journal.closing(false).await?;
+        self.replace(call, self.write(call, &[]), closing).await.map(drop)
     }
 
     /// Commits `write` over the claim, with `others`, and says whether the claim was still this attempt's.

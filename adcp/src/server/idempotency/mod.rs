@@ -1,15 +1,15 @@
 //! One effect for each idempotency key: claims, frozen replays, and claims held after a lost outcome.
 
 mod claim;
-mod held;
-mod record;
+pub(super) mod record;
+mod recovery;
 
-use self::claim::Claim;
-pub use self::held::{Claims, Held, Verdict};
-use self::record::{Header, KIND, State};
+pub(super) use self::claim::Claim;
+pub(super) use self::record::KIND;
+use self::record::{Header, State};
+use super::Call;
 use super::envelope::Sealed;
-use super::{Call, observe};
-use crate::platform::{HeldClaim, Settled, Step};
+use crate::platform::Step;
 use crate::store::{Key, now};
 use crate::types::json::Node;
 use crate::types::{ErrorCode, Idempotency};
@@ -27,12 +27,21 @@ const UNHASHED: &[&[&str]] = &[
 /// The clock difference that the replay window allows for.
 const SKEW: i64 = 60_000;
 
+#[allow(clippy::large_enum_variant, reason = "it lives only until the attempt starts")]
 pub(super) enum Begun {
     Unkeyed,
-    Claimed(Claim),
-    /// An earlier attempt took effect, and came to this.
-    Settled(Claim, Step),
+    Claimed(Claim, Start),
     Replay(Sealed),
+}
+
+/// Where an attempt begins.
+#[allow(clippy::large_enum_variant, reason = "it lives only until the attempt starts")]
+pub(super) enum Start {
+    New,
+    /// An earlier attempt was interrupted, and its journal has been read.
+    Interrupted,
+    /// An operator has said what the request came to.
+    Settled(Step),
 }
 
 /// Claims the request's key, or finds its answer.
@@ -47,15 +56,12 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
     else {
         return Ok(Begun::Unkeyed);
     };
-    let mut canonical = Vec::new();
-    jcs::write(call.input, &mut canonical, UNHASHED);
-    let hash = record::hash(&canonical);
-    let mut claim = Claim::new(call, Key::new(KIND, scope.of_keys(), id), hash);
+    let mut claim = Claim::new(call, Key::new(KIND, scope.of_keys(), id), hash(call));
     loop {
         let Some(record) = engine.store.get(&claim.key).await? else {
             engine.rates.insert(&claim.key.scope, is_read(call))?;
-            match claim.take(call, None).await? {
-                true => return Ok(Begun::Claimed(claim)),
+            match claim.take_new(call).await? {
+                true => return Ok(Begun::Claimed(claim, Start::New)),
                 false => continue,
             }
         };
@@ -68,52 +74,26 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
             let why = "this key was used for another request; resend that one, or use a new key";
             return Err(Error::new(ErrorCode::IdempotencyConflict, why));
         }
-        let settled = match header.state {
+        let start = match header.state {
             State::Answered => return Ok(Begun::Replay(Sealed::answered(body).replayed())),
             State::Purged => return Err(purged()),
-            State::Settled => Settled::Done(call.tool, Step::Done(call.read_output(body)?)),
-            State::Claimed if record.due.is_some_and(|due| due > now()) => {
+            State::Settled => Start::Settled(Step::Done(call.read_output(body)?)),
+            State::Claimed if header.is_running(record.due) => {
                 return Err(in_flight("this request is still running", 1));
             }
-            State::Claimed if is_read(call) => Settled::NotDone,
-            State::Claimed => Box::pin(reconcile(call, &header)).await?,
+            State::Claimed if is_read(call) => Start::New,
+            State::Claimed => Start::Interrupted,
         };
-        // The verdict took time, and it is about the record as it was.
-        let unchanged = engine.store.get(&claim.key).await?.as_ref() == Some(&record);
-        if !unchanged || !claim.take(call, Some(&record)).await? {
-            continue;
+        if Box::pin(claim.take_over(call, &record)).await? {
+            return Ok(Begun::Claimed(claim, start));
         }
-        return match settled {
-            Settled::Done(_, step) => Ok(Begun::Settled(claim, step)),
-            Settled::Purged => Box::pin(claim.purge(call)).await.and(Err(purged())),
-            Settled::NotDone => Ok(Begun::Claimed(claim)),
-            Settled::Repeatable | Settled::Unknown => Ok(Begun::Claimed(claim.repeating())),
-        };
     }
 }
 
-/// Asks the adapter about an attempt whose outcome was lost. What does not settle it is an error.
-async fn reconcile(call: Call<'_>, lost: &Header) -> Result<Settled> {
-    let (held, asked) = (HeldClaim { tool: call.tool, input: call.input }, now());
-    let wait = match call.engine.guarded(call, call.session.reconcile(call.engine, held)).await {
-        Ok(settlement) => match settlement.0 {
-            Settled::Unknown => 30,
-            // A write that timed out may yet land, so that the upstream has not seen it proves nothing.
-            Settled::NotDone if asked < lost.quiet => (lost.quiet - asked) / 1000 + 1,
-            Settled::Done(tool, _) if tool.index != call.tool.index => {
-                tracing::error!("`reconcile` settled a claim with the answer of {}", tool.name);
-                30
-            }
-            settled => return Ok(settled),
-        },
-        Err(error) => {
-            observe::log_cause(&error);
-            5
-        }
-    };
-    let wait = wait.min(call.engine.limits.in_flight_millis() / 1000);
-    let why = "the outcome of this request is being established; keep the key and try later";
-    Err(in_flight(why, wait.try_into().unwrap_or(1)))
+fn hash(call: Call<'_>) -> String {
+    let mut canonical = Vec::new();
+    jcs::write(call.input, &mut canonical, UNHASHED);
+    record::hash(&canonical)
 }
 
 /// Whether the tool can be run again with no harm.

@@ -1,15 +1,20 @@
 //! Moves a task on: by its job, or by an ending from outside. Either way it stays in its own mode.
 
+use std::sync::Arc;
+
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
-use super::record::{Task, key};
+use super::progress::{Progress, already_ended};
+use super::record::{Ruling, Task, key};
 use crate::platform::{Deferred, Frame, Output, Step, TaskRef};
 use crate::server::envelope::{self, Sealed, parsed};
-use crate::server::{Call, Engine, Session, observe};
-use crate::store::{Commit, decode, now};
+use crate::server::unsettled::Setback;
+use crate::server::{Call, Engine, Session, Work, observe};
+use crate::store::{decode, now};
 use crate::types::json::Doc;
 use crate::types::{self, ErrorCode, Recovery, TaskStatus, ToolInfo};
+use crate::upstream::Effect;
 use crate::{Error, Result};
 
 /// How long a job may fail in a way that could pass before its task fails.
@@ -28,12 +33,14 @@ pub(crate) enum Ending {
     Failed(Error),
 }
 
-/// What a run came to.
-enum Progress {
-    Deferred(Deferred),
-    /// Try again, after at least this many milliseconds.
-    Retry(i64),
-    Ended(TaskStatus, Value),
+/// Why a task is moved on.
+pub(super) enum Cause {
+    /// It is due. This run's lease lasts until `end`, and the last had stopped by `earlier_end`.
+    Due {
+        end: i64,
+        earlier_end: i64,
+    },
+    Outside(Ending),
 }
 
 /// A stored call, parsed.
@@ -51,11 +58,6 @@ impl<'a> Parsed<'a> {
     }
 }
 
-/// Whether a later run may do better. A configuration can be mended, so it does not end a task either.
-fn may_pass(error: &Error) -> bool {
-    error.is_transient() || *error.code() == ErrorCode::ConfigurationError
-}
-
 impl Engine {
     /// Ends a task that has not ended. Its webhook is sent, and its job is not resumed again.
     pub(crate) async fn end_task(&self, reference: &TaskRef, ending: Ending) -> Result<()> {
@@ -64,142 +66,125 @@ impl Engine {
         if task.result.is_some() {
             return Err(already_ended());
         }
-        self.advance(reference, task, Some(ending)).await
+        self.advance(reference, task, Arc::default(), Cause::Outside(ending)).await
     }
 
-    /// Applies `ending`, or without one, resumes the task's job.
+    /// Resumes the task's job, or applies an ending from outside.
     pub(super) async fn advance(
         &self,
         reference: &TaskRef,
         task: Task,
-        ending: Option<Ending>,
+        work: Arc<Work>,
+        cause: Cause,
     ) -> Result<()> {
+        let (ending, lease_end, earlier_end) = match cause {
+            Cause::Due { end, earlier_end } => (None, Some(end), earlier_end),
+            Cause::Outside(ending) => (Some(ending), None, now()),
+        };
         let from_outside = ending.is_some();
         let calls =
             task.frames.iter().chain([&task.call]).map(Parsed::of).collect::<Result<Vec<_>>>()?;
         let own = &calls[calls.len() - 1];
         let holder = task.holder.filter(|_| !from_outside);
         let failed = |error: &Error| {
-            observe::log_cause(error);
-            if may_pass(error)
+            if error.may_pass()
                 && !from_outside
                 && task.failing_since.is_none_or(|since| now() - since < PATIENCE)
             {
-                return Ok(Progress::Retry(
-                    error.retry_delay().map_or(0, |delay| delay.as_millis() as i64),
-                ));
+                let least = error.retry_delay().map_or(0, |delay| delay.as_millis() as i64);
+                return Ok(Progress::Retry(least));
             }
             let answer =
                 envelope::failure(error, task.version).with_context(own.1.root().get("context"));
             answer.to_value().map(|result| Progress::Ended(TaskStatus::Failed, result))
         };
-        let session = match self.reopen(reference, &task).await {
+        let journal = &*work.journal;
+        let id = task.journal_id(reference.id()).to_owned();
+        journal.load(self.begin_attempt(journal, id, true, lease_end), earlier_end).await?;
+        let session = match self.reopen_task(reference, &task, work.clone()).await {
             Ok(session) => session,
-            Err(error) if from_outside && may_pass(&error) => return Err(error),
+            Err(error) if from_outside && error.may_pass() => return Err(error),
             Err(error) => {
-                return self.record_progress(None, reference, holder, failed(&error)?).await;
+                observe::log_cause(&error);
+                return self
+                    .record_progress(None, journal, reference, holder, failed(&error)?)
+                    .await;
             }
         };
-        observe::account(&tracing::Span::current(), &session.scope.account);
         let calls: Vec<Call<'_>> = calls.iter().map(|parsed| parsed.call(self, &session)).collect();
         let own = calls[calls.len() - 1];
 
+        let ending = ending.or(task.ruling.as_ref().map(|ruling| ruled(ruling, own)));
+        let is_told = ending.is_some();
         let told_to_fail = matches!(ending, Some(Ending::Failed(_)));
-        let progress = match self.guarded(own, run(&calls, &task, ending)).await {
-            Ok(progress) => progress,
-            // An ending that cannot be used is its sender's mistake, and leaves the task as it was.
-            Err(error) if from_outside && !told_to_fail => return Err(error),
-            Err(error) => {
-                *session.work.staged.lock() = Default::default();
-                let progress = failed(&error)?;
-                for call in calls.iter().filter(|_| matches!(progress, Progress::Ended(..))) {
-                    if let Some(service) = &self.registry.tools[call.tool.index].service {
-                        self.bounded(service.failed(*call)).await.flatten()?;
-                    }
-                }
-                progress
+        let error = match self.guarded(own.scope(), run(&calls, &task, ending)).await {
+            Ok(progress) => {
+                return self.record_progress(Some(own), journal, reference, holder, progress).await;
             }
+            // An ending that cannot be used is its sender's mistake, and leaves the task as it was.
+            Err(error) if from_outside && !told_to_fail => {
+                return journal.unlock(None).await.and(Err(error));
+            }
+            Err(error) => error,
         };
-        self.record_progress(Some(own), reference, holder, progress).await
+        *session.work.staged.lock() = Default::default();
+        let is_out_of_time = journal.attempt().is_out_of_time;
+        let is_unfinished = match task.continues {
+            true => own.is_unfinished(Some(&error)),
+            false => journal.effect() == Effect::Unknown,
+        };
+        let progress = if is_unfinished && is_out_of_time && !is_told {
+            Progress::Deferred(Deferred { after: Some(Default::default()), ..task.as_deferred() })
+        } else if is_unfinished && !told_to_fail {
+            observe::log_cause(&error);
+            let (mut setback, id) = (task.setback.clone(), task.claim_id(reference.id()));
+            let due = Setback::note(&mut setback, &id, own, &error).await?;
+            Progress::Unfinished(setback, due)
+        } else {
+            observe::log_cause(&error);
+            failed(&error)?
+        };
+        for call in calls.iter().filter(|_| matches!(progress, Progress::Ended(..))) {
+            if let Some(service) = &self.registry.tools[call.tool.index].service {
+                self.bounded(service.failed(*call)).await.flatten()?;
+            }
+        }
+        self.record_progress(Some(own), journal, reference, holder, progress).await
     }
 
-    /// Resolves the task's account again, which must still be the same account in the same mode.
-    async fn reopen(&self, reference: &TaskRef, task: &Task) -> Result<Session> {
-        let session =
-            self.open(&task.caller, task.key.clone(), task.version, Default::default()).await?;
+    async fn reopen_task(
+        &self,
+        reference: &TaskRef,
+        task: &Task,
+        work: Arc<Work>,
+    ) -> Result<Session> {
+        let session = self.reopen(&task.origin(), work).await?;
         let scope = &session.scope;
-        let moved = task.tenant.is_some() && task.tenant != scope.account.tenant;
-        if moved || (scope.account.mode, &scope.account.id) != (task.mode, &task.account) {
-            let error = Error::new(
-                ErrorCode::InvalidState,
-                "the account has changed since this task began",
-            );
-            return Err(error
-                .recovery(Recovery::Terminal)
-                .cause(format!("a {} task's account is now {}", task.mode, scope.account.mode)));
-        }
         scope.task.get_or_init(|| reference.clone());
+        scope.request.get_or_init(|| task.frames.first().unwrap_or(&task.call).clone());
         let seed = serde_json::to_vec(&(reference, &task.job))?;
-        scope.trail.offer(hex::encode(&digest(&SHA256, &seed).as_ref()[..16]));
+        let of_job = || hex::encode(&digest(&SHA256, &seed).as_ref()[..16]);
+        scope
+            .trail
+            .offer(task.upstream_key.clone().filter(|_| task.continues).unwrap_or_else(of_job));
         session.work.prepared.lock().clone_from(&task.prepared);
         session.work.notes.lock().clone_from(&task.notes);
         Ok(session)
     }
+}
 
-    /// Stores what a run came to, with the webhook that reports it. `holder` is the run, unless it came from outside.
-    async fn record_progress(
-        &self,
-        call: Option<Call<'_>>,
-        reference: &TaskRef,
-        holder: Option<u64>,
-        progress: Progress,
-    ) -> Result<()> {
-        loop {
-            let record = self.store.get(&key(reference)).await?.ok_or_else(TaskRef::not_found)?;
-            let mut task: Task = decode(&record)?;
-            let ends = matches!(progress, Progress::Ended(..));
-            // The first ending stands, whoever brings it. Anything less counts only from the lease's holder.
-            if task.result.is_some() || !(ends || task.holder == holder) {
-                return holder.map(drop).ok_or_else(already_ended);
-            }
-            let shown = (task.status.clone(), task.message.clone(), task.percentage);
-            task.holder = None;
-            let due = match &progress {
-                Progress::Deferred(deferred) => task.defer(deferred.clone()),
-                Progress::Retry(least) => {
-                    task.failing_since.get_or_insert_with(now);
-                    Some(task.back_off().max(now() + least))
-                }
-                Progress::Ended(status, result) => {
-                    task.end(status.clone(), result.clone());
-                    None
-                }
-            };
-            let woken = std::mem::take(&mut task.woken);
-            let due = due.map(|due| if woken { now() } else { due });
-            let changed = shown != (task.status.clone(), task.message.clone(), task.percentage);
-            let mut writes =
-                Vec::from_iter(changed.then(|| task.notification(reference.id())).flatten());
-            if ends {
-                task.retire();
-            }
-            writes.push(task.write(reference, due)?.if_version(record.version));
-            let commit = match call {
-                Some(call) => self.commit(call, &writes).await?,
-                None => self.store.commit(writes).await.inspect(|_| self.outbox.wake())?,
-            };
-            if commit == Commit::Done {
-                if ends {
-                    let status = task.status.as_str().to_owned();
-                    metrics::counter!("adcp_tasks_ended_total", "status" => status).increment(1);
-                }
-                return Ok(());
-            } else if self.store.get(&record.key).await?.as_ref() == Some(&record) {
-                return Err(Error::internal(
-                    "a write that was staged with a task's progress conflicts",
-                ));
-            }
-        }
+/// The ending that an operator has given a task.
+fn ruled(ruling: &Ruling, call: Call<'_>) -> Ending {
+    let undone = || {
+        let message =
+            "the seller could not carry this request out, and has removed what it had made";
+        Error::new(ErrorCode::InvalidState, message).recovery(Recovery::Correctable)
+    };
+    match ruling {
+        Ruling::Done(text) => call
+            .read_output(text.as_bytes())
+            .map_or_else(Ending::Failed, |output| Ending::Response { output, context: None }),
+        Ruling::NotDone => Ending::Failed(undone()),
     }
 }
 
@@ -219,24 +204,45 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
             if let Some(service) = &own.engine.registry.tools[calls[0].tool.index].service {
                 service.resuming(calls[0])?;
             }
-            own.session.resume(own.engine, job).await?
+            match own.session.resume(own.engine, job).await {
+                Err(error) if !error.may_pass() => {
+                    return Err(own.session.undo_deferred(own.engine, error).await);
+                }
+                step => step?,
+            }
+        }
+        (None, None) if task.continues => {
+            let step = own.run(own.engine.read_request(own.tool, own.input)?).await?;
+            let Step::Done(output) = step else { return Ok(waiting(step, task)) };
+            return ended(own, &*output, None);
         }
         (None, None) => return Ok(Progress::Deferred(task.as_deferred())),
     };
-    let mut output = match step {
-        Step::Done(output) => calls[0].complete(output).await?,
-        Step::Deferred(deferred) => return Ok(Progress::Deferred(deferred)),
-        Step::NeedsInput(question) => {
-            let (status, message) = (TaskStatus::InputRequired, Some(question));
-            return Ok(Progress::Deferred(Deferred { status, message, ..task.as_deferred() }));
-        }
-    };
+    let Step::Done(output) = step else { return Ok(waiting(step, task)) };
+    let mut output = calls[0].complete(output).await?;
     for pair in calls.windows(2) {
         output = pair[1].complete(output).await?;
     }
-    let answer: Sealed = envelope::seal(own, &*output)?.with_context(own.input.get("context"));
-    let mut result = answer.to_value()?;
-    if let Some(context) = own_context {
+    ended(own, &*output, own_context)
+}
+
+/// The progress of a task that has no output yet.
+fn waiting(step: Step, task: &Task) -> Progress {
+    Progress::Deferred(match step {
+        Step::Deferred(deferred) => deferred,
+        Step::NeedsInput(question) => {
+            let (status, message) = (TaskStatus::InputRequired, Some(question));
+            Deferred { status, message, ..task.as_deferred() }
+        }
+        Step::Done(_) => task.as_deferred(),
+    })
+}
+
+/// The progress of a task whose own call has this output. `context` stands in for the request's.
+fn ended(own: Call<'_>, output: &dyn Output, context: Option<Value>) -> Result<Progress> {
+    let answer: Sealed = envelope::seal(own, output).map_err(|error| own.too_late(error))?;
+    let mut result = answer.with_context(own.input.get("context")).to_value()?;
+    if let Some(context) = context {
         result["context"] = context;
     }
     let status = match result["status"].as_str() {
@@ -251,10 +257,12 @@ impl Task {
     fn as_deferred(&self) -> Deferred {
         let (status, message, percentage) =
             (self.status.clone(), self.message.clone(), self.percentage);
-        Deferred { status, message, percentage, ..Deferred::new(self.job.clone()) }
+        Deferred {
+            status,
+            message,
+            percentage,
+            continues: self.continues,
+            ..Deferred::new(self.job.clone())
+        }
     }
-}
-
-fn already_ended() -> Error {
-    Error::new(ErrorCode::InvalidState, "the task has already ended")
 }

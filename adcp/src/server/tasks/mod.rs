@@ -2,13 +2,14 @@
 
 mod advance;
 mod handle;
+mod progress;
 mod record;
 mod worker;
 
 pub(crate) use advance::Ending;
 pub use handle::Tasks;
 pub(crate) use handle::wake;
-pub(crate) use record::{KIND, Task, stamp};
+pub(crate) use record::{KIND, Ruling, Task, stamp};
 
 use super::Call;
 use super::envelope::{self, Sealed};
@@ -45,6 +46,40 @@ fn needs_operation_id(call: Call<'_>, config: &PushNotificationConfig) -> bool {
     let waived =
         call.engine.controller.as_ref().is_some_and(|own| own.waives_operation_id(call, config));
     call.scope().version >= Version::new(3, 2) && !older && !waived
+}
+
+/// The deferral of a request that has run out of time, and goes on as a task.
+pub(super) fn continuation() -> Deferred {
+    let message = Some("The seller's system needs more time for this request.".to_owned());
+    Deferred { continues: true, after: Some(Default::default()), message, ..Deferred::new(None) }
+}
+
+/// Stores the task of follow-up work that its handler has deferred, with what its service is to finish it from.
+pub(crate) async fn create_for_follow_up(
+    call: Call<'_>,
+    deferred: Deferred,
+    prepared: &impl serde::Serialize,
+) -> Result<()> {
+    let (reference, mut task) = (call.scope().task(), Task::new(call));
+    task.prepared =
+        [(call.tool.name.to_owned(), serde_json::value::to_raw_value(prepared)?)].into();
+    task.notes.clear();
+    call.remember(field!(GetTaskStatusRequest.task_id), reference.id());
+    let due = task.defer(deferred);
+    // An earlier attempt may have stored it.
+    call.engine.store.commit(vec![task.write(reference, due)?.if_absent()]).await?;
+    call.engine.jobs_due.notify_one();
+    Ok(())
+}
+
+/// Whether a task has ended. It is none for one that does not exist.
+pub(crate) async fn has_ended(
+    store: &crate::store::Store,
+    task: &crate::platform::TaskRef,
+) -> Result<Option<bool>> {
+    let record = store.get(&record::key(task)).await?;
+    let task = record.as_ref().map(crate::store::decode::<Task>).transpose()?;
+    Ok(task.map(|task| task.result.is_some()))
 }
 
 /// The `submitted` answer to a deferred call, and the write that stores its task.

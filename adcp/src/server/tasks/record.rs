@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 use super::PUSH;
 use crate::Result;
 use crate::mode::Mode;
-use crate::platform::{AccountKey, Caller, Deferred, Frame, Job, TaskRef};
+use crate::platform::{AccountKey, Caller, Deferred, Frame, Job, Origin, TaskRef};
 use crate::server::Call;
+use crate::server::unsettled::Setback;
 use crate::server::webhooks::{Notification, enqueue};
 use crate::store::{Key, Write, now};
 use crate::types::{
@@ -45,6 +46,20 @@ pub(crate) struct Task {
     /// What a task of store format 1 has in place of `prepared`.
     pub notes: Map<String, Value>,
     pub job: Option<Job>,
+    /// The id of the journal of the request that became this task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<String>,
+    /// The key that the upstream was offered for that request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream_key: Option<String>,
+    /// Whether that request ran out of time, so that each run goes on with it from its journal.
+    #[serde(default)]
+    pub continues: bool,
+    /// Why its steps are neither finished nor undone, while that is so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Setback>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruling: Option<Ruling>,
     pub status: TaskStatus,
     pub message: Option<String>,
     pub percentage: Option<f64>,
@@ -60,6 +75,15 @@ pub(crate) struct Task {
     pub failing_since: Option<i64>,
     /// The final answer, which may be a failure.
     pub result: Option<Value>,
+}
+
+/// What an operator has said of a task that the SDK could not settle.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ruling {
+    NotDone,
+    /// The JSON text of the output.
+    Done(String),
 }
 
 pub(super) fn key(task: &TaskRef) -> Key {
@@ -87,6 +111,15 @@ impl Task {
             prepared: call.session.work.prepared.lock().clone(),
             notes: call.session.work.notes.lock().clone(),
             job: None,
+            journal: scope.journal.id().filter(|_| scope.follow_up.is_none()).map(str::to_owned),
+            upstream_key: scope
+                .trail
+                .idempotency_key()
+                .filter(|_| scope.follow_up.is_none())
+                .map(str::to_owned),
+            continues: false,
+            setback: None,
+            ruling: None,
             status: TaskStatus::Submitted,
             message: None,
             percentage: None,
@@ -98,6 +131,27 @@ impl Task {
             failing_since: None,
             result: None,
         }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin {
+            caller: self.caller.clone(),
+            key: self.key.clone(),
+            account: self.account.clone(),
+            tenant: self.tenant.clone(),
+            mode: self.mode,
+            version: self.version,
+        }
+    }
+
+    /// The id of the journal of the task `id`.
+    pub fn journal_id<'a>(&'a self, id: &'a str) -> &'a str {
+        self.journal.as_deref().unwrap_or(id)
+    }
+
+    /// What an operator knows the task `id` by.
+    pub fn claim_id(&self, id: &str) -> String {
+        self.upstream_key.as_deref().unwrap_or(id).to_owned()
     }
 
     /// Takes on a deferral, and says when its job is due.
@@ -113,12 +167,12 @@ impl Task {
         (self.status, self.message, self.percentage) =
             (deferred.status, deferred.message, deferred.percentage);
         self.frames.extend(deferred.frames);
-        self.job = deferred.job;
-        self.failing_since = None;
+        (self.job, self.continues) = (deferred.job, deferred.continues);
+        (self.failing_since, self.setback) = (None, None);
         let chosen = deferred
             .after
             .map(|after| now().saturating_add(after.as_millis().try_into().unwrap_or(i64::MAX)));
-        Some(chosen.unwrap_or(self.back_off())).filter(|_| self.job.is_some())
+        Some(chosen.unwrap_or(self.back_off())).filter(|_| self.job.is_some() || self.continues)
     }
 
     /// When to try again. Each wait is half as long again as the last.
@@ -131,6 +185,7 @@ impl Task {
     pub fn end(&mut self, status: TaskStatus, result: Value) {
         (self.status, self.result, self.updated) = (status, Some(result), now());
         (self.job, self.message, self.percentage) = (None, None, None);
+        (self.continues, self.setback, self.ruling) = (false, None, None);
     }
 
     pub fn write(&self, reference: &TaskRef, due: Option<i64>) -> Result<Write> {

@@ -151,7 +151,7 @@ fn placed(error: Error, at: &str) -> ErrorInfo {
 
 /// Whether the handler that failed with `error` may have acted all the same.
 pub(super) fn is_in_doubt(call: Call<'_>, error: &Error) -> bool {
-    match call.scope().trail.effect() {
+    match call.effect() {
         Effect::Unknown => true,
         Effect::Written => error.is_transient(),
         Effect::None => false,
@@ -160,5 +160,5 @@ pub(super) fn is_in_doubt(call: Call<'_>, error: &Error) -> bool {
 
 /// Whether an upstream write was sent whose outcome is not known, so that no entry may be shown as refused.
 fn lost_a_write(call: Call<'_>) -> bool {
-    call.scope().trail.effect() == Effect::Unknown
+    call.effect() == Effect::Unknown
 }

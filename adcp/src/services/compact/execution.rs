@@ -13,7 +13,6 @@ use crate::types::{
     CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, IoAcceptance, OpportunityContext,
     ProposalId,
 };
-use crate::upstream::Effect;
 use crate::{Error, Result};
 
 const PROPOSAL: &str = pointer!(CreateMediaBuyRequest.proposal_id);
@@ -216,16 +215,18 @@ impl Taken {
             first_attempt = plan.taken_by.replace(self.key.clone()).is_none();
             Ok(())
         };
+        // The journal comes first, so that the SDK can give the proposal back after a crash.
+        let journal = &call.scope().journal;
+        journal.save().await?;
         self.change(call, take).await?;
         self.show_hold(call);
 
         let step = execute.await;
-        let unbooked = match (&step, call.scope().trail.effect()) {
-            (Ok(step), _) => matches!(step, Step::NeedsInput(_)),
-            // An earlier attempt may have booked what this one could not reach.
-            (Err(error), Effect::None) => first_attempt || !error.is_transient(),
-            (Err(error), Effect::Written) => error.cause_text().is_none() && !error.is_transient(),
-            (Err(_), Effect::Unknown) => false,
+        let unbooked = match &step {
+            Ok(step) => matches!(step, Step::NeedsInput(_)),
+            Err(error) if call.is_unfinished(Some(error)) => false,
+            // Without a journal of its calls, an earlier attempt may have booked what this one could not reach.
+            Err(error) => journal.keeps_calls() || first_attempt || !error.is_transient(),
         };
         if unbooked && let Err(error) = self.give_back(call).await {
             tracing::warn!(%error, "a proposal stays taken, so only the same request can execute it");

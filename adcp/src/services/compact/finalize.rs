@@ -47,10 +47,21 @@ pub(super) async fn as_successors(
     named: &[Named<'_>],
     drafts: &[Plan],
 ) -> Result<Finalized> {
+    // An earlier attempt at this request may have committed them and lost its response.
+    let key = call.scope().trail.idempotency_key();
+    let own = |draft: &Plan| {
+        draft.finalized_as.clone().filter(|own| Some(&*own.0) == key).map(|own| own.1)
+    };
+    if let Some(ids) = drafts.iter().map(own).collect::<Option<Vec<_>>>()
+        && let Some(held) = plans::table(call).get_many(ids).await?.into_iter().collect()
+    {
+        return Ok(Finalized::All(held));
+    }
     let succeed = |draft: &mut Plan, reservation: &Reservation, now| {
         let mut held = draft.successor(draft.terms().clone(), draft.fingerprints.clone(), now)?;
         reservation.commit(&mut held);
         draft.held_until = held.expires_at();
+        draft.finalized_as = key.map(|key| (key.to_owned(), held.id().clone()));
         Ok(Some(held))
     };
     finalize(call, named, drafts, succeed).await

@@ -9,12 +9,13 @@ use super::trafficking::refusal_of_stored;
 use crate::domain::buy::{BuyRecord, PackageRecord};
 use crate::domain::creatives::assignments::{Lineup, Operation};
 use crate::server::Call;
-use crate::services::sales::assignments::{permits, place};
+use crate::services::sales::assignments::{Placed, permits, place, unfinished};
 use crate::services::sales::ledger::Ledger;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
     CreativeId, CreativeToSync, ErrorCode, MediaBuyId, MediaBuyStatus, PackageId, PackageUpdate,
 };
+use crate::upstream::Effect;
 use crate::{Error, Result};
 
 /// The creatives of a request, each with its pointer.
@@ -177,26 +178,29 @@ pub(super) enum Outcome {
     Assigned,
     /// It was taken off, or the package was given its new version.
     Done,
-    /// The seller has yet to make the change.
-    Waiting,
+    /// The seller has yet to make the change, which is the task of this id.
+    Waiting(String),
     Failed(Error),
 }
+
+pub(super) type Outcomes = BTreeMap<(CreativeId, PackageId), Outcome>;
 
 /// What one buy is to get, by package. A package with no operation gets a creative's new version.
 type Changes<'a> = BTreeMap<PackageId, Vec<&'a Operation>>;
 
-/// Makes the assignments, and gives each `synced` creative to the packages that lack it as it is now.
+/// Makes the assignments, and gives each `synced` creative to those of its packages that `lack` it as it is now.
 ///
-/// Each comes with whether it is new or changed. One that is not goes only where an earlier try has failed.
+/// A failure that may pass ends the attempt, so that a later one goes on. Any other is that buy's outcome.
 pub(super) async fn carry_out(
     call: Call<'_>,
     operations: &[Operation],
-    synced: &[(&CreativeId, bool)],
+    synced: &[&CreativeId],
+    lacks: &(dyn Fn(&CreativeId, &PackageRecord) -> bool + Sync),
     dry_run: bool,
-) -> Result<BTreeMap<(CreativeId, PackageId), Outcome>> {
+) -> Result<Outcomes> {
     let mut packages = Packages::default();
     let mut buys: BTreeMap<MediaBuyId, (Arc<BuyRecord>, Changes<'_>)> = BTreeMap::new();
-    let mut results: HashMap<PackageId, Result<bool>> = HashMap::new();
+    let mut results: HashMap<PackageId, Result<Placed>> = HashMap::new();
     for operation in operations {
         // The buy may have changed while the handler worked.
         let found = packages.find(call, &operation.package_id).await?.ok_or_else(no_such_package);
@@ -210,10 +214,9 @@ pub(super) async fn carry_out(
         }
     }
     let mut touched = BTreeMap::new();
-    let ids: Vec<_> = synced.iter().map(|(creative, _)| *creative).collect();
-    for ((creative, is_new), uses) in synced.iter().zip(running(call, &ids).await?) {
+    for (creative, uses) in synced.iter().zip(running(call, synced).await?) {
         for (package, buy) in uses {
-            if !is_new && !buy.package(&package).is_some_and(|own| own.awaits(creative)) {
+            if !buy.package(&package).is_some_and(|own| lacks(creative, own)) {
                 continue;
             }
             touched.insert(((*creative).clone(), package.clone()), false);
@@ -222,11 +225,23 @@ pub(super) async fn carry_out(
         }
     }
 
+    // An earlier attempt may have left a buy half done, though it no longer seems to lack anything.
+    for id in unfinished(call) {
+        if let Some(buy) = Ledger::of(call).get(&id).await? {
+            buys.entry(buy.id().clone()).or_insert_with(|| (Arc::new(buy), Changes::new()));
+        }
+    }
     for (buy, changes) in buys.values() {
         let result = match dry_run {
-            true => Ok(true),
+            true => Ok(Placed::Made),
             false => place(call, buy, |latest: &BuyRecord| updates(latest, changes)).await,
         };
+        if let Err(error) = &result
+            && (call.effect() == Effect::Unknown
+                || (error.is_transient() && call.scope().journal.keeps_calls()))
+        {
+            return Err(error.clone());
+        }
         results.extend(changes.keys().map(|package| (package.clone(), result.clone())));
     }
 
@@ -237,9 +252,9 @@ pub(super) async fn carry_out(
     }
     let outcome = |(pair, stays): ((CreativeId, PackageId), bool)| {
         let outcome = match results.get(&pair.1)? {
-            Ok(true) if stays => Outcome::Assigned,
-            Ok(true) => Outcome::Done,
-            Ok(false) => Outcome::Waiting,
+            Ok(Placed::Made) if stays => Outcome::Assigned,
+            Ok(Placed::Made) => Outcome::Done,
+            Ok(Placed::Waiting(task)) => Outcome::Waiting(task.clone()),
             Err(error) => Outcome::Failed(error.clone()),
         };
         Some((pair, outcome))

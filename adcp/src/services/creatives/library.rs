@@ -1,6 +1,7 @@
 //! The stored creatives of an account, kept up with what the handler of `list_creatives` reports.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use super::lifecycle;
 use crate::domain::creatives::{Content, CreativeRecord};
@@ -8,7 +9,7 @@ use crate::server::Call;
 use crate::store::Table;
 use crate::types::tools::ListCreatives;
 use crate::types::{
-    CreativeFilters, CreativeId, CreativeStatus, DateTime, ListCreativesRequest,
+    CreativeFilters, CreativeId, CreativeStatus, DateTime, ErrorCode, ListCreativesRequest,
     ListCreativesResponse, ListedCreative, PaginationRequest, PaginationResponse,
 };
 use crate::{Error, Result};
@@ -18,6 +19,9 @@ const LARGEST_PAGE: usize = 100;
 
 /// The most pages of a handler's that one request reads.
 const MOST_PAGES: usize = 1000;
+
+/// How long a sync waits for a creative that another request is changing.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The creatives of the call's [holder](crate::platform::Ctx::holder).
 #[derive(Clone, Copy)]
@@ -35,6 +39,26 @@ impl<'a> Library<'a> {
     /// The stored record, whose status may be out of date.
     pub async fn get(self, id: &str) -> Result<Option<CreativeRecord>> {
         self.table().get(id).await
+    }
+
+    /// Takes these creatives for one request's sync, and keeps how the library had each before it.
+    pub async fn take(self, ids: &[&CreativeId]) -> Result<()> {
+        let (scope, names) = (self.0.scope(), Vec::from_iter(ids.iter().map(|id| name_of(id))));
+        if !scope.journal.lock(&scope.holder_scope(&[]), &names, PATIENCE).await? {
+            let message = "another request is changing one of these creatives";
+            return Err(Error::new(ErrorCode::Conflict, message).retry_after(5));
+        }
+        for (name, record) in names.iter().zip(self.table().get_many(ids).await?) {
+            if scope.journal.get(name).is_none() {
+                scope.journal.keep(name, &record)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The record that a creative had when this request [took](Self::take) it, if it did.
+    pub fn before(self, id: &CreativeId) -> Result<Option<Option<CreativeRecord>>> {
+        self.0.scope().journal.recall(&name_of(id))
     }
 
     /// Those of `ids` that exist, as they are now by the upstream.
@@ -151,6 +175,11 @@ impl<'a> Library<'a> {
         let keep = |stored: Option<CreativeRecord>| Ok(stored.unwrap_or_else(|| new.clone()));
         self.table().update(&row.creative_id, keep).await
     }
+}
+
+/// The name of a creative's lock, and of its earlier record in the journal.
+fn name_of(id: &CreativeId) -> String {
+    format!("creative {id}")
 }
 
 fn by_id(records: impl IntoIterator<Item = CreativeRecord>) -> HashMap<CreativeId, CreativeRecord> {

@@ -72,12 +72,12 @@ fn handler_answers(request: &ListCreativesRequest, call: Call<'_>) -> bool {
         && (request.sort.is_none() || fields.declares(pointer!(ListCreativesRequest.sort)))
 }
 
-/// Stores each row's status, and adds to the row what the buyer synced.
-async fn complete(rows: &mut [ListedCreative], call: Call<'_>) -> Result<()> {
+/// Stores each row's status, adds to the row what the buyer synced, and drops the creatives that are withdrawn.
+async fn complete(rows: &mut Vec<ListedCreative>, call: Call<'_>) -> Result<()> {
     let records = Library::of(call).follow(rows).await?;
-    for (row, record) in rows.iter_mut().zip(records) {
+    for (row, record) in rows.iter_mut().zip(&records) {
         let Some(record) = record else { continue };
-        listing::complete(row, &record);
+        listing::complete(row, record);
         if let Some(synced) = record.creative.synced()
             && let Some(locales) = synced.localization.value()
             && row.localization.is_none()
@@ -86,6 +86,8 @@ async fn complete(rows: &mut [ListedCreative], call: Call<'_>) -> Result<()> {
             row.localization = Some(Box::new(studio::locales_of(&synced.assets, locales)?));
         }
     }
+    let mut records = records.into_iter();
+    rows.retain(|_| !records.next().flatten().is_some_and(|own| own.is_withdrawn));
     Ok(())
 }
 

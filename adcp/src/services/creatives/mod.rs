@@ -2,6 +2,8 @@
 
 mod assigning;
 pub(crate) mod claims;
+pub(crate) mod follow_up;
+pub(crate) mod inline;
 pub(crate) mod library;
 pub(crate) mod lifecycle;
 pub(crate) mod list_creative_formats;

@@ -1,8 +1,8 @@
 //! The rows of a sync's response: what the library takes from them, and what the SDK adds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use super::assigning::Outcome;
+use super::assigning::{Outcome, Outcomes};
 use super::library::Library;
 use crate::Result;
 use crate::domain::creatives::{Content, CreativeRecord};
@@ -27,6 +27,8 @@ pub(super) async fn record(
     let now = DateTime::now();
     let mut writes = Vec::new();
     for (row, stored) in rows.iter_mut().zip(stored) {
+        // An earlier attempt at this request may have entered it already.
+        let stored = Library::of(call).before(&row.creative_id)?.unwrap_or(stored);
         let record = match (&row.action, sent.get(&row.creative_id), stored) {
             (CreativeAction::Deleted, _, Some(mut record)) => {
                 record.enter(&CreativeStatus::Archived, None, &now);
@@ -50,7 +52,7 @@ pub(super) async fn record(
 /// Adds to each creative's row what became of its assignments.
 pub(super) fn add_assignments(
     rows: &mut Vec<SyncedCreative>,
-    outcomes: BTreeMap<(CreativeId, PackageId), Outcome>,
+    outcomes: Outcomes,
     refused: &[(CreativeId, PackageId, ErrorInfo)],
 ) {
     let mut rows = Rows::new(rows);
@@ -59,8 +61,9 @@ pub(super) fn add_assignments(
         match outcome {
             Outcome::Assigned => row.assigned_to.get_or_insert_default().push(package.into()),
             Outcome::Done => {}
-            Outcome::Waiting => {
-                let warning = format!("The change to package {package} waits for the seller.");
+            Outcome::Waiting(task) => {
+                let warning =
+                    format!("The change to package {package} waits for the seller, as {task}.");
                 row.warnings.get_or_insert_default().push(warning);
             }
             Outcome::Failed(error) => add_error(row, &package, &error.into()),
@@ -87,7 +90,10 @@ fn entered(
         row.localization = Some(Box::new(studio::locales_of(&creative.assets, locales)?));
     }
     let content = Content::Synced(Box::new(creative.clone()));
-    let Some(mut record) = stored else {
+    if stored.as_ref().is_some_and(|own| own.is_withdrawn) {
+        row.action = CreativeAction::Created;
+    }
+    let Some(mut record) = stored.filter(|own| !own.is_withdrawn) else {
         let status = row.status.clone().unwrap_or(CreativeStatus::PendingReview);
         return Ok(CreativeRecord::new(content, status, now));
     };

@@ -1,11 +1,14 @@
 //! `sync_creatives`: refuses what could not run, stores the rest, and then makes the assignments.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::inline::Uploaded;
+use super::library::Library;
 use super::trafficking::error_of;
 use super::{assigning, rows, screening, v1};
+use crate::domain::buy::PackageRecord;
 use crate::domain::creatives::assignments::Operation;
 use crate::platform::Step;
 use crate::server::{Call, Flow, Service};
@@ -80,6 +83,10 @@ impl Service for Syncing {
         if request.creatives.is_none() && !assigns {
             return Ok(Step::done(SyncCreativesSuccess::new(Vec::<SyncedCreative>::new())));
         }
+        if !prepared.dry_run {
+            let ids = prepared.creatives.iter().map(|(_, own)| &own.creative_id);
+            Library::of(call).take(&Vec::from_iter(ids)).await?;
+        }
         let flow = call.adapter::<SyncCreatives>(request).await?;
         // Once the handler has stored any creative, only its rows can say what happened.
         if let Flow::Done(response) = &flow
@@ -104,7 +111,8 @@ impl Service for Syncing {
         let places: HashMap<_, _> = passed.chain(refused).collect();
         response.creatives.sort_by_key(|row| places.get(&row.creative_id).unwrap_or(&usize::MAX));
 
-        if call.handles::<UpdateMediaBuy>() {
+        // Inline creatives reach other buys only once their own request has succeeded.
+        if call.handles::<UpdateMediaBuy>() && Uploaded::of(call)?.is_none() {
             prepared.assign(&mut response.creatives, call).await?;
         }
         if prepared.dry_run {
@@ -242,8 +250,12 @@ impl Prepared {
             CreativeAction::Unchanged => Some((&row.creative_id, false)),
             _ => None,
         });
-        let synced = Vec::from_iter(synced);
-        let outcomes = assigning::carry_out(call, &self.operations, &synced, self.dry_run).await?;
+        // One that has not changed goes only where an earlier sync has failed to bring it.
+        let is_new: BTreeMap<_, _> = synced.collect();
+        let lacks = |id: &CreativeId, own: &PackageRecord| is_new[id] || own.awaits(id);
+        let synced = Vec::from_iter(is_new.keys().copied());
+        let outcomes =
+            assigning::carry_out(call, &self.operations, &synced, &lacks, self.dry_run).await?;
 
         rows::add_assignments(rows, outcomes, &self.refused_operations);
         Ok(())

@@ -1,8 +1,7 @@
-//! The creatives of a new or changed package: those that are assigned, and those sent inline.
+//! Checks the creatives of a new or changed package: those that are assigned, and those sent inline.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::claims;
 use super::library::Library;
 use super::suitability::Suitability;
 use crate::domain::creatives::CreativeRecord;
@@ -10,15 +9,8 @@ use crate::domain::creatives::assignments::check_rotation;
 use crate::domain::offer::Offer;
 use crate::domain::stored;
 use crate::server::Call;
-use crate::types::tools::SyncCreatives;
-use crate::types::{
-    AccountRef, CreativeAction, CreativeAsset, CreativeAssignment, CreativeToSync, ErrorCode,
-    Package, SyncCreativesRequest, SyncedCreative, ValidationMode, Wire,
-};
+use crate::types::{CreativeAsset, CreativeAssignment, ErrorCode, Package, SyncedCreative, Wire};
 use crate::{Error, Result};
-
-/// The most creatives that one sync may have.
-const LARGEST_SYNC: usize = 100;
 
 /// The creatives that a request puts on one package.
 pub(crate) struct Placing<'a> {
@@ -71,78 +63,16 @@ pub(super) async fn refusal_of_stored(
     package: &Package,
     offer: Option<&Offer>,
 ) -> Result<Option<Error>> {
-    if !record.can_be_assigned() {
+    if record.is_withdrawn {
+        let message = "this creative came only with a request that failed; sync it first";
+        return Ok(Some(Error::new(ErrorCode::CreativeNotFound, message)));
+    } else if !record.can_be_assigned() {
         let message = format!("this creative is {}", record.status);
         return Ok(Some(Error::new(ErrorCode::CreativeRejected, message)));
     }
     match record.creative.synced() {
         Some(creative) => suitability.refusal(creative, package, offer, "").await,
         None => Ok(None),
-    }
-}
-
-/// Verifies a request's inline creatives, each with its pointer, and then syncs them if the agent has a library.
-pub(crate) async fn upload(
-    call: Call<'_>,
-    account: &AccountRef,
-    key: &str,
-    inline: Vec<(String, CreativeAsset)>,
-) -> Result<()> {
-    let creatives = distinct(inline)?;
-    let placed: Vec<_> = creatives.iter().map(|(at, own)| (at.clone(), own)).collect();
-    let refutations = Box::pin(claims::refutations(call, &placed, false)).await?;
-    refutations.into_iter().flatten().next().map_or(Ok(()), Err)?;
-    if !call.handles::<SyncCreatives>() {
-        return Ok(());
-    }
-    for (batch, some) in creatives.chunks(LARGEST_SYNC).enumerate() {
-        let key = if batch == 0 { key.to_owned() } else { format!("{key}.{batch}") };
-        let request = SyncCreativesRequest::new(account.clone())
-            .idempotency_key(key)
-            .validation_mode(ValidationMode::Strict)
-            .creatives(some.iter().map(|(_, creative)| creative.clone()));
-        let synced =
-            call.ask::<SyncCreatives>(request).await.map_err(|own| relocated(own, some))?;
-        if let Some(row) = synced.creatives.iter().find(|row| row.action == CreativeAction::Failed)
-        {
-            let place = some.iter().find(|(_, own)| own.creative_id == row.creative_id);
-            return Err(error_of(row).at(place.map_or("", |(at, _)| at)));
-        }
-    }
-    Ok(())
-}
-
-/// Each creative once, without what is about one package. Two packages may carry the same creative, but not two versions of it.
-fn distinct(inline: Vec<(String, CreativeAsset)>) -> Result<Vec<(String, CreativeToSync)>> {
-    let mut places = HashMap::new();
-    let mut creatives: Vec<(String, CreativeToSync)> = Vec::new();
-    for (at, mut creative) in inline {
-        (creative.weight, creative.placement_refs, creative.placement_ids) = (None, None, None);
-        let creative: CreativeToSync = stored::twin(&creative)?;
-        let place = *places.entry(creative.creative_id.clone()).or_insert(creatives.len());
-        match creatives.get(place) {
-            None => creatives.push((at, creative)),
-            Some((_, first)) if *first == creative => {}
-            Some(_) => {
-                let at = format!("{at}{}", pointer!(CreativeAsset.creative_id));
-                return Err(Error::invalid(at, "another creative in this request has this id"));
-            }
-        }
-    }
-    Ok(creatives)
-}
-
-/// Moves an error from a sync's list of creatives to the place where the buyer wrote that creative.
-fn relocated(error: Error, creatives: &[(String, CreativeToSync)]) -> Error {
-    let place = error.issue_list().first().and_then(|issue| {
-        let rest = issue.pointer.strip_prefix(pointer!(SyncCreativesRequest.creatives))?;
-        let rest = rest.strip_prefix('/')?;
-        let (index, inner) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        Some(format!("{}{inner}", creatives.get(index.parse::<usize>().ok()?)?.0))
-    });
-    match place {
-        Some(place) => error.at(place),
-        None => error,
     }
 }
 

@@ -1,21 +1,28 @@
-//! Has the handler of `update_media_buy` make the assignments of a creative sync.
+//! Has the handler of `update_media_buy` make the assignments that follow from a creative's sync.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::change_entry::unmade;
 use super::ledger::Ledger;
-use super::{current, lock};
+use super::update_media_buy::Change;
+use super::{current, turn, waiting};
 use crate::Result;
-use crate::domain::buy::{BuyRecord, PackageRecord, actions, change};
-use crate::server::{Call, Flow};
+use crate::domain::buy::{BuyRecord, PackageRecord, actions, change, read_back};
+use crate::platform::Step;
+use crate::platform::journal::{CallState, Decision};
+use crate::server::envelope::parsed;
+use crate::server::{Call, tasks};
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
-    AccountRefId, CreativeAssignment, DateTime, ErrorCode, MediaBuyAvailableActionId,
-    PackageUpdate, UpdateMediaBuyRequest,
+    AccountRefId, CreativeAssignment, DateTime, MediaBuyAvailableActionId, PackageUpdate, Tool,
+    UpdateMediaBuyRequest, Wire,
 };
+use crate::upstream::Effect;
 
-/// How often, and how far apart, a sync tries for a buy that another change has to itself.
-const TRIES: usize = 200;
-const PAUSE: Duration = Duration::from_millis(50);
+/// How long a sync waits for a buy that another change has to itself.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Whether a package's assignments may change now.
 pub(crate) fn permits(_: Call<'_>, buy: &BuyRecord, package: &PackageRecord) -> Result<()> {
@@ -25,41 +32,90 @@ pub(crate) fn permits(_: Call<'_>, buy: &BuyRecord, package: &PackageRecord) -> 
     change::check_package(buy, package, &update, jiff::Timestamp::now())
 }
 
-/// Sends the handler the `updates` that follow from the buy once it is locked, and says whether
-/// they are already made. It makes no new revision.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Placed {
+    Made,
+    /// The handler has deferred it, as the task of this id.
+    Waiting(String),
+}
+
+/// The buys whose assignments an earlier attempt has begun and not ended.
+pub(crate) fn unfinished(call: Call<'_>) -> Vec<String> {
+    let calls = call.scope().journal.calls().into_iter();
+    let open =
+        calls.filter(|(_, own)| matches!(own.state, CallState::Open | CallState::Undoing(_)));
+    open.filter_map(|(name, _)| Some(name.strip_prefix(&placement(call, ""))?.to_owned())).collect()
+}
+
+/// The name in the journal of a buy's assignments, in the request's present round of them.
+fn placement(call: Call<'_>, buy: &str) -> String {
+    format!("assignments {} of {buy}", call.scope().journal.attempt().round)
+}
+
+/// Sends the handler the `updates` that follow from the buy once it is locked. If they are made at once, that is no new revision.
 pub(crate) async fn place(
     call: Call<'_>,
     buy: &BuyRecord,
     updates: impl FnOnce(&BuyRecord) -> Vec<PackageUpdate> + Send,
-) -> Result<bool> {
-    // Staff may have changed the packages' creatives since the buy was last read.
-    current::current(call, buy.id()).await?;
-    let mut tries = 1..TRIES;
-    let locked = loop {
-        match lock::take(call, buy, None).await {
-            Err(error) if *error.code() == ErrorCode::Conflict && tries.next().is_some() => {
-                tokio::time::sleep(PAUSE).await
-            }
-            locked => break locked?,
+) -> Result<Placed> {
+    let journal = &call.scope().journal;
+    let name = placement(call, buy.id());
+    let locked = async {
+        // Staff may have changed the packages' creatives since the buy was last read.
+        current::current(call, buy.id()).await?;
+        if !turn::lock(call, buy.id(), PATIENCE).await? {
+            return Err(turn::conflict());
         }
+        let placed = send(call, &name, buy, updates).await;
+        if call.effect() != Effect::Unknown {
+            turn::unlock(call, buy.id()).await?;
+        }
+        placed
     };
-    let account =
-        call.named_account().unwrap_or_else(|| AccountRefId::new(&call.scope().account.id).into());
-    let mut request = UpdateMediaBuyRequest::new(account, buy.id()).packages(updates(&locked));
-    if let Some(key) =
-        call.input.get(field!(SyncCreativesRequest.idempotency_key)).and_then(|key| key.as_str())
-    {
-        key.clone_into(&mut request.idempotency_key);
-    }
-    let flow = call.adapter::<UpdateMediaBuy>(request.clone()).await;
-    if !matches!(flow, Ok(Flow::Done(_))) {
-        lock::release(call, &locked, false).await;
-        flow?;
-        let expect = |stored: &mut BuyRecord| {
-            stored.expect(request.packages.as_deref().unwrap_or_default());
-            Ok(())
-        };
-        return Ledger::of(call).update(&locked, expect).await.map(|_| false);
+    journal.once(&format!("outcome of {name}"), locked).await
+}
+
+async fn send(
+    call: Call<'_>,
+    name: &str,
+    buy: &BuyRecord,
+    updates: impl FnOnce(&BuyRecord) -> Vec<PackageUpdate> + Send,
+) -> Result<Placed> {
+    let (journal, latest) = (&call.scope().journal, Ledger::of(call).get(buy.id()).await?);
+    let latest = latest.as_ref().unwrap_or(buy);
+    let new_request = async {
+        let own_account = || AccountRefId::new(&call.scope().account.id).into();
+        let account = call.named_account().unwrap_or_else(own_account);
+        let mut request = UpdateMediaBuyRequest::new(account, buy.id()).packages(updates(latest));
+        if let Some(key) = call
+            .input
+            .get(field!(SyncCreativesRequest.idempotency_key))
+            .and_then(|key| key.as_str())
+        {
+            key.clone_into(&mut request.idempotency_key);
+        }
+        Ok(request)
+    };
+    let request: UpdateMediaBuyRequest =
+        journal.once(&format!("request of {name}"), new_request).await?;
+    journal.attempt().decision = change::check_running(latest).err().map(Decision::Abandon);
+
+    let (session, text) = (call.session.for_follow_up(name.to_owned()), request.to_vec());
+    let input = parsed(&text)?;
+    let own = Call { session: &session, tool: UpdateMediaBuy::INFO, input: input.root(), ..call };
+    match own.adapter::<UpdateMediaBuy>(request.clone()).await?.step() {
+        Step::Done(_) => {}
+        Step::Deferred(deferred) => {
+            waiting::submit_assignments(
+                own,
+                buy.id(),
+                request.packages.as_deref().unwrap_or_default(),
+            )
+            .await?;
+            tasks::create_for_follow_up(own, deferred, &Change::of(&request, own)).await?;
+            return Ok(Placed::Waiting(own.scope().task().id().to_owned()));
+        }
+        Step::NeedsInput(question) => return Err(crate::Error::invalid("", question)),
     }
     let listed = current::listed(call, buy.id()).await.unwrap_or_else(|error| {
         tracing::warn!(%error, "a changed media buy could not be read back");
@@ -67,9 +123,12 @@ pub(crate) async fn place(
     });
     let enter = |stored: &mut BuyRecord| {
         let now = DateTime::now();
-        lock::clear(stored, locked.locked_until);
         change::apply(stored, &request, &now);
         listed.iter().try_for_each(|listed| stored.follow(listed, &now).map(drop))
     };
-    Ledger::of(call).update(&locked, enter).await.map(|_| true)
+    let entered = Ledger::of(call).update(latest, enter).await?;
+    match read_back::unmade(&entered, &request, jiff::Timestamp::now()) {
+        Some(_) => Err(unmade(String::new())),
+        None => Ok(Placed::Made),
+    }
 }

@@ -1,17 +1,58 @@
 //! Enters a change that has been made in a buy's record.
 
-use std::sync::atomic::Ordering;
+use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::ledger::Ledger;
 use super::update_media_buy::Change;
-use super::{lock, packages};
-use crate::domain::buy::{BuyRecord, change, fill_package};
+use super::{current, packages};
+use crate::domain::buy::{BuyRecord, change, fill_package, read_back};
 use crate::domain::stored::twin;
 use crate::server::Call;
+use crate::services::creatives::inline;
 use crate::types::{
     CanceledBy, DateTime, ErrorCode, MediaBuyState, Package, PackageId, Recovery,
     UpdateMediaBuySuccess,
 };
 use crate::{Error, Result};
+
+/// The waits before a buy is read again, since an ad server's reads may lag behind its writes.
+const REREADS: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(1000)];
+
+/// Enters a change in the ledger if the upstream bears it out. One that did not happen is a failure.
+pub(super) async fn enter_if_made(
+    known: &BuyRecord,
+    change: &Change,
+    made: &UpdateMediaBuySuccess,
+    call: Call<'_>,
+) -> Result<BuyRecord> {
+    let (journal, mut waits) = (&call.scope().journal, REREADS.into_iter());
+    loop {
+        // A change that the handler has just made must not fail for want of this read. A task can wait.
+        let listed = match current::listed(call, known.id()).await {
+            Err(error) if call.scope().request.get().is_none() => {
+                tracing::warn!(%error, "a changed media buy could not be read back");
+                None
+            }
+            listed => listed?,
+        };
+        let mut contradicted = None;
+        let enter = |buy: &mut BuyRecord| {
+            if !buy.has_entry(journal.id(), change::name(&change.request)) {
+                enter(buy, change, made, listed.as_ref(), call)?;
+                contradicted = read_back::unmade(buy, &change.request, Timestamp::now());
+            }
+            contradicted.clone().map_or(Ok(()), |at| Err(unmade(at)))
+        };
+        let entered = Ledger::of(call).update(known, enter).await;
+        match waits.next() {
+            _ if contradicted.is_none() => return entered,
+            Some(wait) => tokio::time::sleep(wait).await,
+            None => return inline::take_back(call).await.and(entered),
+        }
+    }
+}
 
 /// Whether a package is one that the change adds.
 pub(super) fn is_new(change: &Change, package: &PackageId) -> bool {
@@ -19,7 +60,7 @@ pub(super) fn is_new(change: &Change, package: &PackageId) -> bool {
 }
 
 /// Enters a change that has been made: what was asked, then what the handler says, then what the upstream shows.
-pub(super) fn enter(
+fn enter(
     buy: &mut BuyRecord,
     change: &Change,
     made: &UpdateMediaBuySuccess,
@@ -27,7 +68,7 @@ pub(super) fn enter(
     call: Call<'_>,
 ) -> Result<()> {
     let (now, revision) = (DateTime::now(), buy.revision());
-    lock::clear(buy, change.lock.load(Ordering::Relaxed));
+    call.scope().task.get().inspect(|task| buy.end_waiting(&task.to_string(), true));
     change::apply(buy, &change.request, &now);
 
     let stated = made.affected_packages.iter().flatten().cloned();
@@ -62,10 +103,11 @@ pub(super) fn enter(
     buy.state.revision =
         buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
     buy.log(call.scope().caller.name(), change::name(&change.request), &now);
+    buy.sign(call.scope().journal.id(), change.kind);
     Ok(())
 }
 
-/// The failure of a task whose change the upstream contradicts at `field`.
+/// The failure of a change that the upstream contradicts at `field`.
 pub(super) fn unmade(field: String) -> Error {
     Error::new(
         ErrorCode::InvalidState,

@@ -1,5 +1,6 @@
 //! `create_media_buy`: every check of an order, in the order that they are made, and the entry of the buy.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -16,14 +17,19 @@ use crate::platform::Step;
 use crate::server::{Call, Service};
 use crate::services::accounts;
 use crate::services::compact::hooks::{self as proposals, Execution};
-use crate::services::creatives::trafficking;
+use crate::services::creatives::follow_up::{self, Versions};
+use crate::services::creatives::inline;
 use crate::services::governance::buys::{self as governance, Approval};
 use crate::types::tools::CreateMediaBuy;
 use crate::types::{
-    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, Nullable, StartTiming,
+    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus, Nullable,
+    StartTiming,
 };
 
 const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
+
+/// What the buy's history calls its booking.
+const CREATED: &str = "created";
 
 pub(super) struct Create;
 
@@ -35,6 +41,7 @@ pub(super) struct Agreed {
     pub order: Arc<Order>,
     pub proposal: Option<Execution>,
     pub approval: Option<Approval>,
+    pub versions: Versions,
 }
 
 impl Service for Create {
@@ -82,21 +89,26 @@ impl Service for Create {
                 &mut package.creative_assignments,
             );
         }
-        if !inline.0.is_empty() {
-            Box::pin(trafficking::upload(
-                call,
-                &request.account,
-                &request.idempotency_key,
-                inline.0,
-            ))
-            .await?;
-        }
         call.scope().order.get_or_init(|| agreed.order.clone());
-        let booking = async { Ok(call.adapter::<CreateMediaBuy>(request).await?.step()) };
-        match &agreed.proposal {
-            Some(proposal) => Box::pin(proposal.once(call, booking)).await,
-            None => booking.await,
+
+        // The inline creatives go into the library first, and are taken back if the booking fails.
+        let (account, key) = (request.account.clone(), request.idempotency_key.clone());
+        let handler = async {
+            let assigned =
+                request.packages.iter().flatten().flat_map(|own| &own.creative_assignments);
+            agreed.versions.note(call, assigned.flatten().collect()).await?;
+            Ok(call.adapter::<CreateMediaBuy>(request).await?.step())
+        };
+        let booking = inline::with(call, (account, key), inline.0, handler);
+        let mut step = match &agreed.proposal {
+            Some(proposal) => Box::pin(proposal.once(call, booking)).await?,
+            None => booking.await?,
+        };
+        if let Step::Deferred(deferred) = &mut step {
+            let reached = Box::pin(follow_up::spread(call, HashSet::new())).await;
+            reached.map_err(|error| call.too_late(error))?.tell_task(deferred);
         }
+        Ok(step)
     }
 
     async fn finish(
@@ -104,7 +116,7 @@ impl Service for Create {
         mut made: CreateMediaBuySuccess,
         call: Call<'_>,
     ) -> Result<CreateMediaBuySuccess> {
-        let Agreed { mut buy, order, proposal, approval } = agreed;
+        let Agreed { mut buy, order, proposal, approval, versions } = agreed;
         let now = DateTime::now();
 
         // What the handler states wins over what was asked for.
@@ -115,17 +127,15 @@ impl Service for Create {
         buy.state.confirmed_at = Nullable::from(made.confirmed_at.value().cloned());
         buy.state.creative_deadline.clone_from(&made.creative_deadline);
         buy.state.created_at = Some(now.clone());
-        if call.scope().task.get().is_some()
-            && let Some(earlier) = Ledger::of(call).get(buy.id()).await?
-            && earlier.offers.is_empty()
-        {
-            buy.inherit(earlier);
+        let mut buy = enter(buy, made.media_buy_status.clone(), !versions.is_empty(), call).await?;
+
+        // Other buys get the new versions of the inline creatives, and this one those that were synced meanwhile.
+        if !versions.is_empty() {
+            let mut reached =
+                Box::pin(follow_up::spread(call, buy.places().into_keys().collect())).await?;
+            Box::pin(reached.catch_up(call, &mut buy, &versions)).await?;
+            reached.show(&mut made.ext);
         }
-        if let Some(status) = made.media_buy_status.clone() {
-            buy.enter(status, CanceledBy::Seller, &now);
-        }
-        buy.log(call.scope().caller.name(), "created", &now);
-        Ledger::of(call).writes(&buy)?.into_iter().for_each(|write| call.stage(write));
 
         buy.show_created(&mut made);
         made.packages = buy.packages.iter().map(|own| own.confirmed()).collect();
@@ -158,7 +168,13 @@ impl Service for Create {
                 let order = Arc::new(Order::unresolved(
                     request.packages.iter().flatten().map(purchase::package),
                 ));
-                Ok(Agreed { buy: terms(&request, call), order, proposal, approval: None })
+                Ok(Agreed {
+                    buy: terms(&request, call),
+                    order,
+                    proposal,
+                    approval: None,
+                    versions: Versions::default(),
+                })
             }
             agreed => agreed,
         }
@@ -175,6 +191,34 @@ impl Service for Create {
             None => Ok(()),
         }
     }
+}
+
+/// Enters a new buy in the ledger: with the response, or at once if it `has_creatives`, so that a sync of one finds it.
+async fn enter(
+    mut buy: BuyRecord,
+    status: Option<MediaBuyStatus>,
+    has_creatives: bool,
+    call: Call<'_>,
+) -> Result<BuyRecord> {
+    let (journal, now) = (&call.scope().journal, DateTime::now());
+    let is_late = journal.attempt().is_resumed;
+    match if is_late { Ledger::of(call).get(buy.id()).await? } else { None } {
+        Some(earlier) if earlier.has_entry(journal.id(), CREATED) => return Ok(earlier),
+        // A read has found the buy upstream first.
+        Some(earlier) if earlier.offers.is_empty() => buy.inherit(earlier),
+        _ => {}
+    }
+    if let Some(status) = status {
+        buy.enter(status, CanceledBy::Seller, &now);
+    }
+    buy.log(call.scope().caller.name(), CREATED, &now);
+    buy.sign(journal.id(), Default::default());
+    let writes = Ledger::of(call).writes(&buy)?;
+    match has_creatives {
+        true => drop(call.engine.store.commit(writes).await?),
+        false => writes.into_iter().for_each(|write| call.stage(write)),
+    }
+    Ok(buy)
 }
 
 fn flight(request: &CreateMediaBuyRequest, now: Timestamp) -> Dates {
@@ -227,7 +271,13 @@ async fn agree(
             request.total_budget = Some(budgets::on_wire(total));
         }
     }
-    Ok(Agreed { buy: terms(request, call), order: Arc::new(order), proposal, approval: None })
+    Ok(Agreed {
+        buy: terms(request, call),
+        order: Arc::new(order),
+        proposal,
+        approval: None,
+        versions: Versions::default(),
+    })
 }
 
 /// The buy's own terms, as they were asked for. Webhooks and bank details are secret, and are not kept.

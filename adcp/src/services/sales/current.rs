@@ -1,11 +1,12 @@
 //! A buy as it is now, by the upstream and the ledger.
 
 use super::ledger::Ledger;
+use super::turn;
+use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::server::Call;
 use crate::types::tools::GetMediaBuys;
 use crate::types::{DateTime, ErrorCode, GetMediaBuysRequest, MediaBuyState};
-use crate::{Result, store};
 
 /// The handler's row for one buy, if it lists buys and has this one.
 pub(super) async fn listed(call: Call<'_>, id: &str) -> Result<Option<MediaBuyState>> {
@@ -40,7 +41,7 @@ pub(super) async fn refreshed(
     let mut buy = known.clone();
     let change = buy.follow(listed, &now)?;
     // An update that is under way will enter its own change.
-    if known.locked_until > store::now() || buy == known {
+    if buy == known || turn::is_taken(call, buy.id()).await? {
         return Ok(buy);
     }
     if let Some(change) = change {

@@ -11,11 +11,12 @@ mod get_media_buy_delivery;
 mod get_media_buys;
 mod invoicing;
 pub(crate) mod ledger;
-mod lock;
 mod multi_account;
 mod packages;
+mod turn;
 mod update_media_buy;
 mod v1;
+pub(crate) mod waiting;
 
 pub(crate) use current::current;
 

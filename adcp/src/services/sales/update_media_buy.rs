@@ -1,25 +1,28 @@
 //! `update_media_buy`: every check of a change, in the order that they are made.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::change_entry::{enter, is_new, unmade};
+use super::change_entry::{enter_if_made, is_new};
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
-use super::{current, invoicing, lock, v1};
+use super::{current, invoicing, turn, v1, waiting};
+use crate::domain::buy::precedence::ChangeKind;
 use crate::domain::buy::{
-    BuyRecord, actions, budgets, change, dates, idle_values, purchase, read_back, status,
+    BuyRecord, actions, budgets, change, dates, idle_values, purchase, status,
 };
 use crate::domain::order::Order;
 use crate::domain::stored;
 use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
 use crate::platform::Step;
-use crate::server::{Call, Service};
+use crate::server::{Call, Service, Subject};
 use crate::services::compact::hooks as proposals;
+use crate::services::creatives::follow_up::{self, Versions};
+use crate::services::creatives::inline;
 use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::governance::buys::{self as governance, Approval};
 use crate::services::terms;
@@ -48,17 +51,20 @@ pub(super) struct Change {
     pub warnings: Vec<Warning>,
     pub charge: Option<CancellationCharge>,
     pub approval: Option<Approval>,
-    /// The buy as it was checked. It is not kept with a task.
+    pub kind: ChangeKind,
+    /// The revision that it was checked against. It is none if only the handler knows the buy.
+    revision: Option<i64>,
+    /// Whether it changes nothing, so that the handler is not called.
+    is_idle: bool,
+    versions: Versions,
+    /// The buy as it was checked. It is not stored.
     #[serde(skip)]
-    buy: Option<BuyRecord>,
-    /// When this request's lock on the buy lapses, once it has one.
-    #[serde(skip)]
-    pub lock: AtomicI64,
+    pub buy: Option<BuyRecord>,
 }
 
 impl Change {
     pub fn of(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Change {
-        let mut request = request.clone();
+        let (kind, mut request) = (ChangeKind::of(request), request.clone());
         (request.push_notification_config, request.reporting_webhook, request.new_packages) =
             (None, None, None);
         request.invoice_recipient.iter_mut().for_each(|recipient| recipient.bank = None);
@@ -73,9 +79,21 @@ impl Change {
             warnings: Vec::new(),
             charge: None,
             approval: None,
+            kind,
+            revision: None,
+            is_idle: false,
+            versions: Versions::default(),
             buy: None,
-            lock: AtomicI64::new(0),
         }
+    }
+
+    /// The packages whose creatives it sets.
+    fn assigned_packages(&self) -> HashSet<PackageId> {
+        let packages = self.request.packages.as_deref().unwrap_or_default().iter();
+        packages
+            .filter(|own| own.creative_assignments.is_some())
+            .map(|own| own.package_id.clone())
+            .collect()
     }
 }
 
@@ -89,7 +107,15 @@ impl Service for Update {
         let now = Timestamp::now();
         terms::cancellation::show(&mut request.ext, None);
         let warnings = change::give_cancellation_precedence(request);
-        let Some(buy) = current(call, &request.media_buy_id).await? else {
+        let kind = ChangeKind::of(request);
+        let found = match current(call, &request.media_buy_id).await {
+            // Spending can be stopped while the upstream's reads are down.
+            Err(error) if kind.stops && error.is_transient() => {
+                Some(Ledger::of(call).get(&request.media_buy_id).await?.ok_or(error)?)
+            }
+            found => found?,
+        };
+        let Some(buy) = found else {
             if call.handles::<GetMediaBuys>() {
                 let error = Error::new(ErrorCode::MediaBuyNotFound, "no such media buy");
                 return Err(error.at(pointer!(UpdateMediaBuyRequest.media_buy_id)));
@@ -113,6 +139,7 @@ impl Service for Update {
         let (fields, flight) =
             (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));
         idle_values::of_update(request, &buy, flight, fields);
+        let kind = ChangeKind::of(request);
         call.check_fields::<UpdateMediaBuy>(request)?;
         invoicing::check::<UpdateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
         dates::check(
@@ -149,7 +176,8 @@ impl Service for Update {
             .await
             .map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
 
-        let mut change = Change { order: Arc::new(order), warnings, ..Change::of(request, call) };
+        let mut change =
+            Change { order: Arc::new(order), warnings, kind, ..Change::of(request, call) };
         let mut after = buy.clone();
         change::apply(&mut after, &change.request, &DateTime::now());
         if request.new_packages.is_some() {
@@ -168,6 +196,13 @@ impl Service for Update {
         change.approval = governance::modification(call, &buy, &after, request).await?;
         change.charge = terms::cancellation::quote(call, &buy, request).await;
         terms::cancellation::show(&mut request.ext, change.charge.as_ref());
+        let subject = Subject {
+            media_buy_id: Some(buy.id().to_string()),
+            brand: buy.billing.brand.as_ref().map(|brand| brand.domain.clone()),
+            budget: buy.total(),
+        };
+        call.scope().journal.keep(Subject::NAME, &subject)?;
+        (change.is_idle, change.revision) = (is_idle(request, call), Some(buy.revision()));
         change.buy = Some(buy);
         Ok(change)
     }
@@ -177,19 +212,24 @@ impl Service for Update {
         change: &Change,
         call: Call<'_>,
     ) -> Result<Step> {
-        if is_idle(&request, call) {
+        if change.is_idle {
             return Ok(Step::done(UpdateMediaBuySuccess::new(request.media_buy_id, 1)));
         }
         call.scope().order.get_or_init(|| change.order.clone());
-        let Some(buy) = &change.buy else { return make(request, call).await };
-        let locked = lock::take(call, buy, Some(buy.revision())).await?;
-        change.lock.store(locked.locked_until, Ordering::Relaxed);
-        let step = make(request, call).await;
-        // A change that is made keeps the lock until it is entered.
-        if !matches!(step, Ok(Step::Done(_))) {
-            lock::release(call, &locked, matches!(step, Ok(Step::Deferred(_)))).await;
+        if let Some(revision) = change.revision {
+            turn::take(call, change, revision).await?;
         }
-        step
+        let mut step = make(request, change, call).await?;
+        if let Step::Deferred(deferred) = &mut step {
+            let id = &change.request.media_buy_id;
+            let submitted = async {
+                waiting::submit(call, id, change.kind).await?;
+                turn::unlock(call, id).await?;
+                follow_up::spread(call, change.assigned_packages()).await
+            };
+            submitted.await.map_err(|error| call.too_late(error))?.tell_task(deferred);
+        }
+        Ok(step)
     }
 
     async fn finish(
@@ -197,33 +237,27 @@ impl Service for Update {
         mut made: UpdateMediaBuySuccess,
         call: Call<'_>,
     ) -> Result<UpdateMediaBuySuccess> {
-        let (id, at_once) = (&change.request.media_buy_id, change.buy.is_some());
         let known = match change.buy.take() {
             Some(checked) => checked,
-            None => match Ledger::of(call).get(id).await? {
+            None => match Ledger::of(call).get(&change.request.media_buy_id).await? {
                 Some(stored) => stored,
                 None => return Ok(made),
             },
         };
-        let buy = if at_once && change.lock.load(Ordering::Relaxed) == 0 {
-            known
-        } else {
-            // A change that the handler has just made must not fail for want of this read. A task can wait.
-            let listed = match current::listed(call, id).await {
-                Err(error) if at_once => {
-                    tracing::warn!(%error, "a changed media buy could not be read back");
-                    None
-                }
-                listed => listed?,
-            };
-            let enter = |buy: &mut BuyRecord| {
-                enter(buy, &change, &made, listed.as_ref(), call)?;
-                read_back::unmade(buy, &change.request, Timestamp::now())
-                    .filter(|_| !at_once)
-                    .map_or(Ok(()), |at| Err(unmade(at)))
-            };
-            Ledger::of(call).update(&known, enter).await?
-        };
+        let mut buy = known;
+        let mut reached = follow_up::Report::default();
+        if !change.is_idle {
+            buy = enter_if_made(&buy, &change, &made, call).await?;
+            waiting::void(call, &buy, change.kind).await?;
+            if !change.versions.is_empty() {
+                // The buy is let go first, so that two changes never wait for each other's buys.
+                turn::unlock(call, buy.id()).await?;
+                let mut own = change.assigned_packages();
+                own.extend(buy.places().into_keys().filter(|id| is_new(&change, id)));
+                reached = Box::pin(follow_up::spread(call, own)).await?;
+                Box::pin(reached.catch_up(call, &mut buy, &change.versions)).await?;
+            }
+        }
 
         proposals::updated(call, &buy).await?;
         buy.show_updated(&mut made);
@@ -246,6 +280,7 @@ impl Service for Update {
             change.charge.as_ref().is_some_and(|own| own.notice_given_at == entered.notice_given_at)
         };
         terms::cancellation::show(&mut made.ext, buy.cancellations.iter().rfind(is_own));
+        reached.show(&mut made.ext);
         change.approval.iter().try_for_each(|approval| approval.keep(call, buy.id()))?;
         Ok(made)
     }
@@ -269,10 +304,14 @@ impl Service for Update {
     fn resuming(change: Change, call: Call<'_>) {
         call.scope().order.get_or_init(|| change.order);
     }
+
+    async fn failed(change: Change, call: Call<'_>) -> Result<()> {
+        waiting::withdraw(call, &change.request.media_buy_id).await
+    }
 }
 
 /// Puts the inline creatives in the library, and calls the handler.
-async fn make(mut request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Step> {
+async fn make(mut request: UpdateMediaBuyRequest, change: &Change, call: Call<'_>) -> Result<Step> {
     let mut inline = Inline::default();
     for (index, own) in request.packages.iter_mut().flatten().enumerate() {
         inline.take(call, (PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
@@ -280,11 +319,14 @@ async fn make(mut request: UpdateMediaBuyRequest, call: Call<'_>) -> Result<Step
     for (index, own) in request.new_packages.iter_mut().flatten().enumerate() {
         inline.take(call, (NEW_PACKAGES, index), &mut own.creatives, &mut own.creative_assignments);
     }
-    if !inline.0.is_empty() {
-        Box::pin(trafficking::upload(call, &request.account, &request.idempotency_key, inline.0))
-            .await?;
-    }
-    Ok(call.adapter::<UpdateMediaBuy>(request).await?.step())
+    let (account, key) = (request.account.clone(), request.idempotency_key.clone());
+    let handler = async {
+        let changed = request.packages.iter().flatten().map(|own| &own.creative_assignments);
+        let added = request.new_packages.iter().flatten().map(|own| &own.creative_assignments);
+        change.versions.note(call, changed.chain(added).flatten().flatten().collect()).await?;
+        Ok(call.adapter::<UpdateMediaBuy>(request).await?.step())
+    };
+    inline::with(call, (account, key), inline.0, handler).await
 }
 
 /// Whether a request has nothing for the handler. One that declares `ext` may find a change there.

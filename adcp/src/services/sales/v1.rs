@@ -44,7 +44,13 @@ pub(super) fn agreed(call: Call<'_>, request: &CreateMediaBuyRequest) -> Result<
     let request = noted(request, serde_json::from_str(&text)?)?;
     let order = order(request.packages.as_deref(), offers);
     let approval = governance::v1::approval(call)?;
-    Ok(Some(Agreed { buy: terms(&request, call), order, proposal: None, approval }))
+    Ok(Some(Agreed {
+        buy: terms(&request, call),
+        order,
+        proposal: None,
+        approval,
+        versions: Default::default(),
+    }))
 }
 
 pub(super) async fn change(

@@ -1,6 +1,6 @@
 //! Disk space held back for work that has already begun.
 //!
-//! A buy takes two commits: a claim before the upstream is called, and the answer after. If the
+//! A buy takes several commits: a claim before the upstream is called, its journal, and the answer. If the
 //! disk filled between them, an order would exist that the buyer could not be told of. So the
 //! write-ahead log is kept longer than its contents, and new work is refused once it cannot be.
 
@@ -14,9 +14,9 @@ use crate::store::StoreError;
 /// The bytes of one page in the log, with its header.
 const FRAME: u64 = 4096 + 24;
 /// The reserve is an eighth of the log's length, and at least this.
-const LEAST: u64 = 32 * FRAME;
-/// What each commit in a group adds to the reserve: room for itself and for its sequel.
-const PER_COMMIT: u64 = 12 * FRAME;
+const LEAST: u64 = 64 * FRAME;
+/// What each commit in a group adds to the reserve: room for itself and for its sequels.
+const PER_COMMIT: u64 = 24 * FRAME;
 
 pub(super) struct Reserve {
     /// SQLite locks the database and its shared memory but not the log, so this may be open.

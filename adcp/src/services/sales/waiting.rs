@@ -1,0 +1,108 @@
+//! The changes to a buy that have been submitted, and wait for the seller's staff or for a job.
+
+use ring::digest::{SHA256, digest};
+
+use super::ledger::Ledger;
+use super::turn;
+use crate::domain::buy::precedence::ChangeKind;
+use crate::domain::buy::{BuyRecord, WaitingChange};
+use crate::platform::TaskRef;
+use crate::server::Call;
+use crate::server::tasks::{self, Ending};
+use crate::store::{Key, Write, now};
+use crate::types::{DateTime, ErrorCode, PackageUpdate};
+use crate::{Error, Result};
+
+/// What the buy's history calls the submission of a change.
+pub(super) const SUBMITTED: &str = "change_submitted";
+
+/// The kind of the records of [tickets](crate::selling::Ticket), which have no scope.
+pub(crate) const TICKETS: &str = "manual_work";
+
+/// How long a change counts as waiting before its task is stored, in milliseconds.
+const UNSTORED: i64 = 600_000;
+
+/// The id of the ticket that a task waits for, if it waits for one.
+pub(crate) fn ticket_of(task: &TaskRef) -> String {
+    hex::encode(&digest(&SHA256, task.to_string().as_bytes()).as_ref()[..8])
+}
+
+/// Enters the call's change as waiting. It is a new revision, so that no change is made over it unseen.
+pub(super) async fn submit(call: Call<'_>, buy: &str, kind: ChangeKind) -> Result<()> {
+    let request = call.scope().journal.id();
+    change_stored(call, buy, |buy| {
+        if !buy.has_entry(request, SUBMITTED) {
+            add(call, buy, kind, &[]);
+            buy.revise(call.scope().caller.name(), SUBMITTED, &DateTime::now());
+            buy.sign(request, kind);
+        }
+    })
+    .await
+}
+
+/// Enters as waiting the assignments that the SDK has had the handler take on.
+pub(super) async fn submit_assignments(
+    call: Call<'_>,
+    buy: &str,
+    updates: &[PackageUpdate],
+) -> Result<()> {
+    change_stored(call, buy, |buy| add(call, buy, ChangeKind::default(), updates)).await
+}
+
+fn add(call: Call<'_>, buy: &mut BuyRecord, kind: ChangeKind, updates: &[PackageUpdate]) {
+    let task = call.scope().task().to_string();
+    if buy.waiting.iter().all(|own| own.task != task) {
+        let adds = buy.expect(updates);
+        buy.waiting.push(WaitingChange { task, since: now(), kind, adds });
+    }
+}
+
+/// Forgets the change of a task that has failed, and takes its ticket from the staff.
+pub(super) async fn withdraw(call: Call<'_>, buy: &str) -> Result<()> {
+    let task = call.scope().task();
+    // One that staff have decided expires by itself.
+    let ticket = call.engine.store.get(&Key::new(TICKETS, "", ticket_of(task))).await?;
+    ticket
+        .into_iter()
+        .filter(|own| own.expires.is_none())
+        .for_each(|own| call.stage(Write::delete(own.key)));
+    change_stored(call, buy, |buy| buy.end_waiting(&task.to_string(), false)).await
+}
+
+async fn change_stored(call: Call<'_>, buy: &str, change: impl Fn(&mut BuyRecord)) -> Result<()> {
+    let Some(known) = Ledger::of(call).get(buy).await? else { return Ok(()) };
+    let change = |buy: &mut BuyRecord| {
+        change(buy);
+        Ok(())
+    };
+    Ledger::of(call).update(&known, change).await.map(drop)
+}
+
+/// Refuses to work out new budgets from ones that a waiting change is about to replace.
+pub(super) async fn check_budgets(call: Call<'_>, buy: &BuyRecord, kind: ChangeKind) -> Result<()> {
+    for earlier in buy.waiting.iter().filter(|own| kind.sets_budget && own.kind.sets_budget) {
+        let task: TaskRef = earlier.task.parse()?;
+        let has_ended = tasks::has_ended(&call.engine.store, &task).await?;
+        if !has_ended.unwrap_or(now() - earlier.since > UNSTORED) {
+            let message = "an earlier change to the buy's budgets still waits for the seller";
+            return Err(Error::new(ErrorCode::Conflict, message).retry_after(60).suggestion(
+                "Send this one when that task has ended. The buy can be paused or canceled meanwhile.",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Fails the waiting changes that the one which has just been made voids.
+pub(super) async fn void(call: Call<'_>, buy: &BuyRecord, made: ChangeKind) -> Result<()> {
+    for earlier in buy.waiting.iter().filter(|own| made.voids(own.kind)) {
+        match Box::pin(call.engine.end_task(&earlier.task.parse()?, Ending::Failed(turn::voided())))
+            .await
+        {
+            Err(error) if error.is_transient() => return Err(error),
+            // It has ended by itself, or its task is not stored yet and will find the buy as it is now.
+            _ => {}
+        }
+    }
+    Ok(())
+}
