@@ -6,6 +6,7 @@ pub mod detector;
 pub mod documents;
 pub mod examples;
 pub mod net;
+pub mod node;
 pub mod peers;
 pub mod postgres;
 pub mod programs;
