@@ -44,7 +44,7 @@ impl<Pricing> Listing<Pricing> {
         let about = format!("{}, sold by the thousand impressions.", self.name);
         let metrics = metrics.iter().copied();
         let reports =
-            ReportingCapabilities::new(["daily"], 60, "UTC", false, metrics, "lifetime_only");
+            ReportingCapabilities::new(["daily"], 60, "UTC", true, metrics, "lifetime_only");
         let (id, kind) = (self.product_id.as_str(), self.delivery_type.clone());
         let formats =
             || formats::all().filter(|own| self.format_ids.iter().any(|id| id == own.upstream));

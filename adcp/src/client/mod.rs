@@ -33,6 +33,8 @@ use url::Url;
 
 #[cfg(feature = "client")]
 pub use self::directory::{Directory, Grant, Publisher};
+#[cfg(all(feature = "receiver", feature = "media-buy"))]
+pub use self::receiver::{Arrival, DeliveryEvent};
 #[cfg(feature = "receiver")]
 pub use self::receiver::{Event, Received, Receiver};
 use self::{answer::misconfigured, credentials::Credentials, hooks::Hooks, link::Connection};

@@ -27,6 +27,8 @@ pub(crate) mod offer;
 pub(crate) mod order;
 #[cfg(all(feature = "server", feature = "media-buy"))]
 pub(crate) mod proposals;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub(crate) mod reports;
 #[cfg(all(feature = "server", feature = "sponsored-intelligence"))]
 pub(crate) mod sessions;
 #[cfg(all(feature = "server", feature = "signals"))]

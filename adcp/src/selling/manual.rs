@@ -10,6 +10,7 @@ use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
 use crate::services::sales::ledger::Ledger;
 use crate::services::sales::waiting::{TICKETS, ticket_of};
 use crate::store::{self, Store, Table};
+use crate::terms::CancellationCharge;
 use crate::types::secrets;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
@@ -79,6 +80,7 @@ impl ManualQueue {
             media_buy_id: buy,
             billing: billing.unwrap_or_default(),
             change: for_staff(request),
+            cancellation: CancellationCharge::of(request.ext.as_ref()),
             task: cx.task().clone(),
             verdict: None,
         };
@@ -190,6 +192,9 @@ pub struct Ticket {
     /// The members of `update_media_buy` to apply. Their text is the buyer's. Credentials are masked, and
     /// so are bank details once the ticket is decided.
     pub change: Value,
+    /// For a cancellation, each fee's rule and an estimate. The buy shows the fee itself once the ticket is confirmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancellation: Option<CancellationCharge>,
     task: TaskRef,
     verdict: Option<Verdict>,
 }
@@ -202,7 +207,7 @@ impl Ticket {
 
 /// The staff's side of the queue, in the server's store. `adcp work` is this as a command.
 #[derive(Clone, Debug)]
-pub struct Operator(Store);
+pub struct Operator(pub(super) Store);
 
 impl Operator {
     /// Works on the queue in `store`.

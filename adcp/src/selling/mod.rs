@@ -1,6 +1,8 @@
 //! What a seller's handlers use: the resolved order, and the queue of changes that staff make. See the guide to selling.
 
+mod breaches;
 mod manual;
+mod reports;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -11,6 +13,7 @@ pub use crate::domain::buy::Billing;
 use crate::domain::buy::change::changed_fields;
 pub use crate::domain::order::{Line, Order};
 use crate::platform::{Ctx, Platform};
+pub use crate::services::terms::monitor::BreachNotice;
 use crate::types::UpdateMediaBuyRequest;
 
 impl<P: Platform, S> Ctx<P, S> {

@@ -12,6 +12,8 @@ pub(crate) mod paging;
 #[cfg(feature = "media-buy")]
 pub(crate) mod peer;
 #[cfg(feature = "media-buy")]
+pub(crate) mod reports;
+#[cfg(feature = "media-buy")]
 pub(crate) mod sales;
 #[cfg(feature = "sponsored-intelligence")]
 pub(crate) mod sessions;
@@ -37,6 +39,8 @@ pub(crate) fn install(registry: &mut Registry) -> Result<()> {
     discovery::install(registry)?;
     #[cfg(feature = "media-buy")]
     terms::install(registry)?;
+    #[cfg(feature = "media-buy")]
+    reports::install(registry)?;
     #[cfg(feature = "media-buy")]
     sales::install(registry)?;
     #[cfg(feature = "media-buy")]

@@ -1,10 +1,12 @@
-//! `adcp work`: the queue of changes that a seller's staff make by hand.
+//! `adcp work`: the changes that a seller's staff make by hand, and the breaches that they make good.
 
 use std::io::Write;
 use std::process::ExitCode;
 
+use adcp::Money;
 use adcp::selling::Operator;
 use adcp::store::Store;
+use adcp::terms::Makegood;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -24,6 +26,42 @@ enum Action {
     Confirm { ticket: String },
     /// Refuse a ticket's change, with a reason that the buyer sees
     Decline { ticket: String, reason: String },
+    /// Print each open breach of a buy's terms as a line of JSON, oldest first
+    Breaches,
+    /// Record a makegood for a breach, which the buyer sees
+    Grant {
+        breach: String,
+        #[command(subcommand)]
+        remedy: Remedy,
+    },
+    /// Take a breach off the list with no makegood
+    Dismiss { breach: String },
+}
+
+#[derive(clap::Subcommand)]
+enum Remedy {
+    /// More impressions, which you have booked in the upstream
+    AdditionalDelivery { impressions: u64 },
+    /// A credit toward the account's later buys
+    Credit { amount: f64, currency: String },
+    /// A reduction of this buy's invoice
+    InvoiceAdjustment { amount: f64, currency: String },
+}
+
+impl Remedy {
+    fn makegood(self) -> adcp::Result<Makegood> {
+        Ok(match self {
+            Remedy::AdditionalDelivery { impressions } => {
+                Makegood::AdditionalDelivery { impressions }
+            }
+            Remedy::Credit { amount, currency } => {
+                Makegood::Credit { amount: Money::new(amount, &currency)? }
+            }
+            Remedy::InvoiceAdjustment { amount, currency } => {
+                Makegood::InvoiceAdjustment { amount: Money::new(amount, &currency)? }
+            }
+        })
+    }
 }
 
 pub async fn run(args: Args) -> crate::Exit {
@@ -45,10 +83,27 @@ pub async fn run(args: Args) -> crate::Exit {
                     "media_buy_id": ticket.media_buy_id,
                     "billing": ticket.billing,
                     "change": ticket.change,
+                    "cancellation": ticket.cancellation,
                 });
                 writeln!(std::io::stdout(), "{line}")?;
             }
         }
+        Action::Breaches => {
+            for notice in operator.breaches().await? {
+                let line = json!({
+                    "id": notice.id,
+                    "mode": notice.mode,
+                    "account_id": notice.account_id,
+                    "tenant": notice.tenant,
+                    "media_buy_id": notice.media_buy_id,
+                    "billing": notice.billing,
+                    "breach": notice.breach,
+                });
+                writeln!(std::io::stdout(), "{line}")?;
+            }
+        }
+        Action::Grant { breach, remedy } => operator.grant(&breach, remedy.makegood()?).await?,
+        Action::Dismiss { breach } => operator.dismiss(&breach).await?,
         Action::Confirm { ticket } => operator.confirm(&ticket).await?,
         Action::Decline { ticket, reason } => operator.decline(&ticket, &reason).await?,
     }

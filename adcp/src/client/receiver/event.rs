@@ -10,7 +10,7 @@ const TASK_MEMBERS: [&str; 4] = [
     "timestamp",
 ];
 
-const MAX_ID: usize = 255;
+pub(super) const MAX_ID: usize = 255;
 
 /// An authentic webhook that has not been handled before.
 #[derive(Clone, Debug)]
@@ -22,6 +22,9 @@ pub struct Event {
     pub idempotency_key: String,
     /// The whole payload. A task's answer is its `result`.
     pub body: Value,
+    /// The report, if it is a reporting webhook.
+    #[cfg(feature = "media-buy")]
+    pub delivery: Option<super::DeliveryEvent>,
 }
 
 impl Event {
@@ -37,9 +40,13 @@ impl Event {
         match (key, text("status").map(TaskStatus::from)) {
             (None, _) if whole => Err("missing_idempotency_key"),
             (Some(_), Some(TaskStatus::Unrecognized(_))) if whole => Err("invalid_envelope_status"),
-            (Some(key), _) if whole || !of_task => {
-                Ok(Event { sender, idempotency_key: key.to_owned(), body })
-            }
+            (Some(key), _) if whole || !of_task => Ok(Event {
+                sender,
+                idempotency_key: key.to_owned(),
+                body,
+                #[cfg(feature = "media-buy")]
+                delivery: None,
+            }),
             _ => Err("missing_envelope_fields"),
         }
     }

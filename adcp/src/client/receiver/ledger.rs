@@ -29,7 +29,7 @@ type Digest = [u8; 32];
 
 #[derive(Clone)]
 pub(super) struct Ledger {
-    store: Store,
+    pub store: Store,
     swept: Arc<AtomicI64>,
 }
 

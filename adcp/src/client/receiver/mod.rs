@@ -1,5 +1,7 @@
 //! Receives webhooks in an axum application.
 
+#[cfg(feature = "media-buy")]
+mod delivery;
 mod event;
 mod ledger;
 
@@ -26,6 +28,8 @@ use http::{
 use serde_json::{Value, json};
 use tower_service::Service;
 
+#[cfg(feature = "media-buy")]
+pub use self::delivery::{Arrival, DeliveryEvent};
 pub use self::event::Event;
 use self::ledger::{Claim, Ledger};
 use super::{Client, answer::misconfigured, hooks::Hooks, send::parse_url};
@@ -167,7 +171,10 @@ impl Receiver {
                 Claim::Busy => return Ok(try_later("in_progress")),
                 Claim::Conflict => return Ok(refusal(StatusCode::CONFLICT, "conflicting_payload")),
             };
-            parts.extensions.insert(event);
+            #[cfg(feature = "media-buy")]
+            let event =
+                Event { delivery: DeliveryEvent::read(&event, &self.ledger.store).await?, ..event };
+            parts.extensions.insert(event.clone());
             let handling = async move {
                 let Ok(()) = std::future::poll_fn(|context| handler.poll_ready(context)).await;
                 let Ok(response) = handler.call(Request::from_parts(parts, body.into())).await;
@@ -177,7 +184,12 @@ impl Receiver {
                 Ok(Ok(response)) => response,
                 _ => refusal(StatusCode::INTERNAL_SERVER_ERROR, "handler_failed"),
             };
-            self.ledger.settle(held, response.status().is_success()).await.map(|()| response)
+            self.ledger.settle(held, response.status().is_success()).await?;
+            #[cfg(feature = "media-buy")]
+            if let Some(delivery) = event.delivery.filter(|_| response.status().is_success()) {
+                delivery.note(&event.sender, &self.ledger.store).await?;
+            }
+            Ok::<_, crate::store::StoreError>(response)
         });
         match published.await {
             Ok(Ok(response)) => response,

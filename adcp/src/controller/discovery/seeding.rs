@@ -81,7 +81,7 @@ fn completed(id: &str, given: &Value, format_agent: &str) -> Value {
         "available_reporting_frequencies": ["daily"],
         "expected_delay_minutes": 0,
         "timezone": "UTC",
-        "supports_webhooks": false,
+        "supports_webhooks": true,
         "available_metrics": ["impressions", "spend", "clicks", "completed_views"],
         "date_range_support": "date_range",
     }));

@@ -7,6 +7,7 @@ use crate::controller::creatives::{add_placeholders, suit_package};
 use crate::controller::json::Object;
 use crate::domain::formats;
 use crate::server::{Call, Registry};
+use crate::services::reports::readings::SlowReports;
 use crate::services::sales::ledger::Ledger;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
 use crate::types::{CreateMediaBuyRequest, Tool, UpdateMediaBuyRequest};
@@ -37,6 +38,10 @@ pub(super) fn install(registry: &mut Registry) {
     registry.allow_fields::<CreateMediaBuy>(OF_CREATE);
     registry.allow_fields::<UpdateMediaBuy>(OF_UPDATE);
     registry.allow_fields::<GetMediaBuyDelivery>(OF_DELIVERY);
+    // Delivery that a storyboard simulates must show in its next read.
+    if registry.setting::<SlowReports>().is_some() {
+        registry.allow_setting(SlowReports(std::time::Duration::ZERO));
+    }
 }
 
 pub(super) async fn create(

@@ -63,5 +63,10 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         controller.scenario("simulate_budget_spend", |params, call| {
             Box::pin(simulation::simulate_budget_spend(params, call))
         });
+        if registry.setting::<crate::services::terms::Settings>().is_some() {
+            controller.scenario("grant_makegood", |params, call| {
+                Box::pin(super::terms::grant_makegood(params, call))
+            });
+        }
     }
 }

@@ -109,7 +109,10 @@ pub(super) async fn delivery(
     let range = request.to_value().only(&["start_date", "end_date"]);
     request.status_filter = request.status_filter.map(|_| status::ALL.into());
     let seeded = take_seeded(call, &mut request.media_buy_ids).await?;
-    let mut response = call.bare_adapter::<GetMediaBuyDelivery>(request).await?.done()?.to_value();
+    let mut response = match call.bare_adapter::<GetMediaBuyDelivery>(request).await? {
+        Flow::Done(response) => response.to_value(),
+        waiting => return Ok(waiting),
+    };
     let mut rows = response.unlist("media_buy_deliveries");
     let empty = |buy: &BuyRecord| {
         json!({

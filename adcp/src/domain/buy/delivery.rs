@@ -6,16 +6,9 @@ use crate::Result;
 use crate::domain::offer::Rates;
 use crate::domain::stored::twin;
 use crate::types::{
-    AvailableMetric, CommittedMetric, DateRangeSupport, MediaBuyDelivery, MissingMetric,
-    MissingMetricStandard, MissingMetricVendor, PackageDelivery, Wire,
+    AvailableMetric, CommittedMetric, MediaBuyDelivery, MissingMetric, MissingMetricStandard,
+    MissingMetricVendor, PackageDelivery, Wire,
 };
-
-/// Whether one of the buy's products reports only lifetime totals.
-pub(crate) fn is_lifetime_only(buy: &BuyRecord) -> bool {
-    let mut products = buy.offers.iter().map(|offer| &offer.product);
-    products
-        .any(|own| own.reporting_capabilities.date_range_support == DateRangeSupport::LifetimeOnly)
-}
 
 /// Shows the agreed price of each package that has not been billed yet, and so has no rate.
 pub(crate) fn price_unbilled(buy: &BuyRecord, report: &mut MediaBuyDelivery) {

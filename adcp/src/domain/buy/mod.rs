@@ -5,11 +5,14 @@ pub(crate) mod budgets;
 pub(crate) mod change;
 pub(crate) mod dates;
 pub(crate) mod delivery;
+mod fees;
+pub(crate) mod guarantees;
 pub(crate) mod idle_values;
 pub(crate) mod precedence;
 pub(crate) mod purchase;
 pub(crate) mod read_back;
 mod record;
+mod statement;
 pub(crate) mod status;
 #[cfg(test)]
 mod tests;

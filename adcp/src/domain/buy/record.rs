@@ -1,15 +1,17 @@
 //! What the SDK stores of a media buy.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::guarantees::Plan;
 use super::precedence::ChangeKind;
+use super::statement::Closing;
 use crate::Money;
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
 use crate::domain::stored;
-use crate::domain::terms::CancellationCharge;
+use crate::domain::terms::{CancellationCharge, RaisedBreach};
 use crate::types::{
     AdvertiserIndustry, BrandRef, BusinessEntity, CanceledBy, CancellationPolicy,
     CreativeAssignment, CreativeId, DateTime, MediaBuyAvailableAction, MediaBuyCancellation,
@@ -60,6 +62,15 @@ pub(crate) struct BuyRecord {
     /// The changes that have been submitted and have not ended, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<WaitingChange>,
+    /// What the buyer has done that makes a shortfall no fault of the seller's.
+    #[serde(default, skip_serializing_if = "Plan::is_kept")]
+    pub plan: Plan,
+    /// The terms that were missed, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub breaches: Vec<RaisedBreach>,
+    /// Its delivery as it was read after its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closing: Option<Box<Closing>>,
 }
 
 /// A change that waits for the seller's staff or for a job.
@@ -91,6 +102,9 @@ pub(crate) struct PackageRecord {
     /// The creatives that the upstream last reported on it, if it reports those, and whether each is still pending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placed: Option<BTreeMap<CreativeId, bool>>,
+    /// If it has a cancellation policy, the budgets that the buyer has cut, each with the time of the cut.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<(jiff::Timestamp, Money)>,
 }
 
 /// Who a buy is for and how it is invoiced. None of it affects delivery or price.
@@ -150,6 +164,9 @@ impl BuyRecord {
             history: Vec::new(),
             reported: false,
             waiting: Vec::new(),
+            plan: Plan::default(),
+            breaches: Vec::new(),
+            closing: None,
         }
     }
 
@@ -226,22 +243,6 @@ impl BuyRecord {
         })
     }
 
-    /// Enters the charge for a cancellation, less the packages that have been charged already.
-    pub fn charge(&mut self, charge: &CancellationCharge) {
-        let earlier = self.cancellations.iter().flat_map(|own| &own.packages);
-        let charged: HashSet<_> = earlier.map(|own| &own.package_id).collect();
-        let mut new = charge.clone();
-        new.packages.retain(|own| !charged.contains(&own.package_id));
-        if new.packages.len() < charge.packages.len() {
-            let fees: Option<Vec<Money>> = new.packages.iter().map(|own| own.fee).collect();
-            new.fee = fees.and_then(|fees| Money::sum(fees, self.currency()?).ok());
-            new.notice_met = new.packages.iter().all(|own| own.notice_met == Some(true));
-        }
-        if !new.packages.is_empty() {
-            self.cancellations.push(new);
-        }
-    }
-
     /// Takes over what happened to a buy that the upstream listed while its booking was still deferred.
     pub fn inherit(&mut self, earlier: BuyRecord) {
         let (agreed, places) = (std::mem::replace(&mut self.state, earlier.state), self.places());
@@ -301,6 +302,7 @@ impl BuyRecord {
 
     /// Moves to `status`, with the fields that go with it.
     pub fn enter(&mut self, status: MediaBuyStatus, by: CanceledBy, now: &DateTime) {
+        self.note_status(&status, now);
         let state = &mut self.state;
         if status != MediaBuyStatus::Canceled {
             state.cancellation = None;
@@ -326,6 +328,7 @@ impl PackageRecord {
             cancellation_policy: None,
             listed: false,
             placed: None,
+            cuts: Vec::new(),
         }
     }
 

@@ -256,17 +256,21 @@ fn a_package_shows_the_creatives_that_the_upstream_has_and_remembers_one_that_is
 
 #[test]
 fn a_package_is_charged_for_its_cancellation_once() {
-    let charge = |at: &str, packages: &[&str]| {
-        let fee = |amount: usize| json!({ "amount": amount, "currency": "USD" });
-        let each: Vec<_> =
-            packages.iter().map(|id| json!({ "package_id": id, "fee": fee(60) })).collect();
-        let whole = json!({ "notice_given_at": at, "notice_met": false, "fee": fee(60 * each.len()), "packages": each });
-        serde_json::from_value(whole).unwrap()
-    };
     let mut buy = buy(&[10_000, 10_000]);
-    buy.charge(&charge("2030-01-02T00:00:00Z", &["p0"]));
-    buy.charge(&charge("2030-01-03T00:00:00Z", &["p0", "p1"]));
-    buy.charge(&charge("2030-01-04T00:00:00Z", &["p0", "p1"]));
+    let policy = crate::types::CancellationPolicy::new(
+        crate::terms::days(9999),
+        crate::terms::percent_remaining(0.6),
+    );
+    buy.packages.iter_mut().for_each(|own| own.cancellation_policy = Some(policy.clone()));
+    let before = buy.dates().start.unwrap() - jiff::SignedDuration::from_hours(1);
+    let one = update(json!({ "packages": [{ "package_id": "p0", "canceled": true }] }));
+    let all = update(json!({ "canceled": true }));
+    // All three are estimated before any is entered, as when their tickets wait together.
+    for (change, estimate) in
+        [&one, &all, &all].map(|own| (own, buy.estimate(own, before).unwrap()))
+    {
+        buy.charge(change, &estimate, before);
+    }
     let fees: Vec<_> = buy.cancellations.iter().map(|own| own.fee.unwrap().minor()).collect();
     assert_eq!(fees, [6000, 6000]);
 }

@@ -138,6 +138,12 @@ impl Fields {
             .is_some_and(|entry| entry.declared && entry.handling != Handling::Refuses)
     }
 
+    /// Whether the handler's attributes name the field, to take it or to refuse it.
+    #[cfg(feature = "media-buy")]
+    pub fn mentions(&self, pointer: &str) -> bool {
+        self.find(pointer).is_some_and(|entry| entry.declared)
+    }
+
     /// The fields of the object or objects at a pointer without indexes.
     pub fn within(&self, pointer: &str) -> Option<&Fields> {
         self.find(pointer).filter(|entry| entry.handling != Handling::Refuses)?.inner.as_ref()

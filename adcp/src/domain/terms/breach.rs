@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use serde::{Deserialize, Serialize};
 
 use super::standard::{Measure, Vendor, satisfies};
 use super::{Terms, decimal, read};
@@ -22,7 +23,8 @@ pub struct Counts {
 }
 
 /// A term that was missed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "term", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Breach {
     /// A rate was under its floor or over its ceiling.
@@ -39,6 +41,60 @@ pub enum Breach {
         /// The difference, as a percentage of the larger count.
         percent: f64,
     },
+    /// The figures were not final by the agreed deadline.
+    LateFinalization {
+        /// When they were due.
+        deadline: Timestamp,
+    },
+    /// A package in flight is well behind an even delivery of its guaranteed goal.
+    Pacing {
+        /// The impressions that even delivery would have served by now.
+        expected: u64,
+        /// Those that were served.
+        delivered: u64,
+    },
+    /// The flight ended short of its guaranteed goal.
+    Underdelivery {
+        /// The impressions that were guaranteed.
+        goal: u64,
+        /// Those that were served.
+        delivered: u64,
+    },
+}
+
+impl Breach {
+    /// By how much the term was missed: in its rate, in points of variance, or in impressions. Lateness has none.
+    pub fn shortfall(&self) -> Option<f64> {
+        let between =
+            |one, other| (decimal(one).ok()? - decimal(other).ok()?).abs().to_string().parse().ok();
+        match self {
+            Breach::Standard { agreed, rate } => between(agreed.threshold, *rate),
+            Breach::Variance { allowed, percent } => between(*allowed, *percent),
+            Breach::LateFinalization { .. } => None,
+            Breach::Pacing { expected: due, delivered }
+            | Breach::Underdelivery { goal: due, delivered } => {
+                Some(due.saturating_sub(*delivered) as f64)
+            }
+        }
+    }
+
+    /// Tells the term from the package's others, whatever was measured.
+    pub(crate) fn term(&self) -> String {
+        match self {
+            Breach::Standard { agreed, .. } => {
+                let Measure { metric, vendor, basis } = Measure::of(agreed);
+                [Some(metric), basis, Some(&vendor.to_string())]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(":")
+            }
+            Breach::Variance { .. } => "variance".into(),
+            Breach::LateFinalization { .. } => "finalization".into(),
+            Breach::Pacing { .. } => "pacing".into(),
+            Breach::Underdelivery { .. } => "goal".into(),
+        }
+    }
 }
 
 /// How delivery compares with the agreed terms.
@@ -57,7 +113,8 @@ pub struct Review {
 /// the billing variance too.
 ///
 /// A rate is the agreed vendor's entry in `vendor_metric_values` whose id is the metric. Failing
-/// that, it is the row's own `viewability` or completion rate. A rate that names another vendor or
+/// that, it is the row's `viewability` if that names the vendor, or its completion rate if its
+/// `measurement_source` is the vendor's domain. A rate of another vendor, of no vendor, or under
 /// another viewability standard is never used.
 pub fn review(agreed: &Terms, delivery: &impl Wire, counts: Option<Counts>) -> Review {
     let rates = read::parsed(delivery, Rates::read).unwrap_or_default();
@@ -102,6 +159,7 @@ struct Rates {
     attested: Vec<VendorMetricValue>,
     viewability: Option<DeliveryMetricsViewability>,
     completion: Option<f64>,
+    source: Option<Vendor>,
 }
 
 impl Rates {
@@ -111,6 +169,7 @@ impl Rates {
         Rates {
             attested: attested.filter_map(|value| Wire::read(value).ok()).collect(),
             viewability: read::field(row, field!(PackageDelivery.viewability)).unwrap_or_default(),
+            source: read::text(row, field!(PackageDelivery.measurement_source)).map(Vendor::from),
             completion: rate(
                 number(field!(PackageDelivery.completion_rate)),
                 number(field!(PackageDelivery.completed_views)),
@@ -141,10 +200,12 @@ impl Rates {
             (None, Metric::Viewability) => {
                 let seen = self.viewability.as_ref()?;
                 rate(seen.viewable_rate, seen.viewable_impressions, seen.measurable_impressions)
-                    .filter(|_| seen.vendor.as_deref().is_none_or(by_vendor))
+                    .filter(|_| seen.vendor.as_deref().is_some_and(by_vendor))
                     .filter(|_| on_basis(seen.standard.as_ref()))
             }
-            (None, Metric::CompletionRate) => self.completion,
+            (None, Metric::CompletionRate) => {
+                self.completion.filter(|_| self.source.as_ref() == Some(&measure.vendor))
+            }
             _ => None,
         };
         found.filter(|rate| (0.0..=1.0).contains(rate))

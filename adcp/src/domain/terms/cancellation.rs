@@ -90,36 +90,53 @@ pub fn cancellation_fee(
     given: Timestamp,
     effective: Timestamp,
 ) -> Result<Charge> {
-    check(policy)?;
     let Commitment { budget, spent, flight } = commitment;
-    if budget.minor() < 0 || spent.minor() < 0 {
-        return Err(Error::invalid(pointer!(Package.budget), "a budget or a spend is below zero"));
-    }
+    let notice_met = has_notice(policy, flight, given, effective)?;
+    let otherwise = fee_without_notice(policy, *budget, *spent)?;
+    let fee = if notice_met { Money::of_minor(0, budget.currency())? } else { otherwise };
+    Ok(Charge { notice_met, fee, total: spent.plus(fee)? })
+}
+
+pub(super) fn has_notice(
+    policy: &CancellationPolicy,
+    flight: &Range<Timestamp>,
+    given: Timestamp,
+    effective: Timestamp,
+) -> Result<bool> {
+    check(policy)?;
     let lost_from = effective.max(given).max(flight.start);
     let period = &policy.notice_period;
     let needed = match seconds_in(&period.unit) {
         Some(unit) => SignedDuration::from_secs(period.interval.saturating_mul(unit)),
         None => flight.end.duration_since(flight.start),
     };
-    let notice_met = lost_from >= flight.end || lost_from.duration_since(given) >= needed;
+    Ok(lost_from >= flight.end || lost_from.duration_since(given) >= needed)
+}
 
+/// The fee under a policy that has passed [`check`].
+pub(super) fn fee_without_notice(
+    policy: &CancellationPolicy,
+    budget: Money,
+    spent: Money,
+) -> Result<Money> {
+    if budget.minor() < 0 || spent.minor() < 0 {
+        return Err(Error::invalid(pointer!(Package.budget), "a budget or a spend is below zero"));
+    }
     let currency = budget.currency();
     let nothing = Money::of_minor(0, currency)?;
-    let unspent = budget.minus(*spent)?;
+    let unspent = budget.minus(spent)?;
     let unspent = if unspent > nothing { unspent } else { nothing };
     let terms = &policy.cancellation_fee;
-    let fee = match terms.type_ {
-        _ if notice_met => nothing,
+    match terms.type_ {
         FeeType::PercentRemaining => {
             // The rate is at most 1, so the product cannot overflow.
             let rate = decimal(terms.rate.unwrap_or_default())?;
-            Money::from_decimal(unspent.amount() * rate, currency)?
+            Money::from_decimal(unspent.amount() * rate, currency)
         }
-        FeeType::FullCommitment => unspent,
-        FeeType::FixedFee => Money::rounded(terms.amount.unwrap_or_default(), currency)?,
-        _ => nothing,
-    };
-    Ok(Charge { notice_met, fee, total: spent.plus(fee)? })
+        FeeType::FullCommitment => Ok(unspent),
+        FeeType::FixedFee => Money::rounded(terms.amount.unwrap_or_default(), currency),
+        _ => Ok(nothing),
+    }
 }
 
 /// The length of a unit. It is none for `campaign`, and for a unit of a later release.

@@ -7,10 +7,14 @@ mod breach;
 mod cancellation;
 mod changes;
 mod charge;
+pub(crate) mod extension;
+mod guarantee;
+pub(crate) mod makegood;
 mod negotiate;
 mod policy;
 mod read;
 mod standard;
+pub(crate) mod statement;
 mod trackers;
 
 pub use breach::{Breach, Counts, Review, finalized_late, review};
@@ -20,12 +24,16 @@ pub use cancellation::{
     percent_remaining,
 };
 pub use changes::{Change, adjustments};
+pub(crate) use charge::Ending;
 pub use charge::{CancellationCharge, PackageCharge};
-pub(crate) use charge::{EXTENSION, Ending};
+pub(crate) use extension::EXTENSION;
+pub use guarantee::Guarantee;
+pub use makegood::{Makegood, RaisedBreach};
 pub use policy::Policy;
 pub use read::decimal;
 pub use rust_decimal::Decimal;
 pub use standard::{Vendor, meets, satisfies};
+pub use statement::{Statement, StatementLine};
 pub use trackers::{has_tracker_slot, missing_trackers};
 
 use serde_json::{Map, Value};

@@ -11,6 +11,7 @@ use crate::domain::buy::{BuyRecord, change, fill_package, read_back};
 use crate::domain::stored::twin;
 use crate::server::Call;
 use crate::services::creatives::inline;
+use crate::services::reports;
 use crate::types::{
     CanceledBy, DateTime, ErrorCode, MediaBuyState, Package, PackageId, Recovery,
     UpdateMediaBuySuccess,
@@ -69,6 +70,10 @@ fn enter(
 ) -> Result<()> {
     let (now, revision) = (DateTime::now(), buy.revision());
     call.scope().task.get().inspect(|task| buy.end_waiting(&task.to_string(), true));
+    let effective = reports::now(call.engine);
+    buy.note_cuts(&change.request, effective);
+    buy.note_change(&change.request, effective);
+    change.charge.iter().for_each(|estimate| buy.charge(&change.request, estimate, effective));
     change::apply(buy, &change.request, &now);
 
     let stated = made.affected_packages.iter().flatten().cloned();
@@ -99,7 +104,6 @@ fn enter(
     if let Some(listed) = listed {
         buy.follow(listed, &now)?;
     }
-    change.charge.iter().for_each(|charge| buy.charge(charge));
     buy.state.revision =
         buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));
     buy.log(call.scope().caller.name(), change::name(&change.request), &now);

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::domain::buy::{BuyRecord, budgets, dates, idle_values, purchase};
 use crate::domain::flight::Dates;
 use crate::domain::order::Order;
+use crate::domain::reports::Subscription;
 use crate::platform::Step;
 use crate::server::{Call, Service};
 use crate::services::accounts;
@@ -20,6 +21,7 @@ use crate::services::compact::hooks::{self as proposals, Execution};
 use crate::services::creatives::follow_up::{self, Versions};
 use crate::services::creatives::inline;
 use crate::services::governance::buys::{self as governance, Approval};
+use crate::services::reports::{self, watch};
 use crate::types::tools::CreateMediaBuy;
 use crate::types::{
     CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus, Nullable,
@@ -42,6 +44,8 @@ pub(super) struct Agreed {
     pub proposal: Option<Execution>,
     pub approval: Option<Approval>,
     pub versions: Versions,
+    #[serde(default)]
+    pub subscription: Option<Subscription>,
 }
 
 impl Service for Create {
@@ -69,6 +73,10 @@ impl Service for Create {
             Some(proposal) => proposal.relocate(error),
             None => error,
         })?;
+
+        // Reports are sent only as every product offers them.
+        agreed.subscription = reports::take_webhook(call, &mut request.reporting_webhook)?;
+        reports::check(call, agreed.subscription.as_ref(), agreed.order.offers.iter())?;
 
         // The governance agent comes last, since its approval counts against the buyer's plan.
         agreed.approval = governance::purchase(call, request, &agreed.order).await?;
@@ -116,7 +124,7 @@ impl Service for Create {
         mut made: CreateMediaBuySuccess,
         call: Call<'_>,
     ) -> Result<CreateMediaBuySuccess> {
-        let Agreed { mut buy, order, proposal, approval, versions } = agreed;
+        let Agreed { mut buy, order, proposal, approval, versions, subscription } = agreed;
         let now = DateTime::now();
 
         // What the handler states wins over what was asked for.
@@ -137,6 +145,7 @@ impl Service for Create {
             reached.show(&mut made.ext);
         }
 
+        watch::begin(call, &buy, subscription)?;
         buy.show_created(&mut made);
         made.packages = buy.packages.iter().map(|own| own.confirmed()).collect();
         made.creative_deadline = made.creative_deadline.or(buy.state.end_time.clone());
@@ -159,8 +168,10 @@ impl Service for Create {
     async fn recover(call: Call<'_>) -> Result<Agreed> {
         let mut request = call.request::<CreateMediaBuy>()?;
         let proposal = proposals::recover(&mut request, call).await?;
+        let subscription =
+            reports::take_webhook(call, &mut request.reporting_webhook).unwrap_or_default();
         if let Some(agreed) = v1::agreed(call, &request)? {
-            return Ok(Agreed { proposal, ..agreed });
+            return Ok(Agreed { proposal, subscription, ..agreed });
         }
         match agree(&mut request.clone(), call, proposal.clone(), None).await {
             Err(error) if !error.is_transient() => {
@@ -174,9 +185,10 @@ impl Service for Create {
                     proposal,
                     approval: None,
                     versions: Versions::default(),
+                    subscription,
                 })
             }
-            agreed => agreed,
+            agreed => agreed.map(|agreed| Agreed { subscription, ..agreed }),
         }
     }
 
@@ -277,6 +289,7 @@ async fn agree(
         proposal,
         approval: None,
         versions: Versions::default(),
+        subscription: None,
     })
 }
 

@@ -5,6 +5,7 @@ use super::turn;
 use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::server::Call;
+use crate::services::reports::watch;
 use crate::types::tools::GetMediaBuys;
 use crate::types::{DateTime, ErrorCode, GetMediaBuysRequest, MediaBuyState};
 
@@ -54,5 +55,9 @@ pub(super) async fn refreshed(
         }
         Ok(())
     };
-    Ledger::of(call).update(&known, follow).await
+    let buy = Ledger::of(call).update(&known, follow).await?;
+    if buy.ended_at() != known.ended_at() {
+        watch::renew(call, &buy, None).await?;
+    }
+    Ok(buy)
 }

@@ -2,48 +2,62 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
 use super::get_media_buys::missing;
 use super::ledger::Ledger;
+use crate::Result;
 use crate::domain::buy::{BuyRecord, delivery};
+use crate::domain::offer::Offer;
+use crate::domain::reports::metrics;
+use crate::domain::reports::request::{Span, settle_currency};
 use crate::domain::stored::twin;
 use crate::server::Call;
-use crate::types::tools::GetMediaBuyDelivery;
+use crate::services::reports::NarrowsMetrics;
+use crate::services::reports::readings::{self, Reading};
+use crate::services::terms::monitor;
 use crate::types::{
-    ErrorCode, GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, MediaBuyDelivery,
-    ReportingPeriod,
+    GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, MediaBuyDelivery, ReportingPeriod,
 };
-use crate::{Error, Result};
-
-const START: &str = pointer!(GetMediaBuyDeliveryRequest.start_date);
-const END: &str = pointer!(GetMediaBuyDeliveryRequest.end_date);
 
 pub(super) async fn read(
     request: GetMediaBuyDeliveryRequest,
     call: Call<'_>,
 ) -> Result<GetMediaBuyDeliveryResponse> {
-    let ledger = Ledger::of(call);
-    let (ids, statuses) = (request.media_buy_ids.clone(), request.status_filter.clone());
-    let range =
-        request.start_date.as_ref().map(|_| START).or(request.end_date.as_ref().map(|_| END));
-    if let (Some(start), Some(end)) = (&request.start_date, &request.end_date)
-        && start >= end
-    {
-        let message = "start_date must be before end_date, which is not included";
-        let error = Error::new(ErrorCode::ValidationError, message).at(START);
-        if start != end {
-            return Err(error);
-        }
+    let span = Span::of(&request)?;
+    match (span.check_order(), &request.start_date) {
         // Nothing is delivered in no time, so equal dates have a true report to go with the error.
-        let instant = format!("{start}T00:00:00.000Z");
-        let period = ReportingPeriod::new(&instant, &instant);
-        let mut empty = GetMediaBuyDeliveryResponse::new(period, Vec::<MediaBuyDelivery>::new());
-        let known = ledger.get_many(ids.iter().flatten()).await?;
-        empty.currency = known.iter().flatten().find_map(BuyRecord::currency).map(str::to_owned);
-        empty.errors = Some(vec![twin(&error.to_value())?]);
-        return Ok(empty);
+        (Err(error), Some(day)) if span.is_empty() => {
+            let instant = format!("{day}T00:00:00.000Z");
+            let period = ReportingPeriod::new(&instant, &instant);
+            let mut empty =
+                GetMediaBuyDeliveryResponse::new(period, Vec::<MediaBuyDelivery>::new());
+            let known = Ledger::of(call).get_many(request.media_buy_ids.iter().flatten()).await?;
+            empty.currency =
+                known.iter().flatten().find_map(BuyRecord::currency).map(str::to_owned);
+            empty.errors = Some(vec![twin(&error.to_value())?]);
+            return Ok(empty);
+        }
+        (checked, _) => checked?,
     }
+    Ok(reading(request, None, call).await?.report)
+}
 
-    let mut response = call.adapter::<GetMediaBuyDelivery>(request).await?.done()?;
+/// The response to a request, from a reading that began at `since` or later.
+pub(crate) async fn reading(
+    mut request: GetMediaBuyDeliveryRequest,
+    since: Option<Timestamp>,
+    call: Call<'_>,
+) -> Result<Reading> {
+    let span = Span::of(&request)?;
+    let (ids, statuses) = (request.media_buy_ids.clone(), request.status_filter.clone());
+    let wanted = request.requested_metrics.clone().unwrap_or_default();
+    request.requested_metrics.take_if(|_| call.setting::<NarrowsMetrics>().is_some());
+    let is_whole = span.is_lifetime()
+        && request.requested_metrics.is_none()
+        && request.reporting_revision_id.is_none();
+    let Reading { began, report: mut response } = readings::fetch(call, request, since).await?;
+
     let rows = &mut response.media_buy_deliveries;
     let reported = rows.len();
     // An id that is asked for twice gets one row.
@@ -60,27 +74,34 @@ pub(super) async fn read(
     });
     response.aggregated_totals.take_if(|_| rows.len() != reported);
 
-    let known = ledger.get_many(rows.iter().map(|row| &row.media_buy_id)).await?;
-    if let Some(field) = range.filter(|_| known.iter().flatten().any(delivery::is_lifetime_only)) {
-        return Err(Error::new(
-            ErrorCode::UnsupportedFeature,
-            "these products report only lifetime totals",
-        )
-        .at(field));
-    }
+    let known = Ledger::of(call).get_many(rows.iter().map(|row| &row.media_buy_id)).await?;
+    let offers: Vec<&Offer> = known.iter().flatten().flat_map(|buy| &buy.offers).collect();
+    span.check(&offers)?;
+    span.show(&offers, &mut response.reporting_period)?;
     for (row, buy) in rows.iter_mut().zip(&known) {
-        let billed =
-            row.by_package.first().map(|line| &line.currency).or(response.currency.as_ref());
-        let currency = billed.map(String::as_str).or(buy.as_ref().and_then(BuyRecord::currency));
-        row.currency = row.currency.take().or(currency.map(str::to_owned));
-        let Some(buy) = buy else { continue };
-        delivery::price_unbilled(buy, row);
-        delivery::note_missing_metrics(buy, row)?;
+        settle_currency(
+            row,
+            buy.as_ref().and_then(BuyRecord::currency).or(response.currency.as_deref()),
+        );
+        if let Some(buy) = buy {
+            delivery::price_unbilled(buy, row);
+            delivery::note_missing_metrics(buy, row)?;
+            if is_whole && response.partial_data != Some(true) {
+                monitor::check(call, buy, row, (began, &response.reporting_period)).await?;
+            }
+        }
+        metrics::narrow(row, &wanted)?;
     }
-    // One currency for the whole response is stated only where it is that of every buy.
-    let mut currencies = rows.iter().filter_map(|row| row.currency.as_ref());
+    // One currency for the whole response, and one sum, are stated only where it is that of every buy.
+    let mut currencies = rows.iter().map(|row| row.currency.as_ref());
     if let Some(first) = currencies.next() {
-        response.currency = currencies.all(|own| own == first).then(|| first.clone());
+        let is_alike = currencies.all(|own| own == first);
+        response.currency = first.filter(|_| is_alike).cloned();
+        response.aggregated_totals.take_if(|_| response.currency.is_none());
     }
-    Ok(response)
+    response
+        .aggregated_totals
+        .iter_mut()
+        .try_for_each(|totals| metrics::narrow(&mut **totals, &wanted))?;
+    Ok(Reading { began, report: response })
 }

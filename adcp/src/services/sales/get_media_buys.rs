@@ -11,7 +11,6 @@ use crate::server::Call;
 use crate::services::compact::hooks as proposals;
 use crate::services::creatives::library::Library;
 use crate::services::paging::Pager;
-use crate::services::terms;
 use crate::types::tools::GetMediaBuys;
 use crate::types::{
     CreativeId, ErrorCode, ErrorInfo, GetMediaBuysRequest, GetMediaBuysResponse, MediaBuyHealth,
@@ -78,7 +77,7 @@ pub(super) async fn read(
         if snapshots {
             explain_missing_snapshots(&mut row, call);
         }
-        terms::cancellation::show_all(&mut row.ext, &buy.cancellations);
+        buy.show_accountability(&mut row.ext);
         response.media_buys.push(row);
     }
     proposals::show_accepted(call, &buys.iter().collect::<Vec<_>>(), &mut response.media_buys)

@@ -10,8 +10,10 @@ use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::platform::{Scope, scope_of};
 use crate::server::Call;
-use crate::store::{Commit, Key, Record, Table, Write};
+use crate::store::{Commit, Key, Record, Store, Table, Write};
 use crate::types::{CreativeId, DateTime, MediaBuyId, PackageId};
+
+const KIND: &str = "media_buy";
 
 /// Where a creative is assigned.
 #[derive(Serialize, Deserialize)]
@@ -36,7 +38,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn key(self, id: &str) -> Key {
-        Key::new("media_buy", self.0.holder_scope(&[]), id)
+        Key::new(KIND, self.0.holder_scope(&[]), id)
     }
 
     fn packages(self) -> Table<'a, String> {
@@ -109,18 +111,22 @@ impl<'a> Ledger<'a> {
         known: &BuyRecord,
         mut change: impl FnMut(&mut BuyRecord) -> Result<()>,
     ) -> Result<BuyRecord> {
-        let key = self.key(known.id());
-        loop {
-            let record = self.0.store.get(&key).await?;
-            let stored = decode(record.as_ref())?;
+        self.update_with(known, |buy| change(buy).map(|()| Vec::new())).await
+    }
+
+    /// The same, with the further writes that `change` gives.
+    pub async fn update_with(
+        self,
+        known: &BuyRecord,
+        mut change: impl FnMut(&mut BuyRecord) -> Result<Vec<Write>>,
+    ) -> Result<BuyRecord> {
+        let change = |stored: Option<BuyRecord>| {
             let mut buy = stored.as_ref().unwrap_or(known).clone();
-            change(&mut buy)?;
-            let mut writes = self.index(&buy, stored.as_ref())?;
-            writes.push(Write::put(key.clone(), encode(&buy)?).if_unchanged(record.as_ref()));
-            if self.0.store.commit(writes).await? == Commit::Done {
-                return Ok(buy);
-            }
-        }
+            let mut writes = change(&mut buy)?;
+            writes.extend(self.index(&buy, stored.as_ref())?);
+            Ok((buy, writes))
+        };
+        replace(&self.0.store, (&self.0.holder_scope(&[]), known.id()), change).await
     }
 
     /// The index entries for the packages and assignments that `buy` has, and had not `before`.
@@ -146,6 +152,23 @@ impl<'a> Ledger<'a> {
             writes.push(self.uses(creative).write(&scope_of(&[buy.id(), package]), &used)?);
         }
         Ok(writes)
+    }
+}
+
+/// Replaces the buy with this store scope and id, together with other writes. `change` runs again if another writer came first.
+pub(crate) async fn replace(
+    store: &Store,
+    (scope, id): (&str, &str),
+    mut change: impl FnMut(Option<BuyRecord>) -> Result<(BuyRecord, Vec<Write>)>,
+) -> Result<BuyRecord> {
+    let key = Key::new(KIND, scope, id);
+    loop {
+        let record = store.get(&key).await?;
+        let (buy, mut writes) = change(decode(record.as_ref())?)?;
+        writes.push(Write::put(key.clone(), encode(&buy)?).if_unchanged(record.as_ref()));
+        if store.commit(writes).await? == Commit::Done {
+            return Ok(buy);
+        }
     }
 }
 

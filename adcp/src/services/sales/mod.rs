@@ -19,6 +19,7 @@ mod v1;
 pub(crate) mod waiting;
 
 pub(crate) use current::current;
+pub(crate) use get_media_buy_delivery::reading as read_delivery;
 
 use crate::Result;
 use crate::domain::buy::actions::Supported;

@@ -15,6 +15,7 @@ use crate::domain::buy::{
     BuyRecord, actions, budgets, change, dates, idle_values, purchase, status,
 };
 use crate::domain::order::Order;
+use crate::domain::reports::Subscription;
 use crate::domain::stored;
 use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
@@ -25,6 +26,7 @@ use crate::services::creatives::follow_up::{self, Versions};
 use crate::services::creatives::inline;
 use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::governance::buys::{self as governance, Approval};
+use crate::services::reports::{self, readings, watch};
 use crate::services::terms;
 use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys, SyncCreatives, UpdateMediaBuy};
 use crate::types::{
@@ -36,6 +38,9 @@ use crate::{Error, Result};
 
 const PACKAGES: &str = pointer!(UpdateMediaBuyRequest.packages);
 const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
+
+/// How old a kept reading of the spend may be, for a cut to be held against it.
+const SPEND_AGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
 
 pub(super) struct Update;
 
@@ -57,6 +62,8 @@ pub(super) struct Change {
     /// Whether it changes nothing, so that the handler is not called.
     is_idle: bool,
     versions: Versions,
+    #[serde(default)]
+    subscription: Option<Subscription>,
     /// The buy as it was checked. It is not stored.
     #[serde(skip)]
     pub buy: Option<BuyRecord>,
@@ -83,6 +90,7 @@ impl Change {
             revision: None,
             is_idle: false,
             versions: Versions::default(),
+            subscription: None,
             buy: None,
         }
     }
@@ -105,7 +113,7 @@ impl Service for Update {
 
     async fn prepare(request: &mut UpdateMediaBuyRequest, call: Call<'_>) -> Result<Change> {
         let now = Timestamp::now();
-        terms::cancellation::show(&mut request.ext, None);
+        CancellationCharge::show(&mut request.ext, None);
         let warnings = change::give_cancellation_precedence(request);
         let kind = ChangeKind::of(request);
         let found = match current(call, &request.media_buy_id).await {
@@ -123,6 +131,8 @@ impl Service for Update {
             // Only the handler can know of this buy.
             check_not_empty(request, call)?;
             call.check_fields::<UpdateMediaBuy>(request)?;
+            let subscription = reports::take_webhook(call, &mut request.reporting_webhook)?;
+            reports::check(call, subscription.as_ref(), std::iter::empty())?;
             return Ok(Change::of(request, call));
         };
 
@@ -176,8 +186,16 @@ impl Service for Update {
             .await
             .map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
 
-        let mut change =
-            Change { order: Arc::new(order), warnings, kind, ..Change::of(request, call) };
+        let subscription = reports::take_webhook(call, &mut request.reporting_webhook)?;
+        check_reports(subscription.as_ref(), &buy, &order, call).await?;
+
+        let mut change = Change {
+            order: Arc::new(order),
+            warnings,
+            kind,
+            subscription,
+            ..Change::of(request, call)
+        };
         let mut after = buy.clone();
         change::apply(&mut after, &change.request, &DateTime::now());
         if request.new_packages.is_some() {
@@ -194,8 +212,8 @@ impl Service for Update {
             );
         }
         change.approval = governance::modification(call, &buy, &after, request).await?;
-        change.charge = terms::cancellation::quote(call, &buy, request).await;
-        terms::cancellation::show(&mut request.ext, change.charge.as_ref());
+        change.charge = terms::cancellation::estimate(call, &buy, request).await;
+        CancellationCharge::show(&mut request.ext, change.charge.as_ref());
         let subject = Subject {
             media_buy_id: Some(buy.id().to_string()),
             brand: buy.billing.brand.as_ref().map(|brand| brand.domain.clone()),
@@ -259,6 +277,10 @@ impl Service for Update {
             }
         }
 
+        watch::renew(call, &buy, change.subscription.as_ref()).await?;
+        if change.charge.is_some() {
+            buy = Box::pin(terms::cancellation::settle(call, buy)).await?;
+        }
         proposals::updated(call, &buy).await?;
         buy.show_updated(&mut made);
         let places = buy.places();
@@ -279,7 +301,7 @@ impl Service for Update {
         let is_own = |entered: &&CancellationCharge| {
             change.charge.as_ref().is_some_and(|own| own.notice_given_at == entered.notice_given_at)
         };
-        terms::cancellation::show(&mut made.ext, buy.cancellations.iter().rfind(is_own));
+        CancellationCharge::show(&mut made.ext, buy.cancellations.iter().rfind(is_own));
         reached.show(&mut made.ext);
         change.approval.iter().try_for_each(|approval| approval.keep(call, buy.id()))?;
         Ok(made)
@@ -298,7 +320,9 @@ impl Service for Update {
             // The change is made, so budgets that no longer add up are left for the upstream to report.
             let _ = budgets::settle(&buy, &mut request);
         }
-        Ok(Change { warnings, ..Change::of(&request, call) })
+        let subscription =
+            reports::take_webhook(call, &mut request.reporting_webhook).unwrap_or_default();
+        Ok(Change { warnings, subscription, ..Change::of(&request, call) })
     }
 
     fn resuming(change: Change, call: Call<'_>) {
@@ -414,6 +438,21 @@ async fn check_packages(
     Ok(())
 }
 
+/// Holds the buy's reporting webhook to its products, if either is new.
+async fn check_reports(
+    new: Option<&Subscription>,
+    buy: &BuyRecord,
+    added: &Order,
+    call: Call<'_>,
+) -> Result<()> {
+    let offers = buy.offers.iter().chain(&added.offers);
+    if new.is_some() || added.offers.is_empty() {
+        return reports::check(call, new, offers);
+    }
+    let earlier = watch::get(call, buy.id()).await?.and_then(|watch| watch.subscription);
+    reports::check(call, earlier.as_ref(), offers).map_err(|error| error.at(NEW_PACKAGES))
+}
+
 /// Refuses to cut a budget below its spend. If that cannot be read, a cut goes ahead unless it would lower a cancellation fee.
 async fn check_spend(
     request: &UpdateMediaBuyRequest,
@@ -428,8 +467,9 @@ async fn check_spend(
     }
     let mut asked = GetMediaBuyDeliveryRequest::new().media_buy_ids([buy.id()]);
     asked.account = call.named_account().map(Box::new);
-    match call.adapter::<GetMediaBuyDelivery>(asked).await.and_then(|flow| flow.done()) {
-        Ok(report) => {
+    let since = reports::now(call.engine).checked_sub(SPEND_AGE).ok();
+    match readings::fetch(call, asked, since).await {
+        Ok(readings::Reading { report, .. }) => {
             let mut own =
                 report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());
             own.try_for_each(|delivery| budgets::check_spend(&cuts, delivery))

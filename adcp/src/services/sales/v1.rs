@@ -50,6 +50,7 @@ pub(super) fn agreed(call: Call<'_>, request: &CreateMediaBuyRequest) -> Result<
         proposal: None,
         approval,
         versions: Default::default(),
+        subscription: None,
     }))
 }
 

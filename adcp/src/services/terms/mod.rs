@@ -3,6 +3,7 @@
 //! The services of selling call these where they have the product at hand.
 
 pub(crate) mod cancellation;
+pub(crate) mod monitor;
 pub(crate) mod v1;
 
 use std::borrow::Cow;
@@ -14,7 +15,7 @@ use crate::domain::terms::{EXTENSION, Policy, Terms, Vendor, check_fixed_fee};
 use crate::platform::{Ctx, Platform};
 use crate::server::{Call, Registry};
 use crate::services::sales::ledger::Ledger;
-use crate::types::tools::{CreateMediaBuy, GetProducts, UpdateMediaBuy};
+use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, GetProducts, UpdateMediaBuy};
 use crate::types::{
     CancellationPolicy, ErrorCode, MediaBuyCapabilities, Package, PackageRequest,
     PerformanceStandard, Product, Tool, Wire,
@@ -46,7 +47,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
         let name = field!(GetAdcpCapabilitiesResponse.media_buy);
         registry.declare([(name, accepts.to_value())].into_iter().collect());
     }
-    if registry.handles(UpdateMediaBuy::INFO) {
+    if registry.handles(UpdateMediaBuy::INFO) || registry.handles(GetMediaBuyDelivery::INFO) {
         let name = field!(GetAdcpCapabilitiesResponse.extensions_supported);
         registry.declare([(name, [EXTENSION])].into_iter().collect());
     }
@@ -132,7 +133,7 @@ pub(crate) fn refuse_changes(call: Call<'_>, buy: &BuyRecord) -> Result<()> {
             let id = update.get(field!(PackageUpdate.package_id)).and_then(|id| id.as_str());
             let places = places.get_or_insert_with(|| buy.places());
             let Some(place) = id.and_then(|id| places.get(id)) else { continue };
-            let agreed = agreed(&buy.packages[*place]).members().remove(name);
+            let agreed = buy.packages[*place].terms().members().remove(name);
             if agreed.unwrap_or_default() != sent.to_value() {
                 return Err(Error::new(ErrorCode::TermsRejected, "agreed terms cannot be changed")
                     .at(format!("{}/{name}", pointer!(UpdateMediaBuyRequest.packages[index])))
@@ -156,15 +157,6 @@ pub(crate) fn missing_trackers(
     Ok(policy.missing_trackers(&Terms::negotiable(Some(standards), None), creative))
 }
 
-fn agreed(record: &PackageRecord) -> Terms {
-    let mut terms = Terms::negotiable(
-        record.package.performance_standards.as_deref(),
-        record.package.measurement_terms.as_deref(),
-    );
-    terms.cancellation_policy.clone_from(&record.cancellation_policy);
-    terms
-}
-
 impl<P: Platform, S> Ctx<P, S> {
     /// The terms that were agreed for one of the account's packages, if the SDK knows the package.
     pub async fn agreed_terms(
@@ -173,6 +165,6 @@ impl<P: Platform, S> Ctx<P, S> {
         package_id: &str,
     ) -> Result<Option<Terms>> {
         let buy = Ledger::within(self.scope()).get(media_buy_id).await?;
-        Ok(buy.and_then(|buy| buy.package(package_id).map(agreed)))
+        Ok(buy.and_then(|buy| buy.package(package_id).map(PackageRecord::terms)))
     }
 }

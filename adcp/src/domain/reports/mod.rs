@@ -1,0 +1,11 @@
+//! Delivery reports: their periods, their metrics, and what a buyer may ask of them.
+
+mod calendar;
+pub(crate) mod metrics;
+pub(crate) mod request;
+mod subscription;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use calendar::{Calendar, Frequency, delay};
+pub(crate) use subscription::Subscription;

@@ -1,0 +1,31 @@
+//! The SDK's own place in `ext`, for what the protocol has no field for. Only the SDK may write there.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+/// The SDK's key in `ext`.
+pub(crate) const EXTENSION: &str = "adcp_rust";
+
+/// Removes whatever a buyer or a handler has put there.
+pub(crate) fn clear(ext: &mut Option<Value>) {
+    if let Some(Value::Object(others)) = ext {
+        others.remove(EXTENSION);
+    }
+}
+
+pub(crate) fn insert(ext: &mut Option<Value>, key: &str, value: impl Serialize) {
+    let Ok(value) = serde_json::to_value(value) else { return };
+    let all = ext.get_or_insert_default();
+    if !all.is_object() {
+        *all = Map::new().into();
+    }
+    if !all[EXTENSION].is_object() {
+        all[EXTENSION] = Map::new().into();
+    }
+    all[EXTENSION][key] = value;
+}
+
+pub(super) fn get<T: DeserializeOwned>(ext: Option<&Value>, key: &str) -> Option<T> {
+    T::deserialize(ext?.get(EXTENSION)?.get(key)?).ok()
+}
