@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Ctx, HasJob, Job, Origin, Platform, Scope};
 use crate::Result;
+use crate::server::Setback;
 use crate::store::{Key, Write};
 
 pub(crate) const KIND: &str = "timer";
@@ -31,6 +32,9 @@ pub(crate) struct StoredTimer {
     /// The attempt that holds it until its record is due.
     pub holder: Option<u64>,
     pub failures: u32,
+    /// Why its steps are neither finished nor undone, if they are not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Setback>,
 }
 
 impl StoredTimer {
@@ -42,7 +46,14 @@ impl StoredTimer {
     pub fn set(scope: &Scope, id: &str, at: Timestamp, job: Job) -> Result<Write> {
         let (key, run) =
             (Self::key(scope, &job.name, id), uuid::Uuid::new_v4().simple().to_string());
-        let timer = StoredTimer { origin: Origin::of(scope), job, run, holder: None, failures: 0 };
+        let timer = StoredTimer {
+            origin: Origin::of(scope),
+            job,
+            run,
+            holder: None,
+            failures: 0,
+            setback: None,
+        };
         Ok(Write::put(key, serde_json::to_vec(&timer)?).due(at.as_millisecond()))
     }
 }

@@ -269,6 +269,7 @@ impl<'a> Call<'a> {
         };
         match self.effect() {
             _ if is_settled => false,
+            _ if journal.attempt().must_go_on && error.is_some_and(Error::may_pass) => true,
             Effect::Unknown => true,
             Effect::Written => is_cut_short || error.is_some_and(|error| !error.is_deliberate()),
             // A handler may have written where the SDK cannot see.

@@ -66,4 +66,4 @@ pub(crate) use options::GrantedPaymentTerms;
 pub(crate) use registry::{Flow, Registry};
 pub(crate) use service::{Either, Service};
 pub(crate) use session::{Session, Work};
-pub(crate) use unsettled::Subject;
+pub(crate) use unsettled::{Setback, Subject};

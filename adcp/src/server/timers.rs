@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::{Engine, Work, lanes, lease, observe};
+use super::{Engine, Setback, Work, lanes, lease, observe};
 use crate::Result;
 use crate::platform::timer::StoredTimer;
 use crate::store::{Commit, Key, Record, Write, decode, now};
@@ -48,10 +48,21 @@ impl Engine {
         let outcome = lease::renewing(fire, renew).instrument(span.clone()).await;
 
         span.in_scope(|| outcome.as_ref().err().into_iter().for_each(observe::log_cause));
-        if outcome.is_err_and(|error| error.may_pass() || journal.effect() == Effect::Unknown) {
+        let is_unfinished = journal.effect() == Effect::Unknown;
+        if let Some(error) = outcome.err().filter(|error| error.may_pass() || is_unfinished) {
             journal.note_end(now());
             let due = now() + lanes::back_off(timer.failures);
-            let next = StoredTimer { holder: None, failures: timer.failures + 1, ..timer.clone() };
+            let mut next =
+                StoredTimer { holder: None, failures: timer.failures + 1, ..timer.clone() };
+            if is_unfinished {
+                Setback::count(
+                    &mut next.setback,
+                    &timer.run,
+                    &timer.job.name,
+                    &error,
+                    journal.attempt().is_stuck,
+                );
+            }
             if self.replace_timer(key, &timer, Some((&next, due)), journal.changes()?).await? {
                 return Ok(());
             }

@@ -68,14 +68,33 @@ pub(crate) fn overtaken(
     if kind.cancels {
         return None;
     }
-    let since = buy.history.iter().filter(|entry| entry.revision > revision);
-    let later = since.filter_map(|entry| entry.request.as_ref());
-    let later: Vec<_> =
-        later.filter(|(id, _)| Some(id.as_str()) != request).map(|own| own.1).collect();
+    let later = Vec::from_iter(later(buy, request, revision));
     if *buy.status() == MediaBuyStatus::Canceled || later.iter().any(|own| !own.stops) {
         return Some(Overtaken::ByChange);
     }
     later.iter().any(|own| own.voids(kind)).then_some(Overtaken::ByPause)
+}
+
+/// Whether a change pauses the buy or one of its packages, so that its undo would resume that.
+pub(crate) fn pauses(change: &UpdateMediaBuyRequest) -> bool {
+    change.paused == Some(true)
+        || change.packages.iter().flatten().any(|own| own.paused == Some(true))
+}
+
+/// Whether a request other than `request` has paused or canceled something since `revision`.
+pub(crate) fn has_later_stop(buy: &BuyRecord, request: Option<&str>, revision: i64) -> bool {
+    later(buy, request, revision).any(|own| own.stops)
+}
+
+/// The changes that other requests have made since `revision`.
+fn later(
+    buy: &BuyRecord,
+    request: Option<&str>,
+    revision: i64,
+) -> impl Iterator<Item = ChangeKind> {
+    let since = buy.history.iter().filter(move |entry| entry.revision > revision);
+    let signed = since.filter_map(|entry| entry.request.as_ref());
+    signed.filter(move |(id, _)| Some(id.as_str()) != request).map(|own| own.1)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::upstream::is_rounding;
 use super::{BuyRecord, PackageRecord};
 use crate::types::{
-    CreativeAssignment, DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest,
+    CreativeAssignment, CreativeId, DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest,
 };
 
 /// The pointer of a field of `change` that the upstream contradicts.
@@ -98,6 +98,22 @@ pub(crate) fn unmade(
         let (_, field) = of_package.into_iter().find(|(unmade, _)| *unmade)?;
         Some(pointer!(UpdateMediaBuyRequest.packages[index]) + field)
     })
+}
+
+/// The pointer of the assignments of a package on which the upstream lacks one of these `creatives`.
+pub(crate) fn unassigned(
+    buy: &BuyRecord,
+    change: &UpdateMediaBuyRequest,
+    creatives: &HashSet<CreativeId>,
+) -> Option<String> {
+    let places = buy.places();
+    let index = change.packages.iter().flatten().position(|update| {
+        let mut asked = update.creative_assignments.iter().flatten().map(|own| &own.creative_id);
+        places.get(&update.package_id).is_some_and(|at| {
+            asked.any(|id| creatives.contains(id) && !buy.packages[*at].has_placed(id))
+        })
+    })?;
+    Some(pointer!(UpdateMediaBuyRequest.packages[index].creative_assignments))
 }
 
 /// Whether two times are a day or more apart. Many ad servers keep only the day.

@@ -1,11 +1,11 @@
 //! What one attempt at a request knows, which is never stored.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::Journal;
 use crate::platform::Step;
 use crate::platform::faults::Faults;
-use crate::store::now;
+use crate::store::{Key, now};
 use crate::upstream::Effect;
 use crate::{Error, Result};
 
@@ -44,8 +44,16 @@ pub(crate) struct Attempt {
     pub has_lost_track: bool,
     /// What a service has decided of its next call, which an earlier attempt began.
     pub decision: Option<Decision>,
-    /// The locks that it knows to be the request's.
-    pub locks: HashSet<String>,
+    /// The locks that it knows to be the request's, each with the version that it gave it.
+    pub locks: HashMap<String, (Key, Option<u64>)>,
+    /// The one of them at whose override it stops.
+    pub yields: Option<String>,
+    /// Whether a later request has made it void, so that none of its writes may be sent again.
+    pub is_void: bool,
+    /// Whether an undo could take back what a later request has done.
+    pub forbids_undo: bool,
+    /// Whether it is tried again after a transient error even if it has written nothing.
+    pub must_go_on: bool,
     /// Sets apart the follow-up work of a request that may give one buy assignments twice.
     pub round: u8,
     pub faults: Option<Faults>,
@@ -59,6 +67,8 @@ pub(crate) enum Decision {
     Undo(Error),
     /// The same, where an undo would harm what the later request did.
     Abandon(Error),
+    /// The same again, where what it has done matters, and so is left to an operator.
+    Leave(Error),
 }
 
 impl Journal {
@@ -92,6 +102,7 @@ impl Journal {
     pub async fn save_before_write(&self) -> Result<()> {
         if self.keeps_calls() {
             self.save().await?;
+            self.check_not_overridden().await?;
             if self.attempt().lease_end.is_some_and(|end| now() > end - MARGIN) {
                 return Err(Error::internal("the request's lease has lapsed"));
             }

@@ -83,6 +83,9 @@ pub(crate) struct StepEntry {
     pub has_undo: bool,
     /// Whether it leaves nothing that matters if the request fails.
     pub may_stay: bool,
+    /// Whether it was refused, and the handler went on to another step.
+    #[serde(default)]
+    pub is_passed: bool,
     pub state: StepState,
 }
 
@@ -124,6 +127,12 @@ pub(crate) struct StoredError {
     error: Value,
     cause: Option<String>,
     upstream: Option<(u16, String)>,
+}
+
+impl StoredError {
+    pub fn is(&self, error: &Error) -> bool {
+        self.cause.as_deref() == error.cause_text() && self.error == error.to_value()
+    }
 }
 
 impl From<&Error> for StoredError {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Entry, Journal};
-use crate::Result;
 use crate::store::{Commit, Key, Record, Write, now};
+use crate::{Error, Result};
 
 const KIND: &str = "lock";
 
@@ -50,7 +50,36 @@ impl Journal {
     /// Goes ahead of whichever request has the lock `id`, and keeps the others out as the lock does.
     pub async fn override_lock(&self, scope: &str, id: &str) -> Result<()> {
         let key = Key::new(KIND, scope, override_of(id));
-        self.take([(&key, None)].into_iter()).await.map(drop)
+        self.take([(&key, None)].into_iter()).await?;
+        // A new version of the lock tells its holder's running attempt to stop.
+        while let Some(opened) = self.opened.get()
+            && let Some(held) = opened.store.get(&Key::new(KIND, scope, id)).await?
+        {
+            let write = Write::put(held.key, held.value).expires(now() + LIFE);
+            if opened.store.commit(vec![write.if_version(held.version)]).await? == Commit::Done {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has this attempt stop before its next write once another request [overrides](Self::override_lock) its lock `id`.
+    pub fn yield_to_overrides(&self, id: &str) {
+        let mut attempt = self.attempt();
+        attempt.yields = attempt.locks.contains_key(&entry_name(id)).then(|| entry_name(id));
+    }
+
+    /// Fails if that has happened. The next attempt then decides what is to become of the request.
+    pub async fn check_not_overridden(&self) -> Result<()> {
+        let taken = {
+            let attempt = self.attempt();
+            attempt.yields.as_ref().and_then(|name| attempt.locks.get(name)).cloned()
+        };
+        let Some((opened, (key, version))) = self.opened.get().zip(taken) else { return Ok(()) };
+        match opened.store.get(&key).await? {
+            Some(lock) if Some(lock.version) == version && self.owns(&lock) => Ok(()),
+            _ => Err(Error::internal("a pause or a cancellation has gone ahead of this change")),
+        }
     }
 
     /// Stores locks with their entries. One that comes with what was read of it is taken only if that is unchanged.
@@ -65,7 +94,8 @@ impl Journal {
             writes.push(read.into_iter().fold(write, |own, read| own.if_unchanged(read.as_ref())));
             let name = entry_name(&key.id);
             self.put(&name, Entry::Lock(key.scope.clone(), key.id.clone()));
-            names.push(name);
+            let version = read.map(|read| read.as_ref().map_or(1, |own| own.version + 1));
+            names.push((name, (key.clone(), version)));
         }
         let is_taken = self.save_with(writes).await? == Commit::Done;
         if is_taken {
@@ -76,7 +106,7 @@ impl Journal {
 
     /// Whether this attempt has taken the lock `id`.
     pub fn holds(&self, id: &str) -> bool {
-        self.attempt().locks.contains(&entry_name(id))
+        self.attempt().locks.contains_key(&entry_name(id))
     }
 
     /// Whether any request has the lock `id`.

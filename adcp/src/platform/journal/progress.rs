@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{CallEntry, CallState, Entry, Journal, StepEntry, StepState};
+use super::{CallEntry, CallState, Entry, Journal, StepEntry, StepState, Target};
+use crate::Error;
 use crate::upstream::Effect;
 
 impl Journal {
@@ -100,6 +101,37 @@ impl Journal {
             }
             _ => name == lost && !call.has_steps,
         });
+    }
+
+    /// Forgets the runs of a job that failed before any step, so that it runs again.
+    pub fn forget_failed_jobs(&self) {
+        for (name, call) in self.calls() {
+            let has_failed =
+                matches!((&call.target, &call.state), (Target::Job(_), CallState::Failed(_)));
+            if has_failed && self.steps(Some(&name)).is_empty() {
+                self.remove(&name);
+            }
+        }
+    }
+
+    /// Notes that the handler has gone on past the refusal of this step, so that a later run must meet it too.
+    pub fn keep_refusal(&self, name: &str) {
+        if let Some(Entry::Step(step)) =
+            self.get(name).filter(|own| !matches!(own, Entry::Step(step) if step.is_passed))
+        {
+            self.put(name, Entry::Step(StepEntry { is_passed: true, ..step }));
+        }
+    }
+
+    /// Lets a refused step be sent again if the handler went on past it only to give its transient `error` in the end.
+    pub fn reopen_refusals(&self, call: &str, error: &Error) {
+        let mut refused = self.steps(Some(call));
+        refused.retain(|(_, step)| matches!(&step.state, StepState::Refused(own) if own.is(error)));
+        if refused.iter().all(|(_, step)| step.is_passed) {
+            for (name, step) in refused {
+                self.put(&name, Entry::Step(StepEntry { is_passed: false, ..step }));
+            }
+        }
     }
 
     /// Takes back the last call's answer, which has proved unusable, so that the call counts as lost.

@@ -53,15 +53,32 @@ impl<'a, T: Serialize + DeserializeOwned + Send + 'a> DurableStep<'a, T> {
             _ => (self.new_entry(&pass), None),
         };
         let mut slot = Slot { journal, name, entry };
+        if pass.undoes.is_none() {
+            let mut state = pass.state.lock();
+            state.refused[state.passed..].iter().for_each(|name| journal.keep_refusal(name));
+            state.passed = state.refused.len();
+        }
         let outcome = match (&pass.undoes, earlier) {
-            (Some(kind), earlier) => self.take_back(&pass, kind, &mut slot, earlier).await,
+            (Some(kind), earlier) => {
+                let share = pass.undoing.read().await;
+                let outcome = self.take_back(&pass, kind, &mut slot, earlier).await;
+                drop(share);
+                if !matches!(outcome, Ok(Ok(_))) {
+                    pass.let_others_undo().await;
+                }
+                outcome
+            }
             (None, Some(StepState::Done(result))) => read(&result).map(Ok),
             (None, Some(StepState::Begun { quiet, .. })) => self.recover(&mut slot, quiet).await,
+            // The handler may have made another write in its place.
+            (None, Some(StepState::Refused(error))) if slot.entry.is_passed => {
+                Ok(Err(error.into()))
+            }
             (None, _) => self.send(&mut slot, false).await,
         };
         // The outer error stops the attempt. The inner one is the upstream's refusal, which the handler may handle.
         let outcome = outcome.map_err(|error| pass.interrupt(error))?;
-        outcome.inspect_err(|_| pass.state.lock().has_refusal = true)
+        outcome.inspect_err(|_| pass.state.lock().refused.push(slot.name))
     }
 
     fn action(&mut self) -> Result<super::Running<'a, T>> {
@@ -76,6 +93,7 @@ impl<'a, T: Serialize + DeserializeOwned + Send + 'a> DurableStep<'a, T> {
             kind: self.kind.clone(),
             has_undo: self.undo.is_some(),
             may_stay: self.may_stay,
+            is_passed: false,
             state: StepState::Begun { quiet: None, is_blind: self.is_blind },
         }
     }
@@ -125,6 +143,10 @@ impl<'a, T: Serialize + DeserializeOwned + Send + 'a> DurableStep<'a, T> {
             return Ok(Err(error));
         } else if is_unwritten {
             unsend(slot);
+            // The lost write is still in doubt, and is undone with the rest if the handler now fails.
+            if !error.may_pass() && self.undo.is_some() {
+                return Ok(Err(error));
+            }
             journal.attempt().is_stuck |= !error.is_transient();
         } else {
             slot.set(StepState::Begun { quiet: Some(journal.quiet_after(now())), is_blind });
@@ -171,6 +193,24 @@ impl<'a, T: Serialize + DeserializeOwned + Send + 'a> DurableStep<'a, T> {
         }
     }
 
+    /// Gets a result for the undo of a repeatable write whose outcome was lost. Only a step that gives `()` needs no new write for that.
+    async fn assume_done(&mut self, slot: &mut Slot<'_>, quiet: Option<i64>) -> Result<()> {
+        let is_void = slot.journal.attempt().is_void;
+        if size_of::<T>() == 0 && read::<T>(RawValue::NULL).is_ok() {
+            if quiet.is_none_or(|quiet| now() < quiet) {
+                return Err(unknown(&self.name, "it may still land after its undo"));
+            }
+            slot.set(StepState::Done(RawValue::NULL.to_owned()));
+        } else if is_void || self.send(slot, true).await?.is_err() {
+            slot.journal.attempt().is_stuck = true;
+            return Err(unknown(
+                &self.name,
+                "its undo needs its result, and it cannot be sent again",
+            ));
+        }
+        Ok(())
+    }
+
     /// Gives the handler what the step gave it before, and undoes the step if it is of the `kind` in hand.
     async fn take_back(
         &mut self,
@@ -187,8 +227,9 @@ impl<'a, T: Serialize + DeserializeOwned + Send + 'a> DurableStep<'a, T> {
         if let (Some(StepState::Begun { quiet, .. }), true) = (&earlier, is_due) {
             match self.settle(slot, *quiet).await? {
                 Settled::Found(_) => {}
-                // The undo needs the write's result.
-                Settled::Repeatable if self.undo.is_some() => drop(self.send(slot, true).await?),
+                Settled::Repeatable if self.undo.is_some() => {
+                    self.assume_done(slot, *quiet).await?
+                }
                 Settled::Repeatable | Settled::NotDone => {
                     slot.journal.remove(&slot.name);
                     return Ok(Err(stop()));

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// The longest that an outcome waits for a failing store, which covers a database's restart.
 const PERSISTENCE: Duration = Duration::from_secs(20);
+/// How long a request that keeps failing is left with no write on its way, so that an operator can settle it. In milliseconds.
+const OPERATORS_TURN: i64 = 30_000;
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// The right to run a request.
@@ -243,7 +245,11 @@ impl Claim {
         self.header.quiet = quiet.fold(self.earlier_quiet, i64::max);
 
         let due = Setback::note(&mut run.setback, &id, call, error).await?;
-        let due = if self.header.quiet > now() { due.min(self.header.quiet + 1) } else { due };
+        let due = match run.setback.as_ref().is_some_and(Setback::is_lasting) {
+            _ if self.header.quiet <= now() => due,
+            true => due.max(self.header.quiet + OPERATORS_TURN),
+            false => due.min(self.header.quiet + 1),
+        };
         let write = self.claimed(call).due(due);
         self.replace(call, write, scope.journal.changes()?).await.map(drop)
     }
@@ -253,6 +259,19 @@ impl Claim {
         (self.header.state, self.header.at, self.header.run) = (State::Purged, now(), None);
         let closing = call.scope().journal.closing(false).await?;
         self.replace(call, self.write(call, &[]), closing).await.map(drop)
+    }
+
+    /// Lets go of the locks that this attempt has taken since another took the request over, if that one has ended it.
+    async fn drop_strays(&self, call: Call<'_>) -> Result<()> {
+        let (store, journal) = (&call.engine.store, &call.scope().journal);
+        let record = store.get(&self.key).await?;
+        let header = record.as_ref().map(Header::read).transpose()?.map(|own| own.0);
+        let is_in_use = header
+            .is_some_and(|own| own.run.is_some_and(|run| Some(&*run.journal) == journal.id()));
+        if !is_in_use {
+            journal.unlock(None).await?;
+        }
+        Ok(())
     }
 
     /// Commits `write` over the claim, with `others`, and says whether the claim was still this attempt's.
@@ -271,7 +290,7 @@ impl Claim {
             };
             // A renewal moves the version on, and a commit that failed may have happened.
             match own(&engine.store, &self.key, self.header.holder).await {
-                Ok(None) => return Ok(false),
+                Ok(None) => return self.drop_strays(call).await.map(|()| false),
                 Ok(Some((_, State::Answered | State::Purged))) => {
                     engine.outbox.wake();
                     return Ok(true);

@@ -126,6 +126,7 @@ impl<'a> Journaled<'a> {
         is_repeat: bool,
     ) -> Result<Step> {
         let decision = self.journal().attempt().decision.take_if(|_| self.is_decided());
+        self.journal().attempt().is_void |= matches!(decision, Some(Decision::Undo(_)));
         match (&self.entry.state, decision) {
             (CallState::Done { answer: StoredAnswer::Output(text), .. }, _) => self.output(text),
             (CallState::Done { answer: StoredAnswer::Deferred(deferred), .. }, _) => {
@@ -133,7 +134,10 @@ impl<'a> Journaled<'a> {
             }
             (CallState::Failed(error), _) => Err(error.clone().into()),
             (_, Some(Decision::Made(step))) => self.succeed(step, true).await,
-            (_, Some(Decision::Abandon(error))) => Err(self.fail(error)),
+            (_, Some(Decision::Leave(error))) if self.has_left_something() => {
+                Err(self.leave(&error))
+            }
+            (_, Some(Decision::Abandon(error) | Decision::Leave(error))) => Err(self.fail(error)),
             (CallState::Undoing(error), _) => {
                 let error = error.clone().into();
                 Err(Box::pin(self.undo(error)).await)
@@ -250,12 +254,24 @@ impl<'a> Journaled<'a> {
                 self.forget();
                 return Ok(step);
             }
-            (None, Ok(step)) => return self.succeed(step, first_standing.is_some()).await,
+            (None, Ok(step)) => {
+                // Its last write may have landed on top of a pause.
+                if first_standing.is_some() {
+                    self.journal().check_not_overridden().await?;
+                }
+                return self.succeed(step, first_standing.is_some()).await;
+            }
             (None, Err(error)) => error,
         };
         match first_standing {
-            None if !is_in_doubt => Err(self.fail(error)),
-            _ if error.may_pass() => Err(unfinished(error)),
+            None if !is_in_doubt => {
+                self.journal().reopen_refusals(&self.name, &error);
+                Err(self.fail(error))
+            }
+            _ if error.may_pass() => {
+                self.journal().reopen_refusals(&self.name, &error);
+                Err(unfinished(error))
+            }
             // What cannot be undone can only be finished. The adapter's own refusal says that nothing of it runs.
             Some(step) if !step.has_undo && (pass.has_refusal() || !error.is_deliberate()) => {
                 self.journal().attempt().is_stuck = true;

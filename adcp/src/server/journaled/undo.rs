@@ -7,13 +7,15 @@ use super::{Journaled, unfinished};
 use crate::platform::Pass;
 use crate::platform::journal::{CallState, StepEntry};
 use crate::server::{Engine, Session};
-use crate::types::Recovery;
 use crate::{Error, Result};
 
 impl Journaled<'_> {
     /// Gives `error` once the call is undone, and until then an error that leaves it unfinished.
     pub(super) async fn undo(&mut self, error: Error) -> Error {
         self.set(CallState::Undoing((&error).into()));
+        if self.is_decided() && self.journal().attempt().forbids_undo && self.has_left_something() {
+            return self.leave(&error);
+        }
         match self.undo_steps().await {
             Ok(()) => {
                 self.set(CallState::Failed((&error).into()));
@@ -24,6 +26,20 @@ impl Journaled<'_> {
                 unfinished(failure)
             }
         }
+    }
+
+    /// Whether the upstream may have something of this call's.
+    pub(super) fn has_left_something(&self) -> bool {
+        match self.entry.has_steps {
+            true => self.journal().steps(Some(&self.name)).iter().any(|(_, step)| step.stands()),
+            false => self.journal().get(&self.name).is_some(),
+        }
+    }
+
+    /// Keeps for an operator a call that can be neither finished nor undone.
+    pub(super) fn leave(&self, error: &Error) -> Error {
+        self.journal().attempt().is_stuck = true;
+        Error::internal(format!("{error}, and an undo could take back a later change"))
     }
 
     /// The steps that have an undo to run, or an outcome to find.
@@ -56,8 +72,20 @@ impl Journaled<'_> {
 }
 
 impl Session {
+    /// Undoes the change that a handler has just confirmed, which has failed with `error` after all.
+    #[cfg(feature = "media-buy")]
+    pub async fn undo_change(&self, engine: &Engine, error: &Error) -> Result<()> {
+        let Some((name, entry)) = self.scope.journal.calls().pop() else { return Ok(()) };
+        let mut call = Journaled { engine, session: self, name, entry };
+        if !call.is_decided() || call.entry.is_of_task() || call.to_undo().is_empty() {
+            return Ok(());
+        }
+        let outcome = Box::pin(call.undo(error.clone())).await;
+        if matches!(call.entry.state, CallState::Failed(_)) { Ok(()) } else { Err(outcome) }
+    }
+
     /// Undoes the calls that led to a job which has failed with `error`, latest first, and gives the task's error.
-    pub async fn undo_deferred(&self, engine: &Engine, mut error: Error) -> Error {
+    pub async fn undo_deferred(&self, engine: &Engine, error: Error) -> Error {
         let journal = &self.scope.journal;
         for (name, entry) in journal.calls().into_iter().rev() {
             let steps = journal.steps(Some(&name));
@@ -65,9 +93,14 @@ impl Session {
             if !entry.is_of_task() || matches!(entry.state, CallState::Failed(_)) {
                 continue;
             }
-            // The buyer must not book again beside what is left.
+            // What cannot be undone can only be finished, so the job runs again, and an operator is called.
             if !first.has_undo && !error.is_deliberate() {
-                error = error.recovery(Recovery::Terminal);
+                journal.forget_failed_jobs();
+                journal.attempt().is_stuck = true;
+                return Error::internal(format!(
+                    "{error}, and the step `{}` has no undo",
+                    first.kind
+                ));
             }
             let mut call = Journaled { engine, session: self, name, entry };
             let outcome = Box::pin(call.undo(error.clone())).await;

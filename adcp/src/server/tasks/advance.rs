@@ -131,7 +131,7 @@ impl Engine {
         let is_out_of_time = journal.attempt().is_out_of_time;
         let is_unfinished = match task.continues {
             true => own.is_unfinished(Some(&error)),
-            false => journal.effect() == Effect::Unknown,
+            false => journal.effect() == Effect::Unknown || journal.attempt().is_stuck,
         };
         let progress = if is_unfinished && is_out_of_time && !is_told {
             Progress::Deferred(Deferred { after: Some(Default::default()), ..task.as_deferred() })

@@ -16,7 +16,7 @@ use crate::{Error, Money, Result};
 pub struct Held {
     /// Names the claim. It is the key that the upstream was offered, [`Ctx::idempotency_key`](crate::platform::Ctx::idempotency_key).
     pub id: String,
-    /// The tool that was called.
+    /// The tool that was called, or the name of a timer.
     pub tool: String,
     /// The caller's name.
     pub caller: String,

@@ -13,7 +13,8 @@ pub(crate) use self::setback::Setback;
 use super::idempotency::record::{Header, KIND, REMEMBERED, State};
 use super::tasks::{self, Ruling, Task};
 use crate::platform::journal::Journal;
-use crate::platform::{TaskRef, parts_of};
+use crate::platform::timer::{self, StoredTimer};
+use crate::platform::{Origin, TaskRef, parts_of};
 use crate::schema::Schemas;
 use crate::store::{Commit, Record, Store, Write, decode, now};
 use crate::types::json::Doc;
@@ -22,6 +23,9 @@ use crate::{Error, Result};
 
 /// The longest replay window that an agent may have.
 const WEEK: i64 = 7 * 86_400_000;
+
+/// A timer that has failed is due again within this many milliseconds.
+const SOON: i64 = 600_000;
 
 /// How often, and how far apart, a verdict waits for an attempt that is running.
 const TRIES: usize = 50;
@@ -73,6 +77,18 @@ impl Claims {
             held.describe(&self.0, stored, task.setback.as_ref()).await?;
             all.push(Held { tenant: task.tenant, task_id: Some(record.key.id), ..held });
         }
+        for (_, timer) in self.timers().await? {
+            let Origin { caller, mode, account, tenant, .. } = timer.origin;
+            let began = timer.setback.as_ref().map_or(0, |own| own.since);
+            let mut held = Held::new(
+                timer.run.clone(),
+                timer.job.name,
+                (caller.name().into(), mode, account),
+                began,
+            )?;
+            held.describe(&self.0, (&timer.run, &[]), timer.setback.as_ref()).await?;
+            all.push(Held { tenant, ..held });
+        }
         all.sort_by_key(|held| held.began);
         Ok(all)
     }
@@ -90,9 +106,15 @@ impl Claims {
                 .await?
                 .into_iter()
                 .find(|(record, own)| own.claim_id(&record.key.id) == id);
-            let writes = match (claim, task) {
-                (Some((record, header)), _) => self.settle_claim(record, header, &verdict).await?,
-                (_, Some((record, task))) => settle_task(record, task, &verdict)?,
+            let timer = self.timers().await?.into_iter().find(|(_, own)| own.run == id);
+            let writes = match (claim, task, timer) {
+                (Some((record, header)), ..) => self.settle_claim(record, header, &verdict).await?,
+                (_, Some((record, task)), _) => {
+                    let journal = Journal::read(&self.0, task.journal_id(&record.key.id)).await?;
+                    check_quiet(&verdict, journal.last_quiet().unwrap_or(0))?;
+                    settle_task(record, task, &verdict)?
+                }
+                (.., Some((record, timer))) => self.settle_timer(record, &timer, &verdict).await?,
                 _ => {
                     return Err(Error::new(
                         ErrorCode::ReferenceNotFound,
@@ -121,6 +143,7 @@ impl Claims {
         if header.is_running(record.due) {
             return Ok(Vec::new());
         }
+        check_quiet(verdict, header.quiet)?;
         let settled = |state, output: &[u8]| {
             let header = Header {
                 state,
@@ -133,13 +156,6 @@ impl Claims {
             header.write(&record.key, output).expires(header.at + WEEK + REMEMBERED)
         };
         let write = match verdict {
-            Verdict::NotDone if now() < header.quiet => {
-                let seconds = (header.quiet - now()) / 1000 + 1;
-                let why = format!(
-                    "the request's write may yet reach the upstream: look again in {seconds} s"
-                );
-                return Err(Error::new(ErrorCode::InvalidState, why));
-            }
             Verdict::NotDone => Write::delete(record.key.clone()),
             Verdict::Done(output) => {
                 settled(State::Settled, &checked(&header.tool, output.clone())?)
@@ -151,6 +167,33 @@ impl Claims {
             writes.extend(Journal::read(&self.0, &run.journal).await?.closing(false).await?);
         }
         Ok(writes)
+    }
+
+    /// The writes that end a timer, whatever the verdict, since nobody waits for its outcome.
+    async fn settle_timer(
+        &self,
+        record: Record,
+        timer: &StoredTimer,
+        verdict: &Verdict,
+    ) -> Result<Vec<Write>> {
+        if timer.holder.is_some() && record.due > Some(now()) {
+            return Ok(Vec::new());
+        }
+        let journal = Journal::read(&self.0, &timer.run).await?;
+        check_quiet(verdict, journal.last_quiet().unwrap_or(0))?;
+        Ok([
+            journal.closing(false).await?,
+            vec![Write::delete(record.key).if_version(record.version)],
+        ]
+        .concat())
+    }
+
+    /// The timers whose steps are neither finished nor undone.
+    async fn timers(&self) -> Result<Vec<(Record, StoredTimer)>> {
+        let records = self.0.due(timer::KIND, now() + SOON, usize::MAX).await?.into_iter();
+        let timers =
+            records.filter_map(|record| decode(&record).ok().map(|own: StoredTimer| (record, own)));
+        Ok(timers.filter(|(_, own)| own.setback.is_some()).collect())
     }
 
     /// The claims that an attempt has left unfinished. A read's claim expires by itself, and is never held.
@@ -173,6 +216,17 @@ impl Claims {
             records.filter_map(|record| decode(&record).ok().map(|task: Task| (record, task)));
         Ok(tasks.filter(|(_, task)| task.setback.is_some() && task.ruling.is_none()).collect())
     }
+}
+
+/// Refuses to take it that nothing happened while a write may still be on its way.
+fn check_quiet(verdict: &Verdict, quiet: i64) -> Result<()> {
+    if matches!(verdict, Verdict::NotDone) && now() < quiet {
+        let seconds = (quiet - now()) / 1000 + 1;
+        let why =
+            format!("the request's write may yet reach the upstream: look again in {seconds} s");
+        return Err(Error::new(ErrorCode::InvalidState, why));
+    }
+    Ok(())
 }
 
 /// The write that has a task end as the operator says. There is none while a run has it.

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// After how many failed attempts an operator is called, whatever their cause.
 const PATIENCE: u32 = 10;
+/// For how long they must have failed, in milliseconds, since a buyer's retries are attempts too.
+const LASTING: i64 = 60_000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Setback {
@@ -16,6 +18,9 @@ pub(crate) struct Setback {
     pub reason: String,
     /// Whether more attempts are unlikely to help until somebody acts.
     pub needs_operator: bool,
+    /// When the first attempt failed, in Unix milliseconds.
+    #[serde(default)]
+    pub since: i64,
 }
 
 impl Setback {
@@ -35,6 +40,10 @@ impl Setback {
         Ok(Setback::count(own, id, call.tool.name, error, is_stuck))
     }
 
+    pub fn is_lasting(&self) -> bool {
+        self.failures > PATIENCE && now() - self.since > LASTING
+    }
+
     pub fn count(
         own: &mut Option<Setback>,
         id: &str,
@@ -49,13 +58,13 @@ impl Setback {
             );
             metrics::counter!("adcp_claims_held_total", "tool" => tool.to_owned()).increment(1);
         }
-        let setback = own.get_or_insert_default();
+        let setback = own.get_or_insert_with(|| Setback { since: now(), ..Setback::default() });
         // That the outcome is still being established says less than what lost it.
         if error.cause_text().is_some() || setback.reason.is_empty() {
             setback.reason = error.cause_text().unwrap_or(error.message()).to_owned();
         }
         setback.failures = setback.failures.saturating_add(1);
-        if (is_stuck || setback.failures > PATIENCE)
+        if (is_stuck || setback.is_lasting())
             && !std::mem::replace(&mut setback.needs_operator, true)
         {
             let reason = &setback.reason;

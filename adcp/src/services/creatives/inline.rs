@@ -122,6 +122,9 @@ pub(crate) async fn take_back(call: Call<'_>) -> Result<()> {
 async fn restore(call: Call<'_>, uploaded: &Uploaded) -> Result<()> {
     let (library, mut writes, mut earlier) = (Library::of(call), Vec::new(), Vec::new());
     for (id, action) in &uploaded.rows {
+        if library.is_superseded(id, library.get(id).await?.as_ref())? {
+            continue;
+        }
         let before = library.before(id)?.flatten().filter(|own| !own.is_withdrawn);
         let record = match (action, before) {
             (CreativeAction::Created, None) => {

@@ -61,6 +61,20 @@ impl<'a> Library<'a> {
         self.0.scope().journal.recall(&name_of(id))
     }
 
+    /// Whether another request has synced a creative since this one did, as it can while this one waits for an operator.
+    pub fn is_superseded(self, id: &CreativeId, stored: Option<&CreativeRecord>) -> Result<bool> {
+        let own: Option<CreativeRecord> =
+            self.0.scope().journal.recall(&format!("entered {}", name_of(id)))?;
+        Ok(own
+            .zip(stored)
+            .is_some_and(|(own, stored)| own.creative.synced() != stored.creative.synced()))
+    }
+
+    /// Keeps the record that this request has given a creative.
+    pub fn note_entered(self, id: &CreativeId, record: &CreativeRecord) -> Result<()> {
+        self.0.scope().journal.keep(&format!("entered {}", name_of(id)), record)
+    }
+
     /// Those of `ids` that exist, as they are now by the upstream.
     pub async fn current(
         self,

@@ -25,8 +25,9 @@ pub(super) async fn record(
     let ids: Vec<_> = rows.iter().map(|row| &row.creative_id).collect();
     let stored = table.get_many(ids).await?;
     let now = DateTime::now();
-    let mut writes = Vec::new();
+    let (mut writes, mut records) = (Vec::new(), Vec::new());
     for (row, stored) in rows.iter_mut().zip(stored) {
+        let is_superseded = Library::of(call).is_superseded(&row.creative_id, stored.as_ref())?;
         // An earlier attempt at this request may have entered it already.
         let stored = Library::of(call).before(&row.creative_id)?.unwrap_or(stored);
         let record = match (&row.action, sent.get(&row.creative_id), stored) {
@@ -41,10 +42,14 @@ pub(super) async fn record(
             ) => entered(row, creative, stored, &now)?,
             _ => continue,
         };
-        writes.push(table.write(&row.creative_id, &record)?);
+        if !is_superseded {
+            writes.push(table.write(&row.creative_id, &record)?);
+            records.push((row.creative_id.clone(), record));
+        }
     }
     if !dry_run {
         call.engine.store.commit(writes).await?;
+        records.iter().try_for_each(|(id, record)| Library::of(call).note_entered(id, record))?;
     }
     Ok(())
 }

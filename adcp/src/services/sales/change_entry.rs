@@ -1,5 +1,6 @@
 //! Enters a change that has been made in a buy's record.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -7,13 +8,14 @@ use jiff::Timestamp;
 use super::ledger::Ledger;
 use super::update_media_buy::Change;
 use super::{current, packages};
-use crate::domain::buy::{BuyRecord, change, fill_package, read_back};
+use crate::domain::buy::{BuyRecord, change, fill_package, read_back, status};
 use crate::domain::stored::twin;
 use crate::server::Call;
 use crate::services::creatives::inline;
+use crate::services::creatives::library::Library;
 use crate::services::reports;
 use crate::types::{
-    CanceledBy, DateTime, ErrorCode, MediaBuyState, Package, PackageId, Recovery,
+    CanceledBy, CreativeId, DateTime, ErrorCode, MediaBuyState, Package, PackageId, Recovery,
     UpdateMediaBuySuccess,
 };
 use crate::{Error, Result};
@@ -29,10 +31,12 @@ pub(super) async fn enter_if_made(
     call: Call<'_>,
 ) -> Result<BuyRecord> {
     let (journal, mut waits) = (&call.scope().journal, REREADS.into_iter());
+    let is_deferred = call.scope().request.get().is_some();
+    let assignable = if is_deferred { in_library(change, call).await? } else { HashSet::new() };
     loop {
         // A change that the handler has just made must not fail for want of this read. A task can wait.
         let listed = match current::listed(call, known.id()).await {
-            Err(error) if call.scope().request.get().is_none() => {
+            Err(error) if !is_deferred => {
                 tracing::warn!(%error, "a changed media buy could not be read back");
                 None
             }
@@ -42,7 +46,8 @@ pub(super) async fn enter_if_made(
         let enter = |buy: &mut BuyRecord| {
             if !buy.has_entry(journal.id(), change::name(&change.request)) {
                 enter(buy, change, made, listed.as_ref(), call)?;
-                contradicted = read_back::unmade(buy, &change.request, Timestamp::now());
+                contradicted = read_back::unmade(buy, &change.request, Timestamp::now())
+                    .or_else(|| read_back::unassigned(buy, &change.request, &assignable));
             }
             contradicted.clone().map_or(Ok(()), |at| Err(unmade(at)))
         };
@@ -50,9 +55,34 @@ pub(super) async fn enter_if_made(
         match waits.next() {
             _ if contradicted.is_none() => return entered,
             Some(wait) => tokio::time::sleep(wait).await,
-            None => return inline::take_back(call).await.and(entered),
+            None => {
+                // A stop is never taken back, and an ended buy is left alone.
+                let has_ended = listed.is_some_and(|own| status::is_terminal(&own.status));
+                if let (Err(error), false) = (&entered, change.kind.stops || has_ended) {
+                    call.session.undo_change(call.engine, error).await?;
+                }
+                return inline::take_back(call).await.and(entered);
+            }
         }
     }
+}
+
+/// The creatives that a change assigns and that the library has, so that the upstream can have been given them.
+async fn in_library(change: &Change, call: Call<'_>) -> Result<HashSet<CreativeId>> {
+    let assigned = change
+        .request
+        .packages
+        .iter()
+        .flatten()
+        .flat_map(|own| own.creative_assignments.iter().flatten());
+    let ids = Vec::from_iter(assigned.map(|own| own.creative_id.clone()));
+    let records = Library::of(call).table().get_many(&ids).await?;
+    Ok(ids
+        .into_iter()
+        .zip(records)
+        .filter(|(_, own)| own.as_ref().is_some_and(|own| !own.is_withdrawn))
+        .map(|own| own.0)
+        .collect())
 }
 
 /// Whether a package is one that the change adds.

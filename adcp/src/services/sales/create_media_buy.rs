@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
-use super::{invoicing, v1};
+use super::{current, invoicing, v1};
 use crate::Result;
 use crate::domain::buy::{BuyRecord, budgets, dates, idle_values, purchase};
 use crate::domain::flight::Dates;
@@ -220,7 +220,14 @@ async fn enter(
         Some(earlier) if earlier.offers.is_empty() => buy.inherit(earlier),
         _ => {}
     }
-    if let Some(status) = status {
+    // An order that stood half made may have been changed since, which a handler that goes on does not see.
+    let is_interrupted = is_late && call.scope().request.get().is_none();
+    let listed =
+        if is_interrupted { current::listed(call, buy.id()).await.ok().flatten() } else { None };
+    let stopped = listed
+        .map(|own| own.status)
+        .filter(|own| matches!(own, MediaBuyStatus::Canceled | MediaBuyStatus::Paused));
+    if let Some(status) = stopped.or(status) {
         buy.enter(status, CanceledBy::Seller, &now);
     }
     buy.log(call.scope().caller.name(), CREATED, &now);

@@ -65,11 +65,14 @@ pub(super) async fn take(call: Call<'_>, change: &Change, revision: i64) -> Resu
 
     if change.kind.stops {
         journal.attempt().is_expendable = false;
+        journal.attempt().must_go_on = journal.keeps_calls();
         if !lock(call, id, COURTESY).await? {
             journal.override_lock(&call.scope().holder_scope(&[]), &lock_of(id)).await?;
         }
     } else if !lock(call, id, Duration::ZERO).await? {
         return Err(conflict());
+    } else {
+        journal.yield_to_overrides(&lock_of(id));
     }
 
     let buy = match (Ledger::of(call).get(id).await?, &change.buy) {
@@ -85,6 +88,10 @@ pub(super) async fn take(call: Call<'_>, change: &Change, revision: i64) -> Resu
             return Err(conflict());
         }
         waiting::check_budgets(call, &buy, change.kind).await?;
+    } else if journal.attempt().is_resumed
+        && precedence::overtaken(&buy, journal.id(), change.kind, revision).is_some()
+    {
+        return Err(voided());
     }
     Ok(())
 }
@@ -97,9 +104,17 @@ async fn decide(
     revision: i64,
 ) -> Result<Option<Decision>> {
     let (journal, request) = (&call.scope().journal, &change.request);
+    journal.attempt().forbids_undo =
+        precedence::has_later_stop(buy, journal.id(), revision) && precedence::pauses(request);
     match precedence::overtaken(buy, journal.id(), change.kind, revision) {
         Some(Overtaken::ByPause) => return Ok(Some(Decision::Undo(voided()))),
-        Some(Overtaken::ByChange) => return Ok(Some(Decision::Abandon(voided()))),
+        // Half of a stop does no harm, and nor does half of a change to a canceled buy.
+        Some(Overtaken::ByChange)
+            if change.kind.stops || *buy.status() == MediaBuyStatus::Canceled =>
+        {
+            return Ok(Some(Decision::Abandon(voided())));
+        }
+        Some(Overtaken::ByChange) => return Ok(Some(Decision::Leave(voided()))),
         None => {}
     }
     // The upstream's status shows whether a lost pause or cancellation of the whole buy was made.
@@ -108,6 +123,9 @@ async fn decide(
     }
     let wanted =
         if change.kind.cancels { MediaBuyStatus::Canceled } else { MediaBuyStatus::Paused };
-    let is_made = listed(call, buy.id()).await?.is_some_and(|own| own.status == wanted);
-    Ok(is_made.then(|| Decision::Made(Step::done(UpdateMediaBuySuccess::new(buy.id(), 1)))))
+    let is_made = listed(call, buy.id()).await?.map(|own| own.status == wanted);
+    // One that has not taken effect is sent again, since the buy spends until it does.
+    journal.attempt().may_repeat |= is_made == Some(false);
+    Ok((is_made == Some(true))
+        .then(|| Decision::Made(Step::done(UpdateMediaBuySuccess::new(buy.id(), 1)))))
 }
