@@ -16,7 +16,7 @@ fn a_floor_is_missed_below_it_and_a_ceiling_above_it() {
     for_seeds(|rng| {
         let (viewable, invalid) = (rng.u32(698..703), rng.u32(48..53));
         let row = json!({
-            "viewability": { "viewable_impressions": viewable, "measurable_impressions": 1000, "standard": "mrc" },
+            "viewability": { "viewable_impressions": viewable, "measurable_impressions": 1000, "standard": "mrc", "vendor": { "domain": "verifier.example" } },
             "vendor_metric_values": [attested("ivt", json!(f64::from(invalid) / 1000.0), "verifier.example")],
         });
         let found = review(&agreed, &row, None);
@@ -36,10 +36,11 @@ fn a_floor_is_missed_below_it_and_a_ceiling_above_it() {
 #[test]
 fn a_rate_from_the_wrong_source_is_no_measurement() {
     for viewability in [
-        json!({ "viewable_rate": 0.9, "standard": "groupm" }),
+        json!({ "viewable_rate": 0.9, "standard": "mrc" }),
+        json!({ "viewable_rate": 0.9, "standard": "groupm", "vendor": { "domain": "verifier.example" } }),
         json!({ "viewable_rate": 0.9, "vendor": { "domain": "other.example" } }),
-        json!({ "viewable_rate": 0, "measurable_impressions": 0 }),
-        json!({ "viewable_rate": 90 }),
+        json!({ "viewable_rate": 0, "measurable_impressions": 0, "vendor": { "domain": "verifier.example" } }),
+        json!({ "viewable_rate": 90, "vendor": { "domain": "verifier.example" } }),
         json!(null),
     ] {
         let values = [attested("ivt", json!(0.5), "other.example")];
@@ -55,6 +56,8 @@ fn the_vendors_own_rate_wins_even_as_a_percentage() {
         json!({ "performance_standards": [standard("completion_rate", 0.571, "v.example")] }),
     );
     let mut row = json!({ "impressions": 100, "completed_views": 10 });
+    assert_eq!(review(&agreed, &row, None).unmeasured.len(), 1);
+    row["measurement_source"] = "v.example".into();
     assert_eq!(review(&agreed, &row, None).breaches.len(), 1);
     row["vendor_metric_values"] = json!([attested("completion_rate", json!(57.1), "v.example")]);
     row["vendor_metric_values"][0]["unit"] = "percent".into();

@@ -4,6 +4,8 @@ mod changes;
 mod creatives;
 mod helper;
 mod outside;
+mod overtaking;
+mod patterns;
 mod steps;
 mod support;
 mod vendors;

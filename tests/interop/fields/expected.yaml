@@ -30,6 +30,7 @@ carried_out:
   "sync_creatives|sync_catalogs validation_mode": needed
 
   "get_adcp_capabilities protocols": shows response
+  "get_media_buy_delivery requested_metrics": shows response.media_buy_deliveries.totals
   "get_task_status include_history": shows response.history
   "list_tasks filters.* pagination.max_results": narrows response.tasks
   "list_tasks include_history": shows response.tasks.history
@@ -159,7 +160,7 @@ warned:
 # Fields with an address that the agent would call. A live agent calls none on loopback, where the sweep's is.
 # So this shows only that the address is checked, by the words of the refusal.
 guarded:
-  "* push_notification_config accounts.notification_configs": private or reserved address
+  "* push_notification_config reporting_webhook accounts.notification_configs": private or reserved address
 
 # Fields that are accepted, and for which these upstreams have nothing to act on. The sweep proves nothing of them.
 unproven:

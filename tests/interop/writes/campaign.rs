@@ -22,6 +22,8 @@ pub enum Told {
 pub struct Buyers {
     /// Where each node is now.
     pub urls: Mutex<Vec<String>>,
+    /// The last response to each request that is being sent again.
+    pub retrying: Mutex<BTreeMap<String, String>>,
     buyer: Buyer,
     /// By kind of request: how many were done, refused, abandoned, and sent again.
     counts: Mutex<BTreeMap<&'static str, [usize; 4]>>,
@@ -29,7 +31,12 @@ pub struct Buyers {
 
 impl Buyers {
     pub fn new(urls: Vec<String>) -> Buyers {
-        Buyers { urls: Mutex::new(urls), buyer: Buyer::new("", "a"), counts: Mutex::default() }
+        Buyers {
+            urls: Mutex::new(urls),
+            retrying: Mutex::default(),
+            buyer: Buyer::new("", "a"),
+            counts: Mutex::default(),
+        }
     }
 
     /// Sends a request to any node, and if the buyer `retries`, again until its outcome is definite.
@@ -37,6 +44,7 @@ impl Buyers {
         for attempt in 0.. {
             let url = fastrand::choice(self.urls.lock().iter()).unwrap().clone();
             let response = Buyer { url, ..self.buyer.clone() }.send(tool, request).await;
+            self.retrying.lock().remove(&request.to_string());
             match response.as_ref().map(|own| &own["result"]["structuredContent"]) {
                 Some(own) if own.is_object() && code(own).is_empty() => {
                     return (Told::Done(own.clone()), attempt);
@@ -45,7 +53,12 @@ impl Buyers {
                     return (Told::Refused(own["adcp_error"].to_string()), attempt);
                 }
                 _ if !retries => break,
-                _ => sleep(Duration::from_millis(fastrand::u64(300..1500))).await,
+                _ => {
+                    self.retrying
+                        .lock()
+                        .insert(request.to_string(), format!("{tool} {request} {response:?}"));
+                    sleep(Duration::from_millis(fastrand::u64(300..1500))).await;
+                }
             }
         }
         (Told::Nothing, 0)

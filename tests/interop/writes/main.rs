@@ -107,7 +107,8 @@ async fn fault_run(store: &str, count: usize, kills: u64, has_planted_fault: boo
             return held
                 .iter()
                 .map(|own| format!("stuck: {own:?}"))
-                .chain(["the run did not end".into()])
+                .chain(buyers.retrying.lock().values().map(|own| format!("still sent: {own}")))
+                .chain([format!("the run did not end, with {open} kinds of work open")])
                 .collect();
         }
         sleep(Duration::from_millis(250)).await;

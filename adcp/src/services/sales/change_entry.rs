@@ -98,9 +98,9 @@ fn enter(
     listed: Option<&MediaBuyState>,
     call: Call<'_>,
 ) -> Result<()> {
-    let (now, revision) = (DateTime::now(), buy.revision());
-    call.scope().task.get().inspect(|task| buy.end_waiting(&task.to_string(), true));
     let effective = reports::now(call.engine);
+    let (now, revision) = (DateTime::from(effective), buy.revision());
+    call.scope().task.get().inspect(|task| buy.end_waiting(&task.to_string(), true));
     buy.note_cuts(&change.request, effective);
     buy.note_change(&change.request, effective);
     change.charge.iter().for_each(|estimate| buy.charge(&change.request, estimate, effective));

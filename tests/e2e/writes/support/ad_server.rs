@@ -59,6 +59,10 @@ pub enum Trouble {
     LandLate,
     /// It is answered with success, and not carried out.
     Ignore,
+    /// It is answered with 429.
+    Throttle,
+    /// It is carried out, and answered only when the ad server is next mended.
+    Stall,
 }
 
 #[derive(Default)]
@@ -75,12 +79,17 @@ pub struct Books {
     pub latency: u64,
     /// The operation of every call, in order.
     pub calls: Vec<String>,
+    /// Each status that was set, in order.
+    pub statuses: Vec<String>,
+    /// A status whose every write is lost.
+    pub lost_status: Option<&'static str>,
 }
 
 #[derive(Clone, Default)]
 pub struct AdServer {
     pub url: String,
     pub books: Arc<Mutex<Books>>,
+    mended: Arc<tokio::sync::Notify>,
 }
 
 impl AdServer {
@@ -100,6 +109,7 @@ impl AdServer {
 
     pub fn mend(&self) {
         self.books.lock().broken.clear();
+        self.mended.notify_one();
     }
 
     pub fn orders(&self) -> Vec<Order> {
@@ -124,11 +134,19 @@ async fn call(
 ) -> Result<Json<Value>, StatusCode> {
     let (trouble, latency) = {
         let mut books = server.books.lock();
-        (books.trouble(&operation), books.latency)
+        let (trouble, is_lost) =
+            (books.trouble(&operation), books.lost_status.is_some_and(|own| body["status"] == own));
+        (if is_lost { Trouble::LoseRequest } else { trouble }, books.latency)
     };
     let response = match trouble {
         Trouble::Pass => Ok(server.books.lock().apply(&operation, &body)),
         Trouble::Ignore => Ok(Value::Null),
+        Trouble::Throttle => Err(StatusCode::TOO_MANY_REQUESTS),
+        Trouble::Stall => {
+            let made = server.books.lock().apply(&operation, &body);
+            server.mended.notified().await;
+            Ok(made)
+        }
         Trouble::Refuse => Err(StatusCode::UNPROCESSABLE_ENTITY),
         Trouble::LoseRequest => Err(StatusCode::BAD_GATEWAY),
         Trouble::LoseResponse => {
@@ -204,7 +222,10 @@ impl Books {
             "create_line" => order.lines.push(read(body)),
             // A canceled order stays canceled.
             "set_status" if order.status == "canceled" => {}
-            "set_status" => order.status = read(&body["status"]),
+            "set_status" => {
+                order.status = read(&body["status"]);
+                self.statuses.push(order.status.clone());
+            }
             "set_budget" | "reset_budget" => {
                 order.lines[number("line")].budget = read(&body["budget"])
             }

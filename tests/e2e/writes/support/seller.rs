@@ -127,7 +127,7 @@ impl Sales for Seller {
         let paused = req.paused.map(|paused| if paused { "paused" } else { "active" });
         if let Some(status) = req.canceled.map(|_| "canceled").or(paused) {
             let step = cx.step("status", || ads.set_status(order, status)).repeatable();
-            step.undo(|()| ads.set_status(order, "paused")).await?;
+            step.undo(|()| ads.set_status(order, &was.status)).await?;
         }
         done(UpdateMediaBuySuccess::new(req.media_buy_id, 1))
     }
