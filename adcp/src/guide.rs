@@ -12,6 +12,10 @@ pub mod accounts {}
 #[doc = include_str!("../docs/first-buyer.md")]
 pub mod first_buyer {}
 
+#[cfg(all(feature = "server", feature = "receiver", feature = "media-buy"))]
+#[doc = include_str!("../docs/reports.md")]
+pub mod reports {}
+
 #[cfg(feature = "client")]
 #[doc = include_str!("../docs/transports.md")]
 pub mod transports {}

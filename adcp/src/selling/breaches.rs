@@ -1,13 +1,19 @@
-//! Makegoods, as a handler or the seller's staff grant them.
+//! Breaches, makegoods and statements, for a handler and for the seller's staff.
 
 use super::{BreachNotice, Operator};
 use crate::platform::{Ctx, Platform};
+use crate::services::sales::ledger::Ledger;
 use crate::services::terms::monitor::{self, notices};
-use crate::terms::Makegood;
+use crate::terms::{Makegood, Statement};
 use crate::types::ErrorCode;
 use crate::{Error, Result};
 
 impl<P: Platform, S> Ctx<P, S> {
+    /// The statement of one of the account's buys, once it has ended and its delivery has been read.
+    pub async fn statement(&self, media_buy_id: &str) -> Result<Option<Statement>> {
+        Ok(Ledger::within(self.scope()).get(media_buy_id).await?.and_then(|buy| buy.statement()))
+    }
+
     /// Records a makegood for a breach of one of the account's buys, where the buyer can read it.
     ///
     /// It must be a remedy that the terms allow. A breach gets one, and granting the same again changes nothing.

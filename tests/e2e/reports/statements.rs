@@ -58,9 +58,14 @@ impl Model {
                 package(json!({ "canceled": true }))
             }
             _ => {
+                // The buy's total must stay above all that it has spent, also on other packages.
+                let others =
+                    running.iter().filter(|at| **at != index).map(|at| self.lines[*at].budget);
+                let least =
+                    self.lines.iter().map(|own| own.spent).sum::<i64>() - others.sum::<i64>();
                 let line = &mut self.lines[index];
                 line.earlier.push((now, line.budget));
-                line.budget = line.spent + random.i64(1..2_000_000);
+                line.budget = line.spent.max(least) + random.i64(1..2_000_000);
                 package(json!({ "budget": line.budget as f64 / self.unit }))
             }
         };

@@ -36,7 +36,7 @@ const SOUND: Case =
     Case { storyboard: "", steps: 0, tool: "", request: |_| {}, answer: |_| {}, finder: "" };
 const IGNORES_PROPOSALS: Edit = |buy| remove(buy, "/packages/0", "performance_standards");
 
-const CASES: [Case; 7] = [
+const CASES: [Case; 10] = [
     Case {
         storyboard: "discovery",
         steps: 4,
@@ -96,6 +96,30 @@ const CASES: [Case; 7] = [
         finder: "fee_without_notice",
         // As if the seller took any notice to be enough.
         request: |buy| buy["start_time"] = json!("2099-01-01T00:00:00Z"),
+        ..SOUND
+    },
+    Case {
+        storyboard: "report",
+        steps: 4,
+        tool: "create_media_buy",
+        finder: "final_report",
+        request: |buy| remove(buy, "", "reporting_webhook"),
+        ..SOUND
+    },
+    Case {
+        storyboard: "breach",
+        steps: 5,
+        tool: "get_media_buys",
+        finder: "read_breach",
+        answer: |read| remove(read, "/media_buys/0/ext/adcp_rust", "breaches"),
+        ..SOUND
+    },
+    Case {
+        storyboard: "makegood",
+        steps: 7,
+        tool: "get_media_buys",
+        finder: "read_makegood",
+        answer: |read| remove(read, "/media_buys/0/ext/adcp_rust/breaches/0", "makegood"),
         ..SOUND
     },
 ];

@@ -129,7 +129,7 @@ impl BuyRecord {
         let window = windows.into_iter().flatten().find(|own| Some(&own.window_id) == billed);
         let days = window.and_then(|own| u16::try_from(own.duration_days).ok()).unwrap_or(0);
 
-        let mut guarantee = Guarantee::new(terms, flight).window_days(days);
+        let mut guarantee = Guarantee::new(terms, flight.start..flight.end).window_days(days);
         let is_held =
             self.paused || record.package.paused == Some(true) || self.plan == Plan::Interrupted;
         let is_owed =

@@ -59,7 +59,13 @@ impl BuyRecord {
     /// Keeps a lifetime reading that was taken after the buy's end.
     pub fn close(&mut self, row: &MediaBuyDelivery, read_at: Timestamp) -> Result<()> {
         let currency = self.currency().or(row.currency.as_deref()).unwrap_or_default();
-        if row.currency.as_deref() != Some(currency) {
+        if row
+            .by_package
+            .iter()
+            .map(|line| &line.currency)
+            .chain(&row.currency)
+            .any(|own| own != currency)
+        {
             return Err(Error::config("a buy's delivery is not reported in its own currency"));
         }
         let all = self.packages.iter().chain(&self.gone);

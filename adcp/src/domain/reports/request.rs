@@ -105,13 +105,17 @@ impl Span {
     }
 }
 
-/// Gives a row its one currency. A row whose packages are billed in several loses the sums of their money.
-pub(crate) fn settle_currency(row: &mut MediaBuyDelivery, otherwise: Option<&str>) {
+/// Finds a row's one currency, and states it there beside its spend. A row whose packages are billed in several loses the sums of their money.
+pub(crate) fn settle_currency(
+    row: &mut MediaBuyDelivery,
+    otherwise: Option<&str>,
+) -> Option<String> {
     let mut billed = row.by_package.iter().map(|line| line.currency.as_str());
     let first = billed.next();
     if billed.all(|own| Some(own) == first) {
-        row.currency = row.currency.take().or(first.or(otherwise).map(str::to_owned));
-        return;
+        let currency = row.currency.take().or(first.or(otherwise).map(str::to_owned));
+        row.currency = currency.clone().filter(|_| row.totals.spend.is_some());
+        return currency;
     }
     (row.currency, row.daily_breakdown) = (None, None);
     macro_rules! unsummed {
@@ -121,6 +125,7 @@ pub(crate) fn settle_currency(row: &mut MediaBuyDelivery, otherwise: Option<&str
     unsummed!(row.totals);
     row.totals.effective_rate = None;
     row.windows.iter_mut().flatten().for_each(|window| unsummed!(window.totals));
+    None
 }
 
 fn invalid(at: &str, message: &str) -> Error {

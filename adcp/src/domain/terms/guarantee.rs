@@ -1,11 +1,12 @@
 //! All that a package is promised, held against a reading of its lifetime delivery.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Breach, Counts, Review, Terms, Vendor, decimal, finalized_late, read, review};
-use crate::Flight;
 use crate::types::json::Node;
 use crate::types::{PricingModel, VendorMetricValue, Wire};
 
@@ -20,7 +21,7 @@ const WARM_UP: SignedDuration = SignedDuration::from_hours(48);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guarantee {
     terms: Terms,
-    flight: Flight,
+    flight: Range<Timestamp>,
     goal: Option<u64>,
     is_even: bool,
     window: SignedDuration,
@@ -37,7 +38,7 @@ struct Figures {
 
 impl Guarantee {
     /// A package with these terms that runs for `flight`, and has no goal.
-    pub fn new(terms: Terms, flight: Flight) -> Guarantee {
+    pub fn new(terms: Terms, flight: Range<Timestamp>) -> Guarantee {
         Guarantee { terms, flight, goal: None, is_even: true, window: SignedDuration::ZERO }
     }
 

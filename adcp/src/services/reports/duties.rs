@@ -62,9 +62,9 @@ pub(super) async fn look(call: Call<'_>, watch: &mut Watch, id: &str) -> Result<
         buy.unpriced_since().map(|_| retry),
     ];
     outcome.next = next.into_iter().flatten().min();
-    if let Some(error) = review.err().or(report.err()) {
+    for error in review.err().into_iter().chain(report.err()) {
         observe::log_cause(&error);
-        outcome.was_throttled = *error.code() == ErrorCode::RateLimited;
+        outcome.was_throttled |= *error.code() == ErrorCode::RateLimited;
     }
     if outcome.write.is_none() && outcome.next.take_if(|_| watch::is_abandoned(&buy, now)).is_some()
     {

@@ -27,6 +27,7 @@ pub(super) fn of_reading(kind: Kind, reading: &Reading, buy: &BuyRecord) -> Resu
     let row: Row = twin(reading.row(buy.id())?)?;
     let mut report = Report::new(kind, reading.report.reporting_period.clone(), [row]);
     report.attribution_window.clone_from(&reading.report.attribution_window);
+    report.currency.clone_from(&reading.report.currency);
     report.partial_data = reading.report.partial_data;
     Ok(report)
 }
@@ -35,10 +36,12 @@ pub(super) fn of_reading(kind: Kind, reading: &Reading, buy: &BuyRecord) -> Resu
 pub(super) fn of_delay(period: ReportingPeriod, buy: &BuyRecord) -> Result<Report> {
     let (status, totals) =
         (MediaBuyDeliveryStatus::ReportingDelayed, MediaBuyDeliveryTotals::new());
-    let mut row: Row =
+    let row: Row =
         twin(&MediaBuyDelivery::new(buy.id(), status, totals, Vec::<PackageDelivery>::new()))?;
-    row.currency = buy.currency().map(str::to_owned);
-    Ok(Report::new(Kind::Delayed, period, [row]).partial_data(true).unavailable_count(1))
+    let mut report =
+        Report::new(Kind::Delayed, period, [row]).partial_data(true).unavailable_count(1);
+    report.currency = buy.currency().map(str::to_owned);
+    Ok(report)
 }
 
 impl Watch {
@@ -57,7 +60,6 @@ impl Watch {
         let (webhook, sequence) = (&subscription.webhook, self.progress.sequence + 1);
         metrics::narrow(row, webhook.requested_metrics.as_deref().unwrap_or_default())?;
         let operation = format!("delivery_report_{}", row.media_buy_id);
-        report.currency.clone_from(&row.currency);
         (report.sequence_number, report.next_expected_at) = (Some(sequence), next.map(Into::into));
         report.sandbox = self.origin.mode.is_test().then_some(true);
         let schema = Schemas::pinned().get(SCHEMA).map_err(Error::config)?;

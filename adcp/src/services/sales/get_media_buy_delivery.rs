@@ -78,11 +78,10 @@ pub(crate) async fn reading(
     let offers: Vec<&Offer> = known.iter().flatten().flat_map(|buy| &buy.offers).collect();
     span.check(&offers)?;
     span.show(&offers, &mut response.reporting_period)?;
+    let mut currencies = HashSet::new();
     for (row, buy) in rows.iter_mut().zip(&known) {
-        settle_currency(
-            row,
-            buy.as_ref().and_then(BuyRecord::currency).or(response.currency.as_deref()),
-        );
+        let otherwise = buy.as_ref().and_then(BuyRecord::currency).or(response.currency.as_deref());
+        currencies.insert(settle_currency(row, otherwise));
         if let Some(buy) = buy {
             delivery::price_unbilled(buy, row);
             delivery::note_missing_metrics(buy, row)?;
@@ -93,10 +92,9 @@ pub(crate) async fn reading(
         metrics::narrow(row, &wanted)?;
     }
     // One currency for the whole response, and one sum, are stated only where it is that of every buy.
-    let mut currencies = rows.iter().map(|row| row.currency.as_ref());
-    if let Some(first) = currencies.next() {
-        let is_alike = currencies.all(|own| own == first);
-        response.currency = first.filter(|_| is_alike).cloned();
+    let is_mixed = currencies.len() > 1;
+    if let Some(first) = currencies.into_iter().next() {
+        response.currency = first.filter(|_| !is_mixed);
         response.aggregated_totals.take_if(|_| response.currency.is_none());
     }
     response
