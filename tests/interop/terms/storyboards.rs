@@ -100,7 +100,7 @@ const CASES: [Case; 10] = [
     },
     Case {
         storyboard: "report",
-        steps: 4,
+        steps: 3,
         tool: "create_media_buy",
         finder: "final_report",
         request: |buy| remove(buy, "", "reporting_webhook"),

@@ -25,6 +25,9 @@ const IDLE: Duration = Duration::from_secs(1);
 /// How many calls of a handler one look may make. Its lease lasts as long as they could.
 const CALLS: i64 = 4;
 
+/// After how many looks a buy is given up on whose account cannot be opened. They take about 90 days.
+const PATIENCE: u32 = 13_000;
+
 pub(super) async fn run(engine: Arc<Engine>) {
     join_all([Mode::Live, Mode::Sandbox, Mode::Mock].map(|mode| run_mode(&engine, mode))).await;
 }
@@ -93,7 +96,8 @@ async fn attend(engine: Arc<Engine>, record: Record) -> bool {
         let mut watch: Watch = decode(&record)?;
         let outcome = look(&engine, &mut watch, &record.key.id).await.unwrap_or_else(|error| {
             observe::log_cause(&error);
-            let next = Some(watch.retry_time(super::now(&engine)));
+            let next =
+                (watch.progress.failures < PATIENCE).then(|| watch.retry_time(super::now(&engine)));
             watch.progress.failures = watch.progress.failures.saturating_add(1);
             Outcome { next, ..Outcome::default() }
         });
