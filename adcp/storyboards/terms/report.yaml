@@ -58,11 +58,10 @@ phases:
             - product_id: reported_at_once
               pricing_option_id: flat
               budget: $context.budget
-          reporting_webhook:
-            url: "{{runner.webhook_url:buy}}"
-            reporting_frequency: daily
-            authentication: { schemes: [HMAC-SHA256], credentials: a-secret-of-this-storyboard-7f3a9c1e5b2d }
+          # The official runner puts its address only in a field of the envelope, so it is read back from this echo.
+          context: { address: "{{runner.webhook_url:buy}}" }
         context_outputs:
+          - { key: address, path: "context.address" }
           - { key: buy, path: "media_buy_id" }
         validations:
           - check: response_schema
@@ -70,6 +69,24 @@ phases:
           - check: field_present
             path: media_buy_id
             description: The buy is booked
+
+      - id: subscribe
+        title: Ask for daily reports
+        task: update_media_buy
+        schema_ref: media-buy/update-media-buy-request.json
+        response_schema_ref: media-buy/update-media-buy-response.json
+        stateful: true
+        sample_request:
+          account: $context.buyer
+          idempotency_key: $generate:uuid_v4
+          media_buy_id: $context.buy
+          reporting_webhook:
+            url: $context.address
+            reporting_frequency: daily
+            authentication: { schemes: [HMAC-SHA256], credentials: a-secret-of-this-storyboard-7f3a9c1e5b2d }
+        validations:
+          - check: response_schema
+            description: The response fits its schema
 
       - id: cancel
         title: Cancel it

@@ -165,3 +165,15 @@ async fn a_proposal_whose_booking_was_undone_can_be_accepted_again() {
     assert_eq!(code(&accept().await), "INVALID_STATE");
     assert_eq!(shapes(&world), [("archived".into(), 0), ("active".into(), 2)]);
 }
+
+#[tokio::test]
+async fn a_node_that_read_a_claim_before_it_was_given_up_cannot_replace_the_next() {
+    let (world, request) = (World::new().await, order("buy", 1, json!({})));
+    world.ads.next("create_order", [LoseRequest]);
+    assert_eq!(failure(&world.buyer.create(&request).await), UNFINISHED);
+    let stale = world.store.due("idempotency", i64::MAX, 1).await.unwrap().remove(0);
+    world.settled().await;
+    assert_eq!(world.buyer.create(&request).await["status"], "completed");
+    // Versions that began again would be back at the stale one's by now.
+    assert!(world.store.get(&stale.key).await.unwrap().unwrap().version > stale.version + 2);
+}

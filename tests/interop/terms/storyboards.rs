@@ -100,10 +100,14 @@ const CASES: [Case; 10] = [
     },
     Case {
         storyboard: "report",
-        steps: 3,
-        tool: "create_media_buy",
+        steps: 4,
+        tool: "update_media_buy",
         finder: "final_report",
-        request: |buy| remove(buy, "", "reporting_webhook"),
+        // As if the seller confirmed the webhook and kept nothing of it.
+        request: |update| {
+            remove(update, "", "reporting_webhook");
+            update["name"] = json!("renamed");
+        },
         ..SOUND
     },
     Case {

@@ -113,6 +113,9 @@ async fn fault_run(store: &str, count: usize, kills: u64, has_planted_fault: boo
         }
         sleep(Duration::from_millis(250)).await;
     }
+    let spaces = store.scopes(None, 1_000_000).await.unwrap().unwrap();
+    let strays = spaces.iter().filter(|(kind, _)| ["journal", "lock"].contains(&kind.as_str()));
+    faults.extend(strays.map(|(kind, scope)| format!("a {kind} of no request: {scope}")));
     let campaigns = campaigns.await.unwrap();
     for campaign in &campaigns {
         faults.extend(audit::faults(campaign, &ads, &buyers).await);

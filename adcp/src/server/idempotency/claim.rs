@@ -62,10 +62,14 @@ impl Claim {
         Claim { key, header, version: 0, repeats: false.into(), earlier_quiet: 0 }
     }
 
-    /// Takes a key that has no record, and says whether it still had none.
-    pub(super) async fn take_new(&mut self, call: Call<'_>) -> Result<bool> {
+    /// Takes a key that has no record, or one that is `freed`, and says whether that was still so.
+    pub(super) async fn take_new(
+        &mut self,
+        call: Call<'_>,
+        freed: Option<&Record>,
+    ) -> Result<bool> {
         let end = lease::end();
-        let is_taken = self.take(call, None, end).await.inspect_err(|_| self.withdraw(call))?;
+        let is_taken = self.take(call, freed, end).await.inspect_err(|_| self.withdraw(call))?;
         if let Some(run) = self.header.run.as_ref().filter(|_| is_taken) {
             let journal = &call.scope().journal;
             journal.open(call.engine.begin_attempt(
@@ -138,16 +142,15 @@ impl Claim {
     fn withdraw(&self, call: Call<'_>) {
         let (store, key, holder) =
             (call.engine.store.clone(), self.key.clone(), self.header.holder);
+        let freed = self.header.freed(&key);
         let withdrawal = tokio::time::timeout(PERSISTENCE, async move {
             loop {
                 sleep(PAUSE).await;
                 match own(&store, &key, holder).await {
-                    Ok(None) => return,
-                    Ok(Some((record, _))) => drop(
-                        store
-                            .commit(vec![Write::delete(record.key).if_version(record.version)])
-                            .await,
-                    ),
+                    Ok(None | Some((_, State::Freed))) => return,
+                    Ok(Some((record, _))) => {
+                        drop(store.commit(vec![freed.clone().if_version(record.version)]).await)
+                    }
                     Err(_) => {}
                 }
             }
@@ -211,7 +214,15 @@ impl Claim {
         if is_read(call) || !(has_learnt_nothing || call.is_unfinished(error)) {
             let freed = async {
                 let closing = call.scope().journal.closing(false).await?;
-                self.replace(call, Write::delete(self.key.clone()), closing).await
+                // No other node has taken note of a key's first claim for as long as its first lease lasts.
+                let is_unseen =
+                    self.version == 1 && now() < self.header.at + lease::RENEWAL.as_millis() as i64;
+                let write = if is_unseen {
+                    Write::delete(self.key.clone())
+                } else {
+                    self.header.freed(&self.key)
+                };
+                self.replace(call, write, closing).await
             };
             // If this fails the claim lapses, and is taken up like one whose node has died.
             if let Err(error) = Box::pin(freed).await {
@@ -291,7 +302,7 @@ impl Claim {
             // A renewal moves the version on, and a commit that failed may have happened.
             match own(&engine.store, &self.key, self.header.holder).await {
                 Ok(None) => return self.drop_strays(call).await.map(|()| false),
-                Ok(Some((_, State::Answered | State::Purged))) => {
+                Ok(Some((_, State::Answered | State::Purged | State::Freed))) => {
                     engine.outbox.wake();
                     return Ok(true);
                 }

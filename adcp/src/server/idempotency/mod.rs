@@ -58,14 +58,17 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
     };
     let mut claim = Claim::new(call, Key::new(KIND, scope.of_keys(), id), hash(call));
     loop {
-        let Some(record) = engine.store.get(&claim.key).await? else {
+        let found = engine.store.get(&claim.key).await?;
+        let read = found.as_ref().map(Header::read).transpose()?;
+        let Some((record, (header, body))) =
+            found.as_ref().zip(read.filter(|own| own.0.state != State::Freed))
+        else {
             engine.rates.insert(&claim.key.scope, is_read(call))?;
-            match claim.take_new(call).await? {
+            match claim.take_new(call, found.as_ref()).await? {
                 true => return Ok(Begun::Claimed(claim, Start::New)),
                 false => continue,
             }
         };
-        let (header, body) = Header::read(&record)?;
         if header.state != State::Claimed && now() > window_end(call, header.at) {
             let why = "this key is past the replay window; check whether its request took effect";
             return Err(Error::new(ErrorCode::IdempotencyExpired, why));
@@ -77,6 +80,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
         let start = match header.state {
             State::Answered => return Ok(Begun::Replay(Sealed::answered(body).replayed())),
             State::Purged => return Err(purged()),
+            State::Freed => continue,
             State::Settled => Start::Settled(Step::Done(call.read_output(body)?)),
             State::Claimed if header.is_running(record.due) => {
                 return Err(in_flight("this request is still running", 1));
@@ -84,7 +88,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
             State::Claimed if is_read(call) => Start::New,
             State::Claimed => Start::Interrupted,
         };
-        if Box::pin(claim.take_over(call, &record)).await? {
+        if Box::pin(claim.take_over(call, record)).await? {
             return Ok(Begun::Claimed(claim, start));
         }
     }

@@ -13,6 +13,9 @@ pub(in crate::server) const KIND: &str = "idempotency";
 /// How long after its window a mutation's key is still known to have expired.
 pub(in crate::server) const REMEMBERED: i64 = 7 * 86_400_000;
 
+/// How long a freed key keeps its record, in milliseconds. No node acts on so old a read.
+const FREED: i64 = 3_600_000;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::server) struct Header {
     pub tool: String,
@@ -55,6 +58,8 @@ pub(in crate::server) enum State {
     Settled,
     Answered,
     Purged,
+    /// The key is free again. See [`Header::freed`].
+    Freed,
 }
 
 impl Header {
@@ -76,6 +81,14 @@ impl Header {
         value.push(b'\n');
         value.extend_from_slice(answer);
         Write::put(key.clone(), value)
+    }
+
+    /// The write that frees a key whose claim another node may be about to take over.
+    ///
+    /// A deleted record's versions would begin again, and that node could then replace the key's next claim with this one.
+    pub fn freed(&self, key: &Key) -> Write {
+        let header = Header { state: State::Freed, run: None, is_waiting: false, ..self.clone() };
+        header.write(key, &[]).expires(now() + FREED)
     }
 
     /// What the upstream is given in place of the buyer's key.

@@ -156,7 +156,7 @@ impl Claims {
             header.write(&record.key, output).expires(header.at + WEEK + REMEMBERED)
         };
         let write = match verdict {
-            Verdict::NotDone => Write::delete(record.key.clone()),
+            Verdict::NotDone => header.freed(&record.key),
             Verdict::Done(output) => {
                 settled(State::Settled, &checked(&header.tool, output.clone())?)
             }
