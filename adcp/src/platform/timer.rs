@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::journal::Setback;
 use super::{Ctx, HasJob, Job, Origin, Platform, Scope};
 use crate::Result;
-use crate::server::Setback;
 use crate::store::{Key, Write};
 
 pub(crate) const KIND: &str = "timer";

@@ -112,3 +112,38 @@ async fn variance_and_late_finalization_are_breaches() {
     world.at(800);
     assert_eq!(instant(&world.shown(0, "/breaches/1/missed/deadline").await), hour(719 + 48));
 }
+
+#[tokio::test]
+async fn only_what_the_buyer_did_to_a_package_excuses_it() {
+    let package = |fields| json!({ "packages": [with(&json!({ "package_id": "0-0" }), fields)] });
+    let cases = [
+        (json!({ "paused": false }), &["0-1:goal"][..], 100_000),
+        (package(json!({ "paused": true })), &["0-1:goal"], 0),
+        (package(json!({ "budget": 90_000 })), &["0-1:goal"], 100_000),
+        (json!({ "end_time": hour(11) }), &[], 0),
+    ];
+    for (change, raised, served) in cases {
+        let world = World::new().await;
+        world.book(order("ranges", "USD", &[1000.0, 1000.0])).await;
+        world.ads.deliver(0, 0, json!({ "impressions": served }));
+        world.ads.deliver(0, 1, json!({ "is_unlisted": true }));
+        world.at(10);
+        world.update(0, change.clone()).await;
+        world.at(800);
+        world.shown(0, "/statement").await;
+        assert_eq!(breaches(&world).await, raised, "{change}");
+    }
+}
+
+#[tokio::test]
+async fn the_sellers_own_pause_is_no_excuse_and_its_longer_flight_is_no_breach() {
+    for (field, value, raised) in
+        [("status", json!("paused"), &["0-0:pacing"][..]), ("end_time", json!(hour(2000)), &[])]
+    {
+        let world = running(json!({ "impressions": 40_000 })).await;
+        world.ads.books.lock().buys[0][field] = value;
+        world.at(240);
+        world.delivery(&[0], json!({})).await;
+        assert_eq!(breaches(&world).await, raised);
+    }
+}

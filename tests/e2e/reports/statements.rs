@@ -103,7 +103,7 @@ async fn each_statement_equals_an_independent_calculation() {
     // No impressions were served, so every buy that ran to its end has missed its goals.
     for notice in world.operator.breaches().await.unwrap() {
         let (model, minor) =
-            (&mut models[notice.media_buy_id.parse::<usize>().unwrap()], random.i64(1..1000));
+            (&mut models[notice.media_buy_id.parse::<usize>().unwrap()], random.i64(1..100));
         let amount = Money::of_minor(minor, model.currency).unwrap();
         let (sum, makegood) = match random.bool() {
             true => (&mut model.credits, Makegood::Credit { amount }),
@@ -118,7 +118,7 @@ async fn each_statement_equals_an_independent_calculation() {
         let statement = Statement::of(Some(&world.ext(buy).await)).unwrap();
         let sum = |of: fn(&Line) -> i64| model.lines.iter().map(of).sum::<i64>();
         let billable = sum(|own| own.spent.min(own.budget));
-        let due = billable + model.fees - model.adjustments;
+        let due = (billable + model.fees - model.adjustments).max(0);
         let expected =
             [sum(|own| own.budget), sum(|own| own.spent), model.fees, model.credits, due];
         let stated = [

@@ -175,3 +175,22 @@ async fn a_receiver_tells_gaps_late_reports_and_repeats_apart() {
         [Arrival::Next, Arrival::AfterGap(2..4), Arrival::Late, Arrival::Repeat]
     );
 }
+
+#[tokio::test]
+async fn a_day_with_no_row_holds_up_no_other_and_an_extension_goes_on_with_the_numbers() {
+    let world = subscribed("ranges").await;
+    world.ads.books.lock().empty_day = Some("2099-03-02");
+    world.at(721);
+    let reports = world.reports(31).await;
+    assert_eq!(
+        (instant(&reports[1]["reporting_period"]["start"]), kinds(&reports)[30]),
+        (hour(0), "final")
+    );
+    assert_eq!(code(&world.update(0, json!({ "end_time": hour(743) })).await), "");
+    world.at(745);
+    let reports = world.reports(33).await;
+    assert_eq!(
+        (&kinds(&reports)[31..], &reports[32]["sequence_number"]),
+        (&["scheduled", "final"][..], &json!(33))
+    );
+}

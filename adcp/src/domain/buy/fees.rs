@@ -77,26 +77,10 @@ impl BuyRecord {
             package_id: &record.package.package_id,
             product_id: record.package.product_id.as_ref(),
             budget: record.package.budget.and_then(|budget| self.money(budget)),
-            cuts: &record.cuts,
+            cuts: &record.plan.cuts,
+            postponements: &record.plan.postponements,
             flight: record.dates().or(self.dates()).flight().map(|own| own.start..own.end),
         })
-    }
-
-    /// Notes the budgets that `change` cuts, before it is entered, where a later fee may depend on them.
-    pub fn note_cuts(&mut self, change: &UpdateMediaBuyRequest, now: Timestamp) {
-        let places = self.places();
-        for update in change.packages.iter().flatten() {
-            let Some((&at, &new)) = places.get(&update.package_id).zip(update.budget.value())
-            else {
-                continue;
-            };
-            let was = self.packages[at].package.budget.filter(|was| *was > new);
-            let (was, own) = (was.and_then(|was| self.money(was)), &mut self.packages[at]);
-            if let Some(was) = was.filter(|_| own.cancellation_policy.is_some()) {
-                own.cuts.retain(|(_, earlier)| *earlier > was);
-                own.cuts.push((now, was));
-            }
-        }
     }
 
     /// When the latest cancellation took effect whose fee waits for a spend.
@@ -111,9 +95,9 @@ impl BuyRecord {
     /// Works out the fees of the cancellations that had taken effect when `row` was read.
     pub fn settle_fees(&mut self, row: &MediaBuyDelivery, read_at: Timestamp) {
         let mut spends = self.spends(row);
-        for line in row.by_package.iter().filter(|line| line.is_final == Some(false)) {
-            spends.remove(&line.package_id);
-        }
+        let finality: HashMap<_, _> =
+            row.by_package.iter().map(|line| (&line.package_id, line.is_final)).collect();
+        spends.retain(|id, _| finality.get(id).copied().flatten().or(row.is_final) != Some(false));
         let is_before =
             |own: &&mut CancellationCharge| own.effective_at.is_some_and(|at| at <= read_at);
         self.cancellations.iter_mut().filter(is_before).for_each(|own| own.settle(&spends));

@@ -2,40 +2,19 @@
 
 use std::collections::HashSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
-use serde::{Deserialize, Serialize};
 
+use super::plan::Course;
 use super::{BuyRecord, PackageRecord};
 use crate::domain::offer::Rates;
 use crate::domain::terms::{Guarantee, Makegood, RaisedBreach, Terms, decimal};
 use crate::types::{
-    DateTime, DeliveryType, ErrorCode, MediaBuyDelivery, MediaBuyDeliveryStatus, MediaBuyStatus,
-    Pacing, PricingOption, UpdateMediaBuyRequest,
+    CanceledBy, DateTime, DeliveryType, ErrorCode, MediaBuyDelivery, MediaBuyDeliveryStatus,
+    MediaBuyStatus, Pacing, PackageDelivery, PricingOption,
 };
-use crate::{Error, Result};
-
-/// How late in the flight the creatives may come before the goal is no longer held against the seller.
-const CREATIVE_GRACE: SignedDuration = SignedDuration::from_hours(24);
-
-/// Whether a buy has run as it was booked. Each state excuses more than the one before.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Plan {
-    #[default]
-    Kept,
-    /// Its budgets, goals or dates were changed in flight, so there is no even pace to keep.
-    Changed,
-    /// The buyer paused it in flight or was late with creatives, so its goal is not held against the seller.
-    Interrupted,
-}
-
-impl Plan {
-    pub fn is_kept(&self) -> bool {
-        *self == Plan::Kept
-    }
-}
+use crate::{Error, Money, Result};
 
 impl PackageRecord {
     pub fn terms(&self) -> Terms {
@@ -49,38 +28,6 @@ impl PackageRecord {
 }
 
 impl BuyRecord {
-    fn has_begun(&self, now: Timestamp) -> bool {
-        self.dates().start.is_none_or(|start| start <= now)
-    }
-
-    /// Notes what a buyer's change does to the plan, before it is entered.
-    pub fn note_change(&mut self, change: &UpdateMediaBuyRequest, now: Timestamp) {
-        let mut packages = change.packages.iter().flatten();
-        let plan = if change.paused.is_some() || packages.clone().any(|own| own.paused.is_some()) {
-            Plan::Interrupted
-        } else if change.end_time.is_some()
-            || change.total_budget.is_some()
-            || packages.any(|own| {
-                !own.budget.is_absent() || own.end_time.is_some() || own.impressions.is_some()
-            })
-        {
-            Plan::Changed
-        } else {
-            return;
-        };
-        if self.has_begun(now) {
-            self.plan = self.plan.max(plan);
-        }
-    }
-
-    pub(super) fn note_status(&mut self, status: &MediaBuyStatus, now: &DateTime) {
-        let waited = *self.status() == MediaBuyStatus::PendingCreatives && status != self.status();
-        let since = now.timestamp().ok().and_then(|now| now.checked_sub(CREATIVE_GRACE).ok());
-        if waited && since.is_some_and(|since| self.has_begun(since)) {
-            self.plan = Plan::Interrupted;
-        }
-    }
-
     /// Whether the monitor has anything to check.
     pub fn has_guarantees(&self) -> bool {
         self.packages.iter().any(|own| {
@@ -91,7 +38,7 @@ impl BuyRecord {
     }
 
     /// The impressions that a package of a guaranteed product is owed: its own goal, or else what its budget buys.
-    fn goal(&self, record: &PackageRecord) -> Option<u64> {
+    pub(super) fn goal(&self, record: &PackageRecord) -> Option<u64> {
         self.offer(record).filter(|own| own.product.delivery_type == DeliveryType::Guaranteed)?;
         record.package.impressions.map_or_else(
             || {
@@ -130,19 +77,50 @@ impl BuyRecord {
         let days = window.and_then(|own| u16::try_from(own.duration_days).ok()).unwrap_or(0);
 
         let mut guarantee = Guarantee::new(terms, flight.start..flight.end).window_days(days);
-        let is_held =
-            self.paused || record.package.paused == Some(true) || self.plan == Plan::Interrupted;
-        let is_owed =
-            matches!(status, MediaBuyDeliveryStatus::Active | MediaBuyDeliveryStatus::Completed)
-                && *self.status() != MediaBuyStatus::Canceled
-                && !record.is_canceled()
-                && !is_held;
-        if let Some(goal) = self.goal(record).filter(|_| is_owed) {
-            guarantee = guarantee.goal(goal);
+        if let Some(goal) = self.goal(record).filter(|_| self.is_owed(record, status)) {
+            guarantee =
+                guarantee.goal(record.plan.first_goal.map_or(goal, |first| first.min(goal)));
         }
         let pacing = record.package.pacing.as_ref().or(self.state.pacing.as_ref());
-        let is_even = self.plan.is_kept() && pacing.is_none_or(|own| *own == Pacing::Even);
+        let is_even =
+            record.plan.course == Course::Kept && pacing.is_none_or(|own| *own == Pacing::Even);
         Some(if is_even { guarantee } else { guarantee.uneven() })
+    }
+
+    /// Whether a package's goal is held against the seller. It is unless the buyer has kept it from running.
+    fn is_owed(&self, record: &PackageRecord, status: &MediaBuyDeliveryStatus) -> bool {
+        use MediaBuyDeliveryStatus::{Active, Canceled, Completed, Paused};
+        let by_seller = |by: Option<&CanceledBy>| by == Some(&CanceledBy::Seller);
+        let (of_buy, of_package) = (&self.state.cancellation, &record.package.cancellation);
+        matches!(status, Active | Paused | Completed | Canceled)
+            && record.plan.course < Course::Held
+            && *self.status() != MediaBuyStatus::PendingCreatives
+            && (*self.status() != MediaBuyStatus::Canceled || by_seller(of_buy.as_ref().map(|own| &own.canceled_by)))
+            && (!record.is_canceled() || by_seller(of_package.as_ref().map(|own| &own.canceled_by)))
+            // Staff may have made a change of the buyer's and not yet confirmed it.
+            && self.waiting.is_empty()
+    }
+
+    /// A row's packages, each as final as the row is unless it says so itself, and those that it shows to have served nothing.
+    pub(super) fn lines(&self, row: &MediaBuyDelivery) -> Vec<PackageDelivery> {
+        let mut lines = row.by_package.clone();
+        let served: Option<f64> = lines.iter().map(|own| own.impressions).sum();
+        if served.is_some() && row.totals.impressions == served {
+            let listed: HashSet<_> = row.by_package.iter().map(|own| &own.package_id).collect();
+            let absent = self
+                .packages
+                .iter()
+                .map(|own| &own.package.package_id)
+                .filter(|id| !listed.contains(id));
+            lines.extend(absent.map(|id| {
+                PackageDelivery::new(id, 0.0, "cpm", 0.0, &self.state.currency).impressions(0.0)
+            }));
+        }
+        for line in &mut lines {
+            line.is_final = line.is_final.or(row.is_final);
+            line.finalized_at = line.finalized_at.take().or_else(|| row.finalized_at.clone());
+        }
+        lines
     }
 
     /// The breaches that a lifetime reading shows and that have not been raised yet. It is complete up to `as_of`.
@@ -155,7 +133,7 @@ impl BuyRecord {
         let mut raised: HashSet<String> =
             self.breaches.iter().map(|own| own.breach_id.clone()).collect();
         let (places, mut found) = (self.places(), Vec::new());
-        for line in &row.by_package {
+        for line in &self.lines(row) {
             let record = places.get(&line.package_id).map(|at| &self.packages[*at]);
             let Some(guarantee) = record.and_then(|own| self.guarantee(own, &row.status)) else {
                 continue;
@@ -182,7 +160,10 @@ impl BuyRecord {
     /// Records a makegood for one of the buy's breaches. Granting the same one again changes nothing.
     pub fn grant(&mut self, breach_id: &str, makegood: Makegood, now: &DateTime) -> Result<()> {
         let refusal = |message: &str| Err(Error::new(ErrorCode::ValidationError, message));
-        let (currency, budget) = (self.state.currency.clone(), self.agreed());
+        let granted = self.breaches.iter().filter_map(|own| own.makegood?.amount());
+        let left =
+            self.agreed().and_then(|own| own.minus(Money::sum(granted, own.currency()).ok()?).ok());
+        let currency = self.state.currency.clone();
         let breach = self.breaches.iter_mut().find(|own| own.breach_id == breach_id);
         let breach =
             breach.ok_or_else(|| Error::new(ErrorCode::ReferenceNotFound, "no such breach"))?;
@@ -207,9 +188,9 @@ impl BuyRecord {
                     return refusal(&format!(
                         "a makegood must be in the buy's currency, {currency}"
                     ));
-                } else if amount.minor() <= 0 || budget.is_some_and(|budget| amount > budget) {
+                } else if amount.minor() <= 0 || left.is_some_and(|left| amount > left) {
                     return refusal(
-                        "a makegood must be above zero, and no more than the buy's budget",
+                        "a makegood must be above zero, and a buy's makegoods together no more than its budget",
                     );
                 }
             }

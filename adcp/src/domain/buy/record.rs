@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::guarantees::Plan;
+use super::plan::Plan;
 use super::precedence::ChangeKind;
 use super::statement::Closing;
 use crate::Money;
@@ -62,9 +62,6 @@ pub(crate) struct BuyRecord {
     /// The changes that have been submitted and have not ended, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<WaitingChange>,
-    /// What the buyer has done that makes a shortfall no fault of the seller's.
-    #[serde(default, skip_serializing_if = "Plan::is_kept")]
-    pub plan: Plan,
     /// The terms that were missed, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub breaches: Vec<RaisedBreach>,
@@ -102,9 +99,8 @@ pub(crate) struct PackageRecord {
     /// The creatives that the upstream last reported on it, if it reports those, and whether each is still pending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placed: Option<BTreeMap<CreativeId, bool>>,
-    /// If it has a cancellation policy, the budgets that the buyer has cut, each with the time of the cut.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cuts: Vec<(jiff::Timestamp, Money)>,
+    #[serde(default, skip_serializing_if = "Plan::is_blank")]
+    pub plan: Plan,
 }
 
 /// Who a buy is for and how it is invoiced. None of it affects delivery or price.
@@ -164,7 +160,6 @@ impl BuyRecord {
             history: Vec::new(),
             reported: false,
             waiting: Vec::new(),
-            plan: Plan::default(),
             breaches: Vec::new(),
             closing: None,
         }
@@ -328,7 +323,7 @@ impl PackageRecord {
             cancellation_policy: None,
             listed: false,
             placed: None,
-            cuts: Vec::new(),
+            plan: Plan::default(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! A buy's end, its closing figures, and the statement that follows from them.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -69,10 +71,9 @@ impl BuyRecord {
             return Err(Error::config("a buy's delivery is not reported in its own currency"));
         }
         let all = self.packages.iter().chain(&self.gone);
-        let records: std::collections::HashMap<_, _> =
-            all.map(|own| (&own.package.package_id, own)).collect();
+        let records: HashMap<_, _> = all.map(|own| (&own.package.package_id, own)).collect();
         let mut packages = Vec::new();
-        for line in &row.by_package {
+        for line in &self.lines(row) {
             let record = records.get(&line.package_id);
             let guarantee = record.and_then(|own| self.guarantee(own, &row.status));
             packages.push(StatementLine {
@@ -128,7 +129,16 @@ impl BuyRecord {
             }
         }
         let invoice_adjustments = sum(&mut invoice_adjustments.into_iter())?;
-        let before_fees = delivered.minus(over_budget).ok()?.minus(invoice_adjustments).ok()?;
+        let spends: HashMap<_, _> =
+            packages.iter().map(|own| (&own.package_id, own.delivered)).collect();
+        let charged = self.cancellations.iter().flat_map(|own| &own.packages);
+        let fee_rebate =
+            sum(&mut charged.filter_map(|own| own.excess(*spends.get(&own.package_id)?)))?;
+        let deductions = sum(&mut [over_budget, fee_rebate, invoice_adjustments].into_iter())?;
+        let due = |fees: Money| {
+            let due = delivered.plus(fees).ok()?.minus(deductions).ok()?;
+            Money::of_minor(due.minor().max(0), due.currency()).ok()
+        };
         Some(Statement {
             ended_at,
             read_at,
@@ -140,7 +150,8 @@ impl BuyRecord {
             invoice_adjustments,
             credits: sum(&mut credits.into_iter())?,
             additional_impressions,
-            amount_due: fees.and_then(|fees| before_fees.plus(fees).ok()),
+            fee_rebate,
+            amount_due: fees.and_then(due),
             packages,
         })
     }

@@ -258,8 +258,8 @@ fn a_package_shows_the_creatives_that_the_upstream_has_and_remembers_one_that_is
 fn a_package_is_charged_for_its_cancellation_once() {
     let mut buy = buy(&[10_000, 10_000]);
     let policy = crate::types::CancellationPolicy::new(
-        crate::terms::days(9999),
-        crate::terms::percent_remaining(0.6),
+        crate::domain::terms::days(9999),
+        crate::domain::terms::percent_remaining(0.6),
     );
     buy.packages.iter_mut().for_each(|own| own.cancellation_policy = Some(policy.clone()));
     let before = buy.dates().start.unwrap() - jiff::SignedDuration::from_hours(1);

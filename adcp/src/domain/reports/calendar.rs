@@ -29,10 +29,15 @@ pub(crate) struct Calendar {
 }
 
 /// How long after a period the figures of all these products are ready.
-pub(crate) fn delay(offers: &[Offer]) -> SignedDuration {
+pub(crate) fn delay<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> SignedDuration {
     let minutes =
-        offers.iter().map(|own| own.product.reporting_capabilities.expected_delay_minutes);
+        offers.into_iter().map(|own| own.product.reporting_capabilities.expected_delay_minutes);
     SignedDuration::from_mins(minutes.max().unwrap_or(0).clamp(0, LONGEST_DELAY))
+}
+
+/// Whether figures that end at `stated` reach the time `wanted`. A period is often written as ending a second short.
+pub(crate) fn reaches(stated: Timestamp, wanted: Timestamp) -> bool {
+    wanted.duration_since(stated) <= SignedDuration::from_mins(1)
 }
 
 impl Calendar {

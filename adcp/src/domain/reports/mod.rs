@@ -7,5 +7,5 @@ mod subscription;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use calendar::{Calendar, Frequency, delay};
+pub(crate) use calendar::{Calendar, Frequency, delay, reaches};
 pub(crate) use subscription::Subscription;

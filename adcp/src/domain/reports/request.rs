@@ -1,8 +1,9 @@
 //! What a delivery request asks of the products in its scope, and the period and currency of its response.
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::Calendar;
+use super::{Calendar, delay, reaches};
 use crate::domain::offer::Offer;
 use crate::types::{
     DateRangeSupport, DateTime, ErrorCode, GetMediaBuyDeliveryRequest, MediaBuyDelivery,
@@ -88,6 +89,22 @@ impl Span {
         }
     }
 
+    /// Whether the `period` that a handler states ends before the last day that was asked for and was ready at `now`.
+    pub fn stops_short(&self, offers: &[&Offer], period: &ReportingPeriod, now: Timestamp) -> bool {
+        let is_short = || {
+            let (day, stated) = (self.end?, period.end.timestamp().ok()?);
+            let [zone] = Calendar::zones(offers.iter().copied())[..] else { return None };
+            let ready = now.checked_sub(delay(offers.iter().copied())).ok()?;
+            // Many handlers write the day that they were given as its midnight in UTC.
+            let echo = Calendar::utc().start_of(day)?;
+            let is_echo = reaches(stated, echo) && reaches(echo, stated);
+            Some(
+                !is_echo && !reaches(stated, Calendar::named(zone).ok()?.start_of(day)?.min(ready)),
+            )
+        };
+        is_short().unwrap_or(false)
+    }
+
     /// Names the products' time zone in a period, and gives each date that was asked for as its first instant there.
     pub fn show(&self, offers: &[&Offer], period: &mut ReportingPeriod) -> Result<()> {
         let [zone] = Calendar::zones(offers.iter().copied())[..] else { return Ok(()) };
@@ -100,6 +117,12 @@ impl Span {
                 .start_of(day)
                 .ok_or_else(|| invalid(at, "this day is out of range"))?;
             *bound = DateTime::from(format!("{instant:.3}"));
+        }
+        if !self.is_lifetime() && period.end.timestamp().ok() < period.start.timestamp().ok() {
+            match self.end {
+                Some(_) => period.start.clone_from(&period.end),
+                None => period.end.clone_from(&period.start),
+            }
         }
         Ok(())
     }

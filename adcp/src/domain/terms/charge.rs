@@ -63,6 +63,8 @@ pub(crate) struct Ending<'a> {
     pub budget: Option<Money>,
     /// The budgets that it had before the buyer cut them, each with the time of the cut.
     pub cuts: &'a [(Timestamp, Money)],
+    /// The starts that the buyer has put off, each after the time at which it did.
+    pub postponements: &'a [(Timestamp, Timestamp)],
     pub flight: Option<Range<Timestamp>>,
 }
 
@@ -127,6 +129,12 @@ impl CancellationCharge {
 }
 
 impl PackageCharge {
+    /// By how much the fee is too high, if the package turns out to have `spent` more than it was worked out from.
+    pub(crate) fn excess(&self, spent: Money) -> Option<Money> {
+        let due = fee_without_notice(self.policy.as_ref()?, self.budget?, spent).ok()?;
+        self.fee?.minus(due).ok().filter(|own| self.spent.is_some() && own.minor() > 0)
+    }
+
     /// The policy and budget of a fee that waits for the spend.
     fn open_terms(&self) -> Option<(&CancellationPolicy, Money)> {
         let is_open = self.fee.is_none() && self.notice_met == Some(false);
@@ -143,7 +151,13 @@ impl<'a> Ending<'a> {
     ) -> PackageCharge {
         let (policy, nothing) = (self.policy, Money::of_minor(0, currency).ok());
         let is_in_time = |at| has_notice(policy, self.flight.as_ref()?, at, effective).ok();
-        let notice_met = is_in_time(given);
+        // Putting a flight off gives no more notice than there was then.
+        let was_late = self.postponements.iter().any(|(at, start)| {
+            self.flight.as_ref().is_some_and(|own| {
+                has_notice(policy, &(*start..own.end), *at, effective).is_ok_and(|met| !met)
+            })
+        });
+        let notice_met = is_in_time(given).map(|met| met && !was_late);
         // A cut that came without notice would otherwise be a free cancellation.
         let late_cuts = self.cuts.iter().filter(|(at, _)| is_in_time(*at) == Some(false));
         let budget =
@@ -187,6 +201,7 @@ mod tests {
             policy,
             budget: Some(dollars(1000.0)),
             cuts: &[],
+            postponements: &[],
             flight: Some(Timestamp::UNIX_EPOCH..Timestamp::MAX),
         }
     }

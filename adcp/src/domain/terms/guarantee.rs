@@ -8,7 +8,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::{Breach, Counts, Review, Terms, Vendor, decimal, finalized_late, read, review};
 use crate::types::json::Node;
-use crate::types::{PricingModel, VendorMetricValue, Wire};
+use crate::types::{PerformanceStandardMetric, PricingModel, VendorMetricValue, Wire};
 
 /// The fewest impressions on which a rate or a variance is judged before the flight has ended.
 const SAMPLE: f64 = 1000.0;
@@ -31,6 +31,8 @@ pub struct Guarantee {
 #[derive(Default)]
 struct Figures {
     impressions: Option<f64>,
+    /// The impressions whose viewability could be measured.
+    measurable: Option<f64>,
     counts: Option<Counts>,
     is_final: Option<bool>,
     finalized_at: Option<Timestamp>,
@@ -68,9 +70,16 @@ impl Guarantee {
         let figures = read::parsed(row, |row| self.figures(row)).unwrap_or_default();
         let has_ended = as_of >= self.flight.end;
         let mut found = review(&self.terms, row, figures.counts);
-        if !has_ended && figures.impressions.is_some_and(|served| served < SAMPLE) {
-            found.breaches.clear();
-            found.unmeasured.clone_from(&self.terms.performance_standards);
+        let is_too_few =
+            |count: Option<f64>| !has_ended && count.is_some_and(|count| count < SAMPLE);
+        let is_early = |breach: &mut Breach| {
+            let is_of_views = matches!(breach, Breach::Standard { agreed, .. } if agreed.metric == PerformanceStandardMetric::Viewability);
+            is_too_few(figures.impressions) || (is_of_views && is_too_few(figures.measurable))
+        };
+        for early in found.breaches.extract_if(.., is_early) {
+            if let Breach::Standard { agreed, .. } = early {
+                found.unmeasured.push(agreed);
+            }
         }
         found.breaches.extend(self.lateness(&figures, as_of));
         found.breaches.extend(self.shortfall(&figures, as_of));
@@ -84,6 +93,9 @@ impl Guarantee {
         let published = read::text(row, field!(PackageDelivery.finalized_at));
         Figures {
             impressions: row.get(field!(PackageDelivery.impressions)).and_then(Node::as_f64),
+            measurable: row.get(field!(PackageDelivery.viewability)).and_then(|own| {
+                own.get(field!(DeliveryMetricsViewability.measurable_impressions))?.as_f64()
+            }),
             counts: self.counts(row),
             is_final: row.get(field!(PackageDelivery.is_final)).and_then(Node::as_bool),
             finalized_at: published.and_then(|at| at.parse().ok()),

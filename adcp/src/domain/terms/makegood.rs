@@ -63,6 +63,14 @@ pub enum Makegood {
 }
 
 impl Makegood {
+    /// Its money, if it has any.
+    pub fn amount(self) -> Option<Money> {
+        match self {
+            Makegood::AdditionalDelivery { .. } => None,
+            Makegood::Credit { amount } | Makegood::InvoiceAdjustment { amount } => Some(amount),
+        }
+    }
+
     /// The protocol's name for it.
     pub fn remedy(self) -> MakegoodRemedy {
         match self {

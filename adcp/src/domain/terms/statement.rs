@@ -30,13 +30,15 @@ pub struct Statement {
     /// The cancellation fees. It is none while one is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fees: Option<Money>,
+    /// The part of those fees that was worked out on money which later figures show as spent, and is not due.
+    pub fee_rebate: Money,
     /// The makegoods that reduce this invoice.
     pub invoice_adjustments: Money,
     /// The makegoods that count toward later buys.
     pub credits: Money,
     /// The impressions that were granted as makegoods.
     pub additional_impressions: u64,
-    /// `delivered`, less `over_budget`, plus `fees`, less `invoice_adjustments`. Below zero it is owed to the buyer.
+    /// `delivered`, less `over_budget`, plus `fees`, less `fee_rebate` and `invoice_adjustments`. It is never below zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount_due: Option<Money>,
     /// Each package that the ad server reported on.

@@ -157,3 +157,16 @@ impl From<StoredError> for Error {
         }
     }
 }
+
+/// Why a request or a timer is not finished.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Setback {
+    pub failures: u32,
+    /// The last error, with its cause.
+    pub reason: String,
+    /// Whether more attempts are unlikely to help until somebody acts.
+    pub needs_operator: bool,
+    /// When the first attempt failed, in Unix milliseconds.
+    #[serde(default)]
+    pub since: i64,
+}

@@ -16,7 +16,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::attempt::{Attempt, Decision};
 pub(crate) use self::entry::{CallEntry, CallState, Entry, StepEntry, StepState};
-pub(crate) use self::entry::{StoredAnswer, Target};
+pub(crate) use self::entry::{Setback, StoredAnswer, Target};
 use crate::store::{Commit, Key, Store, Write, decode};
 use crate::{Error, Result};
 

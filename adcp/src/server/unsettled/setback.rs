@@ -1,7 +1,6 @@
-//! Why a request is not finished, and when the SDK is to try again.
+//! Counts the failures of an unfinished request, and says when the SDK is to try again.
 
-use serde::{Deserialize, Serialize};
-
+pub(crate) use crate::platform::journal::Setback;
 use crate::server::{Call, lanes};
 use crate::store::now;
 use crate::{Error, Result};
@@ -10,18 +9,6 @@ use crate::{Error, Result};
 const PATIENCE: u32 = 10;
 /// For how long they must have failed, in milliseconds, since a buyer's retries are attempts too.
 const LASTING: i64 = 60_000;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Setback {
-    pub failures: u32,
-    /// The last error, with its cause.
-    pub reason: String,
-    /// Whether more attempts are unlikely to help until somebody acts.
-    pub needs_operator: bool,
-    /// When the first attempt failed, in Unix milliseconds.
-    #[serde(default)]
-    pub since: i64,
-}
 
 impl Setback {
     /// Records the failure of an attempt at `call`, and says when the next is due.

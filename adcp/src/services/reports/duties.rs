@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::notification;
 use super::readings::Reading;
 use super::watch::{self, Report, Watch};
-use crate::domain::buy::BuyRecord;
+use crate::domain::buy::{BuyRecord, status};
 use crate::domain::reports::{Calendar, Frequency, delay};
 use crate::server::{Call, observe};
 use crate::services::sales::ledger::Ledger;
@@ -16,7 +16,7 @@ use crate::store::Write;
 use crate::types::tools::GetMediaBuyDelivery;
 use crate::types::{
     DateRangeSupport, ErrorCode, GetMediaBuyDeliveryNotificationType as Kind,
-    GetMediaBuyDeliveryRequest, MediaBuyDeliveryStatus as Status, ReportingPeriod,
+    GetMediaBuyDeliveryRequest, ReportingPeriod,
 };
 use crate::{Error, Result};
 
@@ -28,6 +28,8 @@ const GRACE: SignedDuration = SignedDuration::from_mins(15);
 pub(super) struct Outcome {
     /// When the watch is next due. It is none if it has no duty left.
     pub next: Option<Timestamp>,
+    /// Whether its webhook and numbers are kept with no duty left, since the flight could yet be extended.
+    pub may_go_on: bool,
     /// The notification to queue.
     pub write: Option<Write>,
     /// Whether the upstream's quota had no room.
@@ -49,7 +51,11 @@ pub(super) async fn look(call: Call<'_>, watch: &mut Watch, id: &str) -> Result<
     let Some(buy) = Ledger::of(call).get(id).await? else { return Ok(Outcome::default()) };
     let now = super::now(call.engine);
     let mut look = Look { call, watch, buy, now, lifetime: None, outcome: Outcome::default() };
-    let review = look.review().await;
+    // The seller may have moved the flight or ended the buy in its ad server.
+    let review = match look.follow().await {
+        Ok(()) => look.review().await,
+        unread => unread,
+    };
     let report = look.report().await;
 
     let Look { watch, buy, mut outcome, .. } = look;
@@ -62,6 +68,7 @@ pub(super) async fn look(call: Call<'_>, watch: &mut Watch, id: &str) -> Result<
         buy.unpriced_since().map(|_| retry),
     ];
     outcome.next = next.into_iter().flatten().min();
+    outcome.may_go_on = watch.subscription.is_some() && !status::is_terminal(buy.status());
     for error in review.err().into_iter().chain(report.err()) {
         observe::log_cause(&error);
         outcome.was_throttled |= *error.code() == ErrorCode::RateLimited;
@@ -110,22 +117,13 @@ impl Look<'_> {
         let is_over = |buy: &BuyRecord, at: Timestamp| {
             buy.ended_at().is_some_and(|end| at.duration_since(end) >= delay(&buy.offers))
         };
-        // The seller may have extended the flight in its ad server.
-        if self.buy.closing().is_none() && is_over(&self.buy, self.now) {
-            self.follow().await?;
-        }
         let reading = self.lifetime(since).await?;
-        let row = reading.row(self.buy.id())?;
-        if row.status.as_str() != self.buy.status().as_str()
-            && matches!(row.status, Status::Completed | Status::Canceled | Status::Rejected)
-        {
-            self.follow().await?;
-        }
+        reading.row(self.buy.id())?;
         if self.buy.unpriced_since().is_some() || is_over(&self.buy, reading.began) {
             let keep = |buy: &mut BuyRecord| {
-                buy.settle_fees(row, reading.began);
+                buy.settle_fees(&reading.row_until(buy.id(), buy.unpriced_since())?, reading.began);
                 if is_over(buy, reading.began) && buy.closing().is_none_or(|own| !own.is_final) {
-                    buy.close(row, reading.began)?;
+                    buy.close(&reading.row_until(buy.id(), buy.ended_at())?, reading.began)?;
                 }
                 Ok(())
             };
@@ -137,6 +135,9 @@ impl Look<'_> {
 
     /// Brings the buy up to what the upstream lists.
     async fn follow(&mut self) -> Result<()> {
+        if status::is_terminal(self.buy.status()) {
+            return Ok(());
+        }
         let read = Box::pin(current(self.call, self.buy.id()));
         if let Some(buy) = self.call.engine.guarded(self.call.scope(), read).await? {
             self.buy = buy;
@@ -175,8 +176,17 @@ impl Look<'_> {
         let mut watch = self.watch.clone();
         let report = match owed {
             Report::Scheduled(frequency, period) => {
-                let reading = match self.dated(*frequency, period) {
-                    Some(request) => self.read(request, due).await?,
+                let dated = match self.dated(*frequency, period) {
+                    Some(request) => Some(self.read(request, due).await?),
+                    None => None,
+                };
+                // An ad server may have no row for days on which nothing was served.
+                let has_row = |own: &Reading| {
+                    !own.report.media_buy_deliveries.is_empty()
+                        || own.report.partial_data == Some(true)
+                };
+                let reading = match dated.filter(has_row) {
+                    Some(dated) => dated,
                     None => self.lifetime(due).await?,
                 };
                 watch.progress.reported_until = Some(period.end);

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::domain::reports::reaches;
 use crate::domain::stored;
 use crate::domain::terms::extension;
 use crate::platform::{Deferred, Step};
@@ -23,6 +24,8 @@ use crate::{Error, Result};
 const READ_AT: &str = "read_at";
 /// The least time between two looks at a report job, in milliseconds.
 const POLL: i64 = 1000;
+/// A job that has run for this long is dropped, and another is begun.
+const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(6);
 /// How long a reading is kept after it was last asked for, in milliseconds.
 const KEPT: i64 = 24 * 3_600_000;
 
@@ -43,11 +46,22 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// A buy's row. One that is missing, or that has no figures yet, is a transient error.
+    /// A buy's row. One that is missing, has no figures yet or is of a partial report is a transient error.
     pub fn row(&self, id: &str) -> Result<&MediaBuyDelivery> {
         let row = self.report.media_buy_deliveries.iter().find(|row| row.media_buy_id == id);
-        row.filter(|row| has_figures(row))
-            .ok_or_else(|| not_ready().cause("the handler reported no figures for the buy"))
+        row.filter(|row| has_figures(row) && self.report.partial_data != Some(true))
+            .ok_or_else(|| not_ready().cause("the handler reported no whole figures for the buy"))
+    }
+
+    /// The same, with every figure provisional if the report says that it ends before `until`.
+    pub fn row_until(&self, id: &str, until: Option<Timestamp>) -> Result<MediaBuyDelivery> {
+        let (mut row, stated) =
+            (self.row(id)?.clone(), self.report.reporting_period.end.timestamp().ok());
+        if stated.zip(until).is_some_and(|(stated, until)| !reaches(stated, until)) {
+            row.is_final = Some(false);
+            row.by_package.iter_mut().for_each(|line| line.is_final = Some(false));
+        }
+        Ok(row)
     }
 }
 
@@ -99,7 +113,8 @@ pub(crate) async fn fetch(
         return kept.give(since).ok_or_else(not_ready);
     }
     let held = record.map_or(1, |record| record.version + 1);
-    let (job, began) = kept.job.take().unzip();
+    let (job, began) =
+        kept.job.take().filter(|(_, began)| now.duration_since(*began) < LONGEST_JOB).unzip();
     call.scope().handed_on.lock().insert(ReportJob(job.clone()));
     let (began, mut failure) = (began.unwrap_or(now), None);
     kept.busy_until = 0;

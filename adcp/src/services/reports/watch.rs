@@ -11,7 +11,7 @@ use crate::domain::reports::{Calendar, Frequency, Subscription, delay};
 use crate::mode::Mode;
 use crate::platform::Origin;
 use crate::server::Call;
-use crate::store::{Commit, Key, Write, decode};
+use crate::store::{self, Commit, Key, Write, decode};
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery};
 
 /// How long after its last figures were due a buy is given up on.
@@ -102,8 +102,12 @@ pub(crate) async fn renew(
             }
         };
         if let Some(new) = subscription {
-            // A report that is owed under the old registration goes to the new one.
-            let since = watch.subscription.take().map_or(new.since, |old| old.since);
+            // A report that is owed at the same frequency goes to the new one.
+            let since = watch
+                .subscription
+                .take()
+                .filter(|old| old.frequency == new.frequency)
+                .map_or(new.since, |old| old.since);
             (watch.origin, watch.subscription) =
                 (origin, Some(Subscription { since, ..new.clone() }));
         }
@@ -125,6 +129,12 @@ impl Watch {
 
     pub(super) fn put(&self, key: Key, due: Timestamp) -> Result<Write> {
         Ok(Write::put(key, serde_json::to_vec(self)?).due(due.as_millisecond()))
+    }
+
+    /// The write that keeps it for a while with nothing due.
+    pub(super) fn rest(&self, key: Key) -> Result<Write> {
+        Ok(Write::put(key, serde_json::to_vec(self)?)
+            .expires(store::now() + PATIENCE.as_millis() as i64))
     }
 
     /// The next notification, and when it is due.

@@ -103,6 +103,7 @@ async fn attend(engine: Arc<Engine>, record: Record) -> bool {
         });
         let write = match outcome.next {
             Some(due) => watch.put(record.key, due)?,
+            None if outcome.may_go_on => watch.rest(record.key)?,
             None => Write::delete(record.key),
         };
         // A notification is queued only with the watch that counts it, so it has one key whoever else has looked.

@@ -101,8 +101,6 @@ fn enter(
     let effective = reports::now(call.engine);
     let (now, revision) = (DateTime::from(effective), buy.revision());
     call.scope().task.get().inspect(|task| buy.end_waiting(&task.to_string(), true));
-    buy.note_cuts(&change.request, effective);
-    buy.note_change(&change.request, effective);
     change.charge.iter().for_each(|estimate| buy.charge(&change.request, estimate, effective));
     change::apply(buy, &change.request, &now);
 
@@ -127,6 +125,7 @@ fn enter(
             own.package = package;
         }
     }
+    buy.note_change(&change.request, &change.footings, effective);
     buy.take_updated(made);
     if let Some(status) = made.media_buy_status.clone() {
         buy.enter(status, CanceledBy::Buyer, &now);

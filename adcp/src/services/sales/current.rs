@@ -5,7 +5,7 @@ use super::turn;
 use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::server::Call;
-use crate::services::reports::watch;
+use crate::services::reports::{self, watch};
 use crate::types::tools::GetMediaBuys;
 use crate::types::{DateTime, ErrorCode, GetMediaBuysRequest, MediaBuyState};
 
@@ -45,6 +45,7 @@ pub(super) async fn refreshed(
     if buy == known || turn::is_taken(call, buy.id()).await? {
         return Ok(buy);
     }
+    buy.note_replanning(&known.footings(), reports::now(call.engine));
     if let Some(change) = change {
         buy.revise("seller", change.name(), &now);
     }

@@ -77,10 +77,13 @@ pub(crate) async fn reading(
     let known = Ledger::of(call).get_many(rows.iter().map(|row| &row.media_buy_id)).await?;
     let offers: Vec<&Offer> = known.iter().flatten().flat_map(|buy| &buy.offers).collect();
     span.check(&offers)?;
+    if span.stops_short(&offers, &response.reporting_period, began) {
+        response.partial_data = Some(true);
+    }
     span.show(&offers, &mut response.reporting_period)?;
     let mut currencies = HashSet::new();
     for (row, buy) in rows.iter_mut().zip(&known) {
-        let otherwise = buy.as_ref().and_then(BuyRecord::currency).or(response.currency.as_deref());
+        let otherwise = response.currency.as_deref().or(buy.as_ref().and_then(BuyRecord::currency));
         currencies.insert(settle_currency(row, otherwise));
         if let Some(buy) = buy {
             delivery::price_unbilled(buy, row);

@@ -4,6 +4,7 @@
 
 pub(crate) mod assignments;
 mod capabilities;
+mod change_checks;
 mod change_entry;
 mod create_media_buy;
 mod current;

@@ -183,6 +183,7 @@ impl Inline {
 
 /// Adds the packages that the handler has `made` to a buy, each with what was agreed for the one in its position.
 pub(super) fn enter(buy: &mut BuyRecord, order: &Order, made: Vec<Package>) {
+    let first_package = buy.packages.len();
     let first_offer = buy.offers.len();
     buy.offers.extend_from_slice(&order.offers);
     let mut ordered = order.packages.iter();
@@ -204,4 +205,5 @@ pub(super) fn enter(buy: &mut BuyRecord, order: &Order, made: Vec<Package>) {
             ..PackageRecord::new(package)
         });
     }
+    buy.begin_plans(first_package);
 }

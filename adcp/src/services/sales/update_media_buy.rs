@@ -6,14 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::change_checks::{check_controls, check_packages, check_reports, check_spend};
 use super::change_entry::{enter_if_made, is_new};
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, turn, v1, waiting};
+use crate::domain::buy::plan::Footing;
 use crate::domain::buy::precedence::ChangeKind;
-use crate::domain::buy::{
-    BuyRecord, actions, budgets, change, dates, idle_values, purchase, status,
-};
+use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, idle_values};
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
 use crate::domain::stored;
@@ -24,23 +24,18 @@ use crate::server::{Call, Service, Subject};
 use crate::services::compact::hooks as proposals;
 use crate::services::creatives::follow_up::{self, Versions};
 use crate::services::creatives::inline;
-use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::governance::buys::{self as governance, Approval};
-use crate::services::reports::{self, readings, watch};
+use crate::services::reports::{self, watch};
 use crate::services::terms;
-use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys, SyncCreatives, UpdateMediaBuy};
+use crate::types::tools::{GetMediaBuys, SyncCreatives, UpdateMediaBuy};
 use crate::types::{
-    DateTime, ErrorCode, GetMediaBuyDeliveryRequest, Package, PackageId, UpdateMediaBuyRequest,
-    UpdateMediaBuySuccess, Warning,
+    DateTime, ErrorCode, Package, PackageId, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Warning,
 };
 use crate::wire::Version;
 use crate::{Error, Result};
 
-const PACKAGES: &str = pointer!(UpdateMediaBuyRequest.packages);
-const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
-
-/// How old a kept reading of the spend may be, for a cut to be held against it.
-const SPEND_AGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
+pub(super) const PACKAGES: &str = pointer!(UpdateMediaBuyRequest.packages);
+pub(super) const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
 
 pub(super) struct Update;
 
@@ -64,6 +59,9 @@ pub(super) struct Change {
     versions: Versions,
     #[serde(default)]
     subscription: Option<Subscription>,
+    /// How the packages stood when it was checked. A read may see the change before it is entered.
+    #[serde(default)]
+    pub footings: Vec<Footing>,
     /// The buy as it was checked. It is not stored.
     #[serde(skip)]
     pub buy: Option<BuyRecord>,
@@ -91,6 +89,7 @@ impl Change {
             is_idle: false,
             versions: Versions::default(),
             subscription: None,
+            footings: Vec::new(),
             buy: None,
         }
     }
@@ -221,7 +220,7 @@ impl Service for Update {
         };
         call.scope().journal.keep(Subject::NAME, &subject)?;
         (change.is_idle, change.revision) = (is_idle(request, call), Some(buy.revision()));
-        change.buy = Some(buy);
+        (change.footings, change.buy) = (buy.footings(), Some(buy));
         Ok(change)
     }
 
@@ -379,108 +378,6 @@ fn replace_targeting_whole(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord)
             .and_then(|at| buy.packages[*at].package.targeting_overlay.as_deref());
         if let Some(new) = &mut update.targeting_overlay {
             **new = targeting::replacing(was, new);
-        }
-    }
-}
-
-/// Checks the buy's own daily cap, bid and frequency cap against all of its products.
-fn check_controls(request: &UpdateMediaBuyRequest, buy: &BuyRecord, added: &Order) -> Result<()> {
-    if let Some(currency) = buy.currency() {
-        let cap = request.daily_budget_cap.value().copied();
-        purchase::amount(cap, currency, "", pointer!(UpdateMediaBuyRequest.daily_budget_cap))?;
-    }
-    for price in
-        buy.running().filter(|own| own.package.bidding.is_none()).filter_map(|own| buy.price(own))
-    {
-        purchase::check_bid(price, None, request.bidding.value().map(Box::as_ref), "")?;
-    }
-    if request.frequency_cap.value().is_some() {
-        purchase::check_shared_cap(
-            buy.running().filter_map(|own| buy.offer(own)).chain(&added.offers),
-        )?;
-    } else if request.frequency_cap.is_absent() && buy.state.frequency_cap.is_some() {
-        purchase::check_shared_cap(added.offers.iter())?;
-    }
-    Ok(())
-}
-
-/// Holds what each update sets to the product and price that its package was bought at.
-async fn check_packages(
-    request: &UpdateMediaBuyRequest,
-    buy: &BuyRecord,
-    call: Call<'_>,
-) -> Result<()> {
-    let (places, now) = (buy.places(), DateTime::now());
-    for (index, update) in request.packages.iter().flatten().enumerate() {
-        let Some(was) = places.get(&update.package_id).map(|at| &buy.packages[*at]) else {
-            continue;
-        };
-        let (at, mut sets) = (&format!("{PACKAGES}/{index}"), Package::new(""));
-        change::apply_to_package(&mut sets, update, &now);
-        if let Some(currency) = buy.currency() {
-            purchase::check_amounts(&sets, currency, at)?;
-        }
-        let offer = buy.offer(was);
-        if let Some((offer, price)) = offer.zip(buy.price(was)) {
-            purchase::check(&offer.product, price, &sets, at)?;
-        }
-        if update.creatives.is_some() || update.creative_assignments.is_some() {
-            let placing = Placing {
-                offer,
-                package: &was.package,
-                inline: update.creatives.as_deref().unwrap_or_default(),
-                assigned: update.creative_assignments.as_deref().unwrap_or_default(),
-                already: was.package.creative_assignments.as_deref().unwrap_or_default(),
-            };
-            Box::pin(trafficking::check(call, placing, at)).await?;
-        }
-    }
-    Ok(())
-}
-
-/// Holds the buy's reporting webhook to its products, if either is new.
-async fn check_reports(
-    new: Option<&Subscription>,
-    buy: &BuyRecord,
-    added: &Order,
-    call: Call<'_>,
-) -> Result<()> {
-    let offers = buy.offers.iter().chain(&added.offers);
-    if new.is_some() || added.offers.is_empty() {
-        return reports::check(call, new, offers);
-    }
-    let earlier = watch::get(call, buy.id()).await?.and_then(|watch| watch.subscription);
-    reports::check(call, earlier.as_ref(), offers).map_err(|error| error.at(NEW_PACKAGES))
-}
-
-/// Refuses to cut a budget below its spend. If that cannot be read, a cut goes ahead unless it would lower a cancellation fee.
-async fn check_spend(
-    request: &UpdateMediaBuyRequest,
-    buy: &BuyRecord,
-    call: Call<'_>,
-) -> Result<()> {
-    let cuts = budgets::cuts(buy, request);
-    let has_begun = !status::is_pending(buy.status())
-        || buy.dates().start.is_none_or(|start| start <= Timestamp::now());
-    if cuts.is_empty() || !has_begun || !call.handles::<GetMediaBuyDelivery>() {
-        return Ok(());
-    }
-    let mut asked = GetMediaBuyDeliveryRequest::new().media_buy_ids([buy.id()]);
-    asked.account = call.named_account().map(Box::new);
-    let since = reports::now(call.engine).checked_sub(SPEND_AGE).ok();
-    match readings::fetch(call, asked, since).await {
-        Ok(readings::Reading { report, .. }) => {
-            let mut own =
-                report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());
-            own.try_for_each(|delivery| budgets::check_spend(&cuts, delivery))
-        }
-        Err(error) if buy.running().any(|own| own.cancellation_policy.is_some()) => {
-            let message = "the buy's spend cannot be read just now, so its budget cannot be cut; it can be paused";
-            Err(Error::new(ErrorCode::ServiceUnavailable, message).cause(error))
-        }
-        Err(error) => {
-            tracing::warn!(%error, "a budget is cut with its spend unknown");
-            Ok(())
         }
     }
 }

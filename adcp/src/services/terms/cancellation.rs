@@ -40,9 +40,9 @@ pub(crate) async fn estimate(
 pub(crate) async fn settle(call: Call<'_>, buy: BuyRecord) -> Result<BuyRecord> {
     let Some(since) = buy.unpriced_since() else { return Ok(buy) };
     let Some(reading) = delivered(call, &buy, Some(since), AFTER).await else { return Ok(buy) };
-    let Ok(row) = reading.row(buy.id()) else { return Ok(buy) };
+    let Ok(row) = reading.row_until(buy.id(), Some(since)) else { return Ok(buy) };
     let settle = |buy: &mut BuyRecord| {
-        buy.settle_fees(row, reading.began);
+        buy.settle_fees(&row, reading.began);
         Ok(())
     };
     Ledger::of(call).update(&buy, settle).await

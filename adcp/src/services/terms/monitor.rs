@@ -11,6 +11,7 @@ use crate::platform::timer::StoredTimer;
 use crate::platform::{Job, scope_of};
 use crate::server::Call;
 use crate::services::reports::{self, readings};
+use crate::services::sales;
 use crate::services::sales::ledger::{self, Ledger};
 use crate::store::{Store, Table, Write};
 use crate::types::{DateTime, ErrorCode, MediaBuyDelivery, ReportingPeriod};
@@ -72,6 +73,11 @@ pub(crate) async fn check(
     let (as_of, now) =
         (stated.map_or(complete, |end| end.min(complete)), reports::now(call.engine));
     if buy.new_breaches(row, as_of, now).is_empty() {
+        return Ok(());
+    }
+    // The seller's staff may have changed the flight or a budget since the buy was last read.
+    if let Err(error) = Box::pin(sales::current(call, buy.id())).await {
+        tracing::warn!(%error, "a buy could not be read, so its breach waits for the next reading");
         return Ok(());
     }
     let mut count = 0;

@@ -120,15 +120,19 @@ impl Sales for Seller {
                 return cx.report_later(job);
             }
         }
-        let mut rows = Vec::<MediaBuyDelivery>::new();
+        let period = ReportingPeriod::new(super::START, (self.clock)());
+        let (mut report, mut rows) = (json!({ "reporting_period": period }), Vec::new());
         for id in req.media_buy_ids.iter().flatten() {
-            let asked = json!({ "media_buy_id": id, "start_date": req.start_date });
-            rows.extend(read::<Option<_>>(cx, "delivery", asked).await?);
+            let found: Value =
+                read(cx, "delivery", json!({ "media_buy_id": id, "start_date": req.start_date }))
+                    .await?;
+            rows.extend(found.get("row").filter(|row| row.is_object()).cloned());
+            if found["report"].is_object() {
+                report = super::with(&report, found["report"].clone());
+            }
         }
-        done(GetMediaBuyDeliveryResponse::new(
-            ReportingPeriod::new(super::START, (self.clock)()),
-            rows,
-        ))
+        report["media_buy_deliveries"] = rows.into();
+        done(GetMediaBuyDeliveryResponse::from_value(&report)?)
     }
 }
 

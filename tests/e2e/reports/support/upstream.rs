@@ -21,7 +21,12 @@ pub struct Books {
     /// How many report jobs were begun, and how many of those are finished.
     pub jobs: usize,
     pub finished_jobs: usize,
-    /// When each report was asked for.
+    /// Fields that every report has, and that every row has.
+    pub of_report: Option<Value>,
+    pub of_row: Option<Value>,
+    /// A day for which there is no row.
+    pub empty_day: Option<&'static str>,
+    /// When each buy or report was asked for.
     pub reads: Vec<Instant>,
     pub is_receiver_down: bool,
     /// Every webhook that came, and whether it was taken.
@@ -83,6 +88,7 @@ async fn call(
         tokio::time::sleep(Duration::from_secs(600)).await;
     }
     let mut books = own.books.lock();
+    books.reads.extend(["buy", "delivery"].contains(&&*operation).then(Instant::now));
     let id = body["media_buy_id"].as_str().and_then(|id| id.parse().ok()).unwrap_or(usize::MAX);
     Ok(Json(match operation.as_str() {
         "create" => books.create(body),
@@ -132,7 +138,6 @@ impl Books {
 
     /// A range of dates has as many impressions as its first day's number.
     fn delivery(&mut self, id: usize, request: &Value) -> Value {
-        self.reads.push(Instant::now());
         let Some(mut lines) = self.figures.get(id).cloned() else { return Value::Null };
         if let Some(day) = request["start_date"].as_str() {
             lines
@@ -142,6 +147,9 @@ impl Books {
         let sum = |name: &str| lines.iter().filter_map(|line| line[name].as_f64()).sum::<f64>();
         let totals =
             json!({ "impressions": sum("impressions"), "spend": sum("spend"), "clicks": 7 });
-        json!({ "media_buy_id": id.to_string(), "status": self.buys[id]["status"], "totals": totals, "by_package": lines })
+        lines.retain(|line| line["is_unlisted"] != true);
+        let row = json!({ "media_buy_id": id.to_string(), "status": self.buys[id]["status"], "totals": totals, "by_package": lines });
+        let has_row = self.empty_day.is_none_or(|day| request["start_date"] != day);
+        json!({ "row": has_row.then(|| super::with(&row, self.of_row.clone().unwrap_or(json!({})))), "report": self.of_report })
     }
 }
