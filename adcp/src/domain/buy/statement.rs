@@ -142,7 +142,8 @@ impl BuyRecord {
         Some(Statement {
             ended_at,
             read_at,
-            is_final: is_final && fees.is_some(),
+            // A cancellation that waits for staff has not been charged yet.
+            is_final: is_final && fees.is_some() && self.waiting.is_empty(),
             agreed,
             delivered,
             over_budget,

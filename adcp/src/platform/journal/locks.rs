@@ -124,10 +124,15 @@ impl Journal {
         let Some(opened) = self.opened.get() else { return Ok(()) };
         let is_meant = |key: &Key| id.is_none_or(|id| key.id == id || key.id == override_of(id));
         let keys: Vec<Key> = self.lock_keys().into_iter().filter(is_meant).collect();
-        let records = opened.store.get_many(&keys).await?.into_iter().flatten();
-        let own = records.filter(|record| self.owns(record));
-        let deletes = own.map(|record| Write::delete(record.key).if_version(record.version));
-        opened.store.commit(deletes.collect()).await?;
+        loop {
+            let records = opened.store.get_many(&keys).await?.into_iter().flatten();
+            let own = records.filter(|record| self.owns(record));
+            let deletes = own.map(|record| Write::delete(record.key).if_version(record.version));
+            // An override may give a lock a new version meanwhile.
+            if opened.store.commit(deletes.collect()).await? == Commit::Done {
+                break;
+            }
+        }
         for name in keys.iter().map(|key| entry_name(&key.id)) {
             self.remove(&name);
             self.attempt().locks.remove(&name);

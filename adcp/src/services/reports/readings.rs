@@ -26,6 +26,8 @@ const READ_AT: &str = "read_at";
 const POLL: i64 = 1000;
 /// A job that has run for this long is dropped, and another is begun.
 const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(6);
+/// After this long, a period that stops short is taken to end with the last delivery.
+const LONGEST_LAG: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// How long a reading is kept after it was last asked for, in milliseconds.
 const KEPT: i64 = 24 * 3_600_000;
 
@@ -57,6 +59,9 @@ impl Reading {
     pub fn row_until(&self, id: &str, until: Option<Timestamp>) -> Result<MediaBuyDelivery> {
         let (mut row, stated) =
             (self.row(id)?.clone(), self.report.reporting_period.end.timestamp().ok());
+        let until = until.filter(|until| {
+            row.is_final != Some(true) && self.began.duration_since(*until) < LONGEST_LAG
+        });
         if stated.zip(until).is_some_and(|(stated, until)| !reaches(stated, until)) {
             row.is_final = Some(false);
             row.by_package.iter_mut().for_each(|line| line.is_final = Some(false));
