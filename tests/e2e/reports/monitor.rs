@@ -53,10 +53,8 @@ async fn a_breach_is_raised_once_with_no_buyer_present_and_its_makegood_is_on_th
     let ext = world.ext(0).await;
     assert_eq!(RaisedBreach::of(Some(&ext))[0].makegood, Some(adjustment(450.0, "USD")));
     assert_eq!(Statement::of(Some(&ext)).unwrap().amount_due, Money::new(2550.0, "USD").ok());
-    assert_eq!(
-        (world.seller.notices.lock().len(), world.operator.breaches().await.unwrap().len()),
-        (1, 0)
-    );
+    assert!(world.operator.breaches().await.unwrap().is_empty());
+    assert_eq!(world.seller.notices.lock().len(), 1);
 }
 
 #[tokio::test]
