@@ -145,7 +145,8 @@ async fn an_answer_waits_for_a_store_that_fails_after_the_upstream_has_acted() {
 async fn a_full_disk_refuses_a_buy_before_the_upstream() {
     let (upstream, folder) = (Upstream::start().await, tempfile::tempdir().unwrap());
     let store = format!("sqlite:{}/state.db", folder.path().display());
-    let node = Node::under("ulimit -f 1200", &store, &upstream.url).await.unwrap();
+    // The limit has room for the reserve of four requests that are committed together.
+    let node = Node::under("ulimit -f 2000", &store, &upstream.url).await.unwrap();
     let (buyer, mut answered, mut refused) = (Buyer::new(&node.url, "a"), Vec::new(), Vec::new());
     while refused.len() < 12 {
         let requests = [0; 4]

@@ -339,7 +339,11 @@ async fn a_cancellation_is_priced_for_the_handler_and_the_buyer() {
             (&json!(notice_met), &fee),
             "{charge}"
         );
-        assert_eq!(shop.calls("update_media_buy").pop().unwrap()["ext"], canceled["ext"]);
+        // The handler's estimate is the same, but has not taken effect.
+        let mut estimate = canceled["ext"].clone();
+        let fields = estimate["adcp_rust"]["cancellation"].as_object_mut().unwrap();
+        assert!(fields.remove("effective_at").is_some());
+        assert_eq!(shop.calls("update_media_buy").pop().unwrap()["ext"], estimate);
     }
 }
 

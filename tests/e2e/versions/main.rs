@@ -140,7 +140,11 @@ async fn a_request_may_be_valid_under_its_own_release_alone() {
         "url": "https://buyer.example/reports", "reporting_frequency": "daily", "requested_metrics": ["video_completions"],
         "authentication": {"schemes": ["Bearer"], "credentials": "c".repeat(32)},
     });
-    assert_eq!(code("3.0", &request).await, "X_SILENT", "the handler is reached");
+    assert_eq!(
+        code("3.0", &request).await,
+        "UNSUPPORTED_FEATURE",
+        "it is valid, and is held to its product"
+    );
     assert_eq!(code("3.2", &request).await, "INVALID_REQUEST");
     // 3.0 does not know this member, but the handler would read it.
     request["packages"][0]["min_spend_target"] = json!(-5);
