@@ -62,6 +62,11 @@ async fn thirty_days_across_a_change_of_clocks_get_thirty_reports_and_a_final_on
         }
         set_clock(&clock, 24 * day + 2);
         match day {
+            7 => {
+                let is_told =
+                    || ads.reports().iter().any(|own| own["notification_type"] == "delayed");
+                until("word of the delay", || async { is_told().then_some(()) }).await;
+            }
             // Both nodes are down for all of the next day.
             20 => nodes.clear(),
             21 => {}
