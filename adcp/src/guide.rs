@@ -90,6 +90,10 @@ pub mod limits {}
 #[doc = include_str!("../docs/going-live.md")]
 pub mod going_live {}
 
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/operating.md")]
+pub mod operating {}
+
 #[cfg(all(feature = "server", feature = "creative"))]
 #[doc = include_str!("../docs/other-agents.md")]
 pub mod other_agents {}

@@ -22,6 +22,8 @@ pub mod guide;
 #[cfg(feature = "mock")]
 pub mod mock;
 pub mod mode;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub mod operator;
 #[cfg(feature = "server")]
 pub mod platform;
 pub mod prelude;

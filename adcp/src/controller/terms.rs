@@ -33,6 +33,7 @@ pub(super) async fn grant_makegood(params: Node<'_>, call: Call<'_>) -> Result<V
         &call.engine.store,
         (&scope, text(params, "media_buy_id")?, text(params, "breach_id")?),
         makegood,
+        &[],
     )
     .await?;
     Ok(json!({ "simulated": { "makegood": given } }))

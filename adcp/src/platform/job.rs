@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use super::approval::Awaited;
 use super::{Answer, Ctx, Platform, Reply, Step};
 use crate::types::{Deferrable, ErrorCode, TaskStatus};
 use crate::{Error, Result};
@@ -64,6 +65,9 @@ pub(crate) struct Deferred {
     pub frames: Vec<Frame>,
     /// Whether the request ran out of time, and its task goes on from its journal.
     pub continues: bool,
+    /// The approval that it must have before it goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<Box<Awaited>>,
 }
 
 impl Deferred {
@@ -76,6 +80,7 @@ impl Deferred {
             percentage: None,
             frames: Vec::new(),
             continues: false,
+            awaits: None,
         }
     }
 }

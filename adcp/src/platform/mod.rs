@@ -1,6 +1,7 @@
 //! What an adopter implements: [`Platform`], and a trait for each domain of the protocol.
 
 mod account;
+pub(crate) mod approval;
 mod caller;
 mod ctx;
 mod domains;

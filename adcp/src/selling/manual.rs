@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::domain::buy::Billing;
+use crate::Error;
 use crate::domain::buy::change::{CONFIRMED_AT_ONCE, NO_CHANGE};
-use crate::mode::Mode;
-use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, TaskRef, done};
+use crate::operator::tickets::{Ticket, Verdict, tickets};
+use crate::platform::{Ctx, HasJob, Platform, Reply, Resume, done};
 use crate::services::sales::ledger::Ledger;
-use crate::services::sales::waiting::{TICKETS, ticket_of};
-use crate::store::{self, Store, Table};
+use crate::services::sales::waiting::ticket_of;
 use crate::terms::CancellationCharge;
 use crate::types::secrets;
 use crate::types::tools::UpdateMediaBuy;
@@ -17,16 +16,8 @@ use crate::types::{
     DateTime, ErrorCode, MediaBuyStatus, Recovery, UpdateMediaBuyRequest, UpdateMediaBuySuccess,
     Wire,
 };
-use crate::{Error, Result};
 
-/// How long a ticket is kept once it is decided, in milliseconds.
-const KEPT: i64 = 30 * 24 * 3_600_000;
-
-fn tickets(store: &Store) -> Table<'_, Ticket> {
-    Table::new(store, TICKETS, String::new())
-}
-
-/// Takes the changes that an upstream has no route for. Each stays `submitted` until an [`Operator`] confirms it.
+/// Takes the changes that an upstream has no route for. Each stays `submitted` until an [`Operator`](super::Operator) confirms it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ManualQueue {
     confirms_tests: bool,
@@ -83,12 +74,13 @@ impl ManualQueue {
             cancellation: CancellationCharge::of(request.ext.as_ref()),
             task: cx.task().clone(),
             verdict: None,
+            ledger: Some(cx.scope().holder_scope(&[])),
         };
         // A second attempt at one request finds the ticket of the first.
         let open = async || {
             cx.scope().trail.writes_record()?;
             let write = tickets(&cx.scope().store).write(&ticket.id, &ticket)?;
-            cx.scope().store.commit(vec![write.if_absent()]).await?;
+            cx.scope().store.commit(vec![write.due(crate::store::now()).if_absent()]).await?;
             Ok(())
         };
         cx.step("ticket for staff", open).repeatable().optional().await?;
@@ -158,103 +150,5 @@ impl ManualWork {
         cx.later(self)
             .message("The seller's staff will make this change. Until then the buy runs as it was.")
             .reply()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Verdict {
-    Confirmed,
-    Declined(String),
-}
-
-/// A change that waits for an operator.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Ticket {
-    /// What to confirm or decline it by.
-    pub id: String,
-    /// When the buyer asked, in RFC 3339.
-    pub opened_at: String,
-    /// Which upstream has the buy.
-    pub mode: Mode,
-    /// Who asked.
-    pub caller: String,
-    /// The account.
-    pub account_id: String,
-    /// The account's tenant, if it has one.
-    #[serde(default)]
-    pub tenant: Option<String>,
-    /// The buy.
-    pub media_buy_id: String,
-    /// Its brand, purchase order and the like.
-    #[serde(default)]
-    pub billing: Billing,
-    /// The members of `update_media_buy` to apply. Their text is the buyer's. Credentials are masked, and
-    /// so are bank details once the ticket is decided.
-    pub change: Value,
-    /// For a cancellation, each fee's rule and an estimate. The buy shows the fee itself once the ticket is confirmed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cancellation: Option<CancellationCharge>,
-    task: TaskRef,
-    verdict: Option<Verdict>,
-}
-
-impl Ticket {
-    fn cancels(&self) -> bool {
-        self.change[field!(UpdateMediaBuyRequest.canceled)] == true
-    }
-}
-
-/// The staff's side of the queue, in the server's store. `adcp work` is this as a command.
-#[derive(Clone, Debug)]
-pub struct Operator(pub(super) Store);
-
-impl Operator {
-    /// Works on the queue in `store`.
-    pub fn new(store: Store) -> Operator {
-        Operator(store)
-    }
-
-    /// The tickets that wait, oldest first.
-    pub async fn waiting(&self) -> Result<Vec<Ticket>> {
-        let mut waiting = tickets(&self.0).all().await?;
-        waiting.retain(|ticket| ticket.verdict.is_none());
-        waiting.sort_by(|a, b| a.opened_at.cmp(&b.opened_at));
-        Ok(waiting)
-    }
-
-    /// Says that the change has been made in the upstream. The buyer's task completes.
-    pub async fn confirm(&self, ticket: &str) -> Result<()> {
-        self.decide(ticket, Verdict::Confirmed).await
-    }
-
-    /// Says that the change will not be made. The buyer's task fails with `reason`.
-    pub async fn decline(&self, ticket: &str, reason: &str) -> Result<()> {
-        self.decide(ticket, Verdict::Declined(reason.to_owned())).await
-    }
-
-    async fn decide(&self, id: &str, verdict: Verdict) -> Result<()> {
-        let decide = |ticket: Option<Ticket>| match ticket {
-            None => Err(Error::new(
-                ErrorCode::ReferenceNotFound,
-                "no such ticket; its change may be void or have failed",
-            )),
-            Some(Ticket { verdict: Some(earlier), .. }) if earlier != verdict => {
-                Err(Error::new(ErrorCode::InvalidState, "this ticket has already been decided"))
-            }
-            Some(mut ticket) => {
-                secrets::mask(&mut ticket.change);
-                Ok(Ticket { verdict: Some(verdict.clone()), ..ticket })
-            }
-        };
-        let ticket = tickets(&self.0).update(id, decide).await?;
-        self.0
-            .commit(vec![tickets(&self.0).write(id, &ticket)?.expires(store::now() + KEPT)])
-            .await?;
-        match crate::server::wake(&self.0, &ticket.task).await {
-            // Its task is about to be stored, and will find the verdict.
-            Err(error) if *error.code() == ErrorCode::ReferenceNotFound => Ok(()),
-            woken => woken,
-        }
     }
 }

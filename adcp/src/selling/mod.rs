@@ -1,5 +1,6 @@
 //! What a seller's handlers use: the resolved order, and the queue of changes that staff make. See the guide to selling.
 
+mod approval;
 mod breaches;
 mod manual;
 mod reports;
@@ -7,11 +8,13 @@ mod reports;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-pub use manual::{ManualQueue, ManualWork, Operator, Ticket};
+pub use approval::ForApproval;
+pub use manual::{ManualQueue, ManualWork};
 
 pub use crate::domain::buy::Billing;
 use crate::domain::buy::change::changed_fields;
 pub use crate::domain::order::{Line, Order};
+pub use crate::operator::{Operator, Ticket};
 use crate::platform::{Ctx, Platform};
 pub use crate::services::terms::monitor::BreachNotice;
 use crate::types::UpdateMediaBuyRequest;

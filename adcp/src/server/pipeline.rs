@@ -177,6 +177,9 @@ impl Engine {
             }
         };
         let mut step = lease::renewing(self.guarded(call.scope(), work), renew).await;
+        if step.is_err() {
+            step = Box::pin(tasks::or_waiting(call, step)).await;
+        }
         if step.is_err()
             && call.scope().journal.attempt().is_out_of_time
             && call.tool.deferrable

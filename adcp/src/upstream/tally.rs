@@ -53,7 +53,7 @@ impl Tally {
         Arc::new(Tally { refuses_writes: true, ..Tally::default() })
     }
 
-    pub(super) fn current() -> Option<Arc<Tally>> {
+    pub fn current() -> Option<Arc<Tally>> {
         CURRENT.try_with(Arc::clone).ok()
     }
 

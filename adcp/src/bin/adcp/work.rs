@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use adcp::Money;
-use adcp::selling::Operator;
+use adcp::operator::Operator;
 use adcp::store::Store;
 use adcp::terms::Makegood;
 use serde_json::json;
@@ -14,18 +14,25 @@ pub struct Args {
     /// The agent's store: sqlite:PATH or postgres://...
     #[arg(long, value_name = "URL", env = "ADCP_STORE", hide_env_values = true)]
     store: String,
+    /// The name to record as the author of an action. The default is your login name
+    #[arg(long = "as", value_name = "NAME", global = true, env = "ADCP_OPERATOR")]
+    author: Option<String>,
     #[command(subcommand)]
     action: Action,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Print each buy or sync of creatives that waits for approval as a line of JSON, oldest first
+    Approvals,
+    /// Let a buy or creatives go ahead
+    Approve { id: String },
     /// Print each waiting ticket as a line of JSON, oldest first
     List,
     /// Say that a ticket's change has been made in the upstream
     Confirm { ticket: String },
-    /// Refuse a ticket's change, with a reason that the buyer sees
-    Decline { ticket: String, reason: String },
+    /// Refuse a buy, creatives or a ticket's change, with a reason that the buyer sees
+    Decline { id: String, reason: String },
     /// Print each open breach of a buy's terms as a line of JSON, oldest first
     Breaches,
     /// Record a makegood for a breach, which the buyer sees
@@ -70,7 +77,26 @@ pub async fn run(args: Args) -> crate::Exit {
         std::fs::metadata(path).map_err(|error| format!("{path}: {error}"))?;
     }
     let operator = Operator::new(Store::open(&args.store).await?);
+    let author =
+        args.author.or_else(|| std::env::var("USER").ok()).filter(|own| !own.trim().is_empty());
+    let operator = author.map_or(operator.clone(), |name| operator.named(name));
     match args.action {
+        Action::Approvals => {
+            for approval in operator.approvals().await? {
+                let line = json!({
+                    "id": approval.id,
+                    "opened_at": approval.opened_at,
+                    "expires_at": approval.expires_at,
+                    "mode": approval.mode,
+                    "caller": approval.caller,
+                    "account_id": approval.account_id,
+                    "tenant": approval.tenant,
+                    "reason": approval.reason,
+                    "subject": approval.subject,
+                });
+                writeln!(std::io::stdout(), "{line}")?;
+            }
+        }
         Action::List => {
             for ticket in operator.waiting().await? {
                 let line = json!({
@@ -105,7 +131,8 @@ pub async fn run(args: Args) -> crate::Exit {
         Action::Grant { breach, remedy } => operator.grant(&breach, remedy.makegood()?).await?,
         Action::Dismiss { breach } => operator.dismiss(&breach).await?,
         Action::Confirm { ticket } => operator.confirm(&ticket).await?,
-        Action::Decline { ticket, reason } => operator.decline(&ticket, &reason).await?,
+        Action::Approve { id } => operator.approve(&id).await?,
+        Action::Decline { id, reason } => operator.decline(&id, &reason).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::Journal;
 use crate::platform::Step;
+use crate::platform::approval::Awaited;
 use crate::platform::faults::Faults;
-use crate::store::{Key, now};
+use crate::store::{Key, Write, now};
 use crate::upstream::Effect;
 use crate::{Error, Result};
 
@@ -56,10 +57,17 @@ pub(crate) struct Attempt {
     pub must_go_on: bool,
     /// Sets apart the follow-up work of a request that may give one buy assignments twice.
     pub round: u8,
+    /// The approval that a handler has asked for, and the write that puts it before staff.
+    pub awaits: Option<(Box<Awaited>, Write)>,
+    /// Whether an approval was granted with no staff, for an account that runs storyboards.
+    pub is_approved_at_once: bool,
+    /// Whether the SDK is putting back earlier creatives, which need no approval.
+    pub is_restoring: bool,
     pub faults: Option<Faults>,
     counters: HashMap<String, usize>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "an attempt has at most one")]
 pub(crate) enum Decision {
     /// The upstream shows that the call was made.
     Made(Step),

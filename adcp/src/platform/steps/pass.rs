@@ -13,10 +13,10 @@ tokio::task_local! {
 
 pub(crate) struct Pass {
     /// The name of the call in the journal.
-    pub(super) call: String,
+    pub call: String,
     pub(super) has_steps: bool,
     /// The kind of step that this pass undoes. A pass that goes forward has none.
-    pub(super) undoes: Option<String>,
+    pub undoes: Option<String>,
     pub(super) state: Mutex<State>,
     /// Each step that is being undone holds a share of it.
     pub(super) undoing: tokio::sync::RwLock<()>,
@@ -59,7 +59,7 @@ impl Pass {
         })
     }
 
-    pub(super) fn current() -> Option<Arc<Pass>> {
+    pub fn current() -> Option<Arc<Pass>> {
         CURRENT.try_with(Arc::clone).ok()
     }
 
@@ -77,7 +77,7 @@ impl Pass {
     }
 
     /// Stops the pass: no later step runs, even if the handler ignores this error.
-    pub(super) fn interrupt(&self, error: Error) -> Error {
+    pub fn interrupt(&self, error: Error) -> Error {
         self.state.lock().interruption.get_or_insert(error).clone()
     }
 

@@ -3,6 +3,7 @@
 mod undo;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::envelope::parsed;
 use super::{Engine, Session};
@@ -180,7 +181,11 @@ impl<'a> Journaled<'a> {
             };
             session.call_handler(engine, tool, request).await
         };
-        pass.over(tally.over(run)).await
+        let outcome = pass.over(tally.over(run)).await;
+        if self.journal().attempt().is_approved_at_once {
+            session.work.touched_overlay.store(true, Ordering::Relaxed);
+        }
+        outcome
     }
 
     /// Where the writes outside steps are counted. A job may make those, since it must bear repeating anyway.

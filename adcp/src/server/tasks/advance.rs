@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
+use super::approval;
 use super::progress::{Progress, already_ended};
 use super::record::{Ruling, Task, key};
 use crate::platform::{Deferred, Frame, Output, Step, TaskRef};
@@ -212,7 +213,13 @@ async fn run(mut calls: &[Call<'_>], task: &Task, ending: Option<Ending>) -> Res
             }
         }
         (None, None) if task.continues => {
-            let step = own.run(own.engine.read_request(own.tool, own.input)?).await?;
+            if let Some(awaited) = &task.awaits
+                && let Some(deferred) = approval::take_answer(own, awaited).await?
+            {
+                return Ok(Progress::Deferred(deferred));
+            }
+            let step = own.run(own.engine.read_request(own.tool, own.input)?).await;
+            let step = approval::or_waiting(own, step).await?;
             let Step::Done(output) = step else { return Ok(waiting(step, task)) };
             return ended(own, &*output, None);
         }
@@ -262,6 +269,7 @@ impl Task {
             message,
             percentage,
             continues: self.continues,
+            awaits: self.awaits.clone(),
             ..Deferred::new(self.job.clone())
         }
     }

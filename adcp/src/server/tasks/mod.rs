@@ -1,12 +1,14 @@
 //! Tasks: calls that go on after the buyer has been told `submitted`.
 
 mod advance;
+mod approval;
 mod handle;
 mod progress;
 mod record;
 mod worker;
 
 pub(crate) use advance::Ending;
+pub(super) use approval::or_waiting;
 pub use handle::Tasks;
 pub(crate) use handle::wake;
 pub(crate) use record::{KIND, Ruling, Task, stamp};

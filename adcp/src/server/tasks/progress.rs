@@ -7,7 +7,7 @@ use crate::platform::journal::Journal;
 use crate::platform::{Deferred, TaskRef};
 use crate::server::unsettled::Setback;
 use crate::server::{Call, Engine};
-use crate::store::{Commit, decode, now};
+use crate::store::{Commit, Write, decode, now};
 use crate::types::{ErrorCode, TaskStatus};
 use crate::upstream::Effect;
 use crate::{Error, Result};
@@ -50,6 +50,7 @@ impl Engine {
                 return holder.map(drop).ok_or_else(already_ended);
             }
             let shown = (task.status.clone(), task.message.clone(), task.percentage);
+            let awaited = task.awaits.as_ref().map(|own| own.key());
             task.holder = None;
             let due = match &progress {
                 Progress::Deferred(deferred) => {
@@ -78,6 +79,7 @@ impl Engine {
             let mut writes =
                 Vec::from_iter(changed.then(|| task.notification(reference.id())).flatten());
             if ends {
+                writes.extend(awaited.map(Write::delete));
                 task.retire();
             }
             writes.extend_from_slice(&of_journal);

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::PUSH;
 use crate::Result;
 use crate::mode::Mode;
+use crate::platform::approval::Awaited;
 use crate::platform::{AccountKey, Caller, Deferred, Frame, Job, Origin, TaskRef};
 use crate::server::Call;
 use crate::server::unsettled::Setback;
@@ -55,6 +56,9 @@ pub(crate) struct Task {
     /// Whether that request ran out of time, so that each run goes on with it from its journal.
     #[serde(default)]
     pub continues: bool,
+    /// The approval that it must have before it goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<Box<Awaited>>,
     /// Why its steps are neither finished nor undone, while that is so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setback: Option<Setback>,
@@ -118,6 +122,7 @@ impl Task {
                 .filter(|_| scope.follow_up.is_none())
                 .map(str::to_owned),
             continues: false,
+            awaits: None,
             setback: None,
             ruling: None,
             status: TaskStatus::Submitted,
@@ -167,7 +172,8 @@ impl Task {
         (self.status, self.message, self.percentage) =
             (deferred.status, deferred.message, deferred.percentage);
         self.frames.extend(deferred.frames);
-        (self.job, self.continues) = (deferred.job, deferred.continues);
+        (self.job, self.continues, self.awaits) =
+            (deferred.job, deferred.continues, deferred.awaits);
         (self.failing_since, self.setback) = (None, None);
         let chosen = deferred
             .after
@@ -185,7 +191,7 @@ impl Task {
     pub fn end(&mut self, status: TaskStatus, result: Value) {
         (self.status, self.result, self.updated) = (status, Some(result), now());
         (self.job, self.message, self.percentage) = (None, None, None);
-        (self.continues, self.setback, self.ruling) = (false, None, None);
+        (self.continues, self.awaits, self.setback, self.ruling) = (false, None, None, None);
     }
 
     pub fn write(&self, reference: &TaskRef, due: Option<i64>) -> Result<Write> {

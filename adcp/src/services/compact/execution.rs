@@ -224,6 +224,7 @@ impl Taken {
         let step = execute.await;
         let unbooked = match &step {
             Ok(step) => matches!(step, Step::NeedsInput(_)),
+            Err(_) if journal.attempt().awaits.is_some() => false,
             Err(error) if call.is_unfinished(Some(error)) => false,
             // Without a journal of its calls, an earlier attempt may have booked what this one could not reach.
             Err(error) => journal.keeps_calls() || first_attempt || !error.is_transient(),

@@ -144,6 +144,7 @@ async fn restore(call: Call<'_>, uploaded: &Uploaded) -> Result<()> {
         };
         writes.extend(record.map(|own| library.table().write(id, &own)).transpose()?);
     }
+    call.scope().journal.attempt().is_restoring = true;
     for (batch, some) in earlier.chunks(LARGEST_SYNC).enumerate() {
         let request = uploaded.sync(&format!(".undo.{batch}")).creatives(some.to_vec());
         let synced = call.adapter::<SyncCreatives>(request).await?.done()?;

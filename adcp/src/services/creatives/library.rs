@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::lifecycle;
 use crate::domain::creatives::{Content, CreativeRecord};
 use crate::server::Call;
-use crate::store::Table;
+use crate::store::{Store, Table};
 use crate::types::tools::ListCreatives;
 use crate::types::{
     CreativeFilters, CreativeId, CreativeStatus, DateTime, ErrorCode, ListCreativesRequest,
@@ -33,7 +33,12 @@ impl<'a> Library<'a> {
     }
 
     pub fn table(self) -> Table<'a, CreativeRecord> {
-        self.0.of_holder("creative")
+        Library::table_in(&self.0.engine.store, self.0.scope().holder_scope(&[]))
+    }
+
+    /// The records of the holder that has this store scope.
+    pub fn table_in(store: &'a Store, scope: String) -> Table<'a, CreativeRecord> {
+        Table::new(store, "creative", scope)
     }
 
     /// The stored record, whose status may be out of date.

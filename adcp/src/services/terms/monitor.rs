@@ -22,7 +22,7 @@ const NOTICE: &str = "BreachNotice";
 
 /// A breach that the monitor has raised.
 ///
-/// It waits in [`Operator::breaches`](crate::selling::Operator::breaches) until it is made good or dismissed. To be
+/// It waits in [`Operator::breaches`](crate::operator::Operator::breaches) until it is made good or dismissed. To be
 /// told in code too, implement `Timer<BreachNotice>` and list it in `timers(BreachNotice)`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -121,7 +121,8 @@ fn tell(
         breach: breach.clone(),
         ledger,
     };
-    let mut writes = vec![notices(&scope.store).write(&notice.id, &notice)?];
+    let mut writes =
+        vec![notices(&scope.store).write(&notice.id, &notice)?.due(now.as_millisecond())];
     if call.engine.registry.jobs.contains(&NOTICE) {
         let job = Job { name: NOTICE.into(), state: serde_json::to_value(&notice)? };
         writes.push(StoredTimer::set(scope, &notice.id, now.min(Timestamp::now()), job)?);
@@ -130,17 +131,27 @@ fn tell(
 }
 
 /// Records a makegood on a buy of the ledger with this store scope, and takes its breach off the operator's list.
+/// It fails if a condition of the `further` writes does.
 pub(crate) async fn grant(
     store: &Store,
     (scope, buy, breach): (&str, &str, &str),
     makegood: Makegood,
+    further: &[Write],
 ) -> Result<()> {
+    let mut last = None;
     let grant = |buy: Option<BuyRecord>| {
         let mut buy =
             buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        // The buy is as it was, so what conflicted was one of those.
+        if !further.is_empty() && last.replace(buy.clone()).is_some_and(|last| last == buy) {
+            return Err(Error::new(
+                ErrorCode::Conflict,
+                "the breach changed meanwhile; look again",
+            ));
+        }
         buy.grant(breach, makegood, &DateTime::now())?;
         let done = Write::delete(notices(store).key(&notice_id(scope, buy.id(), breach)));
-        Ok((buy, vec![done]))
+        Ok((buy, [further, &[done]].concat()))
     };
     ledger::replace(store, (scope, buy), grant).await.map(drop)
 }
