@@ -29,6 +29,13 @@ impl<'p> Path<'p> {
         self.get(root).filter(|value| !value.is_null())
     }
 
+    /// The value at the path, where `length` after a list is its length.
+    pub fn value_or_length(self, root: &Value) -> Option<Value> {
+        let length =
+            || Some(Path(self.0.strip_suffix(".length")?).get(root)?.as_array()?.len().into());
+        self.get(root).cloned().or_else(length)
+    }
+
     pub fn text(self, root: &Value) -> Option<&str> {
         self.get(root)?.as_str()
     }

@@ -1,6 +1,7 @@
 //! The overlay of accounts: their fixtures, their forced statuses, and what only test accounts are granted.
 
-mod scenarios;
+mod seeding;
+mod status;
 
 use std::sync::atomic::Ordering;
 
@@ -10,13 +11,15 @@ use crate::domain::accounts::policy::Policy;
 use crate::platform::Scope;
 use crate::server::{Call, GrantedPaymentTerms, Registry, Work};
 use crate::store::Table;
-use crate::types::tools::SyncAccounts;
+use crate::types::tools::{ListAccounts, SyncAccounts};
 use crate::types::{AccountStatus, NotificationConfigEventType as Event, SyncAccountsSuccess};
 
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
-    controller.scenario("seed_account", |params, call| Box::pin(scenarios::seed(params, call)));
+    controller.scenario("seed_account", |params, call| Box::pin(seeding::seed(params, call)));
     controller
-        .scenario("force_account_status", |params, call| Box::pin(scenarios::force(params, call)));
+        .scenario("force_account_status", |params, call| Box::pin(status::force(params, call)));
+    registry
+        .wrap_response::<ListAccounts>(|listed, call| Box::pin(seeding::mark_seeded(listed, call)));
 
     let Some(mut policy) = registry.setting::<Policy>().cloned() else { return };
     // A test account is never invoiced, so it has any terms unless the adopter has named some.

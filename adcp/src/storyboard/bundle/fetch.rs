@@ -16,6 +16,9 @@ const NPM_ARCHIVE: &str = "@adcp/sdk/-/sdk-14.0.0-beta.7.tgz";
 const NPM_SHA512: &str =
     "wE+ucLhBfkgnAU3yqWO3FOdKo/4rrqMgsP4XUr9prhlVRjB5KMiqXgd+mboRsPLmW7Kk6ZRaOwcrfbffaus7qg==";
 const NPM_VERSIONS: [&str; 3] = ["3.0.25", "3.1.18", "3.2.0-beta.5"];
+/// The release archives whose SHA-256 is pinned, so that the server which has them is not trusted for it.
+const PINNED_RELEASES: [(&str, &str); 1] =
+    [("3.2.7", "01c913f1d4771f153c5a0de39450797efbef4145b6c535dd177f10b8df43f47d")];
 const MAX_ARCHIVE_BYTES: usize = 96 << 20;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 
@@ -106,14 +109,17 @@ impl Archives {
     }
 
     async fn fetch_release(&self, version: &str) -> Result<(), String> {
-        let listed = download(&self.releases, &format!("{version}.tgz.sha256")).await?;
+        let (listed, which) = match PINNED_RELEASES.iter().find(|(pinned, _)| *pinned == version) {
+            Some((_, checksum)) => (Bytes::from_static(checksum.as_bytes()), "pinned checksum"),
+            None => (download(&self.releases, &format!("{version}.tgz.sha256")).await?, "checksum"),
+        };
         let archive = download(&self.releases, &format!("{version}.tgz")).await?;
         let actual = hex::encode(digest(&SHA256, &archive));
         if !listed
             .get(..actual.len())
             .is_some_and(|listed| listed.eq_ignore_ascii_case(actual.as_bytes()))
         {
-            return Err("the release archive does not match its checksum".to_owned());
+            return Err(format!("the release archive does not match its {which}"));
         }
         let folders = ["compliance", "schemas"].map(|name| (name.to_owned(), name));
         self.install(version, archive, folders.into()).await

@@ -100,10 +100,16 @@ impl Bundle {
         let mut ordered = Vec::new();
         for story in &chosen {
             let required = story.file.requires_scenarios.iter();
+            let mut story = story.clone();
             for id in required.filter(|id| !ids.contains(id.as_str())) {
-                ordered.push(self.get(id)?);
+                // An official bundle is not the user's to mend, so the rest of it still runs.
+                if !self.index.is_null() && self.find(id)?.is_none() {
+                    story.missing_scenarios.push(id.clone());
+                } else {
+                    ordered.push(self.get(id)?);
+                }
             }
-            ordered.push(story.clone());
+            ordered.push(story);
         }
         let mut seen = HashSet::new();
         ordered.retain(|story| seen.insert(story.id().to_owned()));

@@ -18,12 +18,6 @@ const TASK_STATUSES: [&str; 9] = [
     "unknown",
 ];
 
-/// The value at a path, where `length` after a list is its length.
-fn at(path: Path<'_>, data: &Value) -> Option<Value> {
-    let length = || Some(Path(path.0.strip_suffix(".length")?).get(data)?.as_array()?.len().into());
-    path.get(data).cloned().or_else(length)
-}
-
 /// Judges the one value at the check's path.
 fn one(
     on: &Evidence<'_>,
@@ -37,12 +31,37 @@ fn one(
             on.path().0,
         );
     }
-    let found = at(on.path(), &on.seen.data);
+    let found = on.path().value_or_length(&on.seen.data);
     Outcome::of(holds(found.as_ref()), expected, found)
 }
 
 pub(super) fn present(on: &Evidence<'_>) -> Outcome {
     one(on, "a value", |found| found.is_some_and(|found| !found.is_null()))
+}
+
+/// The list and the field of a path such as `products[*].name`.
+pub(super) fn split_at_items(path: &str) -> Option<(Path<'_>, Path<'_>)> {
+    let (list, field) = path.split_once("[*].")?;
+    let (list, field) = (Path(list), Path(field));
+    (!field.0.is_empty() && !list.has_wildcard() && !field.has_wildcard()).then_some((list, field))
+}
+
+pub(super) fn all_present(on: &Evidence<'_>) -> Outcome {
+    let path = on.path().0;
+    let Some((list, field)) = split_at_items(path) else {
+        return Outcome::of(false, "a path with one `[*]`", path);
+    };
+    let listed = match list.present(&on.seen.data) {
+        Some(Value::Array(listed)) if !listed.is_empty() => listed,
+        None | Some(Value::Array(_)) => return Outcome::moot("there are no items to inspect"),
+        Some(other) => return Outcome::of(false, "array", other.clone()),
+    };
+    let lacking = listed.iter().enumerate().filter(|(_, item)| field.present(item).is_none());
+    let pointers: Vec<_> = lacking
+        .take(100)
+        .map(|(at, _)| format!("{}/{at}{}", list.pointer(), field.pointer()))
+        .collect();
+    Outcome::of(pointers.is_empty(), path, pointers)
 }
 
 pub(super) fn absent(on: &Evidence<'_>) -> Outcome {
@@ -165,7 +184,8 @@ fn across(
         return Outcome::moot("the step has no `parallel_dispatch`");
     }
     let answers = std::iter::once(on.seen).chain(&on.seen.others).filter(|seen| seen.ok);
-    let found: Vec<_> = answers.map(|seen| at(on.path(), &seen.data).unwrap_or_default()).collect();
+    let found: Vec<_> =
+        answers.map(|seen| on.path().value_or_length(&seen.data).unwrap_or_default()).collect();
     let distinct = found
         .iter()
         .enumerate()

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 pub(crate) use self::wire::is_same_resource;
 use super::format::line_of;
-use super::format::model::{Check, Severity};
-use super::report::{CheckResult, Outcome, SkipReason};
+use super::format::model::{Check, Severity, version_numbers};
+use super::report::{CheckResult, Outcome, RUNNER_VERSION, SkipReason};
 use super::run::agent::Seen;
 use super::run::{Flow, Turn};
 use super::value::Path;
@@ -40,6 +40,7 @@ enum Judge {
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
     Path,
+    EachItem,
     Value,
     Comparand,
     Pattern,
@@ -56,6 +57,7 @@ static KINDS: &[Kind] = {
     &[
         Kind("response_schema", Each(wire::schema), &[]),
         Kind("field_present", Each(fields::present), &[Path]),
+        Kind("all_fields_present", Each(fields::all_present), &[EachItem]),
         Kind("field_absent", Each(fields::absent), &[Path]),
         Kind("field_pattern", Each(fields::pattern), &[Path, Pattern]),
         Kind("field_value", Each(fields::value), &[Path, Value]),
@@ -120,6 +122,10 @@ impl Kind {
         self.2.iter().find_map(|need| {
             let (given, lack) = match need {
                 Need::Path => (check.path.is_some(), "a `path`"),
+                Need::EachItem => (
+                    check.path.as_deref().and_then(fields::split_at_items).is_some(),
+                    "a `path` with one `[*]` and a field after it",
+                ),
                 Need::Value => {
                     (has_value || !check.allowed_values.is_empty(), "a `value` or `allowed_values`")
                 }
@@ -175,6 +181,14 @@ impl Evidence<'_> {
     }
 }
 
+/// Whether a check was advice only until a version of the runner that has come.
+fn has_expired(check: &Check) -> bool {
+    let expiry = check.expires_after_version.as_deref().and_then(version_numbers);
+    check.severity == Severity::Advisory
+        && expiry.is_some()
+        && version_numbers(RUNNER_VERSION) >= expiry
+}
+
 impl Turn<'_> {
     /// Adds the result of a check, which is written on `line`.
     pub fn note(
@@ -191,6 +205,7 @@ impl Turn<'_> {
             id: None,
             description,
             advisory: false,
+            promoted: false,
             pointer: None,
             schema: None,
             outcome,
@@ -229,7 +244,9 @@ impl Turn<'_> {
             let result = self.note(&check.check, &check.description, line_of(written), outcome);
             result.schema = schema;
             result.id.clone_from(&check.id);
-            result.advisory = check.severity == Severity::Advisory;
+            result.promoted =
+                has_expired(check) && !matches!(result.outcome, Outcome::NotApplicable(_));
+            result.advisory = check.severity == Severity::Advisory && !result.promoted;
             result.pointer = check.path.as_ref().map(|path| Path(path).pointer());
         }
         if let Some(id) = wire::a2a_task(seen)["contextId"].as_str() {
@@ -237,13 +254,12 @@ impl Turn<'_> {
         }
     }
 
-    /// Outside an official bundle, a step with a check that cannot be run has not passed.
+    /// A step with a required check that cannot be run has not passed.
     pub fn is_supported(&self) -> Flow<()> {
-        let mut names = self.step.checks().map(|(name, _)| name);
-        match names
-            .find(|name| Kind::named(name).is_none())
-            .filter(|_| !self.is_official() && !self.has_failed())
-        {
+        let checks = self.step.spec.validations.iter().map(|check| &check.value);
+        let mut names =
+            checks.filter(|check| check.severity == Severity::Required).map(|check| &check.check);
+        match names.find(|name| Kind::named(name).is_none()).filter(|_| !self.has_failed()) {
             Some(name) => Err(SkipReason::NotApplicable
                 .because(format!("this runner does not know the check `{name}`"))
                 .into()),

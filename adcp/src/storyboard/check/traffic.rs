@@ -84,7 +84,7 @@ impl Turn<'_> {
             params["identifier_value_digests"] = digests.into();
         }
         let query =
-            json!({ "account": self.runner.account(), "scenario": SCENARIO, "params": params });
+            json!({ "account": self.fixture_account(), "scenario": SCENARIO, "params": params });
         let seen = match self.agent.ask(CONTROLLER, query).await {
             Ok(seen) if seen.ok => seen,
             Ok(seen) if seen.code() == Some("JCS_NON_FINITE_NUMBER") => {

@@ -11,6 +11,8 @@ use crate::storyboard::bundle::Release;
 use crate::storyboard::probe::Probe;
 use crate::storyboard::run::agent::CONTROLLER;
 
+const VECTORS: &str = "test-vectors/request-signing";
+
 /// Puts a phase first that seeds each fixture, those that others refer to before them.
 pub(super) fn seeding(file: &mut File) -> Result<(), Mistake> {
     let (all, resolutions) = (&file.fixtures, file.fixture_resolution.as_ref());
@@ -97,17 +99,25 @@ pub(super) fn signing_vectors(file: &mut File, release: &Release) -> Result<()> 
     if !release.data(kit).is_ok_and(|kit| kit.get("runner_signing_keys").is_some()) {
         return Ok(());
     }
+    // An early bundle has a few vectors of the 3.2 profile, and a released one has a counterpart of nearly each.
+    let count = |folder: &str| release.names_in(&format!("{VECTORS}/{folder}")).len();
+    let is_mirrored = 2 * count("profile-3.2/negative") > count("negative");
     for phase in file.phases.iter_mut().filter(|phase| phase.steps.is_empty()) {
         let group = phase.id.value.split('_').next().unwrap_or_default();
         let mut letters = group.chars();
         let label: String =
             letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-        let folder = format!("test-vectors/request-signing/{group}");
-        for name in release.names_in(&folder) {
+        let folders = [("", group.to_owned()), ("profile-3.2-", format!("profile-3.2/{group}"))];
+        let folders = folders.iter().take(if is_mirrored { 2 } else { 1 });
+        for (prefix, folder, name) in folders.flat_map(|(prefix, folder)| {
+            let folder = format!("{VECTORS}/{folder}");
+            release.names_in(&folder).into_iter().map(move |name| (prefix, folder.clone(), name))
+        }) {
             let Some(stem) = name.strip_suffix(".json") else { continue };
             let vector = release.data(&format!("{folder}/{name}"))?;
             let step = StepSpec {
-                id: format!("{group}-{stem}"),
+                id: format!("{prefix}{group}-{stem}"),
+                needs_digests: is_mirrored.then_some(!prefix.is_empty()),
                 title: format!("{label}: {}", vector["name"].as_str().unwrap_or(stem)),
                 task: Probe::SIGNING.to_owned(),
                 vector: Some(vector),

@@ -6,7 +6,9 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::line_of;
-use super::model::{Check, File, Object, Phase, Predicate, RetryTrigger, StepSpec};
+use super::model::{
+    Check, File, Object, Phase, Predicate, RetryTrigger, StepSpec, version_numbers,
+};
 use crate::storyboard::check::{Kind, invariants};
 use crate::storyboard::run::condition::Condition;
 use crate::storyboard::value::Path;
@@ -17,13 +19,14 @@ pub(super) type Mistake = (usize, String);
 // The members whose silent loss would change a verdict. Others are free for description.
 const FILE_KEYS: &str = "required_tools required_any_of_tools requires requires_scenarios \
     requires_capability requires_all_capabilities prerequisites fixtures fixture_resolution \
-    context invariants";
+    context invariants creative_build_probe";
 const PHASE_KEYS: &str = "steps optional skip_if requires_capability depends_on branch_set";
 const STEP_KEYS: &str = "validations sample_request expect_error stateful context_outputs \
     context_inputs requires_tool requires_contract omit_idempotency_key contributes_to \
-    contributes_if triggered_by timeout_seconds parallel_dispatch provides_state_for";
+    contributes_if triggered_by timeout_seconds parallel_dispatch provides_state_for \
+    enrich_request omit_account";
 const CHECK_KEYS: &str = "check value allowed_values pattern context_key severity min_count \
-    endpoint_pattern payload_must_contain identifier_paths";
+    endpoint_pattern payload_must_contain identifier_paths expires_after_version";
 
 pub(super) struct Lint<'a> {
     pub text: &'a str,
@@ -55,6 +58,12 @@ impl Lint<'_> {
             phases.insert(phase.id.value.as_str());
             for step in &phase.steps {
                 self.step(step, phase, &steps)?;
+                // A buyer's step may judge only what the buyer concludes.
+                let has_task =
+                    !step.value.task.is_empty() || file.fixtures.fixture_publisher.is_some();
+                require(has_task, line_of(step), || {
+                    format!("step `{}` has no `task`", step.value.id)
+                })?;
                 steps.insert(step.value.id.as_str());
             }
         }
@@ -117,7 +126,12 @@ impl Lint<'_> {
         let id = step.id.as_str();
         self.keys(&step.other, STEP_KEYS, line)?;
         require(!id.is_empty(), line, || "this step has no `id`".into())?;
-        require(!step.task.is_empty(), line, || format!("step `{id}` has no `task`"))?;
+        let is_well_formed =
+            step.expect_error && step.negative_path.as_deref() == Some("payload_well_formed");
+        require(!step.enrich_request || is_well_formed, line, || {
+            "`enrich_request` needs `expect_error: true` and `negative_path: payload_well_formed`"
+                .into()
+        })?;
         require(!earlier.contains(id), line, || format!("a second step is named `{id}`"))?;
         require(!step.contributes || phase.branch_set.is_some(), line, || {
             "`contributes: true` needs a phase with a `branch_set`".into()
@@ -163,6 +177,10 @@ impl Lint<'_> {
         let name = &check.check;
         self.keys(&check.other, CHECK_KEYS, line)?;
         require(!name.is_empty(), line, || "this validation has no `check`".into())?;
+        let expiry = check.expires_after_version.as_deref();
+        require(expiry.is_none_or(|version| version_numbers(version).is_some()), line, || {
+            "`expires_after_version` must be a version such as 1.2.0".into()
+        })?;
         match (Kind::named(name), nearest(name, Kind::names())) {
             (Some(kind), _) => match kind.lacks(check) {
                 Some(lack) => Err((line, format!("`{name}` needs {lack}"))),

@@ -42,6 +42,8 @@ pub struct Storyboard {
     source: Arc<Source>,
     pub(crate) release: Arc<Release>,
     pub(crate) reading: Reading,
+    /// The scenarios that it requires and its bundle lacks.
+    pub(crate) missing_scenarios: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -95,7 +97,13 @@ impl Storyboard {
         expand::seeding(&mut file).map_err(placed)?;
         let index = Index::new(&file, &text);
         let source = Arc::new(Source { name: name.to_owned(), text, index, kit: OnceLock::new() });
-        Ok(Storyboard { file: Arc::new(file), source, release: release.clone(), reading })
+        Ok(Storyboard {
+            file: Arc::new(file),
+            source,
+            release: release.clone(),
+            reading,
+            missing_scenarios: Vec::new(),
+        })
     }
 
     /// The same storyboard under another reading.
@@ -155,8 +163,10 @@ impl Storyboard {
         let mut unknown = Vec::new();
         for step in self.steps() {
             let task = step.task();
-            let known =
-                task.starts_with('$') || step.spec.unlisted || crate::types::tool(task).is_some();
+            let known = task.is_empty()
+                || task.starts_with('$')
+                || step.spec.unlisted
+                || crate::types::tool(task).is_some();
             if !known && Probe::named(task).is_none() {
                 unknown.push((step.line, task));
             }

@@ -43,6 +43,7 @@ pub(crate) struct File {
     #[serde(default, deserialize_with = "or_empty")]
     pub fixtures: Fixtures,
     pub fixture_resolution: Option<FixtureResolution>,
+    pub creative_build_probe: Option<BuildProbe>,
     #[serde(default, deserialize_with = "or_empty")]
     pub context: Object,
     pub invariants: Option<Spanned<Value>>,
@@ -86,6 +87,15 @@ pub(crate) struct Fixtures {
     pub creatives: Vec<Spanned<Object>>,
     pub plans: Vec<Spanned<Object>>,
     pub media_buys: Vec<Spanned<Object>>,
+    /// The seller that a storyboard for buyers has the runner play.
+    pub fixture_publisher: Option<Value>,
+}
+
+/// Asks for a format that the agent builds, and an input that is valid for it.
+#[derive(Debug, Deserialize)]
+pub(crate) struct BuildProbe {
+    pub context_prefix: String,
+    pub message: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -112,6 +122,8 @@ pub(crate) struct Resolution {
 pub(crate) enum Strategy {
     Seed,
     Discover,
+    /// No way to construct a product or a price is specified, so this never finds one.
+    Construct,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -168,6 +180,10 @@ pub(crate) struct StepSpec {
     pub expected: Option<String>,
     pub stateful: bool,
     pub expect_error: bool,
+    pub negative_path: Option<String>,
+    /// Complete the request although it is to be refused.
+    pub enrich_request: bool,
+    pub omit_account: bool,
     pub omit_idempotency_key: bool,
     /// Call the tool even though the agent does not list it.
     pub unlisted: bool,
@@ -206,6 +222,7 @@ pub(crate) struct StepSpec {
     pub source_path: Option<String>,
     pub macro_template: Option<String>,
     pub catalog_bindings: Vec<CatalogBinding>,
+    #[serde(alias = "require_all_bindings_observed")]
     pub require_every_binding_observed: Option<bool>,
 
     /// Set on a step that was made from a fixture.
@@ -214,6 +231,9 @@ pub(crate) struct StepSpec {
     /// Set on a step that was made from a request-signing vector.
     #[serde(skip)]
     pub vector: Option<Value>,
+    /// Where a bundle has the vectors in both profiles, whether this one is for a verifier that requires digests.
+    #[serde(skip)]
+    pub needs_digests: Option<bool>,
     #[serde(flatten)]
     pub other: Object,
 }
@@ -277,6 +297,7 @@ pub(crate) struct Check {
     #[serde(deserialize_with = "or_empty")]
     pub description: String,
     pub severity: Severity,
+    pub expires_after_version: Option<String>,
     pub path: Option<String>,
     #[serde(deserialize_with = "given")]
     pub value: Option<Value>,
@@ -353,4 +374,10 @@ impl StepSpec {
             .iter()
             .filter_map(Value::as_str)
     }
+}
+
+/// The numbers of a semantic version.
+pub(crate) fn version_numbers(version: &str) -> Option<[u64; 3]> {
+    let numbers = version.split(['-', '+']).next()?.split('.').map(|number| number.parse().ok());
+    numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
 }

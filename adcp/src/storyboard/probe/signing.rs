@@ -85,6 +85,13 @@ impl Turn<'_> {
             .filter(|_| arguments.get("jsonrpc").is_none());
         let vector =
             Vector { all, fault: code.trim_start_matches("request_signature_"), tool, arguments };
+        let requires_digests =
+            self.agent.capabilities["request_signing"]["covers_content_digest"] == "required";
+        if self.step.spec.needs_digests.is_some_and(|needs| needs != requires_digests) {
+            return Err(PeerBranchTaken
+                .because("the agent is graded on the vectors of the other signing profile")
+                .into());
+        }
         if self.agent.protocol != Protocol::Mcp {
             return Err(TransportUngradable.because("the vectors are sent over MCP").into());
         }

@@ -26,6 +26,7 @@ impl Report {
                 r#"  <testsuite name="{id}" {}>"#,
                 totals(story.counts(), 0, story.duration_ms)
             )?;
+            writeln!(f, "    {}", overlay_count(story.counts().passed_with_overlay))?;
             for step in story.steps.iter().filter(|step| step.verdict != Verdict::Seeded) {
                 let (name, time) = (Escaped(&step.id), seconds(step.duration_ms));
                 write!(f, r#"    <testcase classname="{id}" name="{name}" time="{time}">"#)?;
@@ -35,6 +36,11 @@ impl Report {
                         r#"<skipped message="{}: {}"/>"#,
                         skip.reason,
                         Escaped(&skip.detail)
+                    )?;
+                } else if step.passed_with_overlay() {
+                    write!(
+                        f,
+                        r#"<properties><property name="overlay" value="true"/></properties>"#
                     )?;
                 } else if step.verdict == Verdict::Failed {
                     let account = format!("{step}\n{}", self.rerun_command(story, step));
@@ -60,6 +66,10 @@ impl Report {
         }
         writeln!(f, "</testsuites>")
     }
+}
+
+fn overlay_count(count: usize) -> String {
+    format!(r#"<properties><property name="passed_with_overlay" value="{count}"/></properties>"#)
 }
 
 fn seconds(milliseconds: u64) -> impl Display {

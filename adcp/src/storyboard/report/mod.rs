@@ -12,6 +12,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// The version that this runner declares, and that `expires_after_version` is compared with.
+pub(crate) const RUNNER_VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// The results of a run. `Display` gives the terminal view.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[non_exhaustive]
@@ -188,6 +191,9 @@ pub struct CheckResult {
     pub description: String,
     /// Whether a failure is only advice, which does not fail the step.
     pub advisory: bool,
+    /// Whether it was written as advice, and its `expires_after_version` has made it required.
+    #[serde(default)]
+    pub promoted: bool,
     /// The member that it looks at, as a JSON pointer.
     pub pointer: Option<String>,
     /// The id of the schema that it holds the answer to, such as `/schemas/3.1.18/core/error.json`.
@@ -233,6 +239,8 @@ pub struct Place {
 pub struct Counts {
     /// Steps that passed.
     pub passed: usize,
+    /// Those of the passed steps whose answer the agent's overlay had a part in.
+    pub passed_with_overlay: usize,
     /// Steps that failed.
     pub failed: usize,
     /// Steps that were skipped.
@@ -266,6 +274,7 @@ impl Counts {
                 Verdict::Skipped(_) => &mut counts.skipped,
                 Verdict::Seeded => &mut counts.seeded,
             } += 1;
+            counts.passed_with_overlay += usize::from(step.passed_with_overlay());
             counts.unproven += usize::from(step.is_unproven());
         }
         counts
@@ -382,6 +391,10 @@ impl StepResult {
         self.skip().is_some_and(|skip| reasons.contains(&skip.reason))
     }
 
+    fn passed_with_overlay(&self) -> bool {
+        self.overlay && self.verdict == Verdict::Passed
+    }
+
     fn is_unproven(&self) -> bool {
         use SkipReason::{PeerBranchTaken, PeerSubstituted, PhaseSkipped};
         self.skip().is_some()
@@ -441,7 +454,11 @@ impl fmt::Display for Status {
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { passed, failed, skipped, seeded, .. } = self;
-        write!(f, "{passed} passed, {failed} failed, {skipped} skipped, {seeded} seeded")
+        write!(f, "{passed} passed, {failed} failed, {skipped} skipped, {seeded} seeded")?;
+        match self.passed_with_overlay {
+            0 => Ok(()),
+            helped => write!(f, " ({helped} passed with the overlay)"),
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::digests::schema_url;
 use super::{
-    CheckResult, Counts, Outcome, Report, SkipReason, Status, StepResult, StoryboardResult, Verdict,
+    CheckResult, Counts, Outcome, RUNNER_VERSION, Report, SkipReason, Status, StepResult,
+    StoryboardResult, Verdict,
 };
 
 /// The tracks that the official report has, in its order, with their labels.
@@ -27,8 +28,6 @@ const TRACKS: [(&str, &str); 13] = [
     ("brand", "Brand Rights"),
     ("security_transport", "Transport Security"),
 ];
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 impl SkipReason {
     /// The broader reason that the runner contract has for this one.
@@ -77,6 +76,7 @@ impl CheckResult {
             "id": self.id, "check": self.check, "description": self.label(), "json_pointer": self.pointer,
             "passed": self.outcome == Outcome::Passed,
             "severity": if self.advisory { "advisory" } else { "required" },
+            "severity_promoted_from_advisory": self.promoted.then_some(true),
             "line": self.place.as_ref().map(|place| place.line),
             "schema_id": self.schema, "schema_url": self.schema.as_deref().map(schema_url),
         });
@@ -169,10 +169,11 @@ impl Report {
                 "tracks_skipped": with("skip").count(), "tracks_partial": with("partial").count(), "tracks_silent": 0,
                 "total_steps": self.steps().count(), "steps_passed": counts.passed, "steps_failed": counts.failed,
                 "steps_skipped": counts.skipped, "steps_seeded": counts.seeded,
+                "steps_passed_with_overlay": counts.passed_with_overlay,
                 "steps_not_selected": 0, "not_selected": [], "not_selected_by_reason": {},
                 "skipped_by_reason": self.skipped_by_reason(),
                 "validations_advisory_failed": advisory, "validations_not_applicable": moot,
-                "runner_capability_version": VERSION, "schemas_used": self.schemas_used(),
+                "runner_capability_version": RUNNER_VERSION, "schemas_used": self.schemas_used(),
             },
             "tested_tracks": listed.iter().filter(|track| track["status"] != "skip").map(brief).collect::<Value>(),
             "skipped_tracks": with("skip").map(brief).collect::<Value>(),
@@ -206,6 +207,7 @@ impl Report {
             ("storyboard_title", json!(story.title)),
             ("overall_passed", json!(counts.status() == Status::Passed)),
             ("passed_count", json!(counts.passed)),
+            ("passed_with_overlay_count", json!(counts.passed_with_overlay)),
             ("failed_count", json!(counts.failed)),
             ("skipped_count", json!(counts.skipped)),
             ("seeded_count", json!(counts.seeded)),
@@ -232,9 +234,10 @@ impl Report {
             })
         });
         json!({
-            "schema_version": 2, "agent_url": self.agent_url, "sdk_version": VERSION, "adcp_version": self.adcp_version,
+            "schema_version": 2, "agent_url": self.agent_url, "sdk_version": RUNNER_VERSION, "adcp_version": self.adcp_version,
             "overall_status": self.overall_status(), "completeness": self.completeness(),
             "passed": counts.passed, "failed": counts.failed, "skipped": counts.skipped, "seeded": counts.seeded,
+            "passed_with_overlay": counts.passed_with_overlay,
             "validations_advisory_failed": advisory, "validations_not_applicable": moot,
             "not_selected_count": 0, "not_selected_by_reason": {}, "skipped_by_reason": self.skipped_by_reason(),
             "skip_causes": self.skip_causes(), "total_duration_ms": self.duration_ms, "tested_at": self.tested_at,

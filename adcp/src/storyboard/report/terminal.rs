@@ -64,12 +64,14 @@ impl Report {
         let reasons: Vec<_> =
             reasons.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
         let (advisory, moot) = self.unjudged_checks();
-        let overlay = steps().filter(|step| step.overlay).count();
+        let Counts { passed, passed_with_overlay: helped, .. } = self.counts();
         [
             (!reasons.is_empty()).then(|| format!("Skipped: {}", reasons.join(", "))),
             (advisory + moot > 0)
                 .then(|| format!("Checks: {advisory} advisory failed, {moot} not applicable")),
-            (overlay > 0).then(|| format!("Overlay: test state had a part in {overlay} answers")),
+            (passed > 0).then(|| {
+                format!("Overlay: {helped} passed with its help, {} without", passed - helped)
+            }),
             self.stopped.as_ref().map(|why| format!("Stopped: {}", Plain(why))),
         ]
         .into_iter()

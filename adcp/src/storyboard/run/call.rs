@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use super::agent::{CONTROLLER, Seen};
-use super::{Flow, Stop, Turn};
+use super::{Flow, Stop, Turn, build_probe};
 use crate::client::Client;
 use crate::storyboard::format::model::ParallelDispatch;
 use crate::storyboard::report::SkipReason::*;
@@ -32,11 +32,14 @@ impl Turn<'_> {
         if !spec.unlisted {
             self.needs_tool(tool)?;
         }
-        if let Some(contract) = spec.requires_contract.as_ref().filter(|_| !self.is_official()) {
+        let is_enforced =
+            |contract: &&String| !self.is_official() || *contract == build_probe::CONTRACT;
+        if let Some(contract) = spec.requires_contract.as_ref().filter(is_enforced) {
             self.needs_contract(contract, UnsatisfiedContract)?;
         }
+        let by_convention = self.is_official() && !spec.expect_error;
         let completes = replaced.is_none()
-            && (spec.sample_request.is_none() || self.is_official() && !spec.expect_error);
+            && (spec.sample_request.is_none() || spec.enrich_request || by_convention);
         let written =
             replaced.unwrap_or_else(|| spec.sample_request.clone().unwrap_or_default().into());
         let request = match self.request(tool, written, completes) {
@@ -81,7 +84,11 @@ impl Turn<'_> {
             return Err("a request must be an object".into());
         }
         if completes {
+            let had_account = request.get("account").is_some();
             self.complete(tool, &mut request);
+            if spec.omit_account && !had_account {
+                request.as_object_mut().map(|members| members.shift_remove("account"));
+            }
         }
         for input in &spec.context_inputs {
             if let Some(value) = self.context.get(&input.key).cloned() {

@@ -41,8 +41,10 @@ impl Turn<'_> {
                 .filter(|_| inner.is_some() || self.is_official())
                 .map_or(Ok(&seen.data), Result::as_ref);
             let path = Path(inner.unwrap_or(path));
-            match from.map(|from| path.present(from).filter(|value| *value != "")) {
-                Ok(Some(value)) => captured.push((key.clone(), value.clone())),
+            match from.map(|from| {
+                path.value_or_length(from).filter(|value| !value.is_null() && *value != "")
+            }) {
+                Ok(Some(value)) => captured.push((key.clone(), value)),
                 // What went wrong with the call says more than each value that it lacks.
                 _ if self.result.error.is_some() => {}
                 missing => {

@@ -33,17 +33,37 @@ impl Runner {
 }
 
 impl Turn<'_> {
-    /// The account that the storyboard has synced, or else the runner's.
+    /// The account that holds the fixtures: the storyboard's own, or else the runner's.
+    pub fn fixture_account(&self) -> Value {
+        self.step.story.index().own_account.clone().unwrap_or_else(|| self.runner.account())
+    }
+
+    /// Whether a request is for the account that it names. The others are moved to one account for the whole run.
+    fn keeps_account(&self, request: &Value) -> bool {
+        let account = &request["account"];
+        let is_isolated =
+            self.step.story.index().own_account.is_some() || account["operator_unit"].is_object();
+        account.is_object() && (is_isolated || !self.is_official())
+    }
+
+    /// The account that the storyboard has synced, or else that of its fixtures.
     pub fn account(&self) -> Value {
         self.context
             .get("account")
             .filter(|account| account.is_object())
             .cloned()
-            .unwrap_or_else(|| self.runner.account())
+            .unwrap_or_else(|| self.fixture_account())
     }
 
     /// Completes a request that is meant to succeed. `request` is an object.
     pub(super) fn complete(&mut self, tool: &str, request: &mut Value) {
+        let keeps_account = self.keeps_account(request);
+        // A governance agent has approved these very members, or a recipe has chosen them.
+        let is_exact = keeps_account && request.get("governance_context").is_some()
+            || tool == "build_creative" && self.step.story.file.creative_build_probe.is_some();
+        if is_exact {
+            return;
+        }
         for (key, default) in TABLE["defaults"][tool].as_object().into_iter().flatten() {
             if request.get(key).is_none()
                 && let Some(value) = self.default(default)
@@ -53,17 +73,19 @@ impl Turn<'_> {
         }
         let synced = self.context.get("account").is_some();
         match tool {
-            "create_media_buy" => self.complete_buy(request),
-            "update_media_buy" => request["account"] = self.account(),
+            "create_media_buy" => self.complete_buy(request, keeps_account),
+            "update_media_buy" if !keeps_account => request["account"] = self.account(),
             CONTROLLER => {
-                request["account"] = self.account();
+                if !keeps_account {
+                    request["account"] = self.account();
+                }
                 request["account"]["sandbox"] = true.into();
             }
             "get_media_buys" | "get_media_buy_delivery" => {
-                if !synced && request["account"]["operator"].is_string() {
-                    request["account"]["sandbox"] = true.into();
-                } else {
-                    request["account"] = self.account();
+                match (keeps_account, !synced && request["account"]["operator"].is_string()) {
+                    (true, _) => {}
+                    (false, true) => request["account"]["sandbox"] = true.into(),
+                    (false, false) => request["account"] = self.account(),
                 }
                 if let Some(id) = self
                     .context
@@ -101,16 +123,16 @@ impl Turn<'_> {
         let mut value = self.resolved(default.clone()).ok()?;
         edit_all("", &mut value, &mut |_, value| match value.as_str() {
             Some("$account") => *value = self.account(),
-            Some("$brand") => *value = self.runner.account()["brand"].take(),
+            Some("$brand") => *value = self.fixture_account()["brand"].take(),
             Some("$domain") => *value = self.runner.domain(),
             _ => {}
         });
         Some(value)
     }
 
-    fn complete_buy(&self, request: &mut Value) {
+    fn complete_buy(&self, request: &mut Value, keeps_account: bool) {
         move_flight_ahead(request);
-        let brand = self.runner.account()["brand"].take();
+        let brand = self.fixture_account()["brand"].take();
         let proposal =
             self.context.get("proposal_id").filter(|_| items(&request["packages"]).is_empty());
         if let Some(proposal) = request.get("proposal_id").or(proposal).cloned() {
@@ -121,7 +143,11 @@ impl Turn<'_> {
             members.entry("brand").or_insert(brand);
             return;
         }
-        (request["account"], request["brand"]) = (self.account(), brand);
+        if !keeps_account {
+            (request["account"], request["brand"]) = (self.account(), brand);
+        } else if request.get("brand").is_none() {
+            request["brand"] = brand;
+        }
         if !request["packages"][0].is_object() {
             request["packages"] = json!([{}]);
         }
@@ -151,9 +177,10 @@ impl Turn<'_> {
                 .map_or(1000.0, |least| least.max(1000.0))
                 .into();
         }
-        if package.get("bid_price").is_none() && price["pricing_model"] == "cpm" {
-            let floor = price["floor_price"].as_f64().filter(|floor| *floor > 0.0).unwrap_or(5.0);
-            package["bid_price"] = ((floor * 150.0).round() / 100.0).into();
+        if keeps_account {
+            bid_in_auctions(request, products);
+        } else if package.get("bid_price").is_none() && price["pricing_model"] == "cpm" {
+            package["bid_price"] = bid(price).into();
         }
     }
 
@@ -226,6 +253,31 @@ pub(super) fn implied(tool: &str, answer: &Value) -> Vec<(String, Value)> {
         found.push(("account".to_owned(), account.into()));
     }
     found
+}
+
+/// A bid that clears a price's floor.
+fn bid(price: &Value) -> f64 {
+    let floor = price["floor_price"].as_f64().filter(|floor| *floor > 0.0).unwrap_or(5.0);
+    (floor * 150.0).round() / 100.0
+}
+
+/// Gives a bid to each package that buys a discovered CPM auction and says nothing of bidding.
+fn bid_in_auctions(request: &mut Value, products: &[Value]) {
+    if request.get("bidding").is_some() {
+        return;
+    }
+    for package in request["packages"].as_array_mut().into_iter().flatten() {
+        let product = products.iter().find(|own| own["product_id"] == package["product_id"]);
+        let mut prices = product.into_iter().flat_map(|product| items(&product["pricing_options"]));
+        let price = prices.find(|own| own["pricing_option_id"] == package["pricing_option_id"]);
+        let auction =
+            price.filter(|price| price["pricing_model"] == "cpm" && price["fixed_price"].is_null());
+        if let Some((price, members)) = auction.zip(package.as_object_mut())
+            && !members.contains_key("bidding")
+        {
+            members.entry("bid_price").or_insert(bid(price).into());
+        }
+    }
 }
 
 /// Replaces the ends of a flight that lie in the past.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::agent::{Agent, CONTROLLER};
 use super::condition::Condition;
-use super::{Flow, Runner, Turn};
+use super::{Flow, Runner, Turn, build_probe};
 use crate::storyboard::bundle::minor_line;
 use crate::storyboard::format::Storyboard;
 use crate::storyboard::format::model::{Phase, Predicate};
@@ -88,6 +88,23 @@ pub(super) fn lacks_tools(story: &Storyboard, has: impl Fn(&str) -> bool) -> Opt
 impl Runner {
     pub(super) fn admit(&self, story: &Storyboard, agent: &Agent) -> Result<(), Refusal> {
         let file = &story.file;
+        if file.fixtures.fixture_publisher.is_some() {
+            let why =
+                "fixture_publisher: it grades a buyer, and this runner does not play the seller";
+            return Err(Refusal::new(
+                "requirement_unmet",
+                "Storyboard skipped: it grades a buyer",
+                RequirementUnmet,
+                why,
+            ));
+        }
+        if !story.missing_scenarios.is_empty() {
+            let why = format!(
+                "unresolved_scenario_reference: the bundle lacks {}",
+                story.missing_scenarios.join(", ")
+            );
+            return Err(Refusal::new("not_applicable", "Not applicable", NotApplicable, why));
+        }
         let mut gates = file.requires_capability.iter().chain(&file.requires_all_capabilities);
         if let Some(why) = gates.find_map(|gate| unmet(story, agent, &gate.value)) {
             let title = "Storyboard skipped: capability not supported by this agent";
@@ -300,6 +317,7 @@ impl Turn<'_> {
             ["parallel_dispatch_runner", "rate_limit_trip_runner", "substitution_observer_runner"];
         let in_scope = match name {
             "webhook_receiver_runner" => self.runner.listener.is_some(),
+            build_probe::CONTRACT => self.step.story.file.creative_build_probe.is_some(),
             _ => {
                 self.runner.contracts.contains(name)
                     || !self.is_official() && performed.contains(&name)

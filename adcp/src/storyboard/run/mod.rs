@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 pub(crate) mod assets;
+mod build_probe;
 mod call;
 mod capture;
 pub(crate) mod condition;

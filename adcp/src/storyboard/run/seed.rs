@@ -66,8 +66,14 @@ impl Turn<'_> {
     }
 
     async fn send_seed(&mut self, seed: &Seed) -> Flow<()> {
+        // The storyboard's own account is not there until it is seeded.
+        let account = if seed.scenario == "seed_account" {
+            self.runner.account()
+        } else {
+            self.fixture_account()
+        };
         let mut request = json!({
-            "account": self.runner.account(), "scenario": seed.scenario, "params": seed.params,
+            "account": account, "scenario": seed.scenario, "params": seed.params,
             "context": { "correlation_id": format!("{}--__seeding__", self.step.story.id()) },
         });
         self.bind(&mut request);
@@ -111,6 +117,7 @@ impl Turn<'_> {
                     Err(Stop::Skip(skip)) if skip.reason == FixtureSeedUnsupported => Ok(None),
                     sent => sent.map(|()| Some(price.unwrap_or(product).to_owned())),
                 },
+                Strategy::Construct => Ok(None),
                 Strategy::Discover => {
                     self.discover(resolution, price.and(parent.as_deref()).map(|id| (product, id)))
                         .await
@@ -232,7 +239,7 @@ impl Turn<'_> {
     }
 }
 
-fn matches(clauses: &[Clause], candidate: &Value) -> bool {
+pub(super) fn matches(clauses: &[Clause], candidate: &Value) -> bool {
     clauses.iter().all(|clause| {
         let found = candidate.pointer(&clause.path).unwrap_or(&Value::Null);
         match clause.operator {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::agent::{Agent, CONTROLLER, Seen};
 use super::context::Trace;
 use super::substitute::Unresolved;
-use super::{Context, Runner, assets, seed};
+use super::{Context, Runner, assets, build_probe, seed};
 use crate::storyboard::format::Step;
 use crate::storyboard::probe::Probe;
 use crate::storyboard::report::redact::Secrets;
@@ -118,6 +118,9 @@ impl Runner {
             context.run.unseeded = seed::obstacle(story, &tested);
             for (key, value) in self.values.iter().chain(&story.file.context) {
                 context.values.entry(key).or_insert_with(|| value.clone());
+            }
+            if let Err(gap) = build_probe::bind(story, &tested.capabilities, kit, &mut context)? {
+                context.run.unseeded = Some(gap);
             }
         }
         let (secrets, began) = (self.secrets(kit), jiff::Timestamp::now());
