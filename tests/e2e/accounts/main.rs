@@ -6,6 +6,7 @@ mod domains;
 mod events;
 mod listing;
 mod notifications;
+mod seeding;
 mod status;
 mod syncing;
 

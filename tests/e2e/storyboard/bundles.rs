@@ -46,13 +46,15 @@ fn archive() -> Vec<u8> {
     tar.into_inner().unwrap().finish().unwrap()
 }
 
-/// Serves the archive as version 3.2.1, as 3.2.2 with a wrong checksum, and in place of the npm archive.
+/// Serves the archive as versions 3.2.1 and 3.2.7, as 3.2.2 with a wrong checksum, and in place of the npm archive.
 async fn releases(cache: &std::path::Path) -> (Archives, Arc<AtomicUsize>) {
     let (archive, fetches) = (archive(), Arc::<AtomicUsize>::default());
     let (sum, count) =
         (hex::encode(ring::digest::digest(&ring::digest::SHA256, &archive)), fetches.clone());
+    let listed = get(move || async move { format!("{sum}  3.2.1.tgz\n") });
     let routes = Router::new()
-        .route("/3.2.1.tgz.sha256", get(move || async move { format!("{sum}  3.2.1.tgz\n") }))
+        .route("/3.2.1.tgz.sha256", listed.clone())
+        .route("/3.2.7.tgz.sha256", listed)
         .route("/3.2.2.tgz.sha256", get(|| async { "0".repeat(64) }))
         .fallback(move || async move {
             count.fetch_add(1, Ordering::SeqCst);
@@ -70,6 +72,7 @@ async fn a_bundle_is_fetched_once_and_only_if_it_matches_its_checksum() {
     let (archives, fetches) = releases(cache.path()).await;
     for (version, cause) in [
         ("3.2.2", "does not match its checksum"),
+        ("3.2.7", "does not match its pinned checksum"),
         ("3.1.18", "does not match its pinned checksum"),
         ("../3.2.1", "is not a version"),
     ] {

@@ -9,4 +9,5 @@ mod format;
 mod guard;
 mod own;
 mod probes;
+mod released;
 mod views;

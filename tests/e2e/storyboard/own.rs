@@ -22,20 +22,20 @@ fn failed(report: &Report) -> Vec<&str> {
         .collect()
 }
 
+/// Starts a mock server, and returns its address.
+pub fn mock_server(specialism: &str, flags: &[&str]) -> (String, Process) {
+    let port = programs::free_port();
+    let mut command = std::process::Command::new(programs::binary("adcp"));
+    command.args(["mock-server", specialism, "--port", &port.to_string()]).args(flags);
+    let process = Process::listening(command.stdout(std::process::Stdio::null()), port);
+    (format!("http://127.0.0.1:{port}"), process)
+}
+
 /// Starts an ad server for one mode, with a key of its own, and returns its part of a configuration.
 fn upstream(mode: &str) -> (String, Process) {
-    let (port, key) = (programs::free_port(), format!("{mode}-upstream-key"));
-    let mut command = std::process::Command::new(programs::binary("adcp"));
-    command.args([
-        "mock-server",
-        "sales-guaranteed",
-        "--port",
-        &port.to_string(),
-        "--api-key",
-        &key,
-    ]);
-    let process = Process::listening(command.stdout(std::process::Stdio::null()), port);
-    (format!("[upstream.{mode}]\nurl = 'http://127.0.0.1:{port}'\ntoken = '{key}'\n"), process)
+    let key = format!("{mode}-upstream-key");
+    let (url, process) = mock_server("sales-guaranteed", &["--api-key", &key]);
+    (format!("[upstream.{mode}]\nurl = '{url}'\ntoken = '{key}'\n"), process)
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -94,6 +94,31 @@ async fn each_view_counts_verdicts_apart_and_names_the_overlays_steps() {
 }
 
 #[tokio::test]
+async fn each_view_counts_apart_the_passes_that_the_overlay_helped() {
+    let story = steps(
+        "id: helped, task: ping, sample_request: { mark: true }
+         id: alone, task: ping, sample_request: { mark: false }
+         id: also_alone, task: ping, sample_request: {}
+         id: failed, task: ping, sample_request: { mark: true }, validations: [{ check: field_present, path: a }]",
+);
+    let agent = Agent::new("ping", |call| json!({ "ext": { "adcp_overlay": call.input["mark"] } }));
+    let report = agent.await.run(&story).await;
+    let counts = [
+        &report.to_json()["summary"]["steps_passed_with_overlay"],
+        &report.to_file_json()["passed_with_overlay_count"],
+        &report.to_summary()["passed_with_overlay"],
+    ];
+    assert_eq!(counts, [1, 1, 1]);
+    for view in [report.to_string(), report.to_html()] {
+        assert!(view.contains("Overlay: 1 passed with its help, 2 without"), "{view}");
+        assert!(view.contains("0 seeded (1 passed with the overlay)"), "{view}");
+    }
+    let junit = report.to_junit();
+    assert!(junit.contains(r#"<property name="passed_with_overlay" value="1"/>"#), "{junit}");
+    assert_eq!(junit.matches(r#"<property name="overlay" value="true"/>"#).count(), 1);
+}
+
+#[tokio::test]
 #[should_panic(expected = "missing_tool")]
 async fn a_skipped_step_is_not_a_pass() {
     let agent = Agent::new("get_products", |_| json!({})).await;

@@ -61,7 +61,7 @@ fn is_same_format(a: &Value, b: &Value) -> bool {
 }
 
 /// Whether each of a package's ways to name formats finds some of the product's, and all find the same.
-fn selects(package: &Value, product: &Value, is_official: bool) -> bool {
+fn selects(package: &Value, product: &Value, must_restate: bool) -> bool {
     let options = items(&product["format_options"]);
     let those = |fits: &dyn Fn(&Value) -> bool| {
         (0..options.len()).filter(|at| fits(&options[*at])).collect::<BTreeSet<_>>()
@@ -82,7 +82,7 @@ fn selects(package: &Value, product: &Value, is_official: bool) -> bool {
         });
     }
     let direct = package.get("format_kind").map(|_| {
-        those(&|option| satisfies(package, option) && (!is_official || restates(package, option)))
+        those(&|option| satisfies(package, option) && (!must_restate || restates(package, option)))
     });
     let routes = [by_ref, by_id, direct.into_iter().collect()];
     let chosen: BTreeSet<BTreeSet<_>> = routes
@@ -99,6 +99,8 @@ pub(super) fn satisfaction(on: &Evidence<'_>) -> Outcome {
         .get(request)
         .map_or(&[][..], one_or_many);
     let products = items(on.turn.context.get("products").unwrap_or(&Value::Null));
+    // The released storyboards, which have accounts of their own, select by size alone.
+    let must_restate = on.turn.is_official() && on.turn.step.story.index().own_account.is_none();
     let mut satisfied = !packages.is_empty();
     for package in packages {
         let Some(product) =
@@ -110,7 +112,7 @@ pub(super) fn satisfaction(on: &Evidence<'_>) -> Outcome {
                 package["product_id"].clone(),
             );
         };
-        satisfied &= selects(package, product, on.turn.is_official());
+        satisfied &= selects(package, product, must_restate);
     }
     let (wanted, accepted) = (on.expected() == true, on.seen.ok);
     let blames_format = anywhere(&on.seen.error, &mut |_, said| {

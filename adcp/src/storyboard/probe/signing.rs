@@ -34,7 +34,8 @@ impl Vector<'_> {
             self.all["request"]["url"].as_str().unwrap_or_default(),
             &self.all["verifier_capability"],
         );
-        if !url.is_ascii() || self.all.get("jwks_override").is_some() {
+        let is_of_host = self.fault == "request_target_uri_malformed";
+        if is_of_host || !url.is_ascii() || self.all.get("jwks_override").is_some() {
             return Some(
                 TransportUngradable
                     .because("it needs another host name or key set than the agent's"),
@@ -187,8 +188,13 @@ impl Turn<'_> {
         };
         if input.contains("content-digest") && vector.fault != "digest_mismatch" {
             let digest =
-                base64.encode(ring::digest::digest(&ring::digest::SHA256, body.as_bytes()));
-            headers.insert("content-digest", value(&format!("sha-256=:{digest}:"))?);
+                |algorithm| base64.encode(ring::digest::digest(algorithm, body.as_bytes()));
+            let mut digests = format!("sha-256=:{}:", digest(&ring::digest::SHA256));
+            let written = headers.get("content-digest").and_then(|written| written.to_str().ok());
+            if written.is_some_and(|written| written.contains("sha-512=")) {
+                digests += &format!(", sha-512=:{}:", digest(&ring::digest::SHA512));
+            }
+            headers.insert("content-digest", value(&digests)?);
         }
         headers.insert("signature-input", value(&format!("{label}={input}{others}"))?);
         if vector.fault != "invalid" {
