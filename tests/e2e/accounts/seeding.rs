@@ -62,6 +62,12 @@ async fn it_is_refused_where_its_key_leads_to_an_account_with_no_overlay() {
             by_id(&agent, caller, "second").await["adcp_error"]["code"],
             "ACCOUNT_NOT_FOUND"
         );
+        let params = json!({ "account": account("a.example") });
+        let query = json!({ "account": { "sandbox": true }, "scenario": "query_account_governance_binding", "params": params });
+        assert_eq!(
+            call(&agent, caller, "comply_test_controller", query).await["error"],
+            "NOT_FOUND"
+        );
         assert!(list(&agent, caller, json!({ "account": account("a.example") })).await.is_empty());
     }
 }

@@ -37,6 +37,7 @@ async fn a_storyboard_with_an_account_of_its_own_keeps_it_and_bids_only_in_aucti
 "comply_test_controller" => json!({ "success": true }),
 "get_products" => json!({ "products": [{
     "product_id": "leaf",
+            "format_ids": [],
     "format_options": [{ "format_kind": "image", "params": { "width": 160, "height": 600, "ssl_required": true } }],
     "pricing_options": [
         { "pricing_option_id": "set_price", "pricing_model": "cpm", "fixed_price": 8 },
@@ -71,7 +72,8 @@ _ => json!({ "status": "completed" }),
         json!([own["brand"], 1])
     );
     let lists = agent.inputs("list_creatives");
-    assert_eq!(json!([lists[0]["account"], lists[1]["account"]]), json!([own, null]));
+    let accounts: Value = lists.iter().map(|list| list["account"].clone()).collect();
+    assert_eq!(accounts, json!([own, null]));
     assert_eq!(agent.inputs("comply_test_controller").last().unwrap()["account"], own);
 }
 

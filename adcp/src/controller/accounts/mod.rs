@@ -1,5 +1,6 @@
 //! The overlay of accounts: their fixtures, their forced statuses, and what only test accounts are granted.
 
+mod governance;
 mod seeding;
 mod status;
 
@@ -18,6 +19,9 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     controller.scenario("seed_account", |params, call| Box::pin(seeding::seed(params, call)));
     controller
         .scenario("force_account_status", |params, call| Box::pin(status::force(params, call)));
+    controller.scenario("query_account_governance_binding", |params, call| {
+        Box::pin(governance::query(params, call))
+    });
     registry
         .wrap_response::<ListAccounts>(|listed, call| Box::pin(seeding::mark_seeded(listed, call)));
 

@@ -99,8 +99,7 @@ pub(super) fn satisfaction(on: &Evidence<'_>) -> Outcome {
         .get(request)
         .map_or(&[][..], one_or_many);
     let products = items(on.turn.context.get("products").unwrap_or(&Value::Null));
-    // The released storyboards, which have accounts of their own, select by size alone.
-    let must_restate = on.turn.is_official() && on.turn.step.story.index().own_account.is_none();
+    let must_restate = on.turn.step.story.has_earlier_reading();
     let mut satisfied = !packages.is_empty();
     for package in packages {
         let Some(product) =

@@ -186,6 +186,12 @@ impl Storyboard {
         self.reading == Reading::Official
     }
 
+    /// Whether it has the official reading as that was before the released 3.2 storyboards, which seed accounts of
+    /// their own. That reading ignores some of what a storyboard says.
+    pub(crate) fn has_earlier_reading(&self) -> bool {
+        self.is_official() && self.index().own_account.is_none()
+    }
+
     pub(crate) fn index(&self) -> &Index {
         &self.source.index
     }

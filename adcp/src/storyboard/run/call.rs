@@ -69,7 +69,7 @@ impl Turn<'_> {
             Path("refusal").set(&mut seen.data, words.into());
         }
         self.result.response = Some(seen.data.clone());
-        if self.is_official() && tool == "get_products" {
+        if self.step.story.has_earlier_reading() && tool == "get_products" {
             self.drop_older_formats(&mut seen.data);
         }
         self.applies(tool, &request, &seen)?;

@@ -41,9 +41,8 @@ impl Turn<'_> {
     /// Whether a request is for the account that it names. The others are moved to one account for the whole run.
     fn keeps_account(&self, request: &Value) -> bool {
         let account = &request["account"];
-        let is_isolated =
-            self.step.story.index().own_account.is_some() || account["operator_unit"].is_object();
-        account.is_object() && (is_isolated || !self.is_official())
+        account.is_object()
+            && (!self.step.story.has_earlier_reading() || account["operator_unit"].is_object())
     }
 
     /// The account that the storyboard has synced, or else that of its fixtures.

@@ -235,8 +235,9 @@ impl Runner {
 
 impl Turn<'_> {
     pub(super) fn holds(&self, condition: &str) -> bool {
-        let read =
-            Condition::parse(condition).ok().filter(|read| !self.is_official() || read.is_simple());
+        let read = Condition::parse(condition)
+            .ok()
+            .filter(|read| !self.step.story.has_earlier_reading() || read.is_simple());
         read.is_some_and(|read| read.holds(self.kit, self.context))
     }
 

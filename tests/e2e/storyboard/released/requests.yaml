@@ -18,7 +18,9 @@ phases:
         task: get_products
         sample_request: { account: *own }
         context_outputs: [{ name: offered, path: products.length }]
-        validations: [{ check: field_value, path: products.length, value: 1 }]
+        validations:
+          - { check: field_value, path: products.length, value: 1 }
+          - { check: field_present, path: "products[0].format_ids" }
       - id: buy
         task: create_media_buy
         sample_request:
@@ -48,3 +50,7 @@ phases:
           packages: [{ product_id: leaf, pricing_option_id: open_bid, budget: 40 }]
       - { id: with_account, task: list_creatives, sample_request: {} }
       - { id: without_account, task: list_creatives, omit_account: true, sample_request: {} }
+  - id: empty_catalog
+    skip_if: "context.offered != 0 || !context.products"
+    steps:
+      - { id: never_sent, task: list_creatives, sample_request: {} }

@@ -69,3 +69,29 @@ phases:
         sample_request: { account: { account_id: tea_real }, media_buy_ids: [$context.buy] }
         validations:
           - { check: field_at_least, path: "media_buy_deliveries[0].totals.impressions", value: 70 }
+  - id: governance
+    steps:
+      - id: bind
+        task: sync_governance
+        sample_request:
+          accounts:
+            - account: { account_id: tea_trial }
+              governance_agents:
+                - url: &governor https://rules.lantern-media.example/mcp
+                  authentication: { schemes: [Bearer], credentials: a-credential-that-is-long-enough-to-pass }
+      - id: trial_is_bound
+        task: comply_test_controller
+        sample_request:
+          account: *trial
+          scenario: query_account_governance_binding
+          params: { account: { account_id: tea_trial } }
+        validations:
+          - { check: response_schema }
+          - { check: field_value, path: simulated.governance_agents, value: [{ url: *governor }] }
+      - id: real_is_not_bound
+        task: comply_test_controller
+        sample_request:
+          account: *trial
+          scenario: query_account_governance_binding
+          params: { account: *real }
+        validations: [{ check: array_length, path: simulated.governance_agents, value: 0 }]
