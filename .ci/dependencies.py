@@ -31,6 +31,7 @@ BELOW = {
     "selling": ["operator"],
     "client": ["store"],
     "storyboard": ["client"],
+    "certify": ["storyboard", "terms"],
     "testing": ["storyboard", "server", "mock"],
 }
 # The files that put a server together, and so name its services and its controller.

@@ -18,7 +18,7 @@ pub fn expand(expansion: &mut Expansion, name: &str) {
     let methods = expansion.block.items.iter_mut().filter_map(|item| match item {
         ImplItem::Fn(method) => {
             with_steps.extend(steps::take(method).then(|| method.sig.ident.to_string()));
-            Some(Declared::take(&mut method.attrs, &mut expansion.errors))
+            Some(Declared::take(method, &mut expansion.errors))
         }
         _ => None,
     });

@@ -1,13 +1,15 @@
 //! `#[applies(..)]`, `#[by_hand(..)]` and `#[refuses(..)]`: the request fields that a handler declares.
+//! `#[reports(..)]`: the fields of a media buy that its upstream reports back.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Error, Ident, Path};
+use syn::{Error, Ident, ImplItemFn, Path};
 
 /// Each attribute, with the SDK's name for what it says.
-const ATTRIBUTES: [(&str, &str); 3] =
-    [("applies", "Applies"), ("by_hand", "ByHand"), ("refuses", "Refuses")];
+const ATTRIBUTES: [(&str, &str); 4] =
+    [("applies", "Applies"), ("by_hand", "ByHand"), ("refuses", "Refuses"), ("reports", REPORTS)];
+const REPORTS: &str = "Reports";
 
 /// The fields in one method's attributes.
 #[derive(Default)]
@@ -51,11 +53,16 @@ impl Field {
 
 impl Declared {
     /// Takes the declarations out of a method's attributes.
-    pub fn take(attributes: &mut Vec<Attribute>, errors: &mut Vec<Error>) -> Declared {
-        let mut declared = Declared::default();
-        attributes.retain(|attribute| {
+    pub fn take(method: &mut ImplItemFn, errors: &mut Vec<Error>) -> Declared {
+        let (mut declared, lists_buys) =
+            (Declared::default(), method.sig.ident == "get_media_buys");
+        method.attrs.retain(|attribute| {
             let known = ATTRIBUTES.iter().find(|(name, _)| attribute.path().is_ident(name));
             let Some((_, handling)) = known else { return true };
+            if *handling == REPORTS && !lists_buys {
+                errors.push(Error::new_spanned(attribute, "`reports` belongs on `get_media_buys`"));
+                return false;
+            }
             let mut fields = Vec::new();
             let each = |meta: ParseNestedMeta| Field::parse(meta).map(|field| fields.push(field));
             errors.extend(attribute.parse_nested_meta(each).err());
@@ -91,17 +98,24 @@ impl Declared {
         (!self.0.is_empty()).then(|| quote!(&[#(#entries),*]))
     }
 
-    /// An item that compiles only if each name is a field of the request of `tool`.
-    pub fn check(&self, sdk: &Path, tool: &Ident) -> Option<TokenStream> {
-        let accesses = self.0.iter().flat_map(|(_, fields)| fields).map(Field::access);
-        (!self.0.is_empty()).then(|| {
-            quote! {
-                fn declared_fields(value: &<#tool as #sdk::types::Tool>::Request) {
-                    use #sdk::platform::__private::{Arms as _, Whole as _};
-                    use #sdk::types::reflect::{Bare as _, Container as _};
-                    #(#accesses)*
+    /// Items that compile only if each name is a field of the request of `tool`, or of a media buy.
+    pub fn check(&self, sdk: &Path, tool: &Ident) -> TokenStream {
+        let item = |name: TokenStream, of: TokenStream, is_reported: bool| {
+            let own = self.0.iter().filter(|(handling, _)| (handling == REPORTS) == is_reported);
+            let accesses: Vec<_> = own.flat_map(|(_, fields)| fields).map(Field::access).collect();
+            (!accesses.is_empty()).then(|| {
+                quote! {
+                    fn #name(value: &#of) {
+                        use #sdk::platform::__private::{Arms as _, Whole as _};
+                        use #sdk::types::reflect::{Bare as _, Container as _};
+                        #(#accesses)*
+                    }
                 }
-            }
-        })
+            })
+        };
+        let request = quote!(<#tool as #sdk::types::Tool>::Request);
+        let declared = item(quote!(declared_fields), request, false);
+        let reported = item(quote!(reported_fields), quote!(#sdk::types::MediaBuyState), true);
+        quote!(#declared #reported)
     }
 }

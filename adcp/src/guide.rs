@@ -20,6 +20,10 @@ pub mod reports {}
 #[doc = include_str!("../docs/transports.md")]
 pub mod transports {}
 
+#[cfg(all(feature = "storyboard", feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/certify.md")]
+pub mod certify {}
+
 #[cfg(all(feature = "cli", feature = "server"))]
 #[doc = include_str!("../docs/command-line.md")]
 pub mod command_line {}

@@ -9,6 +9,8 @@
 #[macro_use]
 mod domain;
 
+#[cfg(all(feature = "storyboard", feature = "server", feature = "media-buy"))]
+pub mod certify;
 #[cfg(feature = "client")]
 pub mod client;
 // A server calls governance agents and verifiers, even in a build that offers no client.

@@ -203,6 +203,7 @@ async fn main() -> Result<()> {
     let seller = Seller { directory: config.directory(), by_hand };
     Server::new(seller, config.api_keys())
         .claim(SalesGuaranteed)
+        .claim(SalesProposalMode)
         .terms(terms())
         .proposals(
             Proposals::new(Money::new(50_000.0, "USD")?).minimum(Money::new(10_000.0, "USD")?),

@@ -116,6 +116,7 @@ impl Sales for Seller {
         done(UpdateMediaBuySuccess::new(req.media_buy_id, 1))
     }
 
+    #[reports(start_time, end_time, pacing)]
     async fn get_media_buys(
         &self,
         req: GetMediaBuysRequest,
@@ -171,11 +172,8 @@ fn orders(cx: &Ctx<Seller>) -> Orders<'_> {
 async fn main() -> Result<()> {
     let config = Config::from_args()?;
     let by_hand = ManualQueue::new().confirming_tests_at_once();
-    // Nothing is guaranteed, but a buyer may be billed on its own vendor's count.
-    let terms = adcp::terms::Policy::new().any_billing_vendor(5.0).windows(["c7"]);
     Server::new(Seller { directory: config.directory(), by_hand }, config.api_keys())
         .claim(SalesNonGuaranteed)
-        .terms(terms.remedies(["additional_delivery", "credit"]))
         .capabilities(json!({ "media_buy": {
             "buying_modes": ["brief", "wholesale", "refine"],
             "supported_pricing_models": ["cpm"],

@@ -98,7 +98,9 @@ impl Order {
             1,
             packages,
         );
-        (state.start_time, state.end_time) = (self.flight_start.clone(), self.flight_end.clone());
+        // An order with no start has been bidding since it was made.
+        state.start_time = Some(self.flight_start.as_ref().unwrap_or(&self.created_at).clone());
+        state.end_time = self.flight_end.clone();
         state.pacing(self.pacing.clone())
     }
 }
@@ -138,8 +140,9 @@ impl Orders<'_> {
         let line = |(line, creatives): (adcp::selling::Line<'_>, Vec<String>)| json!({ "product_id": line.product_id, "budget": line.budget.to_f64(), "creative_ids": creatives });
         // A repeated request must have the same body, so "asap" is not sent as the present time.
         let start = Some(&req.start_time).filter(|start| **start != StartTiming::Asap);
+        let name = req.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
         let new = json!({
-            "name": req.name.as_ref().unwrap_or(&req.brand.domain),
+            "name": format!("{}{name}", req.brand.domain),
             "advertiser_id": self.advertiser, "client_request_id": cx.idempotency_key(),
             "budget": total.amount, "currency": total.currency, "pacing": req.pacing,
             "flight_start": start, "flight_end": req.end_time,

@@ -93,7 +93,11 @@ impl Creatives {
         let listed = self.by_name.iter().map(|(name, stored)| {
             let (id, at) = (name.as_str(), &stored.created_at);
             let format = FormatId::new(format!("https://ads.{}", super::DOMAIN), &stored.format_id);
-            ListedCreative::new(id, name, stored.status(), at.clone(), at.clone()).format_id(format)
+            let mut row = ListedCreative::new(id, name, stored.status(), at.clone(), at.clone());
+            let assets =
+                stored.snippet.as_deref().and_then(|own| Wire::from_slice(own.as_bytes()).ok());
+            row.assets = Some(assets.unwrap_or_default());
+            row.format_id(format)
         });
         let count = self.by_name.len() as i64;
         ListCreativesResponse::new(

@@ -61,6 +61,7 @@ impl Controller {
 async fn run(controller: &Controller, call: Call<'_>) -> Result<Result<Value, Refusal>> {
     let name = call.input.get("scenario").and_then(Node::as_str).unwrap_or_default();
     if name == "list_scenarios" {
+        super::runs::note(call).await?;
         return Ok(Ok(json!({ "scenarios": controller.scenarios(call.engine, call.mode()) })));
     }
     let mut answer = Err(Refusal::new(

@@ -18,6 +18,7 @@ pub(crate) mod json;
 #[cfg(feature = "media-buy")]
 mod provenance;
 mod refusal;
+mod runs;
 #[cfg(feature = "media-buy")]
 mod sales;
 #[cfg(feature = "sponsored-intelligence")]
@@ -32,6 +33,8 @@ mod tasks;
 #[cfg(feature = "media-buy")]
 mod terms;
 mod traffic;
+#[cfg(feature = "media-buy")]
+mod upstream_only;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -40,7 +43,7 @@ pub(crate) use self::refusal::{Refusal, text};
 use self::traffic::Traffic;
 use crate::Result;
 use crate::mode::Mode;
-use crate::platform::{Caller, Scope};
+use crate::platform::{Caller, Scope, Step};
 use crate::server::envelope::Sealed;
 use crate::server::overlay::TestController;
 use crate::server::{Call, Engine, Registry, Work};
@@ -121,7 +124,16 @@ impl TestController for Controller {
         scope: &'a mut Scope,
         work: &'a Work,
     ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(accounts::wrap_account(scope, work))
+        Box::pin(async {
+            scope.runs_storyboards = runs::is_on(scope).await?;
+            accounts::wrap_account(scope, work).await
+        })
+    }
+
+    #[cfg(feature = "media-buy")]
+    fn read_upstream<'a>(&'a self, call: Call<'a>) -> Option<BoxFuture<'a, Result<Step>>> {
+        upstream_only::is_asked(call)
+            .then(|| Box::pin(upstream_only::read(call, &self.traffic)) as _)
     }
 
     fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str> {

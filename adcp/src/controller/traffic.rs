@@ -19,7 +19,14 @@ const CALLERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 const CALLS_EACH: usize = 256;
 const BODY_BYTES: usize = 64 << 10;
 
-pub(crate) struct Traffic(Mutex<LruCache<String, VecDeque<Exchange>>>);
+pub(crate) struct Traffic(Mutex<LruCache<String, Calls>>);
+
+/// One caller's latest calls, and the number of all that it has made.
+#[derive(Default)]
+struct Calls {
+    latest: VecDeque<Exchange>,
+    count: u64,
+}
 
 impl Default for Traffic {
     fn default() -> Traffic {
@@ -33,12 +40,22 @@ impl Traffic {
         for mut exchange in scope.trail.take_exchanges() {
             exchange.body.take_if(|body| body.len() > BODY_BYTES);
             let mut callers = self.0.lock();
-            let calls = callers.get_or_insert_mut(scope.of_caller(), VecDeque::new);
-            if calls.len() == CALLS_EACH {
-                calls.pop_front();
+            let calls = callers.get_or_insert_mut(scope.of_caller(), Calls::default);
+            if calls.latest.len() == CALLS_EACH {
+                calls.latest.pop_front();
             }
-            calls.push_back(exchange);
+            calls.latest.push_back(exchange);
+            calls.count += 1;
         }
+    }
+
+    /// The caller's writes that came after its first `count` calls, and the number of its calls by now.
+    pub fn writes_after(&self, call: Call<'_>, count: u64) -> (Vec<Exchange>, u64) {
+        let mut callers = self.0.lock();
+        let Some(calls) = callers.get(&call.scope().of_caller()) else { return (Vec::new(), 0) };
+        let earlier = (calls.latest.len() as u64).saturating_sub(calls.count.saturating_sub(count));
+        let later = calls.latest.iter().skip(earlier as usize);
+        (later.filter(|own| own.writes).cloned().collect(), calls.count)
     }
 
     /// Answers `query_upstream_traffic`.
@@ -52,7 +69,8 @@ impl Traffic {
             .map_err(|_| Refusal::invalid_params("`params.since_timestamp` must be a date-time"))?
             .unwrap_or_default();
         let limit = params.get("limit").and_then(Node::as_u64).unwrap_or(100) as usize;
-        let calls = self.0.lock().get(&call.scope().of_caller()).cloned().unwrap_or_default();
+        let calls = self.0.lock().get(&call.scope().of_caller()).map(|own| own.latest.clone());
+        let calls = calls.unwrap_or_default();
         let pattern = params.get("endpoint_pattern").and_then(Node::as_str).unwrap_or("*");
         let wanted = |exchange: &&Exchange| {
             exchange.at >= since.as_millisecond() && fits(pattern, &endpoint(exchange).1)

@@ -23,6 +23,9 @@ pub(crate) struct Ordered {
     pub record: PackageRecord,
     pub budget: Option<Money>,
     pub flight: Option<Flight>,
+    /// The product that the handler books, at its first price, if that is not the one that the buyer was offered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub booked_as: Option<Offer>,
 }
 
 /// One package of an [`Order`].
@@ -46,18 +49,27 @@ pub struct Line<'a> {
 impl Order {
     /// An order whose products are not known.
     pub(crate) fn unresolved(packages: impl Iterator<Item = Package>) -> Order {
-        let ordered = |own| Ordered { record: PackageRecord::new(own), budget: None, flight: None };
+        let ordered = |own| Ordered {
+            record: PackageRecord::new(own),
+            budget: None,
+            flight: None,
+            booked_as: None,
+        };
         Order { offers: Vec::new(), packages: packages.map(ordered).collect() }
     }
 
     /// The packages, in the request's order. An agent with no `get_products` handler has no products, and so no lines.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        self.packages.iter().filter_map(|Ordered { record, budget, flight }| {
-            let offer = self.offers.get(record.offer?)?;
+        self.packages.iter().filter_map(|Ordered { record, budget, flight, booked_as }| {
+            let offered = self.offers.get(record.offer?)?;
+            let (offer, price) = match booked_as {
+                Some(own) => (own, own.product.pricing_options.first()?),
+                None => (offered, offered.price(record.package.pricing_option_id.as_ref()?)?),
+            };
             Some(Line {
                 product: &offer.product,
                 product_id: offer.adapter_id(),
-                price: offer.price(record.package.pricing_option_id.as_ref()?)?,
+                price,
                 budget: (*budget)?,
                 flight: (*flight)?,
                 package: &record.package,

@@ -19,6 +19,8 @@ pub(crate) struct Scope {
     pub account: Identity,
     /// The holder that the account shares with the caller's other test accounts, if it has an overlay.
     pub pool: Option<String>,
+    /// Whether the account has an overlay and its caller is running storyboards, so that nothing waits for staff.
+    pub runs_storyboards: bool,
     pub inherited: Inherited,
     pub version: Version,
     pub store: Store,
@@ -136,6 +138,7 @@ impl Scope {
             key: self.key.clone(),
             account: self.account.clone(),
             pool: self.pool.clone(),
+            runs_storyboards: self.runs_storyboards,
             inherited: self.inherited,
             version: self.version,
             store: self.store.clone(),

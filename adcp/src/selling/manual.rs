@@ -24,7 +24,7 @@ pub struct ManualQueue {
 }
 
 impl ManualQueue {
-    /// A queue in which every change waits for an operator.
+    /// A queue in which every change waits for an operator, but for those of a storyboard that runs on an overlay.
     pub fn new() -> ManualQueue {
         ManualQueue::default()
     }
@@ -55,7 +55,7 @@ impl ManualQueue {
             return Err(error.at(pointer!(UpdateMediaBuyRequest.new_packages)));
         }
         let buy = request.media_buy_id.to_string();
-        if self.confirms_tests && cx.scope().pool.is_some() {
+        if cx.scope().runs_storyboards || (self.confirms_tests && cx.scope().pool.is_some()) {
             let mut confirmed = UpdateMediaBuySuccess::new(buy, 1);
             confirmed.extra.insert(CONFIRMED_AT_ONCE.to_owned(), true.into());
             return done(confirmed);

@@ -21,6 +21,11 @@ pub(crate) trait TestController: Send + Sync {
     /// Edits what the resolver said of an account that has an overlay.
     fn wrap_account<'a>(&'a self, scope: &'a mut Scope, work: &'a Work) -> Running<'a, ()>;
 
+    /// Answers a test account's read with what the upstream alone reports, if it asks for that.
+    fn read_upstream<'a>(&'a self, _: Call<'a>) -> Option<Running<'a, Step>> {
+        None
+    }
+
     /// The names of the scenarios for an account in `mode`.
     fn scenarios(&self, engine: &Engine, mode: Mode) -> Vec<&'static str>;
 

@@ -236,7 +236,10 @@ impl Engine {
         for gate in &self.registry.gates {
             gate(call).await?;
         }
-        call.run(request).await
+        match self.controller.as_ref().and_then(|controller| controller.read_upstream(call)) {
+            Some(read) => read.await,
+            None => call.run(request).await,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use http::Extensions;
 use serde_json::Value;
 
-use crate::domain::fields::{self, Declaration, Fields};
+use crate::domain::fields::{self, Declaration, Fields, Handling};
 use crate::platform::{Reader, Step};
 use crate::server::Call;
 use crate::server::capabilities::merge;
@@ -70,6 +70,8 @@ pub(crate) struct Attached {
     pub has_steps: bool,
     /// What the handler does with each field of the request.
     pub fields: Fields,
+    /// The optional fields of the response that the handler always gives if the upstream has them.
+    pub reported: Vec<&'static str>,
     pub service: Option<Box<dyn AnyService>>,
     pub wrappers: Wrappers,
     pub salvage: Option<Salvage>,
@@ -166,8 +168,11 @@ impl Registry {
 
     /// Takes in the fields that an adapter's handler of `tool` has in its attributes.
     pub fn declare_fields(&mut self, tool: &ToolInfo, declarations: &[Declaration]) -> Result<()> {
-        let fields = &mut self.tools[tool.index].fields;
-        let declared = declarations.iter().try_for_each(|own| fields.declare(*own));
+        let Attached { fields, reported, .. } = &mut self.tools[tool.index];
+        let (of_response, of_request): (Vec<_>, Vec<_>) =
+            declarations.iter().copied().partition(|own| own.0 == Handling::Reports);
+        reported.extend(of_response.into_iter().map(|(_, pointer): Declaration| pointer));
+        let declared = of_request.into_iter().try_for_each(|own| fields.declare(own));
         declared.map_err(|fault| Error::config(format!("the attributes of {}: {fault}", tool.name)))
     }
 

@@ -85,6 +85,7 @@ impl Engine {
             caller,
             key,
             pool,
+            runs_storyboards: false,
             inherited,
             account,
             version,

@@ -15,6 +15,7 @@ mod value;
 pub use self::bundle::{Archives, Bundle, PLATFORM_TYPES, PlatformType, Selection};
 pub use self::format::{Reading, Step, Storyboard};
 pub use self::probe::WebhookListener;
+pub(crate) use self::report::terminal::Plain;
 pub use self::report::{
     CheckResult, Counts, Outcome, Place, Report, Skip, SkipReason, Status, StepResult,
     StoryboardResult, Verdict,

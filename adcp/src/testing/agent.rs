@@ -9,13 +9,13 @@ use tokio::net::TcpSocket;
 use tokio::process::{Child, Command};
 use toml::{Table, Value};
 
-use super::MockServer;
+use crate::mode::Mode;
 use crate::server::config::syntax;
 use crate::{Client, Error, Result};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
-/// A program that takes `--config FILE`, running against a mock upstream. It stops when dropped.
+/// A program that takes `--config FILE`, running against a test upstream. It stops when dropped.
 #[derive(Debug)]
 pub struct AgentProcess {
     address: SocketAddr,
@@ -57,16 +57,43 @@ impl TemporaryFile {
     }
 }
 
+/// The upstream of an [`AgentProcess`]. A [`MockServer`](super::MockServer) converts to one.
+#[derive(Clone, Debug)]
+pub struct TestUpstream {
+    mode: Mode,
+    url: String,
+}
+
+impl TestUpstream {
+    /// Any server at `url`, such as a fake of your ad server, as the upstream of mock accounts.
+    /// They have an overlay, so they can run the official storyboards.
+    pub fn mock(url: impl Into<String>) -> TestUpstream {
+        TestUpstream { mode: Mode::Mock, url: url.into() }
+    }
+
+    /// Any server at `url` as the upstream of sandbox accounts, which can be certified.
+    pub fn sandbox(url: impl Into<String>) -> TestUpstream {
+        TestUpstream { mode: Mode::Sandbox, url: url.into() }
+    }
+}
+
+#[cfg(feature = "mock")]
+impl From<&super::MockServer> for TestUpstream {
+    fn from(mock: &super::MockServer) -> TestUpstream {
+        TestUpstream::mock(mock.url())
+    }
+}
+
 impl AgentProcess {
     /// Starts `program` with a copy of the [`Config`](crate::server::Config) file at `config`.
     ///
-    /// The copy listens on a free loopback port, keeps its state in memory, and has `mock` as its
-    /// only upstream and only the callers in mock mode. So the test cannot reach a live or sandbox
-    /// system, and needs none of their secrets.
+    /// The copy listens on a free loopback port, keeps its state in memory, and has only `upstream`
+    /// and the callers in its mode. So the test cannot reach any other system, and needs no other
+    /// secret. If the file has no upstream in sandbox mode, its mock upstream and callers stand in.
     pub async fn spawn(
         program: impl AsRef<Path>,
         config: impl AsRef<Path>,
-        mock: &MockServer,
+        upstream: impl Into<TestUpstream>,
     ) -> Result<AgentProcess> {
         let (program, path) = (program.as_ref(), config.as_ref());
         let failed = |what: &Path, why: &dyn std::fmt::Display| {
@@ -75,7 +102,8 @@ impl AgentProcess {
         let text = std::fs::read_to_string(path).map_err(|why| failed(path, &why))?;
         let config = syntax::parse(&text).map_err(|why| failed(path, &why))?;
         let (address, _reserved) = reserve_port()?;
-        let config = for_test(config, address, mock).map_err(|why| failed(path, &why))?;
+        let config =
+            for_test(config, address, upstream.into()).map_err(|why| failed(path, &why))?;
         let caller = config.get("caller").and_then(|callers| callers.get(0));
         let text = |key| caller?.get(key)?.as_str();
         let token =
@@ -107,12 +135,12 @@ impl AgentProcess {
         format!("http://{}", self.address)
     }
 
-    /// A client with the token of the file's first caller in mock mode.
+    /// A client with the token of the file's first caller in the upstream's mode.
     pub fn client(&self) -> Result<Client> {
         let token = self
             .token
             .as_ref()
-            .ok_or_else(|| Error::config("no `[[caller]]` has a token and `mode = \"mock\"`"))?;
+            .ok_or_else(|| Error::config("no `[[caller]]` in the test's mode has a token"))?;
         Ok(Client::mcp(self.url())?.bearer(&token.0))
     }
 }
@@ -131,19 +159,24 @@ fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
 fn for_test(
     mut config: Table,
     address: SocketAddr,
-    mock: &MockServer,
+    TestUpstream { mode, url }: TestUpstream,
 ) -> Result<Table, &'static str> {
-    let upstream = config.get("upstream").and_then(|upstreams| upstreams.get("mock")?.as_table());
-    let mut upstream = upstream.ok_or("it has no `[upstream.mock]`")?.clone();
-    upstream.insert("url".into(), mock.url().into());
-    config
-        .insert("upstream".into(), Table::from_iter([("mock".to_owned(), upstream.into())]).into());
+    let stated = |mode: Mode| Some((mode, config.get("upstream")?.get(mode.as_str())?.as_table()?));
+    let (model, upstream) =
+        stated(mode).or(stated(Mode::Mock)).ok_or("it has no `[upstream.mock]`")?;
+    let mut upstream = upstream.clone();
+    upstream.insert("url".into(), url.into());
+    let only = Table::from_iter([(mode.as_str().to_owned(), upstream.into())]);
+    config.insert("upstream".into(), only.into());
     config.insert("listen".into(), address.to_string().into());
     config.insert("public_url".into(), format!("http://{address}").into());
     config.remove("store_env");
     config.insert("store".into(), "memory:".into());
     if let Some(callers) = config.get_mut("caller").and_then(Value::as_array_mut) {
-        callers.retain(|caller| caller.get("mode").and_then(Value::as_str) == Some("mock"));
+        callers.retain(|caller| caller.get("mode").and_then(Value::as_str) == Some(model.as_str()));
+        for caller in callers.iter_mut().filter_map(Value::as_table_mut) {
+            caller.insert("mode".into(), mode.as_str().into());
+        }
     }
     Ok(config)
 }

@@ -193,7 +193,7 @@ impl Http {
         let code = status.map(|status| status.as_u16());
         tracing::debug!(upstream = %connection.base, method = %draft.method, path = draft.url.path(), status = code, "upstream call");
         if let Some(exchange) = &mut announced.exchange {
-            (exchange.body, exchange.status) = (draft.body.clone(), code);
+            (exchange.body, exchange.status) = (Some(draft.body.clone().unwrap_or_default()), code);
         }
         if status.is_some_and(|status| status.is_success()) {
             announced.succeeded();

@@ -22,6 +22,8 @@ pub(crate) struct Exchange {
     pub status: Option<u16>,
     /// Unix milliseconds.
     pub at: i64,
+    /// Whether it may change something.
+    pub writes: bool,
 }
 
 /// The record of one request's upstream calls, across all its adapters.

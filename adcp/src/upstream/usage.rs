@@ -78,7 +78,7 @@ impl Usage {
         let at = crate::store::now();
         Ok(UpstreamCall {
             unanswered: writes.then_some(tally),
-            exchange: url.map(|url| Exchange { method, url, body: None, status: None, at }),
+            exchange: url.map(|url| Exchange { method, url, body: None, status: None, at, writes }),
             trail: self.trail.clone(),
             mode: self.meter.as_ref().map(|meter| meter.mode),
             has_succeeded: false,

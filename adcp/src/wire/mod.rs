@@ -12,6 +12,7 @@ pub mod oauth;
 pub mod schema;
 pub mod signing;
 mod version;
+pub(crate) mod words;
 
 pub use error::{Error, Result};
 pub use issue::Issue;

@@ -26,6 +26,14 @@ pub const CALL: &str = r#"Examples:
 Exits 1 if the agent answers with an error, and 2 if no answer comes."#;
 
 #[cfg(feature = "server")]
+pub const CERTIFY: &str = "\
+Examples:
+  adcp certify https://seller.example/mcp
+  adcp certify https://seller.example/mcp --account qa-7 --product homepage --html report.html
+
+Exits 1 if a field failed, a buy is left that nobody was asked to cancel, or the account is not a sandbox one.";
+
+#[cfg(feature = "server")]
 pub const CLAIMS: &str = "\
 Examples:
   adcp claims list --store sqlite:state.db

@@ -2,6 +2,8 @@
 
 mod call;
 #[cfg(feature = "server")]
+mod certify;
+#[cfg(feature = "server")]
 mod claims;
 mod completions;
 mod help;
@@ -28,6 +30,10 @@ enum Command {
     /// Call one of an agent's tools, or list them
     #[command(after_help = help::CALL)]
     Call(Box<call::Args>),
+    /// Prove on a sandbox account that what a seller confirms is true at its ad server
+    #[cfg(feature = "server")]
+    #[command(after_help = help::CERTIFY)]
+    Certify(Box<certify::Args>),
     /// List and settle the requests whose outcome an agent has lost
     #[cfg(feature = "server")]
     #[command(after_help = help::CLAIMS)]
@@ -58,6 +64,8 @@ enum Command {
 async fn main() -> ExitCode {
     let exit = match Command::parse() {
         Command::Call(args) => call::run(*args).await,
+        #[cfg(feature = "server")]
+        Command::Certify(args) => certify::run(&args).await,
         #[cfg(feature = "server")]
         Command::Claims(args) => claims::run(args).await,
         Command::Completions(args) => completions::run(&args),

@@ -8,10 +8,7 @@ use crate::domain::stored;
 use crate::server::Call;
 use crate::services::creatives::library::Library;
 use crate::services::discovery::catalog;
-use crate::types::{
-    AssetUnion, AudioAsset, BaseSlotAssetType, CreativeAsset, CreativeToSync, ErrorCode,
-    ImageAsset, PackageRequest, VideoAsset,
-};
+use crate::types::{AssetUnion, CreativeAsset, CreativeToSync, ErrorCode, PackageRequest};
 
 const FILE: &str = "https://placeholder.example/asset";
 
@@ -88,21 +85,5 @@ pub(super) async fn complete(call: Call<'_>, creatives: &mut [CreativeToSync]) -
 }
 
 fn placeholder(format: &Accepted<'_>, creative: &CreativeToSync) -> Option<(String, AssetUnion)> {
-    let slot = format.lacking(creative)?;
-    let (width, height) = format.size().unwrap_or((1920, 1080));
-    let asset = match slot.asset_type {
-        BaseSlotAssetType::Image => AssetUnion::Image(ImageAsset::new(FILE, width, height)),
-        BaseSlotAssetType::Video => {
-            let mut video = VideoAsset::new(FILE, width, height);
-            video.duration_ms = format.duration();
-            AssetUnion::Video(video)
-        }
-        BaseSlotAssetType::Audio => {
-            let mut audio = AudioAsset::new(FILE);
-            audio.duration_ms = format.duration();
-            AssetUnion::Audio(audio)
-        }
-        _ => return None,
-    };
-    Some((slot.asset_group_id.clone(), asset))
+    format.lacking(creative).and_then(|_| format.sample(FILE))
 }

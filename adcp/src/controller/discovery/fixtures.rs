@@ -67,6 +67,11 @@ pub(crate) async fn seeded(call: Call<'_>, ids: &[&str]) -> Result<Vec<Product>>
     found.iter().flatten().map(|found| product(&found.product)).collect()
 }
 
+/// Whether the caller has seeded any product.
+pub(super) async fn has_any(call: Call<'_>) -> Result<bool> {
+    Ok(newest(call).get("").await?.is_some())
+}
+
 /// Reads them all, which closes the newest set.
 pub(super) async fn shelves(call: Call<'_>) -> Result<Shelves> {
     let Some(set) = newest(call).get("").await? else { return Ok(Shelves::default()) };

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::fixtures;
 use crate::Result;
 use crate::controller::json::{Object, typed};
+use crate::controller::terms;
 use crate::domain::offer::Rates;
 use crate::platform::wanted::Lookup;
 use crate::server::{Call, Flow};
@@ -49,13 +50,17 @@ pub(super) async fn handler(
 
     // A compact purchase compares its product with the one that was listed, so it gets no waiver.
     let mut purchases = items(call, &["packages", "new_packages"]);
+    let is_scripted = call.scope().runs_storyboards && fixtures::has_any(call).await?;
     for product in &mut products {
         waive_minimum(product, &purchases, call)?;
+        if is_scripted && terms::suit_own_product(product, &purchases) {
+            call.touched_overlay();
+        }
     }
     purchases.extend(items(call, &["purchases"]));
     for mut product in seeded {
         name_first_price(&mut product, &purchases)?;
-        crate::controller::terms::offer_billing_vendor(&mut product, &purchases);
+        terms::suit_fixture(&mut product, &purchases);
         products.push(product.into());
         call.touched_overlay();
     }

@@ -5,6 +5,7 @@ mod fixtures;
 mod listing;
 mod lookups;
 mod seeding;
+pub(super) mod stand_ins;
 
 #[allow(unused_imports)]
 pub(crate) use browsers::check_browsers;
@@ -14,6 +15,7 @@ pub(crate) use fixtures::{booked, complete, leading, seeded};
 use super::{Controller, forced_response};
 use crate::platform::wanted::Lookup;
 use crate::server::Registry;
+use crate::services::sales::packages::OrderWrapper;
 use crate::types::tools::GetProducts;
 use crate::types::{BuyingMode, Tool};
 
@@ -29,6 +31,7 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         Box::pin(forced_response::force(params, call, GetProducts::INFO, "rejected"))
     });
 
+    registry.allow_setting(OrderWrapper(|order, call| Box::pin(stand_ins::choose(order, call))));
     registry.allow_fields::<GetProducts>(&[listing::COUNTRIES]);
     registry.wrap_request::<GetProducts>(|mut request, call| {
         // The official runner sends a brief with every discovery.

@@ -23,6 +23,7 @@ pub(super) async fn product(params: Node<'_>, call: Call<'_>) -> Result<Value, R
         }
     };
     conforms(&product, "core/product.json")?;
+    crate::controller::runs::note(call).await?;
     let (order, is_first) = fixtures::join_newest(call).await?;
     if is_first {
         // A new set is a new test, which must not get a response that was forced for the last.

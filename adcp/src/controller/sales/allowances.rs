@@ -8,7 +8,9 @@ use crate::controller::json::Object;
 use crate::domain::formats;
 use crate::server::{Call, Registry};
 use crate::services::reports::readings::SlowReports;
+use crate::services::sales::brand;
 use crate::services::sales::ledger::Ledger;
+use crate::services::sales::reported::Reported;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
 use crate::types::{CreateMediaBuyRequest, Tool, UpdateMediaBuyRequest};
 
@@ -38,6 +40,9 @@ pub(super) fn install(registry: &mut Registry) {
     registry.allow_fields::<CreateMediaBuy>(OF_CREATE);
     registry.allow_fields::<UpdateMediaBuy>(OF_UPDATE);
     registry.allow_fields::<GetMediaBuyDelivery>(OF_DELIVERY);
+    registry.allow_setting(brand::AnyBrand);
+    // The ledger has what the overlay holds.
+    registry.allow_setting(Reported::default());
     // Delivery that a storyboard simulates must show in its next read.
     if registry.setting::<SlowReports>().is_some() {
         registry.allow_setting(SlowReports(std::time::Duration::ZERO));
@@ -49,6 +54,9 @@ pub(super) async fn create(
     call: Call<'_>,
 ) -> Result<CreateMediaBuyRequest> {
     crate::controller::compact::rebrand(&mut request, call).await?;
+    if brand::is_foreign(call, &request.brand) {
+        call.touched_overlay();
+    }
     for package in request.packages.iter_mut().flatten() {
         suit_package(call, package).await?;
     }
@@ -81,4 +89,10 @@ pub(super) fn warn<T: Tool>(ext: &mut Option<Value>, call: Call<'_>) {
         call.touched_overlay();
         ext.get_or_insert_default().set("adcp_overlay_not_applied", held);
     }
+}
+
+/// Whether the request has targeting that the adapter does not apply.
+pub(super) fn holds_targeting<T: Tool>(call: Call<'_>) -> bool {
+    let held = call.engine.registry.fields::<T>().refused(call.input);
+    held.iter().any(|pointer| pointer.contains(pointer!(PackageRequest.targeting_overlay)))
 }

@@ -22,6 +22,9 @@ pub(super) struct Held {
     /// Whether the buy is paused as soon as it would be active.
     paused: bool,
     rejection_reason: Option<String>,
+    /// Whether it has targeting that the upstream was never given, so that the ledger's stands.
+    #[serde(default)]
+    has_targeting: bool,
     fields: Values,
     packages: BTreeMap<String, Values>,
 }
@@ -29,6 +32,13 @@ pub(super) struct Held {
 impl Held {
     pub fn table(call: Call<'_>) -> Table<'_, Held> {
         table(call, "held_media_buy")
+    }
+
+    /// Has the buy `id` show the targeting that was asked for, whatever the upstream reports.
+    pub async fn keep_targeting(call: Call<'_>, id: &str) -> Result<()> {
+        let keep =
+            |held: Option<Held>| Ok(Held { has_targeting: true, ..held.unwrap_or_default() });
+        Held::table(call).update(id, keep).await.map(drop)
     }
 
     /// The status to show while the upstream reports `own`.
@@ -74,6 +84,7 @@ impl Held {
             &asked.except(&["packages", "context", "ext", "revision", "account"]),
         );
         for update in asked.list("packages") {
+            self.has_targeting |= update.has("targeting_overlay");
             let id = update.word("package_id");
             if let Some(package) = row.list("packages").iter().find(|own| own["package_id"] == id) {
                 let update = update.except(&["targeting_overlay", "context", "ext"]);
@@ -92,6 +103,9 @@ impl Held {
             }
         }
         let mut shown: MediaBuyState = typed(&shown)?;
+        for package in shown.packages.iter_mut().filter(|_| self.has_targeting) {
+            package.targeting_overlay = None;
+        }
         shown.status = self.status(&row.status);
         shown.rejection_reason = self.rejection_reason.clone().or(shown.rejection_reason);
         Ok(shown)

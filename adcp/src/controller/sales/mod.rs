@@ -1,6 +1,7 @@
 //! Seeded buys, forced statuses, simulated delivery, and the changes that a test upstream cannot hold.
 
 mod allowances;
+mod approvals;
 mod held;
 mod reads;
 mod scenarios;

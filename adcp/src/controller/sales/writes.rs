@@ -1,11 +1,12 @@
 //! What the overlay does around the handlers that make and change buys.
 
 use super::held::Held;
-use super::{allowances, reads, scenarios};
+use super::{allowances, approvals, reads, scenarios};
 use crate::Result;
 use crate::controller::{discovery, forced_response, table};
 use crate::domain::buy::change::CONFIRMED_AT_ONCE;
 use crate::domain::targeting;
+use crate::platform::Step;
 use crate::server::{Call, Flow};
 use crate::services::sales::ledger::Ledger;
 use crate::store::Table;
@@ -20,7 +21,7 @@ fn forced_tasks(call: Call<'_>) -> Table<'_, ()> {
 }
 
 pub(super) async fn create(
-    request: CreateMediaBuyRequest,
+    mut request: CreateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<Flow<CreateMediaBuy>> {
     for (index, asked) in request.packages.iter().flatten().enumerate() {
@@ -32,7 +33,13 @@ pub(super) async fn create(
     }
     discovery::booked(call).await?;
     let Some(forced) = forced_response::forced(call).await? else {
-        return call.bare_adapter(request).await;
+        discovery::stand_ins::name_in(request.packages.as_mut(), call);
+        return match call.bare_adapter(request.clone()).await? {
+            Flow::Waiting(Step::Deferred(deferred)) if call.scope().runs_storyboards => {
+                Box::pin(approvals::settle(&request, deferred, call)).await
+            }
+            flow => Ok(flow),
+        };
     };
     if let Some(task) = call.scope().task.get() {
         call.stage(forced_tasks(call).write(task.id(), &())?);
@@ -45,6 +52,9 @@ pub(super) async fn created(
     call: Call<'_>,
 ) -> Result<CreateMediaBuySuccess> {
     allowances::warn::<CreateMediaBuy>(&mut made.ext, call);
+    if allowances::holds_targeting::<CreateMediaBuy>(call) {
+        Held::keep_targeting(call, &made.media_buy_id).await?;
+    }
     let products: Vec<&str> =
         made.packages.iter().filter_map(|own| own.product_id.as_deref()).collect();
     if !discovery::seeded(call, &products).await?.is_empty() {
@@ -60,9 +70,10 @@ pub(super) async fn created(
 
 /// Holds a change that no upstream has made: one that the queue of manual work confirmed at once, or one to a seeded buy.
 pub(super) async fn update(
-    request: UpdateMediaBuyRequest,
+    mut request: UpdateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<Flow<UpdateMediaBuy>> {
+    discovery::stand_ins::name_in(request.new_packages.as_mut(), call);
     let id = &request.media_buy_id;
     check_browsers(&request, call).await?;
     let seeded = scenarios::is_seeded(call, id).await?;
@@ -78,6 +89,9 @@ pub(super) async fn update(
         }
         other => return other,
     };
+    if allowances::holds_targeting::<UpdateMediaBuy>(call) {
+        Held::keep_targeting(call, id).await?;
+    }
     if (made.extra.shift_remove(CONFIRMED_AT_ONCE).is_some() || seeded)
         && let Some(row) = reads::upstream_row(call, id).await?
     {

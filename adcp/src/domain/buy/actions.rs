@@ -95,7 +95,7 @@ impl Supported {
     /// Follows from the handler's `fields`. If it `has_staff`, a field that it does not name may wait for them.
     pub fn of(fields: &Fields, has_staff: bool) -> Supported {
         let mode = |pointer: &&str| match fields.effect(pointer) {
-            Handling::Refuses => None,
+            Handling::Refuses | Handling::Reports => None,
             Handling::ByHand => Some(Mode::SellerManaged),
             Handling::Applies if has_staff && !fields.declares(pointer) => {
                 Some(Mode::ConditionalSelfServe)

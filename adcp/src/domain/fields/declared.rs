@@ -14,6 +14,8 @@ pub enum Handling {
     ByHand,
     /// A request that has it is refused.
     Refuses,
+    /// It is a field of the response, which the handler gives whenever the upstream has it.
+    Reports,
 }
 
 /// One field in a handler's attributes, by its pointer without indexes, such as `/packages/pacing`.

@@ -5,7 +5,8 @@ use super::limits::{Bounds, Limits};
 use crate::domain::studio::{AssetMap, Assets};
 use crate::types::json::push_pointer;
 use crate::types::{
-    AssetUnion, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset,
+    AssetUnion, AudioAsset, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset,
+    VideoAsset,
 };
 use crate::{Error, Result};
 
@@ -23,16 +24,17 @@ pub(crate) fn fitting<'a>(
     let mut first_fault = None;
     let mut fitting = Vec::new();
     for format in formats.into_iter().filter(|format| is_in(creative, format)) {
-        match check(&format.limits, &creative.assets) {
-            Ok(()) => fitting.push(format),
-            Err(fault) => first_fault = first_fault.or(Some(fault)),
+        let fault = format.faults(&creative.assets).next();
+        match fault {
+            None => fitting.push(format),
+            Some(fault) => first_fault = first_fault.or(Some(fault)),
         }
     }
     match first_fault {
         _ if !fitting.is_empty() => Ok(fitting),
-        Some((name, message)) => {
+        Some(Fault { asset, message, .. }) => {
             let mut place = format!("{at}{}", pointer!(CreativeToSync.assets));
-            push_pointer(&mut place, &name);
+            push_pointer(&mut place, &asset);
             Err(Error::new(ErrorCode::ValidationError, message).at(place))
         }
         None => {
@@ -43,6 +45,40 @@ pub(crate) fn fitting<'a>(
 }
 
 impl Accepted<'_> {
+    /// What is wrong with these assets in this format, for each slot that has a fault.
+    pub fn faults<'a>(&'a self, assets: &'a AssetMap) -> impl Iterator<Item = Fault> + 'a {
+        let (limits, main) = (&self.limits, main_slot(&self.limits));
+        let slots = limits.slots.iter().enumerate();
+        slots
+            .filter_map(move |(index, slot)| check(limits, slot, main == Some(index), assets).err())
+    }
+
+    /// The slots of its assets.
+    pub fn slots(&self) -> &[BaseSlot] {
+        &self.limits.slots
+    }
+
+    /// A main image, video or sound at `url` that fits, with the name of its slot.
+    pub fn sample(&self, url: &str) -> Option<(String, AssetUnion)> {
+        let slot = &self.limits.slots[main_slot(&self.limits)?];
+        let (width, height) = self.size().unwrap_or((1920, 1080));
+        let asset = match slot.asset_type {
+            BaseSlotAssetType::Image => AssetUnion::Image(ImageAsset::new(url, width, height)),
+            BaseSlotAssetType::Video => {
+                let mut video = VideoAsset::new(url, width, height);
+                video.duration_ms = self.duration();
+                AssetUnion::Video(video)
+            }
+            BaseSlotAssetType::Audio => {
+                let mut audio = AudioAsset::new(url);
+                audio.duration_ms = self.duration();
+                AssetUnion::Audio(audio)
+            }
+            _ => return None,
+        };
+        Some((slot.asset_group_id.clone(), asset))
+    }
+
     /// The slot of the main image, video or sound, if the creative names this format and has nothing for it.
     pub fn lacking(&self, creative: &CreativeToSync) -> Option<&BaseSlot> {
         let slot = &self.limits.slots[main_slot(&self.limits)?];
@@ -63,7 +99,7 @@ impl Accepted<'_> {
 }
 
 /// Whether the creative names this format.
-fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
+pub(super) fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
     let has_id = format.option.is_some_and(|option| option.format_option_id().is_some());
     let is_of_kind = creative
         .format_kind
@@ -81,31 +117,38 @@ fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
     }
 }
 
-/// The name of an asset, and what is wrong with it.
-type Fault = (String, String);
+/// What is wrong with one of a creative's assets.
+pub(crate) struct Fault {
+    pub asset: String,
+    /// The name of the rule, as `validate_input` gives it.
+    pub rule: &'static str,
+    pub message: String,
+}
 
-fn check(limits: &Limits, assets: &AssetMap) -> Result<(), Fault> {
-    let main = main_slot(limits);
-    for (index, slot) in limits.slots.iter().enumerate() {
-        let check = |(name, found): (&str, &[AssetUnion])| {
-            check_slot(slot, found, (main == Some(index)).then_some(limits))
-                .map_err(|message| (name.to_owned(), message))
-        };
-        if let Some(named) = Assets::of(assets).entry(&slot.asset_group_id) {
-            check(named)?;
-            continue;
-        }
-        if main != Some(index) && slot.required != Some(true) {
-            continue;
-        }
-        // Buyers call a file what they like, so any of the right type that is in no other slot may be meant.
-        let outcomes: Vec<_> = unclaimed(limits, assets, slot).map(check).collect();
-        if !outcomes.iter().any(Result::is_ok) {
-            outcomes.into_iter().next().transpose()?;
-            if slot.required == Some(true) {
-                return Err((slot.asset_group_id.clone(), "the format requires this asset".into()));
-            }
-        }
+fn check(limits: &Limits, slot: &BaseSlot, is_main: bool, assets: &AssetMap) -> Result<(), Fault> {
+    let check = |(name, found): (&str, &[AssetUnion])| {
+        check_slot(slot, found, is_main.then_some(limits)).map_err(|(rule, message)| Fault {
+            asset: name.to_owned(),
+            rule,
+            message,
+        })
+    };
+    if let Some(named) = Assets::of(assets).entry(&slot.asset_group_id) {
+        return check(named);
+    }
+    if !is_main && slot.required != Some(true) {
+        return Ok(());
+    }
+    // Buyers call a file what they like, so any of the right type that is in no other slot may be meant.
+    let outcomes: Vec<_> = unclaimed(limits, assets, slot).map(check).collect();
+    if outcomes.iter().any(Result::is_ok) {
+        return Ok(());
+    }
+    outcomes.into_iter().next().transpose()?;
+    if slot.required == Some(true) {
+        let (asset, message) =
+            (slot.asset_group_id.clone(), "the format requires this asset".into());
+        return Err(Fault { asset, rule: "required_slot", message });
     }
     Ok(())
 }
@@ -146,19 +189,28 @@ fn check_slot(
     slot: &BaseSlot,
     found: &[AssetUnion],
     limits: Option<&Limits>,
-) -> Result<(), String> {
+) -> Result<(), (&'static str, String)> {
     let count = Bounds(slot.min, slot.max);
     if !count.contains(found.len() as f64) {
-        return Err(format!("the number of assets here must be {}", describe(count)));
+        return Err((
+            "slot_count",
+            format!("the number of assets here must be {}", describe(count)),
+        ));
     }
     for asset in found {
         if !goes_in(asset, slot) {
-            return Err(format!("the format takes an asset of type {} here", slot.asset_type));
+            return Err((
+                field!(BaseSlot.asset_type),
+                format!("the format takes an asset of type {} here", slot.asset_type),
+            ));
         }
         if let (AssetUnion::Text(text), Some(most)) = (asset, slot.max_chars)
             && text.content.chars().count() as i64 > most
         {
-            return Err(format!("the text is over {most} characters"));
+            return Err((
+                field!(BaseSlot.max_chars),
+                format!("the text is over {most} characters"),
+            ));
         }
         let Some(limits) = limits else { continue };
         let has_size = match asset {
@@ -167,10 +219,13 @@ fn check_slot(
             _ => true,
         };
         if !has_size {
-            return Err(format!("the size must be {}", describe_size(limits)));
+            return Err(("dimensions", format!("the size must be {}", describe_size(limits))));
         }
         if duration(asset).is_some_and(|own| !limits.duration.contains(own as f64)) {
-            return Err(format!("the length must be {} ms", describe(limits.duration)));
+            return Err((
+                field!(VideoAsset.duration_ms),
+                format!("the length must be {} ms", describe(limits.duration)),
+            ));
         }
     }
     Ok(())

@@ -221,5 +221,15 @@ fn default_slots(option: &ProductFormatDeclaration) -> Vec<BaseSlot> {
         Kind::SellerRenderedStatefulDisplay(_) => vec![link],
         _ => Vec::new(),
     };
-    slots.into_iter().map(|(name, asset)| BaseSlot::new(name, asset).required(true)).collect()
+    let slot = |(name, asset): (&str, Asset)| {
+        let slot = BaseSlot::new(name, asset).required(true);
+        match name {
+            "cards" => slot.min(2).max(10),
+            "headlines" => slot.min(3).max(15),
+            "descriptions" => slot.min(2).max(5),
+            "logo" => slot.max(5),
+            _ => slot,
+        }
+    };
+    slots.into_iter().map(slot).collect()
 }

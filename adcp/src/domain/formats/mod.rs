@@ -7,6 +7,7 @@ pub(crate) mod named;
 mod selectors;
 #[cfg(test)]
 mod tests;
+pub(crate) mod validation;
 
 pub(crate) use fit::{fitting, type_of};
 pub(crate) use selectors::{check_selectors, of_package};
@@ -34,6 +35,11 @@ impl Accepted<'_> {
         self.limits = Limits::of_definition(definition, self.limits.kind.take());
     }
 
+    /// Its kind, unless it is a named format that nothing describes.
+    pub fn kind(&self) -> Option<&CanonicalFormatKind> {
+        self.limits.kind.as_ref()
+    }
+
     fn refers_to(&self, id: &FormatId) -> bool {
         self.ids.iter().any(|own| same_id(own, id))
     }
@@ -51,14 +57,14 @@ impl Accepted<'_> {
     }
 }
 
+fn of_option(option: &ProductFormatDeclaration) -> Accepted<'_> {
+    let ids = option.v1_format_ref().map_or(&[][..], Vec::as_slice);
+    Accepted { option: Some(option), ids, limits: Limits::of_option(option) }
+}
+
 /// A product's format options, and one more for each named format that none of them refers to.
 pub(crate) fn of_product(product: &Product) -> Vec<Accepted<'_>> {
-    let declared = product.format_options.iter().flatten().map(|option| Accepted {
-        option: Some(option),
-        ids: option.v1_format_ref().map_or(&[], Vec::as_slice),
-        limits: Limits::of_option(option),
-    });
-    let mut formats: Vec<_> = declared.collect();
+    let mut formats: Vec<_> = product.format_options.iter().flatten().map(of_option).collect();
     for id in product.format_ids.iter().flatten() {
         if !formats.iter().any(|format| format.refers_to(id)) {
             let limits = Limits::of_id(id).unwrap_or_default();

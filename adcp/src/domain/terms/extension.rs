@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 /// The SDK's key in `ext`.
 pub(crate) const EXTENSION: &str = "adcp_rust";
 
+/// The key there by which a test account asks for what the upstream alone reports, and gets it.
+pub(crate) const UPSTREAM_ONLY: &str = "upstream_only";
+
 /// Removes whatever a buyer or a handler has put there.
 pub(crate) fn clear(ext: &mut Option<Value>) {
     if let Some(Value::Object(others)) = ext {

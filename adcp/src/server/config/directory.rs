@@ -36,11 +36,13 @@ impl Directory {
     /// The account that `who` means by `key`.
     ///
     /// One named by id must be listed for the caller. The home account, and any named by brand and operator,
-    /// have the caller's own mode and belong to it alone.
+    /// have the caller's own mode and belong to it alone. If the caller has a `test_mode`, each of those has a
+    /// test account beside it, which `sandbox: true` selects.
     pub fn find(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Tenant> {
         let caller = self.0.get(who.name()).ok_or_else(Error::account_not_found)?;
         let own = |key: &NaturalKey| {
-            (key.stable_id(&scope_of(&[&caller.name, &caller.tenant])), caller.mode)
+            let mode = caller.test_mode.filter(|_| key.sandbox).unwrap_or(caller.mode);
+            (key.stable_id(&scope_of(&[&caller.name, &caller.tenant])), mode)
         };
         let (account_id, mode) = match key {
             Some(AccountKey::Id(id)) => {
@@ -49,6 +51,7 @@ impl Directory {
             Some(AccountKey::Natural(key)) => own(key),
             None => own(&NaturalKey::default()),
         };
-        Ok(Tenant { account_id, mode, tenant: caller.tenant.clone() })
+        let tenant = caller.test_tenant.as_ref().filter(|_| mode.is_test());
+        Ok(Tenant { account_id, mode, tenant: tenant.unwrap_or(&caller.tenant).clone() })
     }
 }

@@ -69,6 +69,10 @@ struct CallerEntry {
     tenant: String,
     #[serde(default)]
     mode: Mode,
+    /// The mode of the accounts that it names with `sandbox: true`, if that is not its own.
+    test_mode: Option<Mode>,
+    /// The upstream's id for it in its test accounts, if that differs.
+    test_tenant: Option<String>,
     #[serde(default)]
     accounts: BTreeMap<String, Mode>,
     /// The billing parties that it may choose, if not all that the agent supports.
@@ -161,6 +165,9 @@ impl Config {
         let (mut names, mut tokens) = (HashSet::new(), HashSet::new());
         for (index, caller) in self.caller.iter_mut().enumerate() {
             let place = format!("caller[{index}]");
+            if caller.test_mode == Some(Mode::Live) {
+                return Err(format!("{place}.test_mode must be \"sandbox\" or \"mock\""));
+            }
             read_secret(&format!("{place}.token"), &mut caller.token, caller.token_env.as_deref())?;
             let token = caller.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
             if !tokens.insert(
@@ -234,6 +241,10 @@ impl<P: Platform> Server<P> {
                 .fold(self, |own, rate| own.quota(*mode, rate));
         }
         self.setup.tenants.extend(config.tenants());
+        if config.caller.iter().any(|caller| caller.test_mode.is_some()) {
+            let account = field!(GetAdcpCapabilitiesResponse.account);
+            self = self.capabilities(serde_json::json!({ account: { "sandbox": true } }));
+        }
         self.setup.heirs.extend(config.heirs.clone());
         self = config.store.iter().fold(self, Server::store_url);
         self = config.signing.iter().cloned().fold(self, Server::request_signing);

@@ -14,6 +14,7 @@ mod suitability;
 mod sync_creatives;
 pub(crate) mod trafficking;
 mod v1;
+mod validate_input;
 pub(crate) mod verifier;
 
 use crate::Result;
@@ -21,7 +22,9 @@ use crate::server::Registry;
 use crate::services::discovery::catalog;
 use crate::services::{accounts, studio};
 use crate::types::Tool;
-use crate::types::tools::{ListCreativeFormats, ListCreatives, SyncCreatives};
+use crate::types::tools::{
+    GetProducts, ListCreativeFormats, ListCreatives, SyncCreatives, ValidateInput,
+};
 
 pub(super) fn install(registry: &mut Registry) -> Result<()> {
     let syncs = registry.handles(SyncCreatives::INFO);
@@ -43,6 +46,9 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
         registry.serve::<ListCreativeFormats>(|request, call| {
             Box::pin(list_creative_formats::serve(request, call))
         });
+    }
+    if registry.handles(GetProducts::INFO) && !registry.handles(ValidateInput::INFO) {
+        registry.serve::<ValidateInput>(|own, call| Box::pin(validate_input::serve(own, call)));
     }
     Ok(())
 }

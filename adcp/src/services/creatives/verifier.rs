@@ -119,6 +119,7 @@ impl Verifier {
         let answer = peer.call::<GetCreativeFeatures>(call, request).await;
         if self.mode.is_test() {
             call.scope().trail.record(Exchange {
+                writes: false,
                 method: http::Method::POST,
                 url: self.endpoint.clone(),
                 body: Some(request.to_vec().into()),

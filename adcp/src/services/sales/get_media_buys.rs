@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::current::refreshed;
 use super::ledger::Ledger;
+use super::reported::{self, Reported};
 use crate::domain::buy::{BuyRecord, status};
 use crate::domain::creatives::CreativeRecord;
 use crate::domain::stored::twin;
@@ -64,7 +65,9 @@ pub(super) async fn read(
 
     let (supported, now) = (super::supported_actions(call), jiff::Timestamp::now());
     for (buy, listed) in buys.iter().zip(rows) {
+        let upstreams = call.setting::<Reported>().map(|_| listed.clone());
         let mut row = buy.row(listed, history)?;
+        upstreams.iter().for_each(|listed| reported::drop_missing(call, &mut row, listed));
         if let Some(creatives) = &creatives {
             show_creatives(&mut row, buy, creatives);
         }

@@ -3,6 +3,7 @@
 //! The upstream is the truth about whatever it reports. The [ledger](ledger::Ledger) keeps the rest.
 
 pub(crate) mod assignments;
+pub(crate) mod brand;
 mod capabilities;
 mod change_checks;
 mod change_entry;
@@ -13,7 +14,8 @@ mod get_media_buys;
 mod invoicing;
 pub(crate) mod ledger;
 mod multi_account;
-mod packages;
+pub(crate) mod packages;
+pub(crate) mod reported;
 mod turn;
 mod update_media_buy;
 mod v1;
@@ -43,6 +45,10 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
         registry
             .serve::<GetMediaBuys>(|request, call| Box::pin(multi_account::buys(request, call)));
         capabilities::declare_reads(registry);
+        let reported = registry.tools[GetMediaBuys::INFO.index].reported.clone();
+        if !reported.is_empty() {
+            registry.settings.insert(reported::Reported(reported));
+        }
     }
     if registry.handles(GetMediaBuyDelivery::INFO) {
         registry.serve::<GetMediaBuyDelivery>(|request, call| {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
 use crate::domain::buy::{BuyRecord, PackageRecord, fill_package, purchase};
@@ -18,6 +19,12 @@ use crate::types::{
     CreativeAsset, CreativeAssignment, DateTime, ErrorCode, Package, PackageRequest, ProductId,
 };
 use crate::{Error, Result};
+
+/// The setting that edits an order once it has passed its checks.
+#[derive(Clone, Copy)]
+pub(crate) struct OrderWrapper(
+    pub for<'a> fn(&'a mut Order, Call<'a>) -> BoxFuture<'a, Result<()>>,
+);
 
 /// What new packages are bought into.
 pub(super) struct Purchase<'a> {
@@ -76,7 +83,11 @@ pub(super) async fn resolve(
         }
         let record =
             PackageRecord { offer: place, cancellation_policy, ..PackageRecord::new(package) };
-        order.packages.push(Ordered { record, budget, flight: own_dates.or(dates).flight() });
+        let flight = own_dates.or(dates).flight();
+        order.packages.push(Ordered { record, budget, flight, booked_as: None });
+    }
+    if let Some(OrderWrapper(edit)) = call.setting() {
+        edit(&mut order, call).await?;
     }
     Ok(order)
 }
@@ -188,8 +199,10 @@ pub(super) fn enter(buy: &mut BuyRecord, order: &Order, made: Vec<Package>) {
     buy.offers.extend_from_slice(&order.offers);
     let mut ordered = order.packages.iter();
     for mut package in made {
-        let agreed = ordered.next().map(|own| &own.record);
-        let offer = agreed.and_then(|own| order.offers.get(own.offer?));
+        let ordered = ordered.next();
+        let agreed = ordered.map(|own| &own.record);
+        let offer = ordered.and_then(|own| own.booked_as.as_ref());
+        let offer = offer.or(agreed.and_then(|own| order.offers.get(own.offer?)));
         let is_same = |agreed: &&PackageRecord| {
             let named = package.product_id.as_ref();
             named.is_none()

@@ -5,7 +5,7 @@ mod html;
 mod junit;
 mod official;
 pub(crate) mod redact;
-mod terminal;
+pub(crate) mod terminal;
 
 use std::fmt;
 

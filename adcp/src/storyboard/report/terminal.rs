@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Counts, Outcome, Place, Report, StepResult, StoryboardResult, Verdict};
 
 /// Someone else's text on one line of bounded length, with nothing in it that a terminal obeys.
-pub(super) struct Plain<'a>(pub &'a str);
+pub(crate) struct Plain<'a>(pub &'a str);
 
 pub(super) fn is_unprintable(c: char) -> bool {
     c.is_control()
@@ -45,6 +45,10 @@ fn shell_word(word: &str) -> String {
 impl Report {
     /// The shell command that runs one step again. It takes its token from `ADCP_AUTH_TOKEN`.
     pub fn rerun_command(&self, story: &StoryboardResult, step: &StepResult) -> String {
+        // A certification's steps have no file to be run from.
+        if story.track.as_deref() == Some("certification") {
+            return format!("adcp certify {}", shell_word(&self.agent_url));
+        }
         let context = Value::Object(step.needs.clone()).to_string();
         let mut words = vec!["adcp", "storyboard", "step", &self.agent_url, &story.id, &step.id];
         if !step.needs.is_empty() {

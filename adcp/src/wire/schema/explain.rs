@@ -279,12 +279,27 @@ impl Report<'_, '_> {
         })
     }
 
+    /// The members that a rule requires, if it asks for nothing else.
+    fn members(&mut self, rule: &Lazy) -> Option<String> {
+        let rule = rule.get(self.run).filter(|rule| rule.limits.is_empty())?;
+        let name = |test: &Test| match test {
+            Test::Has(key) => Some(format!("`{}`", key.name)),
+            _ => None,
+        };
+        let names: Vec<_> =
+            rule.clauses.iter().map(|own| name(&own.test)).collect::<Option<_>>()?;
+        let mut fields = rule.members.iter().flat_map(|members| members.fields.iter());
+        let is_plain = fields.all(|(_, field)| field.rule.places.is_empty());
+        (is_plain && !names.is_empty()).then(|| format!("has {}", names.join(" with ")))
+    }
+
     /// A test in words, if it is simple enough.
     fn describe(&mut self, test: &Test) -> Option<String> {
         let (tests, joint): (Vec<&Test>, _) = match test {
             Test::Has(key) => return Some(format!("`{}` is given", key.name)),
             Test::Member(key, rule) => {
-                return Some(format!("`{}` is {}", key.name, self.values(rule)?));
+                let values = self.values(rule).map(|values| format!("is {values}"));
+                return Some(format!("`{}` {}", key.name, values.or_else(|| self.members(rule))?));
             }
             Test::Not(inner) => match &**inner {
                 Test::Has(key) => return Some(format!("`{}` is absent", key.name)),

@@ -1,7 +1,7 @@
 //! `adcp storyboard`: lists, shows and runs storyboards.
 
 mod browse;
-mod options;
+pub mod options;
 mod run;
 mod step;
 

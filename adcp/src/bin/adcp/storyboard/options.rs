@@ -104,7 +104,7 @@ impl Source {
 /// How the agent is called.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Agent")]
-pub struct Target {
+pub struct Connection {
     /// The bearer token, or USER:PASSWORD with `--auth-scheme basic`
     #[arg(long, value_name = "TOKEN", env = "ADCP_AUTH_TOKEN", hide_env_values = true)]
     auth: Option<String>,
@@ -117,6 +117,14 @@ pub struct Target {
     /// Allow plain HTTP to hosts other than loopback
     #[arg(long)]
     allow_http: bool,
+}
+
+/// How the agent is called, and what a run is given.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Agent")]
+pub struct Target {
+    #[command(flatten)]
+    pub connection: Connection,
     /// Let steps change accounts that are not shown to be test accounts. They spend money
     #[arg(long)]
     allow_live: bool,
@@ -178,7 +186,7 @@ pub fn json<T: serde::de::DeserializeOwned>(flag: &str, given: &str) -> Result<T
         .map_err(|error| format!("{flag}: {error}"))?)
 }
 
-impl Target {
+impl Connection {
     fn anonymous(&self, url: &str) -> Result<Client> {
         let client = match self.protocol {
             Some(Protocol::Mcp) => Client::mcp(url),
@@ -201,7 +209,9 @@ impl Target {
             None => client,
         })
     }
+}
 
+impl Target {
     pub async fn runner(&self, client: &Client) -> Result<Runner> {
         let mut runner = Runner::new(client);
         if let Some(kit) = &self.test_kit {
@@ -228,8 +238,9 @@ impl Target {
             let of = |pairs: &[(String, String)]| {
                 pairs.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone())
             };
-            let peer =
-                self.anonymous(&of(&self.agent).unwrap_or_else(|| client.url().to_string()))?;
+            let peer = self
+                .connection
+                .anonymous(&of(&self.agent).unwrap_or_else(|| client.url().to_string()))?;
             runner =
                 runner.agent(name, &of(&self.agent_auth).into_iter().fold(peer, Client::bearer));
         }
@@ -265,13 +276,16 @@ impl Target {
             ),
             ("--test-kit", path(&self.test_kit)),
             ("--brand", self.brand.clone()),
-            ("--protocol", self.protocol.map(|protocol| protocol.to_string())),
-            ("--auth-scheme", Some(self.auth_scheme.clone()).filter(|scheme| scheme != "bearer")),
+            ("--protocol", self.connection.protocol.map(|protocol| protocol.to_string())),
+            (
+                "--auth-scheme",
+                Some(self.connection.auth_scheme.clone()).filter(|scheme| scheme != "bearer"),
+            ),
         ];
         let contracts = self.contract.iter().map(|name| ("--contract", Some(name.clone())));
         let switches = [
             ("--builtin", source.builtin),
-            ("--allow-http", self.allow_http),
+            ("--allow-http", self.connection.allow_http),
             ("--guard-loopback", self.guard_loopback),
             ("--webhook-receiver", self.webhook_receiver.is_some()),
         ];

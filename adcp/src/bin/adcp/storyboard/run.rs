@@ -77,7 +77,7 @@ pub async fn run(args: &Args) -> Exit {
         None if !names.is_empty() => Selection::Named(names.clone()),
         None => Selection::Capabilities,
     };
-    let client = args.target.client(&args.url)?;
+    let client = args.target.connection.client(&args.url)?;
     let mut runner = args
         .target
         .runner(&client)

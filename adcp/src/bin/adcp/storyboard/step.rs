@@ -40,7 +40,7 @@ pub async fn run(args: &Args) -> Exit {
         args.context.as_ref().map(|given| options::json("--context", given)).transpose()?;
     let request =
         args.request.as_ref().map(|given| options::json("--request", given)).transpose()?;
-    let runner = args.target.runner(&args.target.client(&args.url)?).await?;
+    let runner = args.target.runner(&args.target.connection.client(&args.url)?).await?;
     let (result, context) =
         runner.run_step_with(step, request, context.unwrap_or_default()).await?;
     let mut out = std::io::stdout();
