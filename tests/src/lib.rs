@@ -11,6 +11,7 @@ pub mod peers;
 pub mod postgres;
 pub mod programs;
 pub mod shop;
+pub mod soap;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use adcp::prelude::*;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::formats;
 use crate::Seller;
@@ -94,9 +94,9 @@ impl Creatives {
             let (id, at) = (name.as_str(), &stored.created_at);
             let format = FormatId::new(format!("https://ads.{}", super::DOMAIN), &stored.format_id);
             let mut row = ListedCreative::new(id, name, stored.status(), at.clone(), at.clone());
-            let assets =
-                stored.snippet.as_deref().and_then(|own| Wire::from_slice(own.as_bytes()).ok());
-            row.assets = Some(assets.unwrap_or_default());
+            let assets: Option<Value> = stored.snippet.as_ref().and_then(|own| own.parse().ok());
+            let held = CreativeManifest::from_value(&json!({ "assets": assets }));
+            row.assets = Some(held.map(|own| own.assets).unwrap_or_default());
             row.format_id(format)
         });
         let count = self.by_name.len() as i64;

@@ -11,7 +11,7 @@ const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Probes {
-    identifiers: Vec<String>,
+    left_out: Vec<String>,
     create: Vec<Probe>,
     update: Vec<Probe>,
     both: Vec<Probe>,
@@ -54,7 +54,7 @@ impl Probes {
         let wholes =
             [pointer!(PackageRequest.creatives), pointer!(UpdateMediaBuyRequest.new_packages)];
         let is_untried = |field: &&String| {
-            !self.identifiers.contains(field)
+            !self.left_out.contains(field)
                 && probes.clone().all(|probe| probe.field != **field)
                 && declared.clone().all(|other| !is_within(other, field))
                 && wholes.iter().all(|whole| !field.contains(&format!("{whole}/")))

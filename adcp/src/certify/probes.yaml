@@ -1,8 +1,9 @@
 # The fields that are tried, in order. A field's first value is sent. Its second is for a change that
 # only the traffic can prove. `usual` says that any seller which applies the field takes these values.
 
-# These only say what a request is about.
-identifiers:
+# These only say what a request is about, or are carried out by the agent itself.
+left_out:
+  - /reporting_webhook
   - /brand
   - /media_buy_id
   - /packages/package_id

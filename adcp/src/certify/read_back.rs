@@ -69,7 +69,9 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
         }
         (_, Some(found)) => Reading::of(covers(found, sent), found),
         (_, None) => {
-            let has_targeting = packages[0][field!(PackageState.targeting_overlay)].is_object();
+            // A handler's targeting is all that there is, unless it names the kinds that it reports.
+            let has_targeting = packages[0][field!(PackageState.targeting_overlay)].is_object()
+                && !reports.iter().any(|own| is_within(own, TARGETING));
             let is_reported = reports.iter().any(|own| own == field || is_within(field, own));
             match is_reported || (has_targeting && is_within(field, TARGETING)) {
                 true => Reading::of(*sent == false, &Value::Null),

@@ -1,12 +1,12 @@
 //! What a certification buys, and the budgets, dates and creatives that suit it.
 
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use super::Certifier;
 use crate::domain::formats::{self, Accepted};
 use crate::domain::offer::Rates;
+use crate::domain::reports::Calendar;
 use crate::domain::studio::AssetMap;
 use crate::terms::has_tracker_slot;
 use crate::types::{
@@ -89,12 +89,11 @@ impl Purchase {
             self.creative(step + 10, 1).map(|creative| set("inline", step, creative.to_value()));
         }
         // Many ad servers keep only the day, so each date is the start of one where the product is reported.
-        let zone =
-            TimeZone::get(&self.product.reporting_capabilities.timezone).unwrap_or(TimeZone::UTC);
-        let today = Zoned::new(Timestamp::now(), zone);
+        let calendar = Calendar::named(&self.product.reporting_capabilities.timezone);
+        let calendar = calendar.unwrap_or_else(|_| Calendar::utc());
         for days in (20..=70).step_by(5) {
-            let day = today.checked_add(Span::new().days(days)).and_then(|day| day.start_of_day());
-            day.ok().map(|day| set("day", days, day.timestamp().to_string().into()));
+            let day = calendar.date(Timestamp::now() + SignedDuration::from_hours(24 * days));
+            calendar.start_of(day).map(|start| set("day", days, start.to_string().into()));
         }
         values.insert("currency".into(), json!(self.price.currency()));
         values

@@ -93,6 +93,7 @@ impl Script {
             id: None,
             description: description.to_owned(),
             advisory: false,
+            promoted: false,
             pointer: None,
             schema: None,
             outcome,

@@ -44,10 +44,8 @@ pub(super) struct Trial {
 pub(super) enum Conclusion {
     ReadBack,
     Traffic,
-    Differs {
-        sent: Value,
-        found: Value,
-    },
+    /// What was sent, and what is read back.
+    Differs(Box<[Value; 2]>),
     NeverSent,
     Error(String),
     NotProvable(String),
@@ -170,7 +168,7 @@ impl Session<'_> {
     /// What a read-back settles. That the agent's own memory agrees settles nothing.
     pub fn settled_by(&self, reading: Reading, sent: &Value) -> Option<Conclusion> {
         match reading {
-            Reading::Other(found) => Some(Conclusion::Differs { sent: sent.clone(), found }),
+            Reading::Other(found) => Some(Conclusion::Differs(Box::new([sent.clone(), found]))),
             Reading::Same if self.survey.declared.is_some() => Some(Conclusion::ReadBack),
             _ => None,
         }
@@ -251,7 +249,8 @@ impl Session<'_> {
             Conclusion::Traffic => {
                 (Outcome::Passed, "what is sent upstream differs with it and without it".to_owned())
             }
-            Conclusion::Differs { sent, found } => {
+            Conclusion::Differs(both) => {
+                let [sent, found] = *both;
                 let read = if found.is_null() { "nothing".to_owned() } else { found.to_string() };
                 let detail = format!("{sent} was confirmed, and {read} is read back");
                 (failed(sent, found), detail)

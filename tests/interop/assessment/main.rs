@@ -3,6 +3,7 @@
 //! `ADCP_BLESS=1` rewrites the lists in `passes` from the run. Each run's report is left in
 //! `target/tmp/assessment`.
 
+mod any_upstream;
 mod broken;
 
 use std::collections::BTreeSet;

@@ -23,3 +23,4 @@ mod view;
 
 pub use record::Billing;
 pub(crate) use record::{BuyRecord, PackageRecord, Revision, WaitingChange, fill_package};
+pub(crate) use upstream::SellerChange;

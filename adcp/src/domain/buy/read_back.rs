@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::upstream::is_rounding;
 use super::{BuyRecord, PackageRecord};
 use crate::types::{
-    CreativeAssignment, CreativeId, DateTime, MediaBuyStatus, StartTiming, UpdateMediaBuyRequest,
+    CreativeAssignment, CreativeId, DateTime, MediaBuyStatus, StartTiming, Targeting,
+    TargetingInput, UpdateMediaBuyRequest, Wire,
 };
 
 /// The pointer of a field of `change` that the upstream contradicts.
@@ -77,6 +79,12 @@ pub(crate) fn unmade(
                 update.creative_assignments.as_ref().is_some_and(stays),
                 pointer!(PackageUpdate.creative_assignments),
             ),
+            (
+                update.targeting_overlay.as_deref().is_some_and(|patch| {
+                    misses_targeting(patch, own.package.targeting_overlay.as_deref())
+                }),
+                pointer!(PackageUpdate.targeting_overlay),
+            ),
             (update.canceled.is_some() && !own.is_canceled(), pointer!(PackageUpdate.canceled)),
             (
                 update.paused.is_some() && update.paused != own.package.paused,
@@ -114,6 +122,21 @@ pub(crate) fn unassigned(
         })
     })?;
     Some(pointer!(UpdateMediaBuyRequest.packages[index].creative_assignments))
+}
+
+/// Whether a package lacks a kind of targeting that a `patch` sets, has one that it clears, or has other codes in a list of them.
+///
+/// An ad server may spell a richer value its own way, so that is not compared.
+fn misses_targeting(patch: &TargetingInput, found: Option<&Targeting>) -> bool {
+    let (patch, found) = (patch.to_value(), found.map(Wire::to_value).unwrap_or_default());
+    let codes = |list: &Value| -> Option<HashSet<String>> {
+        list.as_array()?.iter().map(|code| code.as_str().map(str::to_ascii_lowercase)).collect()
+    };
+    patch.as_object().into_iter().flatten().any(|(kind, asked)| {
+        let differs =
+            codes(asked).zip(codes(&found[kind])).is_some_and(|(asked, found)| asked != found);
+        differs || asked.is_null() != found[kind].is_null()
+    })
 }
 
 /// Whether two times are a day or more apart. Many ad servers keep only the day.

@@ -124,7 +124,9 @@ async fn send(
     let enter = |stored: &mut BuyRecord| {
         let now = DateTime::now();
         change::apply(stored, &request, &now);
-        listed.iter().try_for_each(|listed| stored.follow(listed, &now).map(drop))
+        listed
+            .iter()
+            .try_for_each(|listed| super::reported::follow(call, stored, listed, &now).map(drop))
     };
     let entered = Ledger::of(call).update(latest, enter).await?;
     match read_back::unmade(&entered, &request, jiff::Timestamp::now()) {

@@ -131,7 +131,7 @@ fn enter(
         buy.enter(status, CanceledBy::Buyer, &now);
     }
     if let Some(listed) = listed {
-        buy.follow(listed, &now)?;
+        super::reported::follow(call, buy, listed, &now)?;
     }
     buy.state.revision =
         buy.state.revision.max(made.revision).max(Some(revision.saturating_add(1)));

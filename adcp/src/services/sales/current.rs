@@ -40,7 +40,7 @@ pub(super) async fn refreshed(
     let now = DateTime::now();
     let Some(known) = known else { return BuyRecord::adopted(listed, &now) };
     let mut buy = known.clone();
-    let change = buy.follow(listed, &now)?;
+    let change = super::reported::follow(call, &mut buy, listed, &now)?;
     // An update that is under way will enter its own change.
     if buy == known || turn::is_taken(call, buy.id()).await? {
         return Ok(buy);
