@@ -35,10 +35,10 @@ impl Upstream {
         format!("[upstream.{0}]\nurl = '{1}'\ntoken = '{0}'\n", self.mode, self.url)
     }
 
-    async fn count(&self, kind: &str) -> usize {
+    async fn list(&self, kind: &str) -> Vec<Value> {
         let request = net::http().get(format!("{}/v1/{kind}", self.url)).bearer_auth(self.mode);
         let response = request.header("x-network-code", "net_acmeoutdoor").send().await.unwrap();
-        response.json::<Value>().await.unwrap()[kind].as_array().unwrap().len()
+        response.json::<Value>().await.unwrap()[kind].as_array().unwrap().clone()
     }
 }
 
@@ -75,7 +75,7 @@ fn order(sandbox: bool, brand: &str) -> Value {
 
 impl World {
     async fn orders(&self) -> [usize; 2] {
-        [self.live.count("orders").await, self.sandbox.count("orders").await]
+        [self.live.list("orders").await.len(), self.sandbox.list("orders").await.len()]
     }
 }
 
@@ -91,14 +91,17 @@ async fn the_flag_chooses_among_the_callers_own_accounts() {
         (&Value::Null, &Value::Null, [1, 1])
     );
 
-    let ids = json!([test["media_buy_id"], real["media_buy_id"]]);
-    for (sandbox, own) in [(true, &test), (false, &real)] {
-        let request = json!({ "account": account(sandbox), "media_buy_ids": ids, "ext": { "adcp_rust": { "upstream_only": {} } } });
-        let read = call("get_media_buys", request).await;
+    for (sandbox, own, other) in [(true, &test, &real), (false, &real, &test)] {
+        let ids = [&own["media_buy_id"]];
+        let mut request = json!({ "account": account(sandbox), "media_buy_ids": ids, "ext": { "adcp_rust": { "upstream_only": {} } } });
+        let read = call("get_media_buys", request.clone()).await;
         let listed: Vec<_> =
             read["media_buys"].as_array().unwrap().iter().map(|row| &row["media_buy_id"]).collect();
         assert_eq!(listed, [&own["media_buy_id"]]);
         assert_eq!(read["ext"]["adcp_rust"]["upstream_only"].is_object(), sandbox, "{read}");
+        request["media_buy_ids"][0] = other["media_buy_id"].clone();
+        let crossed = call("get_media_buys", request).await;
+        assert!(crossed["media_buys"][0].is_null(), "{crossed}");
     }
     let capabilities = call("get_adcp_capabilities", json!({})).await;
     assert!(
@@ -127,18 +130,15 @@ async fn a_production_address_is_certified_on_its_sandbox_account_alone() {
         );
     }
     certify(&world.agent.url(), "twin-token", &[]).await.assert_proves(&["update canceled"]);
-    assert_eq!((world.live.count("orders").await, world.live.count("creatives").await), (0, 0));
+    assert_eq!(
+        (world.live.list("orders").await.len(), world.live.list("creatives").await.len()),
+        (0, 0)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_live_account_buys_only_for_its_own_brand_and_on_terms_that_reach_the_upstream() {
+async fn a_buys_brand_reaches_the_upstream_and_terms_that_would_not_are_refused() {
     let world = world();
-    let refused =
-        world.agent.call("plain-token", "create_media_buy", order(false, "casino.example")).await;
-    assert_eq!(
-        [&refused["adcp_error"]["code"], &refused["adcp_error"]["field"]],
-        ["VALIDATION_ERROR", "brand"]
-    );
     let mut request = order(false, "brand.example");
     request["packages"][0]["measurement_terms"] =
         json!({ "billing_measurement": { "vendor": { "domain": "counter.example" } } });
@@ -147,6 +147,11 @@ async fn a_live_account_buys_only_for_its_own_brand_and_on_terms_that_reach_the_
         (&refused["adcp_error"]["code"], world.orders().await),
         (&"TERMS_REJECTED".into(), [0, 0])
     );
+
+    let mut named = order(false, "other.example");
+    named["name"] = "Spring".into();
+    world.agent.call("plain-token", "create_media_buy", named).await;
+    assert_eq!(world.live.list("orders").await[0]["name"], "other.example: Spring");
 
     let twice = json!({ "idempotency_key": "0123456789abcdef", "account": account(false), "brand": { "domain": "brand.example" } });
     let refused = world.agent.call("plain-token", "buy_products", twice).await;

@@ -8,7 +8,6 @@ use crate::controller::json::Object;
 use crate::domain::formats;
 use crate::server::{Call, Registry};
 use crate::services::reports::readings::SlowReports;
-use crate::services::sales::brand;
 use crate::services::sales::ledger::Ledger;
 use crate::services::sales::reported::Reported;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, UpdateMediaBuy};
@@ -40,7 +39,6 @@ pub(super) fn install(registry: &mut Registry) {
     registry.allow_fields::<CreateMediaBuy>(OF_CREATE);
     registry.allow_fields::<UpdateMediaBuy>(OF_UPDATE);
     registry.allow_fields::<GetMediaBuyDelivery>(OF_DELIVERY);
-    registry.allow_setting(brand::AnyBrand);
     // The ledger has what the overlay holds.
     registry.allow_setting(Reported::default());
     // Delivery that a storyboard simulates must show in its next read.
@@ -54,9 +52,6 @@ pub(super) async fn create(
     call: Call<'_>,
 ) -> Result<CreateMediaBuyRequest> {
     crate::controller::compact::rebrand(&mut request, call).await?;
-    if brand::is_foreign(call, &request.brand) {
-        call.touched_overlay();
-    }
     for package in request.packages.iter_mut().flatten() {
         suit_package(call, package).await?;
     }

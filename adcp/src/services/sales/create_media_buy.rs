@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
-use super::{brand, current, invoicing, v1};
+use super::{current, invoicing, v1};
 use crate::Result;
 use crate::domain::buy::{BuyRecord, budgets, dates, idle_values, purchase};
 use crate::domain::flight::Dates;
@@ -60,7 +60,6 @@ impl Service for Create {
         // A proposal becomes the packages that it stands for.
         let proposal = proposals::expand(request, call).await?;
 
-        brand::check(call, &request.brand)?;
         let flight = flight(request, now);
         flight.check(Dates::default(), Dates::default(), now).map_err(|fault| fault.at(""))?;
 

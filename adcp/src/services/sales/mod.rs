@@ -3,7 +3,6 @@
 //! The upstream is the truth about whatever it reports. The [ledger](ledger::Ledger) keeps the rest.
 
 pub(crate) mod assignments;
-pub(crate) mod brand;
 mod capabilities;
 mod change_checks;
 mod change_entry;
