@@ -29,6 +29,7 @@ BELOW = {
     "controller": ["services"],
     "operator": ["services"],
     "selling": ["operator"],
+    "trafficking": ["selling"],
     "client": ["store"],
     "storyboard": ["client"],
     "certify": ["storyboard", "terms"],

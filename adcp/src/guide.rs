@@ -4,6 +4,18 @@
 #[doc = include_str!("../docs/accountability.md")]
 pub mod accountability {}
 
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/ad-servers.md")]
+pub mod ad_servers {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/google-ad-manager.md")]
+pub mod google_ad_manager {}
+
+#[cfg(all(feature = "server", feature = "media-buy"))]
+#[doc = include_str!("../docs/revive.md")]
+pub mod revive {}
+
 #[cfg(feature = "server")]
 #[doc = include_str!("../docs/accounts.md")]
 pub mod accounts {}

@@ -42,6 +42,8 @@ pub mod storyboard;
 #[cfg(feature = "media-buy")]
 pub use domain::terms;
 pub mod testing;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub mod trafficking;
 #[cfg(feature = "server")]
 pub mod upstream;
 pub mod wire;

@@ -1,5 +1,6 @@
 //! Support that the test targets share.
 
+pub mod ad_servers;
 pub mod buyer;
 pub mod damage;
 pub mod detector;

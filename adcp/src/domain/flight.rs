@@ -15,6 +15,13 @@ pub struct Flight {
     pub end: Timestamp,
 }
 
+impl Flight {
+    /// A flight as an upstream reports it.
+    pub fn new(start: Timestamp, end: Timestamp) -> Flight {
+        Flight { start, end }
+    }
+}
+
 /// How far in the past a start may be, for a buyer whose clock is behind.
 const SKEW: SignedDuration = SignedDuration::from_mins(5);
 

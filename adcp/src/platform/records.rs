@@ -30,6 +30,16 @@ impl<T: Serialize + DeserializeOwned> Records<'_, T> {
         self.table.all().await
     }
 
+    /// The record of each of `ids`, in one trip to the store.
+    pub async fn get_many(&self, ids: &[&str]) -> Result<Vec<Option<T>>> {
+        self.table.get_many(ids).await
+    }
+
+    /// Up to `limit` records whose ids follow `after`, each with its id.
+    pub async fn page(&self, after: Option<&str>, limit: usize) -> Result<Vec<(String, T)>> {
+        self.table.page(after, limit).await
+    }
+
     /// Stores `record` as `id`, in place of any other.
     pub async fn put(&self, id: &str, record: &T) -> Result<()> {
         self.request.trail.writes_record()?;

@@ -10,12 +10,14 @@ mod routing;
 mod tally;
 mod trail;
 mod usage;
+mod xml;
 
 pub use endpoint::Endpoint;
 pub use http::{Http, HttpLimits};
 pub use path::Segments;
 pub use request::Request;
 pub use usage::{UpstreamCall, Usage};
+pub use xml::XmlHttp;
 
 pub(crate) use endpoint::Target;
 pub(crate) use isolation::Isolation;

@@ -244,12 +244,17 @@ fn seconds_to_wait(header: &HeaderValue) -> Option<u32> {
     })
 }
 
+/// A call that got no response.
+pub(super) fn broken(error: reqwest::Error) -> Error {
+    unavailable().cause(format!("upstream: {}", describe(error)))
+}
+
 fn unavailable() -> Error {
     Error::new(ErrorCode::ServiceUnavailable, "the seller's system is unavailable")
 }
 
 /// What the buyer is told when the upstream answers `status`.
-fn refusal(status: StatusCode) -> Error {
+pub(super) fn refusal(status: StatusCode) -> Error {
     match status.as_u16() {
         404 | 410 => Error::new(
             ErrorCode::ReferenceNotFound,

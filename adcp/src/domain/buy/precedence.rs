@@ -20,6 +20,10 @@ pub(crate) struct ChangeKind {
     pub sets_budget: bool,
 }
 
+/// Marks a request that only pauses or cancels, so that its reads of the buy can leave out the creatives.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopping;
+
 impl ChangeKind {
     /// The kind of a change as the buyer sent it.
     pub fn of(change: &UpdateMediaBuyRequest) -> ChangeKind {

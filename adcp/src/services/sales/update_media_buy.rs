@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, turn, v1, waiting};
 use crate::domain::buy::plan::Footing;
-use crate::domain::buy::precedence::ChangeKind;
+use crate::domain::buy::precedence::{ChangeKind, Stopping};
 use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, idle_values};
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
@@ -115,6 +115,9 @@ impl Service for Update {
         CancellationCharge::show(&mut request.ext, None);
         let warnings = change::give_cancellation_precedence(request);
         let kind = ChangeKind::of(request);
+        if kind.stops {
+            call.scope().handed_on.lock().insert(Stopping);
+        }
         let found = match current(call, &request.media_buy_id).await {
             // Spending can be stopped while the upstream's reads are down.
             Err(error) if kind.stops && error.is_transient() => {

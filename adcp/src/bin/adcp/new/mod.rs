@@ -11,8 +11,11 @@ use adcp::mock::Specialism;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 /// Names that Cargo refuses for a package or its binary, or that the project already uses.
-const TAKEN: [&str; 12] = [
+const TAKEN: [&str; 15] = [
     "adcp",
+    "adcp-google-ad-manager",
+    "adcp-revive",
+    "fake",
     "adcp-mock",
     "build",
     "core",
@@ -34,6 +37,9 @@ pub struct Args {
     #[arg(long, value_name = "S", default_value = Specialism::SalesGuaranteed.as_str())]
     #[arg(value_parser = PossibleValuesParser::new(Specialism::ALL.map(Specialism::as_str)).try_map(|name| name.parse::<Specialism>()))]
     specialism: Specialism,
+    /// A ready agent for this ad server, in place of an example to change
+    #[arg(long, value_name = "NAME", conflicts_with = "specialism")]
+    upstream: Option<template::Upstream>,
     /// Depend on the `adcp` crate in this folder [default: where this command came from]
     #[arg(long, value_name = "P")]
     sdk_path: Option<PathBuf>,
@@ -55,7 +61,10 @@ pub fn run(args: &Args) -> crate::Exit {
             .or_else(|_| std::path::absolute(dir))
             .map_err(|why| failed(dir, why))?,
     );
-    let files = template::files(args.specialism, &name, &sdk)?;
+    let (files, kind) = match args.upstream {
+        Some(upstream) => (template::for_upstream(upstream, &name, &sdk)?, upstream.title()),
+        None => (template::files(args.specialism, &name, &sdk)?, args.specialism.as_str()),
+    };
 
     // A folder that has only such as `.git` counts as empty.
     let mut entries = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
@@ -78,7 +87,7 @@ pub fn run(args: &Args) -> crate::Exit {
         };
         write().map_err(|why| failed(&path, why))?;
     }
-    let (kind, dir) = (args.specialism.as_str(), dir.display());
+    let dir = dir.display();
     // The project is made, whether or not anyone reads this.
     let _ = writeln!(
         io::stdout(),

@@ -26,6 +26,14 @@ pub fn at_path(folder: &Path) -> Result<String, String> {
     Ok(format!("path = {}", quoted(text)))
 }
 
+/// The adapter `id` from the same source as `sdk`. Only a path differs.
+pub fn adapter(sdk: &str, id: &str) -> String {
+    match sdk.strip_suffix('"').filter(|sdk| sdk.starts_with("path")) {
+        Some(folder) => format!("{folder}/adapters/{id}\""),
+        None => sdk.to_owned(),
+    }
+}
+
 pub fn in_git(url: &str) -> String {
     format!("git = {}", quoted(url))
 }

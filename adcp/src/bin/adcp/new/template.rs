@@ -62,6 +62,59 @@ fn config(example: &str, name: &str) -> Result<String, String> {
         + "\n")
 }
 
+/// The files of a folder of `templates`, with their blanks filled.
+fn frame(folder: &str, blanks: &[(&str, &str)]) -> Result<Vec<(PathBuf, String)>, String> {
+    let fill = |(path, text): (&Path, &str)| {
+        let filled =
+            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
+        // Cargo may leave a hidden file out of the SDK's package, so its template is not hidden.
+        let is_hidden = path == Path::new("gitignore.in");
+        (if is_hidden { ".gitignore".into() } else { path.with_extension("") }, filled)
+    };
+    Ok(tree(&TEMPLATES, folder)?.into_iter().map(fill).collect())
+}
+
+/// An ad server that has an adapter.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Upstream {
+    GoogleAdManager,
+    Revive,
+}
+
+impl Upstream {
+    pub fn title(self) -> &'static str {
+        match self {
+            Upstream::GoogleAdManager => "Google Ad Manager",
+            Upstream::Revive => "Revive Adserver",
+        }
+    }
+}
+
+/// Like [`files`], for a project on an adapter.
+pub fn for_upstream(
+    upstream: Upstream,
+    name: &str,
+    sdk: &str,
+) -> Result<Vec<(PathBuf, String)>, String> {
+    let id = match upstream {
+        Upstream::GoogleAdManager => "google-ad-manager",
+        Upstream::Revive => "revive",
+    };
+    let blanks = [
+        ("%NAME%", name),
+        ("%UPSTREAM%", id),
+        ("%CRATE%", &format!("adcp_{}", id.replace('-', "_"))),
+        ("%TITLE%", upstream.title()),
+        ("%RUST%", env!("CARGO_PKG_RUST_VERSION")),
+        ("%ADAPTER%", &super::sdk::adapter(sdk, id)),
+        ("%SDK%", sdk),
+    ];
+    let mut files = frame("upstream-project", &blanks)?;
+    let own = tree(&TEMPLATES, &format!("upstreams/{id}"))?;
+    files.extend(own.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned())));
+    Ok(files)
+}
+
 /// Each file's path in the project, and its text. `sdk` is the members of the dependency on `adcp`.
 pub fn files(
     specialism: Specialism,
@@ -89,17 +142,7 @@ pub fn files(
         // Last, since a path may hold any text.
         ("%SDK%", sdk),
     ];
-    for (path, text) in tree(&TEMPLATES, "project")? {
-        let filled =
-            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
-        // Cargo may leave a hidden file out of the SDK's package, so its template is not hidden.
-        let path = if path == Path::new("gitignore.in") {
-            ".gitignore".into()
-        } else {
-            path.with_extension("")
-        };
-        files.push((path, filled));
-    }
+    files.extend(frame("project", &blanks)?);
 
     let run = format!("cargo run --example {example} -- --config adcp/examples/{example}.toml");
     for (path, text) in tree(&EXAMPLES, example)? {

@@ -1,0 +1,6 @@
+//! The fake ad server, as a process of its own.
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    adcp_google_ad_manager::fake::run().await
+}

@@ -1,0 +1,194 @@
+//! An account's creatives. They are kept in the store, and each line item gets its own copy, with its own ids in the macros.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ad, AdServer, LineItem, Trafficker, label};
+use crate::creative::Macros;
+use crate::platform::{Platform, Records};
+use crate::types::{
+    CanonicalFormatKind, CreativeAction, CreativeAssignment, CreativeQuerySummary, CreativeStatus,
+    CreativeToSync, DateTime, ErrorCode, FormatId, ListCreativesResponse, ListedCreative,
+    PaginationResponse, SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative,
+};
+use crate::{Error, Result};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub id: String,
+    pub ad: Ad,
+    format_id: Option<Box<FormatId>>,
+    format_kind: Option<CanonicalFormatKind>,
+    created: DateTime,
+    updated: DateTime,
+}
+
+impl Stored {
+    /// It differs whenever what is served differs.
+    pub fn version(&self) -> String {
+        super::digest(
+            &serde_json::json!([self.ad.media, self.ad.landing_page, self.ad.trackers]).to_string(),
+        )
+    }
+}
+
+fn macros<A: AdServer>(buy: &str, package: &str, creative: &str) -> Macros {
+    A::macros()
+        .value("MEDIA_BUY_ID", buy)
+        .value("PACKAGE_ID", package)
+        .value("CREATIVE_ID", creative)
+}
+
+impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
+    fn library(&self) -> Records<'a, Stored> {
+        self.cx.records("trafficked creative")
+    }
+
+    /// The body of `sync_creatives`, which may declare `dry_run`. The handler needs `#[steps]`.
+    pub async fn sync_creatives(
+        &self,
+        request: &SyncCreativesRequest,
+    ) -> Result<SyncCreativesSuccess> {
+        let sent = request.creatives.as_deref().unwrap_or_default();
+        let ids: Vec<&str> = sent.iter().map(|own| own.creative_id.as_str()).collect();
+        let library = self.library();
+        let earlier = self
+            .cx
+            .step("earlier versions", || library.get_many(&ids))
+            .repeatable()
+            .may_stay()
+            .await?;
+        let mut rows = Vec::new();
+        for (creative, old) in sent.iter().zip(earlier) {
+            let (row, new) = checked::<A>(creative, old.as_ref()).unwrap_or_else(|error| {
+                (
+                    SyncedCreative::new(&creative.creative_id, CreativeAction::Failed)
+                        .errors([error]),
+                    None,
+                )
+            });
+            if let Some(new) = new.filter(|_| request.dry_run != Some(true)) {
+                let restore = async |()| match &old {
+                    Some(old) => library.put(&old.id, old).await,
+                    None => library.delete(&new.id).await,
+                };
+                self.cx
+                    .step(("creative", &*new.id), || library.put(&new.id, &new))
+                    .repeatable()
+                    .undo(restore)
+                    .await?;
+            }
+            rows.push(row);
+        }
+        Ok(SyncCreativesSuccess::new(rows))
+    }
+
+    /// The body of `list_creatives`.
+    pub async fn list_creatives(&self) -> Result<ListCreativesResponse> {
+        let all = self.library().all().await?;
+        let count = all.len() as i64;
+        let listed = all.into_iter().map(|own| {
+            let mut row = ListedCreative::new(
+                own.id,
+                own.ad.name,
+                CreativeStatus::Approved,
+                own.created,
+                own.updated,
+            );
+            row.format_kind = own.format_kind.filter(|_| own.format_id.is_none());
+            row.format_id = own.format_id;
+            row
+        });
+        Ok(ListCreativesResponse::new(
+            CreativeQuerySummary::new(count, count),
+            PaginationResponse::new(false),
+            listed,
+        ))
+    }
+
+    /// The creatives of a list of assignments. One that is not synced yet is assigned again when it is.
+    pub(super) async fn assigned(&self, assignments: &[CreativeAssignment]) -> Result<Vec<Stored>> {
+        let ids = BTreeSet::from_iter(assignments.iter().map(|own| own.creative_id.as_str()));
+        let ids = Vec::from_iter(ids);
+        Ok(self.library().get_many(&ids).await?.into_iter().flatten().collect())
+    }
+
+    /// Makes a line item's copy of a creative, and puts it into the rotation.
+    pub(super) async fn place(
+        &self,
+        line: &LineItem<A::Inventory>,
+        creative: &Stored,
+    ) -> Result<u64> {
+        let (server, catalog) = (self.cx.upstream(), &*self.catalog);
+        let (package, mut ad) = (line.id.to_string(), creative.ad.clone());
+        let reference = self.reference(&[&package, &creative.id, &creative.version()]);
+        ad.name = format!("{} [{reference}]", label(&ad.name, 200));
+        ad.translate(&macros::<A>(&line.order, &package, &creative.id), A::CLICK_PREFIX)?;
+        let id = self
+            .cx
+            .step(("ad", step_key(line, &creative.id)), || server.create_ad(catalog, line, &ad))
+            .find(|| server.find_ad(catalog, line, &ad))
+            .may_stay()
+            .await?;
+        self.rotate(line, &creative.id, id, true).await.map(|()| id)
+    }
+
+    /// Puts an ad into its line item's rotation, or takes it out.
+    pub(super) async fn rotate(
+        &self,
+        line: &LineItem<A::Inventory>,
+        creative: &str,
+        ad: u64,
+        serves: bool,
+    ) -> Result<()> {
+        let (server, catalog) = (self.cx.upstream(), &*self.catalog);
+        let name = (if serves { "ad on" } else { "ad off" }, step_key(line, creative));
+        self.cx
+            .step(name, || server.set_ad(catalog, line, ad, serves))
+            .repeatable()
+            .undo(|()| server.set_ad(catalog, line, ad, !serves))
+            .await
+    }
+}
+
+/// Names a creative on a line item by the number of its package, which ends the line item's reference.
+fn step_key<I>(line: &LineItem<I>, creative: &str) -> String {
+    format!("{creative} on {}", line.reference.rsplit('-').next().unwrap_or_default())
+}
+
+/// A creative's row, and its record if that is to be stored.
+fn checked<A: AdServer>(
+    creative: &CreativeToSync,
+    old: Option<&Stored>,
+) -> Result<(SyncedCreative, Option<Stored>)> {
+    let ad = Ad::of(creative)?;
+    if ad.media.is_video() && !A::HAS_VIDEO {
+        return Err(Error::new(ErrorCode::FormatNotSupported, "this seller serves no video"));
+    }
+    A::check_ad(&ad)?;
+    let (now, id) = (DateTime::now(), creative.creative_id.to_string());
+    let (format_id, format_kind) = (creative.format_id.clone(), creative.format_kind.clone());
+    let action = match old {
+        Some(old)
+            if (&old.ad, &old.format_id, &old.format_kind) == (&ad, &format_id, &format_kind) =>
+        {
+            CreativeAction::Unchanged
+        }
+        Some(_) => CreativeAction::Updated,
+        None => CreativeAction::Created,
+    };
+    let mut row = SyncedCreative::new(&id, action.clone()).status(CreativeStatus::Approved);
+    let (macros, mut copy) = (macros::<A>("", "", ""), ad.clone());
+    let (markup, urls) = copy.texts();
+    let unmapped = markup.into_iter().chain(urls).flat_map(|text| macros.unmapped(text));
+    let unmapped = Vec::from_iter(BTreeSet::from_iter(unmapped)).join(", ");
+    if !unmapped.is_empty() {
+        row = row.warnings([format!(
+            "The ad server cannot fill these macros, so they are left out: {unmapped}"
+        )]);
+    }
+    let created = old.map_or_else(|| now.clone(), |old| old.created.clone());
+    let new = Stored { id, ad, format_id, format_kind, created, updated: now };
+    Ok((row, (action != CreativeAction::Unchanged).then_some(new)))
+}
