@@ -133,6 +133,10 @@ pub mod versions {}
 #[doc = include_str!("../docs/storyboards.md")]
 pub mod storyboards {}
 
+#[cfg(all(feature = "server", feature = "client", feature = "media-buy", feature = "governance"))]
+#[doc = include_str!("../docs/governance.md")]
+pub mod governance {}
+
 #[doc = include_str!("../docs/validation.md")]
 pub mod validation {}
 

@@ -20,6 +20,7 @@ mod client;
 mod controller;
 #[cfg(all(feature = "server", feature = "creative"))]
 pub mod creative;
+pub mod governance;
 pub mod guide;
 #[cfg(feature = "mock")]
 pub mod mock;

@@ -87,12 +87,6 @@ impl Signals for Marketplace {
         req: ActivateSignalRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ActivateSignal> {
-        // The SDK refuses a governed account that shows no approval. Verifying one is the handler's part.
-        if req.governance_context.is_some() {
-            let message =
-                "this agent cannot verify an approval, so it does not serve governed accounts";
-            return Err(Error::new(ErrorCode::PermissionDenied, message).at("/governance_context"));
-        }
         let cohort = find_cohort(&req.signal_agent_segment_id, cx).await?;
         let Some(price) = cohort
             .pricing
@@ -116,6 +110,8 @@ impl Signals for Marketplace {
             };
             chosen.push((to, self.outlet(to, &outlets, cx).ok_or_else(unknown)?));
         }
+        // The SDK has verified a governed account's approval, all but its amount.
+        cx.check_price(price.minimum(chosen.len())?)?;
 
         let mut deployments = Vec::new();
         for (to, outlet) in chosen {
@@ -202,7 +198,7 @@ async fn main() -> Result<()> {
     Server::new(agent, config.api_keys())
         .claim(SignalMarketplace)
         .capabilities(json!({ "signals": { "discovery_modes": ["brief", "wholesale"] } }))
-        .governance_aware()
+        .checks_price::<ActivateSignal>()
         .configure(&config)
         .serve(config.listen())
         .await

@@ -32,6 +32,13 @@ pub struct Price {
     minimum_spend: Option<f64>,
 }
 
+impl Price {
+    /// What this many activations commit. Impressions are paid for as they are used.
+    pub fn minimum(&self, activations: usize) -> adcp::Result<adcp::Money> {
+        adcp::Money::rounded(self.minimum_spend.unwrap_or(0.0) * activations as f64, &self.currency)
+    }
+}
+
 impl Cohort {
     /// How many of its words are in a brief, which is in lower case.
     pub fn relevance(&self, brief: &str) -> usize {

@@ -7,6 +7,8 @@ mod declared;
 #[cfg(feature = "client")]
 mod directory;
 mod fan_out;
+#[cfg(all(feature = "client", feature = "governance"))]
+mod governed;
 #[cfg_attr(not(feature = "receiver"), allow(dead_code))]
 mod hooks;
 mod link;
@@ -33,6 +35,8 @@ use url::Url;
 
 #[cfg(feature = "client")]
 pub use self::directory::{Directory, Grant, Publisher};
+#[cfg(all(feature = "client", feature = "governance"))]
+pub use self::governed::{Governed, GovernedPlan};
 #[cfg(all(feature = "receiver", feature = "media-buy"))]
 pub use self::receiver::{Arrival, DeliveryEvent};
 #[cfg(feature = "receiver")]

@@ -82,6 +82,11 @@ impl Client {
         outcome
     }
 
+    /// A request with the fields that the client adds to it.
+    pub(super) async fn as_sent(&self, tool: &ToolInfo, input: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(Box::pin(self.prepare(tool, input, None)).await?.input)
+    }
+
     async fn prepare(
         &self,
         tool: &ToolInfo,

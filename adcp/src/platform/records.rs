@@ -47,9 +47,17 @@ impl<T: Serialize + DeserializeOwned> Records<'_, T> {
     }
 
     /// Replaces the record `id` atomically. `change` runs again if another request changed it first.
-    pub async fn update(&self, id: &str, change: impl FnMut(Option<T>) -> Result<T>) -> Result<T> {
-        self.request.trail.writes_record()?;
-        self.table.update(id, change).await
+    pub async fn update(
+        &self,
+        id: &str,
+        mut change: impl FnMut(Option<T>) -> Result<T>,
+    ) -> Result<T> {
+        // A change that refuses has written nothing, so its request is not left unfinished.
+        let counted = |stored| {
+            let changed = change(stored)?;
+            self.request.trail.writes_record().map(|()| changed)
+        };
+        self.table.update(id, counted).await
     }
 
     /// Removes the record `id`.

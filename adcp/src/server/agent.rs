@@ -57,7 +57,7 @@ impl Agent {
     pub fn router(&self) -> Router {
         let engine = &self.engine;
         let (mcp, running) = (Arc::new(Mcp::new(engine.clone())), engine.running.clone());
-        let (keys, checked) = (engine.outbox.jwks(), engine.clone());
+        let (keys, checked) = (super::issuer::keys(engine), engine.clone());
         let ready = async move || match !checked.stop.is_cancelled()
             && checked.store.ping().await.is_ok()
         {
@@ -71,6 +71,7 @@ impl Agent {
             .route("/", mcp)
             .route(identity::KEYS, get(async move || Json(keys)))
             .merge(super::a2a::routes(engine))
+            .merge(super::issuer::routes(engine))
             .route("/healthz", get("ok"))
             .route("/readyz", get(ready));
         if let Some(brand) = engine.brand.clone() {

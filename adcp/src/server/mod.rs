@@ -18,6 +18,7 @@ mod finish;
 mod gate;
 mod idempotency;
 mod identity;
+mod issuer;
 mod journaled;
 mod lanes;
 mod lease;

@@ -56,6 +56,10 @@ type Running<'a, T> = BoxFuture<'a, Result<T>>;
 type Background = fn(std::sync::Arc<super::Engine>) -> BoxFuture<'static, ()>;
 type Gate = for<'a> fn(Call<'a>) -> Running<'a, ()>;
 
+/// Runs a service's timer, from the state that was stored with it.
+pub(crate) type Fire =
+    for<'a> fn(&'a super::Engine, &'a super::Session, Value) -> BoxFuture<'a, Result<()>>;
+
 /// Gives what is sound of a response that breaks its schema, if a part of it can be left out.
 pub(crate) type Salvage = fn(crate::types::json::Node<'_>) -> Option<Vec<u8>>;
 
@@ -95,6 +99,8 @@ pub(crate) struct Registry {
     pub settings: Extensions,
     pub allowed_settings: Extensions,
     pub background: Vec<Background>,
+    /// The timers that services set, by their stored names.
+    pub timers: Vec<(&'static str, Fire)>,
 }
 
 impl Registry {
@@ -118,6 +124,7 @@ impl Registry {
             settings,
             allowed_settings: Extensions::new(),
             background: Vec::new(),
+            timers: Vec::new(),
         }
     }
 

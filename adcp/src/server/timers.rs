@@ -30,7 +30,14 @@ impl Engine {
             journal.load(opened, ended).await?;
             let session = self.reopen(&timer.origin, work.clone()).await?;
             session.scope.trail.offer(timer.run.clone());
-            self.guarded(&session.scope, session.resume(self, timer.job.clone())).await.map(drop)
+            let job = timer.job.clone();
+            let run = async {
+                match self.registry.timers.iter().find(|(name, _)| *name == job.name) {
+                    Some((_, fire)) => fire(self, &session, job.state).await,
+                    None => session.resume(self, job).await.map(drop),
+                }
+            };
+            self.guarded(&session.scope, run).await
         };
         let renew = || async {
             // A timer that has set itself again goes on to its end.

@@ -34,7 +34,6 @@ use crate::server::Registry;
 pub(crate) fn install(registry: &mut Registry) -> Result<()> {
     accounts::install(registry)?;
     tasks::install(registry)?;
-    governance::install(registry)?;
     #[cfg(feature = "media-buy")]
     discovery::install(registry)?;
     #[cfg(feature = "media-buy")]
@@ -55,5 +54,6 @@ pub(crate) fn install(registry: &mut Registry) -> Result<()> {
     signals::install(registry)?;
     #[cfg(feature = "sponsored-intelligence")]
     sessions::install(registry)?;
+    governance::install(registry)?;
     Ok(())
 }

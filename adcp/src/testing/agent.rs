@@ -95,15 +95,29 @@ impl AgentProcess {
         config: impl AsRef<Path>,
         upstream: impl Into<TestUpstream>,
     ) -> Result<AgentProcess> {
-        let (program, path) = (program.as_ref(), config.as_ref());
+        AgentProcess::start(program.as_ref(), config.as_ref(), Some(upstream.into())).await
+    }
+
+    /// Like [`spawn`](Self::spawn), for an agent with no upstream. The copy has none, and keeps the sandbox callers too.
+    pub async fn spawn_alone(
+        program: impl AsRef<Path>,
+        config: impl AsRef<Path>,
+    ) -> Result<AgentProcess> {
+        AgentProcess::start(program.as_ref(), config.as_ref(), None).await
+    }
+
+    async fn start(
+        program: &Path,
+        path: &Path,
+        upstream: Option<TestUpstream>,
+    ) -> Result<AgentProcess> {
         let failed = |what: &Path, why: &dyn std::fmt::Display| {
             Error::config(format!("{}: {why}", what.display()))
         };
         let text = std::fs::read_to_string(path).map_err(|why| failed(path, &why))?;
         let config = syntax::parse(&text).map_err(|why| failed(path, &why))?;
         let (address, _reserved) = reserve_port()?;
-        let config =
-            for_test(config, address, upstream.into()).map_err(|why| failed(path, &why))?;
+        let config = for_test(config, address, upstream).map_err(|why| failed(path, &why))?;
         let caller = config.get("caller").and_then(|callers| callers.get(0));
         let text = |key| caller?.get(key)?.as_str();
         let token =
@@ -159,24 +173,31 @@ fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
 fn for_test(
     mut config: Table,
     address: SocketAddr,
-    TestUpstream { mode, url }: TestUpstream,
+    upstream: Option<TestUpstream>,
 ) -> Result<Table, &'static str> {
-    let stated = |mode: Mode| Some((mode, config.get("upstream")?.get(mode.as_str())?.as_table()?));
-    let (model, upstream) =
-        stated(mode).or(stated(Mode::Mock)).ok_or("it has no `[upstream.mock]`")?;
-    let mut upstream = upstream.clone();
-    upstream.insert("url".into(), url.into());
-    let only = Table::from_iter([(mode.as_str().to_owned(), upstream.into())]);
-    config.insert("upstream".into(), only.into());
+    let upstreams = config.remove("upstream");
+    // The mode of the file's callers that are kept, and the mode that they are given.
+    let mut modes = vec![(Mode::Mock, Mode::Mock), (Mode::Sandbox, Mode::Sandbox)];
+    if let Some(TestUpstream { mode, url }) = upstream {
+        let stated = |mode: Mode| Some((mode, upstreams.as_ref()?.get(mode.as_str())?.as_table()?));
+        let (model, upstream) =
+            stated(mode).or(stated(Mode::Mock)).ok_or("it has no `[upstream.mock]`")?;
+        let mut upstream = upstream.clone();
+        upstream.insert("url".into(), url.into());
+        let only = Table::from_iter([(mode.as_str().to_owned(), upstream.into())]);
+        config.insert("upstream".into(), only.into());
+        modes = vec![(model, mode)];
+    }
     config.insert("listen".into(), address.to_string().into());
     config.insert("public_url".into(), format!("http://{address}").into());
     config.remove("store_env");
     config.insert("store".into(), "memory:".into());
     if let Some(callers) = config.get_mut("caller").and_then(Value::as_array_mut) {
-        callers.retain(|caller| caller.get("mode").and_then(Value::as_str) == Some(model.as_str()));
-        for caller in callers.iter_mut().filter_map(Value::as_table_mut) {
-            caller.insert("mode".into(), mode.as_str().into());
-        }
+        callers.retain_mut(|caller| {
+            let Some(mode) = caller.get_mut("mode") else { return false };
+            let kept = modes.iter().find(|(stated, _)| mode.as_str() == Some(stated.as_str()));
+            kept.map(|(_, given)| *mode = given.as_str().into()).is_some()
+        });
     }
     Ok(config)
 }

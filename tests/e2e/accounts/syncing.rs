@@ -231,7 +231,7 @@ async fn usage_reaches_the_handler_one_account_at_a_time() {
 async fn a_governance_agent_that_mock_mode_does_not_contact_holds_no_buy_up() {
     let shop = Shop::default();
     shop.0.lock().products.push(adcp_tests::buyer::product("p"));
-    let agent = shop.server().governance_aware().spawn().await.unwrap();
+    let agent = shop.server().spawn().await.unwrap();
     let authentication = json!({ "schemes": ["Bearer"], "credentials": "secret-".repeat(5) });
     let agents = json!([{ "url": "https://governance.example", "authentication": authentication }]);
     let bound =

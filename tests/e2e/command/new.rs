@@ -174,3 +174,24 @@ fn each_project_builds_and_passes_its_own_tests() {
         assert!(code == 0 && out.contains("passes_its_own_storyboard ... ok"), "{out}\n{error}");
     }
 }
+
+#[tokio::test]
+async fn a_governance_project_has_no_mock_and_passes_its_storyboard() {
+    let project = tempfile::tempdir().unwrap();
+    let project = project.path();
+    let mut command = adcp();
+    command.arg("new").arg(project).args(["--specialism", "governance-spend-authority"]);
+    let (code, _, error) = run(command.args(["--sdk-path", "adcp"]).current_dir(root()));
+    assert_eq!(code, 0, "{error}");
+    assert!(project.join("src/ledger.rs").exists() && !project.join("src/bin").exists());
+    assert!(read_to_string(project.join("tests/storyboards.rs")).unwrap().contains("spawn_alone"));
+
+    // The agent would otherwise make its key in this test's working folder.
+    let config = project.join("agent.toml");
+    let key_file = format!("key_file = '{}'\n#", project.join("key.pem").display());
+    fs::write(&config, read_to_string(&config).unwrap().replace("key_file", &key_file)).unwrap();
+    let agent =
+        AgentProcess::spawn_alone(programs::example("governance_agent"), config).await.unwrap();
+    let story = Bundle::builtin().file(project.join("storyboards/main.yaml")).unwrap();
+    story.run(&agent.client().unwrap()).await.unwrap().assert_passed();
+}

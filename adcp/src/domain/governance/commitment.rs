@@ -46,6 +46,20 @@ pub(crate) fn commits_more(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> B
     raised
 }
 
+/// Whether a change does no more than pause or cancel, which needs no record of the buy to tell.
+pub(crate) fn only_stops(change: &impl Wire) -> bool {
+    fn stops(change: &Value) -> bool {
+        change.as_object().into_iter().flatten().all(|(name, value)| match name.as_str() {
+            name if name == field!(UpdateMediaBuyRequest.paused) => *value == true,
+            name if name == field!(UpdateMediaBuyRequest.packages) => {
+                value.as_array().into_iter().flatten().all(stops)
+            }
+            name => HARMLESS.contains(&name),
+        })
+    }
+    stops(&change.to_value())
+}
+
 /// A field whose direction matters, and whether its new value commits no more.
 type Lessens = (&'static str, bool);
 

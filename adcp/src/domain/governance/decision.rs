@@ -13,6 +13,8 @@ pub(crate) enum Decision {
     Approved {
         /// The `governance_context` that takes the place of the one that was sent.
         renewed_context: Option<String>,
+        /// When the agent wants to hear of the delivery.
+        next_check: Option<Timestamp>,
     },
     /// The error for the buyer. An approval on conditions is a refusal too.
     Refused(Error),
@@ -27,15 +29,18 @@ impl Decision {
         // 3.0 gives the verdict as the status.
         let verdict = text(field!(CheckGovernanceResponse.verdict))
             .or_else(|| text(field!(ListAccountsResponse.status)));
-        let expiry = text(field!(CheckGovernanceResponse.expires_at))
-            .and_then(|end| DateTime::from(end).timestamp().ok());
+        let time = |name| DateTime::from(text(name)?).timestamp().ok();
+        let expiry = time(field!(CheckGovernanceResponse.expires_at));
         match verdict.map(GovernanceDecision::from) {
             Some(GovernanceDecision::Approved) if expiry.is_some_and(|end| end < now) => {
                 Decision::Unusable("its approval has expired")
             }
             Some(GovernanceDecision::Approved) => {
                 let context = text(field!(CheckGovernanceResponse.governance_context));
-                Decision::Approved { renewed_context: context.map(str::to_owned) }
+                Decision::Approved {
+                    renewed_context: context.map(str::to_owned),
+                    next_check: time(field!(CheckGovernanceResponse.next_check)),
+                }
             }
             Some(GovernanceDecision::Denied | GovernanceDecision::Conditions) => {
                 let why = text(field!(CheckGovernanceResponse.explanation)).unwrap_or_default();

@@ -3,10 +3,12 @@
 mod commitment;
 mod decision;
 mod planned;
+mod statement;
 
-pub(crate) use commitment::commits_more;
+pub(crate) use commitment::{commits_more, only_stops};
 pub(crate) use decision::Decision;
 pub(crate) use planned::{added_commitment, planned_buy, planned_purchase};
+pub(crate) use statement::statement;
 
 #[cfg(test)]
 mod tests;

@@ -13,18 +13,19 @@ use crate::types::{
 };
 use crate::{Error, Money, Result};
 
-/// The planned delivery of a new media buy.
+/// The planned delivery of a new media buy, and what it commits.
 pub(crate) fn planned_purchase(
     request: &CreateMediaBuyRequest,
     order: &Order,
     now: Timestamp,
-) -> Result<PlannedDelivery> {
+) -> Result<(PlannedDelivery, Money)> {
     let total = match &request.total_budget {
         Some(total) => Money::rounded(total.amount, &total.currency).ok(),
         None => sum_of_budgets(order),
     };
     let packages: Vec<&Package> = order.packages.iter().map(|own| &own.record.package).collect();
-    let mut planned = planned(total.ok_or_else(no_total)?, &order.offers, &packages);
+    let total = total.ok_or_else(no_total)?;
+    let mut planned = planned(total, &order.offers, &packages);
     planned.start_time = Some(match &request.start_time {
         StartTiming::At(start) => start.clone(),
         _ => now.into(),
@@ -35,7 +36,7 @@ pub(crate) fn planned_purchase(
     planned.budget_allocation.clone_from(&request.budget_allocation);
     planned.pacing.clone_from(&request.pacing);
     planned.bidding.clone_from(&request.bidding);
-    Ok(planned)
+    Ok((planned, total))
 }
 
 /// The planned delivery of a media buy as a change would leave it.

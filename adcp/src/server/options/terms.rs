@@ -1,8 +1,9 @@
 //! The builder's settings for accountability terms, governance and provenance.
 
+use crate::governance::Issuer;
 use crate::platform::Platform;
 use crate::server::Server;
-use crate::services::governance::Aware;
+use crate::services::governance;
 #[cfg(feature = "media-buy")]
 use crate::services::{
     creatives::verifier::{Verifier, Verifiers},
@@ -10,17 +11,35 @@ use crate::services::{
 };
 #[cfg(feature = "media-buy")]
 use crate::terms::Policy;
+use crate::types::Tool;
 
 impl<P: Platform> Server<P> {
-    /// Holds an account that has a governance agent to it.
-    ///
-    /// A buy, and a change that commits more, need a `governance_context` and then that agent's
-    /// approval of the planned delivery. If it cannot be reached, nothing is booked.
-    ///
-    /// The protocol has no such call for `activate_signal` and `acquire_rights`. Those are refused
-    /// without a `governance_context`, but the SDK does not verify one: the handler must.
+    /// Holds each account to its [governance agent](crate::guide::governance). That is the default.
     pub fn governance_aware(mut self) -> Self {
-        self.settings.insert(Aware);
+        self.settings.get_or_insert_default::<governance::Settings>().is_off = false;
+        self
+    }
+
+    /// Refuses `sync_governance`, and claims no enforcement.
+    ///
+    /// An account that already has a governance agent is still held to it, since its buyer was told so.
+    pub fn without_governance(mut self) -> Self {
+        self.settings.get_or_insert_default::<governance::Settings>().is_off = true;
+        self
+    }
+
+    /// Promises that the handler of `T` calls [`Ctx::check_price`](crate::platform::Ctx::check_price) before it
+    /// commits money. The agent then claims governance enforcement for that tool.
+    ///
+    /// It is for the tools whose price the server cannot know, such as `activate_signal` and `acquire_rights`.
+    pub fn checks_price<T: Tool>(mut self) -> Self {
+        self.settings.get_or_insert_default::<governance::Settings>().priced.push(T::INFO.name);
+        self
+    }
+
+    /// Publishes the keys and the revocation list by which sellers verify a governance agent's approvals.
+    pub fn issuer(mut self, issuer: Issuer) -> Self {
+        self.settings.insert(issuer);
         self
     }
 }

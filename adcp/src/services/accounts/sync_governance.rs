@@ -13,6 +13,7 @@ pub(super) async fn serve(
     mut request: SyncGovernanceRequest,
     call: Call<'_>,
 ) -> Result<SyncGovernanceSuccess> {
+    crate::services::governance::require_enforcement(call)?;
     let mut rows = Vec::new();
     for (index, entry) in std::mem::take(&mut request.accounts).into_iter().enumerate() {
         rows.push(match bind(&request, &entry, index, call).await {

@@ -1,29 +1,23 @@
-//! The execution check of a media buy, and of a change that commits more.
+//! The approval of a media buy, and of a change that commits more.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Registered, is_aware, no_context};
+use super::consultation::Binding;
+use super::verification::{self, BOUND_SINCE};
+use super::{agent_of, delivery, is_out_of_reach, no_agent, no_context};
 use crate::domain::buy::BuyRecord;
-use crate::domain::governance::{self, Decision};
+use crate::domain::governance;
 use crate::domain::order::Order;
+use crate::governance::Token;
 use crate::mode::Mode;
 use crate::server::Call;
-use crate::services::peer::{Credentials, Peer};
-use crate::store::Table;
-use crate::types::tools::CheckGovernance;
 use crate::types::{
-    BusinessEntity, CheckGovernanceRequest, CheckGovernanceRequestExecutionCommitment,
-    CreateMediaBuyRequest, ErrorCode, GovernanceAgentRegistration, GovernancePhase, MediaBuyId,
-    PlanId, PlannedDelivery, UpdateMediaBuyRequest, Wire,
+    BusinessEntity, CheckGovernanceRequestExecutionCommitment, CreateMediaBuyRequest, ErrorCode,
+    GovernanceAgentRegistration, GovernancePhase, MediaBuyId, PlannedDelivery,
+    UpdateMediaBuyRequest,
 };
-use crate::wire::Version;
-use crate::wire::destination::Refusal;
-use crate::wire::signing::Legacy;
-use crate::{Error, Result};
-
-/// From this release on, each commitment needs a `governance_context` of its own.
-const CONTEXT_EACH_TIME: Version = Version::new(3, 2);
+use crate::{Error, Money, Result};
 
 /// A governance agent's approval of a purchase or a change.
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,25 +27,15 @@ pub(crate) struct Approval {
     pub planned_delivery: PlannedDelivery,
 }
 
-/// What ties a check to the buyer's plan. The latest one of each buy is stored.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Binding {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    governance_context: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    plan_id: Option<PlanId>,
-}
-
 impl Approval {
-    /// Stores the approval for `buy`, together with the response.
+    /// Stores the approval for `buy` together with the response, and the timer of any delivery check that it asks for.
     pub fn keep(&self, call: Call<'_>, buy: &MediaBuyId) -> Result<()> {
-        call.stage(bindings(call).write(buy, &self.binding)?);
+        call.stage(Binding::table(call).write(buy, &self.binding)?);
+        if let Some(due) = self.binding.next_check {
+            call.stage(delivery::timer(call, buy, due)?);
+        }
         Ok(())
     }
-}
-
-fn bindings(call: Call<'_>) -> Table<'_, Binding> {
-    call.of_account("governance_approval")
 }
 
 /// Asks about a new buy. There is no approval if the account has no agent to ask.
@@ -60,15 +44,16 @@ pub(crate) async fn purchase(
     request: &CreateMediaBuyRequest,
     order: &Order,
 ) -> Result<Option<Approval>> {
-    let Some(agent) = agent_of(call).await? else { return Ok(None) };
-    let planned_delivery = governance::planned_purchase(request, order, Timestamp::now())?;
-    let binding = Binding {
-        governance_context: request.governance_context.clone(),
-        plan_id: request.plan_id.clone(),
-    };
-    let asked = Approval { binding, planned_delivery };
-    let check = check_of(call, &asked, request.invoice_recipient.as_deref())?;
-    Box::pin(consult(call, &agent, check.phase(GovernancePhase::Purchase), asked)).await.map(Some)
+    let token = request.governance_context.as_deref();
+    let Some(agent) = agent_to_ask(call, token).await? else { return Ok(None) };
+    let (planned_delivery, total) = governance::planned_purchase(request, order, Timestamp::now())?;
+    let by_plan = Binding { plan_id: request.plan_id.clone(), ..Binding::default() };
+    let mut binding = Box::pin(bind(call, &agent, token, total, by_plan)).await?;
+
+    let mut check = binding.check(call, GovernancePhase::Purchase, &planned_delivery)?;
+    check.invoice_recipient = without_bank(&request.invoice_recipient);
+    Box::pin(binding.consult(call, &agent, &check, Some(total))).await?;
+    Ok(Some(Approval { binding, planned_delivery }))
 }
 
 /// Asks about a change, unless all of it lessens the commitment. So a buyer can pause, cut or
@@ -79,99 +64,84 @@ pub(crate) async fn modification(
     after: &BuyRecord,
     request: &UpdateMediaBuyRequest,
 ) -> Result<Option<Approval>> {
-    if !is_aware(&call.engine.registry) {
-        return Ok(None);
-    }
     let raised = governance::commits_more(before, request);
     if raised.is_empty() {
         return Ok(None);
     }
-    let Some(agent) = agent_of(call).await? else { return Ok(None) };
+    let token = request.governance_context.as_deref();
+    let Some(agent) = agent_to_ask(call, token).await? else { return Ok(None) };
     let planned_delivery = governance::planned_buy(after)?;
     let more = governance::added_commitment(before, after)?;
+    let stored = Binding::table(call).get(before.id()).await?.unwrap_or_default();
+    let mut binding = Box::pin(bind(call, &agent, token, more, stored)).await?;
 
-    let mut binding = Binding::default();
-    if call.scope().version < CONTEXT_EACH_TIME {
-        binding = bindings(call).get(before.id()).await?.unwrap_or_default();
-    }
-    binding.governance_context = request.governance_context.clone().or(binding.governance_context);
-    let asked = Approval { binding, planned_delivery };
     let commitment = CheckGovernanceRequestExecutionCommitment::new(more.to_f64(), more.currency());
-    let check = check_of(call, &asked, request.invoice_recipient.as_deref())?
-        .phase(GovernancePhase::Modification)
+    let mut check = binding
+        .check(call, GovernancePhase::Modification, &planned_delivery)?
         .execution_commitment(commitment)
         .modification_summary(format!("Changes {}.", Vec::from_iter(raised).join(", ")));
-    Box::pin(consult(call, &agent, check, asked)).await.map(Some)
+    check.invoice_recipient = without_bank(&request.invoice_recipient);
+    let promised = binding.next_check;
+    Box::pin(binding.consult(call, &agent, &check, Some(more))).await?;
+    binding.next_check = binding.next_check.or(promised);
+    Ok(Some(Approval { binding, planned_delivery }))
+}
+
+/// Lets a governed account only stop a buy of which the server has no record, since no other change can be priced.
+pub(crate) async fn unknown_buy(call: Call<'_>, request: &UpdateMediaBuyRequest) -> Result<()> {
+    let token = request.governance_context.as_deref();
+    if governance::only_stops(request) || agent_to_ask(call, token).await?.is_none() {
+        return Ok(());
+    }
+    let message = "this seller cannot tell the account's governance agent what this buy would become, so it can only be paused or canceled";
+    Err(Error::new(ErrorCode::UnsupportedFeature, message)
+        .at(pointer!(UpdateMediaBuyRequest.media_buy_id)))
 }
 
 /// The account's governance agent, if it is to be asked.
-async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
-    if !is_aware(&call.engine.registry) {
-        return Ok(None);
-    }
-    let Some(agent) = Registered::of(call).await?.and_then(|account| account.governance) else {
-        return Ok(None);
-    };
-    let destinations = call.engine.outbox.destinations();
-    if call.mode() == Mode::Mock && !destinations.contacts(Mode::Mock, agent.url.as_str()) {
-        let why = Refusal::NotContacted;
-        tracing::info!("the account's governance agent is not contacted: {why}");
-        return Ok(None);
-    }
-    Ok(Some(agent))
-}
-
-/// The fields that every check has. The agent is never sent bank details.
-fn check_of(
+///
+/// A buyer that sends a signed approval counts on its check, so that is refused if there is no agent to make it.
+/// A mock account is told nothing of the kind, since its agent may be one that is never contacted.
+async fn agent_to_ask(
     call: Call<'_>,
-    asked: &Approval,
-    recipient: Option<&BusinessEntity>,
-) -> Result<CheckGovernanceRequest> {
-    let Binding { governance_context, plan_id } = asked.binding.clone();
-    let by_plan = call.scope().version < CONTEXT_EACH_TIME && plan_id.is_some();
-    if governance_context.is_none() && !by_plan {
-        return Err(no_context());
+    token: Option<&str>,
+) -> Result<Option<GovernanceAgentRegistration>> {
+    let is_signed = token.is_some_and(|token| Token::parse(token).is_ok());
+    match agent_of(call).await? {
+        None if is_signed && call.mode() != Mode::Mock => Err(no_agent()),
+        agent => Ok(agent.filter(|agent| !is_out_of_reach(call, agent))),
     }
-    let mut check = CheckGovernanceRequest::new(call.engine.agent_url()?)
-        .planned_delivery(asked.planned_delivery.clone());
-    check.governance_context = governance_context;
-    check.plan_id = plan_id;
-    if let Some(recipient) = recipient {
-        check.invoice_recipient.insert(Box::new(recipient.clone())).bank = None;
-    }
-    Ok(check)
 }
 
-/// Succeeds only if the agent approves what is `asked`.
-async fn consult(
+/// The binding of a request whose `token` approves `price`.
+///
+/// A buyer of an earlier release may send none and rely on the `earlier` binding, which its agent then judges.
+async fn bind(
     call: Call<'_>,
     agent: &GovernanceAgentRegistration,
-    check: CheckGovernanceRequest,
-    mut asked: Approval,
-) -> Result<Approval> {
-    let secret = Legacy::from_block(&agent.authentication.to_value()).map_err(unavailable)?;
-    let peer = Peer {
-        url: agent.url.as_str(),
-        destinations: call.engine.outbox.destinations(),
-        credentials: Credentials::Registered(secret),
+    token: Option<&str>,
+    price: Money,
+    earlier: Binding,
+) -> Result<Binding> {
+    let Some(token) = token else {
+        let is_bound = earlier.governance_context.is_some() || earlier.plan_id.is_some();
+        // A buy that was approved request by request stays so, whichever release a change names.
+        let may_rely = call.scope().version < BOUND_SINCE && earlier.subject.is_none();
+        return if is_bound && may_rely { Ok(earlier) } else { Err(no_context()) };
     };
-    let answer = peer.call::<CheckGovernance>(call, &check).await.map_err(unavailable)?;
-    let response = match answer {
-        Ok(response) => response,
-        Err(error) if *error.code() == ErrorCode::PermissionDenied => return Err(no_context()),
-        Err(error) => return Err(unavailable(format!("it answered {}", error.code().as_str()))),
-    };
-    match Decision::read(&response, Timestamp::now()) {
-        Decision::Approved { renewed_context } => {
-            asked.binding.governance_context = renewed_context.or(asked.binding.governance_context);
-            Ok(asked)
-        }
-        Decision::Refused(error) => Err(error),
-        Decision::Unusable(why) => Err(unavailable(why)),
-    }
+    let claims = verification::intent(call, agent.url.as_str(), token).await?;
+    verification::check_price(&claims, price)?;
+    Ok(Binding {
+        governance_context: Some(token.to_owned()),
+        audience: Some(claims.aud),
+        subject: claims.authorized_task.map(|_| claims.sub),
+        ..earlier
+    })
 }
 
-fn unavailable(cause: impl std::fmt::Display) -> Error {
-    let message = "the account's governance agent gave no decision";
-    Error::new(ErrorCode::GovernanceUnavailable, message).cause(cause)
+/// The agent is never sent bank details.
+fn without_bank(recipient: &Option<Box<BusinessEntity>>) -> Option<Box<BusinessEntity>> {
+    let mut recipient = recipient.clone()?;
+    recipient.bank = None;
+    Some(recipient)
 }

@@ -1,81 +1,126 @@
-//! Asks the buyer's governance agent before money is committed, for an agent that opts in.
+//! Holds an account to its governance agent on every tool that commits money.
+//!
+//! The [gate] verifies the approval of each tool whose price only its handler knows. A media buy's
+//! is verified once it is priced, and its agent is then asked about it.
 
 #[cfg(feature = "media-buy")]
 pub(crate) mod buys;
 #[cfg(feature = "media-buy")]
+mod consultation;
+#[cfg(feature = "media-buy")]
+mod delivery;
+mod gate;
+mod keys;
+#[cfg(feature = "media-buy")]
 pub(crate) mod v1;
+mod verification;
+
+use serde_json::json;
 
 use crate::server::{Call, Registry};
 use crate::services::accounts::Registered;
-use crate::types::json::Node;
-use crate::types::{ErrorCode, MediaBuyCapabilities, Tool, Wire, tools};
+use crate::types::{ErrorCode, GovernanceAgentRegistration, ToolInfo};
 use crate::{Error, Result};
 
-/// The adopter's choice to honour `sync_governance`.
-#[derive(Clone, Copy)]
-pub(crate) struct Aware;
-
-pub(crate) fn is_aware(registry: &Registry) -> bool {
-    registry.setting::<Aware>().is_some()
+/// The adopter's choices.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    /// Whether `sync_governance` is refused.
+    pub is_off: bool,
+    /// The tools whose handlers check their price against the approval.
+    pub priced: Vec<&'static str>,
 }
 
+fn is_off(registry: &Registry) -> bool {
+    registry.setting::<Settings>().is_some_and(|own| own.is_off)
+}
+
+fn is_priced(registry: &Registry, tool: &ToolInfo) -> bool {
+    registry.setting::<Settings>().is_some_and(|own| own.priced.contains(&tool.name))
+}
+
+/// It comes after the other services, since what it claims depends on the tools that they offer.
 pub(super) fn install(registry: &mut Registry) -> Result<()> {
-    // Declaring the capability or the specialism opts in too, so that it is never claimed and not done.
-    let declared =
-        registry.capability(pointer!(GetAdcpCapabilitiesResponse.media_buy.governance_aware));
-    if registry.claims("governance-aware-seller") || declared == Some(&true.into()) {
-        registry.settings.insert(Aware);
+    registry.settings.insert(keys::Cache::default());
+    registry.gate(|call| Box::pin(gate::check(call)));
+    #[cfg(feature = "media-buy")]
+    registry.timers.push((delivery::TIMER, delivery::fire));
+
+    let priced = registry.setting::<Settings>().map_or(&[][..], |own| &own.priced);
+    let is_gated = |name: &str| gate::tools(registry).any(|tool| tool.name == name);
+    if let Some(name) = priced.iter().find(|name| !is_gated(name)) {
+        let why = "it has no handler here, commits no money, or is priced by the server";
+        return Err(Error::config(format!("`checks_price` does not apply to {name}: {why}")));
     }
-    if !is_aware(registry) {
+    if !is_off(registry) {
+        declare(registry);
         return Ok(());
+    }
+    let aware = pointer!(GetAdcpCapabilitiesResponse.media_buy.governance_aware);
+    if registry.claims("governance-aware-seller")
+        || registry.capability(aware) == Some(&true.into())
+    {
+        return Err(Error::config("an agent `without_governance` cannot claim to obey it"));
+    }
+    Ok(())
+}
+
+/// Claims enforcement for each tool whose price is checked.
+fn declare(registry: &mut Registry) {
+    let claim = |tool: &ToolInfo, modes: &[&str]| json!({ "task": tool.name, "modes": modes });
+    let priced = gate::tools(registry).filter(|tool| is_priced(registry, tool));
+    let signed = priced.map(|tool| claim(tool, &["signed_context"]));
+    let online = gate::consulted(registry)
+        .map(|tool| claim(tool, &["signed_context", "online_execution_check"]));
+    let tasks: Vec<_> = online.chain(signed).collect();
+    if !tasks.is_empty() {
+        registry.declare(json!({
+            "adcp": { field!(AdcpCapabilities.governance_enforcement): { "tasks": tasks } },
+            field!(GetAdcpCapabilitiesResponse.experimental_features): ["governance.campaign"],
+        }));
     }
     #[cfg(feature = "media-buy")]
-    if registry.handles(tools::CreateMediaBuy::INFO) {
-        let aware = MediaBuyCapabilities::new().governance_aware(true);
-        let name = field!(GetAdcpCapabilitiesResponse.media_buy);
-        registry.declare([(name, aware.to_value())].into_iter().collect());
-    }
-    registry.gate(|call| Box::pin(require_context(call)));
-    Ok(())
-}
-
-/// Whether the call commits money by a tool for which the protocol has no execution check.
-fn commits_unchecked(call: Call<'_>) -> bool {
-    match call.tool.index {
-        #[cfg(feature = "signals")]
-        index if index == tools::ActivateSignal::INFO.index => {
-            let action = call.input.get(field!(ActivateSignalRequest.action));
-            let deactivate = crate::types::ActivateSignalRequestAction::Deactivate;
-            action.and_then(Node::as_str) != Some(deactivate.as_str())
-        }
-        #[cfg(feature = "brand")]
-        index if index == tools::AcquireRights::INFO.index => true,
-        _ => false,
+    if registry.handles(<crate::tools::CreateMediaBuy as crate::types::Tool>::INFO) {
+        let aware = crate::types::MediaBuyCapabilities::new().governance_aware(true);
+        registry.declare(json!({ field!(GetAdcpCapabilitiesResponse.media_buy): aware }));
     }
 }
 
-async fn require_context(call: Call<'_>) -> Result<()> {
-    let context = call.input.get(field!(CheckGovernanceRequest.governance_context));
-    if !commits_unchecked(call) || context.and_then(Node::as_str).is_some() {
-        return Ok(());
-    }
-    let governed = |account: &Registered| account.governance.is_some();
-    if call.scope().key.is_some() {
-        return Registered::of(call).await?.filter(governed).map_or(Ok(()), |_| Err(no_context()));
-    }
-    // Leaving the account out must not be a way around its agent.
-    if Registered::table(call).all().await?.iter().any(governed) {
-        let message = "some of this caller's accounts have a governance agent, so name the account";
-        let at = pointer!(ListAccountsRequest.account);
-        return Err(Error::new(ErrorCode::AccountRequired, message).at(at));
+/// Refuses a new governance agent if the adopter has turned enforcement off.
+pub(crate) fn require_enforcement(call: Call<'_>) -> Result<()> {
+    if is_off(&call.engine.registry) {
+        let message = "this agent does not consult governance agents, so it registers none";
+        return Err(Error::new(ErrorCode::UnsupportedFeature, message));
     }
     Ok(())
 }
 
-pub(crate) fn no_context() -> Error {
+async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
+    Ok(Registered::of(call).await?.and_then(|account| account.governance))
+}
+
+/// Whether the agent is one that a mock account may name, but that is never contacted.
+fn is_out_of_reach(call: Call<'_>, agent: &GovernanceAgentRegistration) -> bool {
+    let (mode, destinations) = (call.mode(), call.engine.outbox.destinations());
+    let is = mode == crate::mode::Mode::Mock && !destinations.contacts(mode, agent.url.as_str());
+    if is {
+        let why = crate::wire::destination::Refusal::NotContacted;
+        tracing::info!("the account's governance agent is not contacted: {why}");
+    }
+    is
+}
+
+fn no_context() -> Error {
     Error::new(ErrorCode::PermissionDenied, "this account's governance agent has not approved this")
         .at(pointer!(CheckGovernanceRequest.governance_context))
         .suggestion(
             "Call check_governance on that agent, and send the governance_context that it gives.",
         )
+}
+
+fn no_agent() -> Error {
+    let message = "this account has no governance agent, so the approval cannot be verified";
+    Error::new(ErrorCode::PermissionDenied, message)
+        .at(pointer!(CheckGovernanceRequest.governance_context))
+        .suggestion("Register the agent with sync_governance.")
 }

@@ -135,6 +135,7 @@ impl Service for Update {
             call.check_fields::<UpdateMediaBuy>(request)?;
             let subscription = reports::take_webhook(call, &mut request.reporting_webhook)?;
             reports::check(call, subscription.as_ref(), std::iter::empty())?;
+            governance::unknown_buy(call, request).await?;
             return Ok(Change::of(request, call));
         };
 

@@ -37,6 +37,9 @@ impl Algorithm {
     }
 }
 
+/// The `adcp_use` of a key that signs approvals.
+const APPROVALS: &str = "governance-signing";
+
 /// A public key. Private members are dropped when one is read, so it is always safe to publish.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -119,6 +122,18 @@ impl Jwk {
         !self.kid.is_empty()
             && sfv::StringRef::from_str(&self.kid).is_ok()
             && self.algorithm().is_some_and(|algorithm| self.is_for(Profile::Webhook, algorithm))
+    }
+
+    /// The same key, published for a governance agent's approvals and for nothing else.
+    pub(crate) fn for_approvals(self) -> Jwk {
+        Jwk { adcp_use: APPROVALS.into(), ..self }
+    }
+
+    /// Whether its owner published the key for approvals. The spec does not require it to name a purpose.
+    pub(crate) fn signs_approvals(&self) -> bool {
+        matches!(&*self.adcp_use, "" | APPROVALS)
+            && self.usage == "sig"
+            && self.key_ops.iter().any(|op| op == "verify")
     }
 
     /// The raw bytes that [`Jwk::new`] takes.

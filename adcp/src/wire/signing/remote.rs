@@ -29,6 +29,7 @@ pub struct RemoteKeys {
     url: String,
     revocations: Option<String>,
     destinations: Destinations,
+    mode: Mode,
     cache: Arc<Mutex<Cache>>,
     fetching: Arc<tokio::sync::Mutex<()>>,
 }
@@ -56,7 +57,12 @@ impl RemoteKeys {
     /// The key set at `url`, under the live rules of `destinations`.
     pub fn new(url: impl Into<String>, destinations: Destinations) -> Self {
         let (cache, fetching) = Default::default();
-        Self { url: url.into(), revocations: None, destinations, cache, fetching }
+        Self { url: url.into(), revocations: None, destinations, mode: Mode::Live, cache, fetching }
+    }
+
+    /// Fetches under the rules of `mode`.
+    pub(crate) fn in_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
     }
 
     /// Also follows the owner's revocation list, a JWS signed by a key of the set. When that is
@@ -91,12 +97,16 @@ impl RemoteKeys {
 
     pub(super) async fn trusted(&self, kid: &str) -> Result<Option<(Jwk, Standing)>, Failure> {
         let key = self.get(kid).await?;
-        let standing = match (&self.revocations, &self.cache.lock().list) {
+        Ok(key.map(|key| (key, self.standing(kid, None))))
+    }
+
+    /// What the last revocation list says of a key, and of a token that it signed.
+    pub(crate) fn standing(&self, kid: &str, jti: Option<&str>) -> Standing {
+        match (&self.revocations, &self.cache.lock().list) {
             (None, _) => Standing::Good,
             (Some(_), None) => Standing::Stale,
-            (Some(_), Some(list)) => list.standing(kid, now()),
-        };
-        Ok(key.map(|key| (key, standing)))
+            (Some(_), Some(list)) => list.standing(kid, jti, now()),
+        }
     }
 
     /// Whether the last copy, however old, has this id.
@@ -155,7 +165,7 @@ impl RemoteKeys {
     }
 
     async fn download(&self, url: &str) -> Result<Bytes, Failure> {
-        let refusal = match self.destinations.get(Mode::Live, url, MAX_BYTES).await {
+        let refusal = match self.destinations.get(self.mode, url, MAX_BYTES).await {
             Ok(answer) if answer.status.is_success() => return Ok(answer.body),
             Ok(answer) => Refusal::Failed(format!("it answered {}", answer.status)),
             Err(refusal) => refusal,

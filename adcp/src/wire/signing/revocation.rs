@@ -1,4 +1,4 @@
-//! The signed list of keys that an operator has revoked.
+//! The signed list of keys and tokens that an operator has revoked.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::jws::Jws;
+use super::jws::{Jws, REVOCATION_LIST};
 use super::{Jwks, Standing};
 use crate::wire::canonical_url::CanonicalUrl;
 
@@ -17,6 +17,8 @@ pub(super) struct RevocationList {
     next_update: Timestamp,
     #[serde(default)]
     revoked_kids: HashSet<String>,
+    #[serde(default)]
+    revoked_jtis: HashSet<String>,
 }
 
 impl RevocationList {
@@ -31,7 +33,7 @@ impl RevocationList {
             Err(_) => String::from_utf8_lossy(body).trim().to_owned(),
         };
         let jws = Jws::parse(&compact).ok_or("it is not a JWS")?;
-        if jws.header.typ != "adcp-gov-revocation+jws" {
+        if jws.header.typ != REVOCATION_LIST {
             return Err("its `typ` is not `adcp-gov-revocation+jws`");
         }
         let key = keys.get(&jws.header.kid).ok_or("its key is not in the key set")?;
@@ -47,10 +49,11 @@ impl RevocationList {
         self.updated >= earlier.updated
     }
 
-    pub(super) fn standing(&self, kid: &str, now: i64) -> Standing {
+    pub(super) fn standing(&self, kid: &str, jti: Option<&str>, now: i64) -> Standing {
         let next = self.next_update.as_second();
         let interval = (next - self.updated.as_second()).clamp(60, 30 * 60);
-        if self.revoked_kids.contains(kid) {
+        if self.revoked_kids.contains(kid) || jti.is_some_and(|jti| self.revoked_jtis.contains(jti))
+        {
             Standing::Revoked
         } else if now > next + 4 * interval {
             Standing::Stale

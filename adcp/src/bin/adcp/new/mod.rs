@@ -1,5 +1,6 @@
 //! `adcp new`: a new agent's project.
 
+mod kind;
 mod sdk;
 mod template;
 
@@ -9,6 +10,8 @@ use std::process::ExitCode;
 
 use adcp::mock::Specialism;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use kind::Kind;
 
 /// Names that Cargo refuses for a package or its binary, or that the project already uses.
 const TAKEN: [&str; 15] = [
@@ -35,8 +38,8 @@ pub struct Args {
     dir: PathBuf,
     /// The kind of agent
     #[arg(long, value_name = "S", default_value = Specialism::SalesGuaranteed.as_str())]
-    #[arg(value_parser = PossibleValuesParser::new(Specialism::ALL.map(Specialism::as_str)).try_map(|name| name.parse::<Specialism>()))]
-    specialism: Specialism,
+    #[arg(value_parser = PossibleValuesParser::new(Kind::names()).try_map(|name| name.parse::<Kind>()))]
+    specialism: Kind,
     /// A ready agent for this ad server, in place of an example to change
     #[arg(long, value_name = "NAME", conflicts_with = "specialism")]
     upstream: Option<template::Upstream>,

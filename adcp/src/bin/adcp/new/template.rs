@@ -5,12 +5,17 @@ use std::path::{Path, PathBuf};
 use adcp::mock::Specialism;
 use include_dir::{Dir, DirEntry, include_dir};
 
+use super::Kind;
+
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
 /// A specialism's example, its storyboard in `templates/storyboards`, and its official storyboard.
-fn sources(specialism: Specialism) -> (&'static str, &'static str, String) {
-    let official = specialism.as_str().replace('-', "_");
+fn sources(kind: Kind) -> (&'static str, &'static str, String) {
+    let official = kind.as_str().replace('-', "_");
+    let Kind::Adapter(specialism) = kind else {
+        return ("governance_agent", "governance", official);
+    };
     match specialism {
         Specialism::SalesNonGuaranteed => ("non_guaranteed_seller", "sales", official),
         Specialism::SalesSocial => ("social_seller", "social", official),
@@ -51,8 +56,10 @@ fn tree(root: &Dir<'static>, path: &str) -> Result<Vec<(&'static Path, &'static 
 fn config(example: &str, name: &str) -> Result<String, String> {
     let text =
         file(&EXAMPLES, &format!("{example}.toml"))?.replace("\r\n", "\n").replace(example, name);
-    let is_live =
-        |block: &&str| block.contains("[[caller]]") && !block.contains(r#"mode = "mock""#);
+    let is_test = |block: &str| {
+        [r#"mode = "mock""#, r#"mode = "sandbox""#].iter().any(|mode| block.contains(mode))
+    };
+    let is_live = |block: &&str| block.contains("[[caller]]") && !is_test(block);
     Ok(text
         .trim_end()
         .split("\n\n")
@@ -116,11 +123,7 @@ pub fn for_upstream(
 }
 
 /// Each file's path in the project, and its text. `sdk` is the members of the dependency on `adcp`.
-pub fn files(
-    specialism: Specialism,
-    name: &str,
-    sdk: &str,
-) -> Result<Vec<(PathBuf, String)>, String> {
+pub fn files(specialism: Kind, name: &str, sdk: &str) -> Result<Vec<(PathBuf, String)>, String> {
     let (example, storyboard, official) = sources(specialism);
     let mut files = vec![
         ("agent.toml".into(), config(example, name)?),
@@ -142,7 +145,15 @@ pub fn files(
         // Last, since a path may hold any text.
         ("%SDK%", sdk),
     ];
-    files.extend(frame("project", &blanks)?);
+    let mut project = frame("project", &blanks)?;
+    if specialism == Kind::Governance {
+        // It has no mock, and a README and a test of its own.
+        let own = frame("governance", &blanks)?;
+        project
+            .retain(|(path, _)| !path.starts_with("src") && own.iter().all(|own| own.0 != *path));
+        project.extend(own);
+    }
+    files.extend(project);
 
     let run = format!("cargo run --example {example} -- --config adcp/examples/{example}.toml");
     for (path, text) in tree(&EXAMPLES, example)? {

@@ -1,0 +1,43 @@
+//! A buyer, its governance agent and a seller.
+//!
+//! Such an agent's URL must be HTTPS. Trust roots are read once from the environment, so the checks
+//! that need one run in a child process that trusts a certificate made for them.
+
+mod buying;
+mod official;
+mod tokens;
+mod vectors;
+mod world;
+
+use std::process::Command;
+
+use adcp_tests::peers::output;
+
+/// Runs the ignored tests of one of this module's files.
+fn in_child(file: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem \
+        -out cert.pem -subj /CN=governance -addext subjectAltName=IP:127.0.0.1 \
+        -addext basicConstraints=CA:FALSE";
+    output(Command::new("openssl").args(arguments.split_whitespace()).current_dir(&folder));
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--ignored", &format!("governance::{file}::")]);
+    let ended = child.env("SSL_CERT_FILE", folder.path().join("cert.pem")).output().unwrap();
+    let printed = String::from_utf8_lossy(&ended.stdout);
+    assert!(ended.status.success() && !printed.contains("ok. 0 passed"), "{printed}");
+}
+
+#[test]
+fn buying_under_a_plan() {
+    in_child("buying");
+}
+
+#[test]
+fn verifying_tokens() {
+    in_child("tokens");
+}
+
+#[test]
+fn with_the_official_peers() {
+    in_child("official");
+}
