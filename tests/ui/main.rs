@@ -19,7 +19,7 @@ macro_rules! twins {
 twins! {
     attribute_left_off attribute_on_inherent_impl claim_without_its_tools context_by_value
     context_spawned controller_takes_any_mode field_declared_twice field_misspelt
-    field_nested_wrongly forged_proof gate_reached_around
+    field_nested_wrongly field_reported_wrongly forged_proof gate_reached_around
     gate_with_mock_proof gate_without_proof gated_resource_kept generic_platform_unlisted
     immediate_tool_deferred job_finishes_another_tool job_holds_client job_holds_proof
     job_holds_secret job_not_listed job_without_resume jobs_on_a_domain

@@ -365,19 +365,9 @@ async fn a_fixed_fee_is_due_once_when_packages_are_canceled_one_by_one() {
 }
 
 #[tokio::test]
-async fn only_a_test_accounts_fixture_takes_a_billing_vendor_that_the_seller_does_not() {
+async fn only_a_storyboard_run_takes_a_billing_vendor_that_the_seller_does_not() {
     let (_, agent) = start().await;
-    let params = json!({ "product_id": "fixture", "fixture": { "pricing_options": product("p")["pricing_options"] } });
-    let seed =
-        json!({ "account": { "sandbox": true }, "scenario": "seed_product", "params": params });
-    let seeded = call(&agent, "mock", "comply_test_controller", seed).await;
-    assert_eq!(seeded["success"], true, "{seeded}");
-    for (caller, product, variance, is_booked) in [
-        ("mock", "fixture", 10, true),
-        ("mock", "fixture", 0, false),
-        ("mock", "plain", 10, false),
-        ("live", "plain", 10, false),
-    ] {
+    let is_booked = async |caller, product, variance: u8| {
         let billing =
             json!({ "vendor": { "domain": "stranger.example" }, "max_variance_percent": variance });
         let terms = json!({ "measurement_terms": { "billing_measurement": billing } });
@@ -386,7 +376,19 @@ async fn only_a_test_accounts_fixture_takes_a_billing_vendor_that_the_seller_doe
             "start_time": "asap", "end_time": "2099-06-01T00:00:00Z", "packages": [package(product, terms)],
         });
         let answer = call(&agent, caller, "create_media_buy", request).await;
-        let expected = if is_booked { Value::Null } else { "TERMS_REJECTED".into() };
-        assert_eq!(answer["adcp_error"]["code"], expected, "{caller} {product}: {answer}");
-    }
+        let code = &answer["adcp_error"]["code"];
+        assert!(code.is_null() || code == "TERMS_REJECTED", "{caller} {product}: {answer}");
+        code.is_null()
+    };
+    assert!(!is_booked("mock", "plain", 10).await);
+
+    let params = json!({ "product_id": "fixture", "fixture": { "pricing_options": product("p")["pricing_options"] } });
+    let seed =
+        json!({ "account": { "sandbox": true }, "scenario": "seed_product", "params": params });
+    let seeded = call(&agent, "mock", "comply_test_controller", seed).await;
+    assert_eq!(seeded["success"], true, "{seeded}");
+    assert!(is_booked("mock", "fixture", 10).await);
+    assert!(!is_booked("mock", "fixture", 0).await);
+    assert!(is_booked("mock", "plain", 10).await);
+    assert!(!is_booked("live", "plain", 10).await);
 }

@@ -1,0 +1,9 @@
+include!("../support.rs");
+
+#[adcp::platform]
+impl Sales for MySeller {
+    #[reports(start_time, packages(pacing))]
+    async fn get_media_buys(&self, _: GetMediaBuysRequest, _: &Ctx<Self>) -> Reply<GetMediaBuys> {
+        elsewhere()
+    }
+}
