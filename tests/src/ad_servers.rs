@@ -76,6 +76,11 @@ impl Site {
         std::fs::write(self.path(name), text.replace(from, to)).expect("the folder is writable");
     }
 
+    /// The agent's configuration, to run it in this process.
+    pub fn config(&self) -> adcp::server::Config {
+        adcp::server::Config::load(self.path("agent.toml")).expect("the file is sound")
+    }
+
     /// The command that runs the agent.
     pub fn command(&self) -> Command {
         let mut command = Command::new(binary(&format!("adcp-{}", self.adapter)));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Ad, Catalog, Format, Listing};
+use super::{Ad, Catalog, Fault, Format, Listing};
 use crate::creative::Macros;
 use crate::types::{Pacing, Product, Targeting};
 use crate::upstream::Upstream;
@@ -139,6 +139,10 @@ pub trait AdServer: Upstream {
         listing: &Listing<Self::Inventory>,
         product: &mut Product,
     ) -> Result<(), String>;
+
+    /// Looks up what a products file names, when the agent starts and when the file changes. It writes nothing.
+    /// It gives the first fault, and an error if the ad server could not be asked.
+    fn audit(&self, catalog: &Catalog<Self>) -> impl Future<Output = Result<Option<Fault>>> + Send;
 
     /// Refuses a creative that is beyond its limits, when the creative is synced.
     fn check_ad(ad: &Ad) -> Result<()> {

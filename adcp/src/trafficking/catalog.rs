@@ -26,7 +26,7 @@ struct File<S, I> {
     currency: Spanned<String>,
     time_zone: Spanned<String>,
     approval_above: Spanned<f64>,
-    ad_server: S,
+    ad_server: Spanned<S>,
     product: Vec<Spanned<Listing<I>>>,
     #[serde(default)]
     brand: Vec<Spanned<Brand>>,
@@ -57,11 +57,20 @@ struct Brand {
     advertiser: u64,
 }
 
-/// A place in the file, and what is wrong there.
-type Fault = (Range<usize>, String);
+/// A place in a products file, and what is wrong there.
+#[derive(Debug)]
+pub struct Fault(Range<usize>, String);
+
+impl Fault {
+    /// The fault with its line, in the file that has this text.
+    pub(super) fn locate(self, text: &str) -> String {
+        let before = text.get(..self.0.start).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, self.1)
+    }
+}
 
 fn require<T>(holds: bool, value: &Spanned<T>, why: &str) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err((value.span(), why.to_owned())) }
+    if holds { Ok(()) } else { Err(Fault(value.span(), why.to_owned())) }
 }
 
 /// A products file that has passed its checks.
@@ -72,6 +81,7 @@ pub struct Catalog<A: AdServer> {
     pub time_zone: TimeZone,
     /// The mode whose ad server it describes.
     pub mode: Mode,
+    settings_at: Range<usize>,
     pub(super) publisher_domain: String,
     pub(super) approval_above: Money,
     products: Vec<(Listing<A::Inventory>, Shared<Product>)>,
@@ -82,10 +92,7 @@ pub struct Catalog<A: AdServer> {
 impl<A: AdServer> Catalog<A> {
     /// Reads a file's text, or names the line at fault.
     pub(super) fn parse(text: &str, mode: Mode, terms: &Policy) -> Result<Self, String> {
-        Catalog::check(syntax::parse(text)?, mode, terms).map_err(|(place, why)| {
-            let before = text.get(..place.start).unwrap_or_default();
-            format!("line {}: {why}", before.matches('\n').count() + 1)
-        })
+        Catalog::check(syntax::parse(text)?, mode, terms).map_err(|fault| fault.locate(text))
     }
 
     fn check(
@@ -106,13 +113,15 @@ impl<A: AdServer> Catalog<A> {
             currency,
             "`currency` must be a code such as USD",
         )?;
-        let unknown =
-            |_| (zone.span(), "`time_zone` must be a name such as America/New_York".to_owned());
+        let unknown = |_| {
+            Fault(zone.span(), "`time_zone` must be a name such as America/New_York".to_owned())
+        };
         let mut catalog = Catalog {
             time_zone: TimeZone::get(zone.as_ref()).map_err(unknown)?,
             approval_above: amount(&file.approval_above, currency.as_ref())?,
             publisher_domain: file.publisher_domain.into_inner(),
-            settings: file.ad_server,
+            settings_at: file.ad_server.span(),
+            settings: file.ad_server.into_inner(),
             mode,
             products: Vec::new(),
             places: HashMap::new(),
@@ -123,7 +132,7 @@ impl<A: AdServer> Catalog<A> {
             let product = catalog.product_of(&listing)?;
             let product = if listing.guaranteed { terms.declare(product) } else { product };
             validate(&product).map_err(|why| {
-                (listing.id.span(), format!("this product would not be valid: {why}"))
+                Fault(listing.id.span(), format!("this product would not be valid: {why}"))
             })?;
             let earlier =
                 catalog.places.insert(listing.id.as_ref().clone(), catalog.products.len());
@@ -198,15 +207,24 @@ impl<A: AdServer> Catalog<A> {
         let mut product = Product::new(id.as_ref(), name, about, [site], kind, [price], reports)
             .channels([channel])
             .format_ids(all.iter().map(|format| format.id(domain)))
-            .format_options(options.map_err(|why| (formats.span(), why.to_string()))?);
-        A::offer(&self.settings, listing, &mut product)
-            .map_err(|why| (listing.inventory.span(), why))?;
+            .format_options(options.map_err(|why| Fault(formats.span(), why.to_string()))?);
+        A::offer(&self.settings, listing, &mut product).map_err(|why| listing.fault(why))?;
         Ok(product)
     }
 
     /// The currency of its prices.
     pub fn currency(&self) -> &str {
         self.approval_above.currency()
+    }
+
+    /// A fault of the table `[ad_server]`.
+    pub fn fault(&self, why: impl Into<String>) -> Fault {
+        Fault(self.settings_at.clone(), why.into())
+    }
+
+    /// Each `[[product]]`.
+    pub fn listings(&self) -> impl Iterator<Item = &Listing<A::Inventory>> {
+        self.products.iter().map(|(listing, _)| listing)
     }
 
     /// The `[[product]]` that has this id.
@@ -238,7 +256,7 @@ fn validate(product: &Product) -> Result<(), String> {
 
 fn amount(value: &Spanned<f64>, currency: &str) -> Result<Money, Fault> {
     let money = Money::new(*value.as_ref(), currency).ok().filter(|money| money.minor() >= 0);
-    money.ok_or_else(|| (value.span(), format!("this is not an amount of {currency}")))
+    money.ok_or_else(|| Fault(value.span(), format!("this is not an amount of {currency}")))
 }
 
 impl<I> Listing<I> {
@@ -255,6 +273,11 @@ impl<I> Listing<I> {
     /// Where it runs.
     pub fn inventory(&self) -> &I {
         self.inventory.as_ref()
+    }
+
+    /// A fault of its inventory.
+    pub fn fault(&self, why: impl Into<String>) -> Fault {
+        Fault(self.inventory.span(), why.into())
     }
 
     /// Whether its formats are video.

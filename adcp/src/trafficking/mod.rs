@@ -12,6 +12,7 @@ mod delivery;
 mod formats;
 mod holds;
 mod library;
+mod products_file;
 mod publisher;
 mod read;
 mod terms;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 
 pub use ad_server::{AdServer, Figures, LineItem, Order, Plan, Reported, State, label};
 pub use ads::{Ad, Event, Media, Tracker};
-pub use catalog::{Catalog, Listing};
+pub use catalog::{Catalog, Fault, Listing};
 pub use delivery::{Delivery, Row};
 pub use formats::{Format, Size};
 pub use holds::{HoldExpiry, Reserves};
@@ -36,6 +37,8 @@ use jiff::{SignedDuration, Timestamp};
 pub struct Trafficker<'a, P: Platform<Upstream = A>, A: AdServer> {
     cx: &'a Ctx<P>,
     catalog: Arc<Catalog<A>>,
+    /// Whether the request only pauses or cancels.
+    is_stopping: bool,
 }
 
 impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {

@@ -1,37 +1,31 @@
-//! A publisher's settings, and the products file of each mode as it changes.
+//! A publisher's settings, with the products file of each mode.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::products_file::{ProductsFile, Source};
 use super::terms::Terms;
 use super::{AdServer, Catalog, Trafficker};
+use crate::domain::buy::precedence::Stopping;
 use crate::mode::Mode;
 use crate::platform::{Account, AccountKey, Caller, Ctx, Platform};
 use crate::server::{Config, Directory, Proposals, Server};
 use crate::terms::Policy;
+use crate::upstream::Usage;
 use crate::{Error, Money, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
-    products: HashMap<Mode, PathBuf>,
+    products: BTreeMap<Mode, PathBuf>,
     #[serde(default)]
     terms: Terms,
     proposal_budget: Option<f64>,
-}
-
-/// When a file was last written, and its length.
-type Stamp = Option<(SystemTime, u64)>;
-
-struct ProductsFile<A: AdServer> {
-    path: PathBuf,
-    last: Mutex<(Stamp, Arc<Catalog<A>>)>,
 }
 
 /// A publisher's callers, terms and products files, from its [configuration](crate::guide::ad_servers).
@@ -42,30 +36,21 @@ pub struct Publisher<A: AdServer> {
     files: HashMap<Mode, ProductsFile<A>>,
 }
 
-fn stamp(path: &PathBuf) -> Stamp {
-    let file = std::fs::metadata(path).ok()?;
-    Some((file.modified().ok()?, file.len()))
-}
-
-fn load<A: AdServer>(
-    path: &PathBuf,
-    mode: Mode,
-    terms: &Policy,
-) -> Result<Arc<Catalog<A>>, String> {
-    let text = std::fs::read_to_string(path).map_err(|why| why.to_string());
-    let catalog = text.and_then(|text| Catalog::parse(&text, mode, terms));
-    catalog.map(Arc::new).map_err(|why| format!("{}: {why}", path.display()))
-}
-
 impl<A: AdServer> Publisher<A> {
-    /// Reads `[adapter]`, and each products file that it names. An error names the file and the line.
-    pub fn new(config: &Config) -> Result<Self> {
+    /// Reads `[adapter]` and each products file that it names, and looks their ids up in the ad servers.
+    /// An error names the file and the line. An ad server that cannot be asked now is asked at its first request.
+    pub async fn new(config: &Config) -> Result<Self> {
         let settings: Settings = config.adapter()?;
         let (terms, mut files) = (settings.terms.policy(), HashMap::new());
         terms.check()?;
+        let (routing, isolation) = config.routing::<A>()?;
         for (mode, path) in settings.products {
-            let last = (stamp(&path), load(&path, mode, &terms).map_err(Error::config)?);
-            files.insert(mode, ProductsFile { path, last: Mutex::new(last) });
+            let connected = routing.client(mode, None, &isolation).await.ok();
+            let server = connected.map(|(client, meter)| {
+                client.for_request(&Usage { meter, ..Usage::default() }).map_or(client, Arc::new)
+            });
+            let source = Source { path, mode, terms: terms.clone() };
+            files.insert(mode, ProductsFile::open(source, server.as_deref()).await?);
         }
         Ok(Publisher {
             directory: config.directory(),
@@ -101,7 +86,8 @@ impl<A: AdServer> Publisher<A> {
 
     /// The live products file, or else the sandbox or the mock one. The agent's capabilities are that file's.
     pub fn foremost_catalog(&self) -> Result<Arc<Catalog<A>>> {
-        let foremost = Mode::ALL.into_iter().find_map(|mode| self.catalog(mode).ok());
+        let foremost =
+            Mode::ALL.iter().find_map(|mode| self.files.get(mode)).map(ProductsFile::catalog);
         foremost.ok_or_else(|| Error::config("[adapter.products] names no file"))
     }
 
@@ -115,25 +101,18 @@ impl<A: AdServer> Publisher<A> {
         Ok(Account::new(found.account_id, found.mode, ()))
     }
 
-    /// A mode's products file. It is read again if it has changed, and a bad edit leaves the last good one in use.
-    pub fn catalog(&self, mode: Mode) -> Result<Arc<Catalog<A>>> {
-        let missing = || Error::config(format!("[adapter] has no `products.{mode}`"));
-        let file = self.files.get(&mode).ok_or_else(missing)?;
-        let (mut last, stamp) = (file.last.lock(), stamp(&file.path));
-        if std::mem::replace(&mut last.0, stamp) != stamp {
-            match load(&file.path, mode, &self.terms) {
-                Ok(catalog) => last.1 = catalog,
-                Err(why) => tracing::error!("{why}; the last good products stay in use"),
-            }
-        }
-        Ok(last.1.clone())
-    }
-
-    /// What carries out the request of `cx`.
-    pub fn trafficker<'a, P: Platform<Upstream = A>>(
+    /// What carries out the request of `cx`. The products file is read again if it has changed, though
+    /// a pause or a cancellation does not wait for that. A bad edit leaves the last good file in use.
+    pub async fn trafficker<'a, P: Platform<Upstream = A>>(
         &self,
         cx: &'a Ctx<P>,
     ) -> Result<Trafficker<'a, P, A>> {
-        Ok(Trafficker { cx, catalog: self.catalog(cx.mode())? })
+        let missing = || Error::config(format!("[adapter.products] has no `{}`", cx.mode()));
+        let file = self.files.get(&cx.mode()).ok_or_else(missing)?;
+        let is_stopping = cx.scope().handed_on.lock().get::<Stopping>().is_some();
+        if !is_stopping {
+            file.refresh(cx.upstream()).await;
+        }
+        Ok(Trafficker { cx, catalog: file.catalog(), is_stopping })
     }
 }

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::booking::{Booked, Booking, goal};
 use super::{AdServer, Reported, State, Trafficker};
-use crate::domain::buy::precedence::Stopping;
 use crate::domain::targeting;
 use crate::platform::Platform;
 use crate::types::{
@@ -31,10 +30,9 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let buys = self.read(bookings).await?;
         let lines = buys.iter().flat_map(|buy| &buy.packages).map(|(own, _)| &own.line);
         let with_ads: Vec<_> = lines.filter(|line| !line.ads.is_empty()).collect();
-        let is_stopping = self.cx.scope().handed_on.lock().get::<Stopping>().is_some();
         let serving = match with_ads.is_empty() {
             true => Some(HashSet::new()),
-            false if is_stopping => None,
+            false if self.is_stopping => None,
             false => self.cx.upstream().serving_ads(&self.catalog, &with_ads, spare_calls).await?,
         };
         let states: Result<Vec<_>> = buys.iter().map(|buy| buy.state(serving.as_ref())).collect();

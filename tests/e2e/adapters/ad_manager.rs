@@ -223,7 +223,11 @@ async fn a_committed_proposal_is_reserved_until_it_is_bought() {
 async fn a_test_account_cannot_book_in_a_live_network() {
     let site = Site::new(AD_MANAGER, &[]);
     site.edit("products.toml", "1234", "5678");
+    // With no key it cannot ask the network at its start, so it does start.
+    let [key, aside] = ["fake-key.json", "aside"].map(|name| site.path(name));
+    std::fs::rename(&key, &aside).unwrap();
     let site = site.start();
+    std::fs::rename(aside, key).unwrap();
     let error = Buyer::at(&site)
         .call::<CreateMediaBuy>(buy([package("homepage", 1000.0, &[])]))
         .await

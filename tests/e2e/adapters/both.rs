@@ -1,6 +1,11 @@
 //! What holds for each adapter.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use adcp::operator::Operator;
+use adcp::server::WebhookSettings;
 use adcp::store::Store;
 use adcp::testing::{StepFaults, Trial};
 
@@ -30,6 +35,7 @@ for_each_adapter! {
     a_large_buy_and_an_unknown_brand_wait_for_staff
     a_fault_in_the_products_file_is_named_by_its_line
     it_signs_in_again_and_keeps_to_a_quota
+    a_canceled_buy_has_its_fee_and_its_final_report
     what_cannot_be_booked_leaves_nothing_upstream
 }
 
@@ -41,11 +47,12 @@ async fn it_is_certified(adapter: &'static str) {
 
 async fn each_request_is_whole_or_absent_whichever_step_fails(adapter: &'static str) {
     let site = Site::new(adapter, &[]);
-    let (config, caller) =
-        (Config::load(site.path("agent.toml")).unwrap(), Caller::new("certifier"));
+    let (config, caller) = (site.config(), Caller::new("certifier"));
     let faults = match adapter {
-        REVIVE => StepFaults::start(adcp_revive::server(&config).unwrap(), caller).await,
-        _ => StepFaults::start(adcp_google_ad_manager::server(&config).unwrap(), caller).await,
+        REVIVE => StepFaults::start(adcp_revive::server(&config).await.unwrap(), caller).await,
+        _ => {
+            StepFaults::start(adcp_google_ad_manager::server(&config).await.unwrap(), caller).await
+        }
     };
     let faults = faults.unwrap();
     let sync = request::<SyncCreatives>(json!({ "creatives": [image("old"), image("new")] }));
@@ -189,6 +196,7 @@ async fn a_large_buy_and_an_unknown_brand_wait_for_staff(adapter: &'static str) 
         site.edit("products.toml", "1234", "5678");
     }
     let site = site.start();
+    fake_list(&site, "calls").await;
     let buyer = Buyer::at(&site);
     let staff = Operator::new(
         Store::open(&format!("sqlite:{}", site.path("agent.db").display())).await.unwrap(),
@@ -242,7 +250,19 @@ async fn a_fault_in_the_products_file_is_named_by_its_line(adapter: &'static str
     let (path, good) =
         (site.path("products.toml"), std::fs::read_to_string(site.path("products.toml")).unwrap());
     let inventory = good.lines().find(|line| line.starts_with("inventory")).unwrap();
-    for (from, to) in [
+    let unknown = inventory.replace("[1]", "[99]");
+    let wrong_upstream = match adapter {
+        REVIVE => [
+            ("zones = [1, 2]", "zones = [1]"),
+            ("[ad_server]\nagency = 1", "[ad_server]\nagency = 9"),
+        ],
+        _ => [
+            ("placements = [1]", "placements = [2]"),
+            ("[ad_server]\nnetwork_code = 1234", "[ad_server]\nnetwork_code = 5678"),
+        ],
+    };
+    for (from, to) in wrong_upstream.into_iter().chain([
+        (inventory, &*unknown),
         ("cpm = 8.00", "cpm = -8"),
         ("cpm = 8.00", "cpm = \"8\""),
         ("cpm = 8.00", "cmp = 8.00"),
@@ -252,8 +272,8 @@ async fn a_fault_in_the_products_file_is_named_by_its_line(adapter: &'static str
         ("America/New_York", "New York"),
         ("\"USD\"", "\"dollars\""),
         (inventory, "inventory = {}"),
-    ] {
-        let line = good.lines().position(|line| line.contains(from)).unwrap() + 1;
+    ]) {
+        let line = good[..good.find(from).unwrap()].matches('\n').count() + 1;
         std::fs::write(&path, good.replacen(from, to, 1)).unwrap();
         let output = site.command().output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
@@ -277,6 +297,9 @@ async fn a_fault_in_the_products_file_is_named_by_its_line(adapter: &'static str
     assert_eq!(price().await, 14.125);
     site.edit("products.toml", "14.125", "fifteen");
     assert_eq!(price().await, 14.125);
+    site.edit("products.toml", inventory, &unknown);
+    site.edit("products.toml", "fifteen", "15");
+    assert_eq!(price().await, 14.125);
     std::fs::remove_file(&path).unwrap();
     assert_eq!(price().await, 14.125);
 }
@@ -294,6 +317,7 @@ async fn it_signs_in_again_and_keeps_to_a_quota(adapter: &'static str) {
 
 async fn what_cannot_be_booked_leaves_nothing_upstream(adapter: &'static str) {
     let site = Site::running(adapter);
+    fake_list(&site, "calls").await;
     let buyer = Buyer::at(&site);
     let mut targeted = package("homepage", 1000.0, &[]);
     targeted["targeting_overlay"] = json!({ "geo_countries": ["AQ"] });
@@ -314,15 +338,80 @@ async fn what_cannot_be_booked_leaves_nothing_upstream(adapter: &'static str) {
     );
     assert_eq!(fake_list(&site, "calls").await, [""; 0]);
 
-    // The second package's inventory does not exist, which shows only once the first is made.
-    match adapter {
-        REVIVE => site.edit("products.toml", "zones = [1, 2]", "zones = [99]"),
-        _ => site.edit("products.toml", "placements = [1]", "ad_units = [99]"),
-    }
+    // Staff delete the second package's inventory, which shows only once the first is made.
+    fake_post(&site, "delete-inventory").await;
     let both = buy([package("homepage", 1000.0, &[]), package("articles", 1000.0, &[])]);
     assert_eq!(
         *buyer.call::<CreateMediaBuy>(both).await.unwrap_err().code(),
         ErrorCode::ProductUnavailable
     );
     assert_eq!(lines_named(&site, "brand.example").await, 0);
+}
+
+async fn a_canceled_buy_has_its_fee_and_its_final_report(adapter: &'static str) {
+    let (reports, mut received) = tokio::sync::mpsc::unbounded_channel();
+    let take = async move |axum::Json(body): axum::Json<Value>| reports.send(body).unwrap();
+    let hook = serve(|_| axum::Router::new().route("/", axum::routing::post(take))).await;
+    let site = Site::new(adapter, &[]);
+    site.edit("agent.toml", "notice_days = 14", "notice_days = 14, fee_percent = 50");
+    let ahead = Arc::new(AtomicI64::new(0));
+    let clock = {
+        let ahead = ahead.clone();
+        move || Timestamp::now() + SignedDuration::from_hours(ahead.load(Relaxed))
+    };
+    let webhooks = WebhookSettings::new().allow(Mode::Sandbox, hook.trim_start_matches("http://"));
+    let agent = match adapter {
+        REVIVE => {
+            adcp_revive::server(&site.config())
+                .await
+                .unwrap()
+                .store(Store::memory())
+                .webhooks(webhooks)
+                .clock(clock)
+                .start()
+                .await
+        }
+        _ => {
+            adcp_google_ad_manager::server(&site.config())
+                .await
+                .unwrap()
+                .store(Store::memory())
+                .webhooks(webhooks)
+                .clock(clock)
+                .start()
+                .await
+        }
+    };
+    let agent = agent.unwrap();
+    let buyer = Buyer::of(&(serve(|_| agent.router()).await + "/mcp"));
+
+    buyer.sync([image("one")]).await;
+    let mut new = buy([package("homepage", 1000.0, &["one"])]);
+    new["reporting_webhook"] = json!({
+        "url": hook, "reporting_frequency": "daily",
+        "authentication": { "schemes": ["Bearer"], "credentials": "0123456789abcdef0123456789abcdef" },
+    });
+    let (id, line) = buyer.book(new).await;
+    if adapter == REVIVE {
+        for _ in 0..8 {
+            revive::view(&site.upstream, "one.png").await.unwrap();
+        }
+        fake_post(&site, "maintenance").await;
+    } else {
+        fake_post(&site, &format!("serve/{line}/8")).await;
+    }
+    let terms = &buyer.read(&id).await["packages"][0]["measurement_terms"];
+    assert_eq!(terms["billing_measurement"]["max_variance_percent"], 10.0, "{terms}");
+    buyer.change(&id, json!({ "canceled": true })).await.unwrap();
+
+    ahead.store(5, Relaxed);
+    let report = until("the final report", || {
+        let report = received.try_recv().ok().map(|mut own| own["result"].take());
+        async { report.filter(|own| own["notification_type"] == "final") }
+    })
+    .await;
+    let totals = &report["media_buy_deliveries"][0]["totals"];
+    assert_eq!([&totals["impressions"], &totals["spend"]], [8.0, 0.1], "{report}");
+    let buy = buyer.read(&id).await;
+    assert_eq!(buy["ext"]["adcp_rust"]["cancellations"][0]["fee"], 499.95, "{buy}");
 }

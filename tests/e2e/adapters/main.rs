@@ -7,7 +7,7 @@ mod revive;
 use adcp::certify::{Certificate, Certifier};
 use adcp::prelude::*;
 use adcp_tests::ad_servers::{AD_MANAGER, REVIVE, Site};
-use adcp_tests::net::{http, until};
+use adcp_tests::net::{http, serve, until};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -63,8 +63,12 @@ struct Buyer(Client);
 
 impl Buyer {
     fn at(site: &Site) -> Buyer {
+        Buyer::of(&site.url())
+    }
+
+    fn of(url: &str) -> Buyer {
         Buyer(
-            adcp_tests::buyer::client(&site.url(), adcp::client::Protocol::Mcp)
+            adcp_tests::buyer::client(url, adcp::client::Protocol::Mcp)
                 .bearer("certify-this-agent"),
         )
     }

@@ -4,18 +4,12 @@ use std::time::Duration;
 
 use super::*;
 
+const BROWSER: &str = "Mozilla/5.0 Firefox/140.0";
+
 /// Loads the frame that a zone's tag loads, as a browser would, and gives its markup if `wanted` is in it.
-async fn view(origin: &str, wanted: &str) -> Option<String> {
+pub async fn view(origin: &str, wanted: &str) -> Option<String> {
     let get = async |url: &str| {
-        http()
-            .get(url)
-            .header("user-agent", "Mozilla/5.0 Firefox/140.0")
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
+        http().get(url).header("user-agent", BROWSER).send().await.unwrap().text().await.unwrap()
     };
     let frame = get(&format!("{origin}/www/delivery/afr.php?zoneid=1")).await;
     let beacon = frame
@@ -77,11 +71,27 @@ async fn a_buy_is_served_reported_and_paused(site: &Site, origin: &str) {
     assert!(frame.contains("/www/delivery/cl.php"), "{frame}");
     assert!(!frame.contains("{random}") && !frame.contains("city="), "{frame}");
 
+    if origin != site.upstream {
+        let link = frame.split('"').find(|part| part.contains("/cl.php")).unwrap();
+        let click = http().get(link.replace("&amp;", "&")).header("user-agent", BROWSER);
+        let click = click.send().await.unwrap();
+        assert_eq!(click.headers()["location"], format!("https://brand.example/?from={id}"));
+    }
+
     buyer.change(&id, json!({ "paused": true })).await.unwrap();
     eventually("the serving to stop", async || visit().await.is_none().then_some(())).await;
     buyer.change(&id, json!({ "paused": false })).await.unwrap();
     eventually("the serving to go on", visit).await;
+
+    // A new version takes the place of the one that serves.
+    let mut second = image(&name);
+    second["assets"]["image_main"]["url"] = format!("https://cdn.example/{name}-second.png").into();
+    buyer.sync([second]).await;
+    let is_second = |frame: &String| frame.contains("-second.png");
+    eventually("the new version to be served", async || visit().await.filter(is_second)).await;
+
     buyer.change(&id, json!({ "canceled": true })).await.unwrap();
+    eventually("the serving to end", async || visit().await.is_none().then_some(())).await;
     println!("served {} impressions, and canceled", served.get());
 
     if origin == site.upstream {

@@ -175,6 +175,24 @@ fn each_project_builds_and_passes_its_own_tests() {
     }
 }
 
+#[test]
+#[ignore = "builds the SDK again: cargo test --workspace --test command -- --ignored"]
+fn each_project_on_an_ad_server_builds_and_is_certified() {
+    let (parent, target) =
+        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("new"));
+    for upstream in ["revive", "google-ad-manager"] {
+        let dir = parent.path().join(format!("{upstream}-agent"));
+        let mut command = adcp();
+        command.arg("new").arg(&dir).args(["--upstream", upstream, "--sdk-path", "adcp"]);
+        let (code, _, error) = run(command.current_dir(root()));
+        assert_eq!(code, 0, "{error}");
+        fs::copy(root().join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
+        let (code, out, error) =
+            run(programs::cargo().arg("test").current_dir(&dir).env("CARGO_TARGET_DIR", &target));
+        assert!(code == 0 && out.contains("certified_on_the_fake ... ok"), "{out}\n{error}");
+    }
+}
+
 #[tokio::test]
 async fn a_governance_project_has_no_mock_and_passes_its_storyboard() {
     let project = tempfile::tempdir().unwrap();

@@ -3,6 +3,7 @@
 //! `ADCP_BLESS=1` rewrites the lists in `passes` from the run. Each run's report is left in
 //! `target/tmp/assessment`.
 
+mod ad_servers;
 mod any_upstream;
 mod broken;
 
@@ -88,6 +89,26 @@ fn must_pass(example: &str, set: &str) -> PathBuf {
     root().join(format!("tests/interop/assessment/passes/{example}-{set}.txt"))
 }
 
+/// Fails if a step failed that is not excepted, or if one that must pass did not.
+fn hold_to_list(report: &Report, agent: &str, release: &str) {
+    keep(report, &format!("{}-{release}", agent));
+    println!("{} on set {release}: {report}", agent);
+
+    let (list, passed) =
+        (must_pass(agent, release), report.passed().map(name).collect::<BTreeSet<_>>());
+    if std::env::var_os("ADCP_BLESS").is_some() {
+        std::fs::write(&list, passed.iter().map(|step| format!("{step}\n")).collect::<String>())
+            .unwrap();
+    }
+    let excepted: BTreeSet<String> = exceptions().into_iter().map(|(step, _)| step).collect();
+    let failed: Vec<String> =
+        report.failed().map(name).filter(|step| !excepted.contains(step)).collect();
+    assert!(failed.is_empty(), "these steps failed: {failed:#?}");
+    let lost: Vec<String> =
+        lines(&list).into_iter().filter(|step| !passed.contains(step)).collect();
+    assert!(lost.is_empty(), "these steps no longer pass: {lost:#?}");
+}
+
 impl Agent {
     fn measure_official(&self) {
         let mock = OfficialMock::start(self.specialism);
@@ -102,25 +123,7 @@ impl Agent {
         let mock = OfficialMock::start(self.specialism);
         let agent = Example::start(self.example, &mock.url);
         let report = Referee::new(agent.url()).set(set).kit(self.kit).full();
-        keep(&report, &format!("{}-{release}", self.example));
-        println!("{} on set {release}: {report}", self.example);
-
-        let (list, passed) =
-            (must_pass(self.example, release), report.passed().map(name).collect::<BTreeSet<_>>());
-        if std::env::var_os("ADCP_BLESS").is_some() {
-            std::fs::write(
-                &list,
-                passed.iter().map(|step| format!("{step}\n")).collect::<String>(),
-            )
-            .unwrap();
-        }
-        let excepted: BTreeSet<String> = exceptions().into_iter().map(|(step, _)| step).collect();
-        let failed: Vec<String> =
-            report.failed().map(name).filter(|step| !excepted.contains(step)).collect();
-        assert!(failed.is_empty(), "these steps failed: {failed:#?}");
-        let lost: Vec<String> =
-            lines(&list).into_iter().filter(|step| !passed.contains(step)).collect();
-        assert!(lost.is_empty(), "these steps no longer pass: {lost:#?}");
+        hold_to_list(&report, self.example, release);
 
         let own: Vec<&Step> =
             report.steps.iter().filter(|step| step.storyboard == self.storyboard).collect();

@@ -49,8 +49,8 @@ pub struct Inventory {
 }
 
 /// The agent that `config` describes. It does not start if a products file has a fault.
-pub fn server(config: &Config) -> Result<Server<Seller>> {
-    let publisher = Publisher::<AdManager>::new(config)?;
+pub async fn server(config: &Config) -> Result<Server<Seller>> {
+    let publisher = Publisher::<AdManager>::new(config).await?;
     let targeting = publisher.foremost_catalog()?.settings.targeting.capabilities();
     Ok(publisher
         .server(config, Seller)?
@@ -76,7 +76,7 @@ impl Sales for Seller {
     /// A request that has dates gets each product's forecast, and no product that is sold out.
     #[applies(filters(start_date, end_date))]
     async fn get_products(&self, req: GetProductsRequest, cx: &Ctx<Self>) -> Reply<GetProducts> {
-        let trafficker = self.0.trafficker(cx)?;
+        let trafficker = self.0.trafficker(cx).await?;
         let (catalog, mut response) = (trafficker.catalog(), trafficker.products(&req));
         let targeting = req.targeting_overlay.as_deref().cloned().unwrap_or_default();
         let flight: Option<Flight> = trafficker.flight_asked(&req)?;
@@ -130,7 +130,7 @@ impl Sales for Seller {
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
-        done(self.0.trafficker(cx)?.book(&req).await?)
+        done(self.0.trafficker(cx).await?.book(&req).await?)
     }
 
     #[applies(packages(
@@ -156,7 +156,7 @@ impl Sales for Seller {
         req: UpdateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<UpdateMediaBuy> {
-        done(self.0.trafficker(cx)?.change(&req).await?)
+        done(self.0.trafficker(cx).await?.change(&req).await?)
     }
 
     #[reports(start_time, end_time, packages(start_time, end_time, pacing, targeting_overlay))]
@@ -165,7 +165,7 @@ impl Sales for Seller {
         req: GetMediaBuysRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
-        done(self.0.trafficker(cx)?.buys(&req).await?)
+        done(self.0.trafficker(cx).await?.buys(&req).await?)
     }
 
     /// Lifetime totals come with the line items. Any other figures take a report job.
@@ -175,7 +175,7 @@ impl Sales for Seller {
         req: GetMediaBuyDeliveryRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuyDelivery> {
-        let (trafficker, server) = (self.0.trafficker(cx)?, cx.upstream());
+        let (trafficker, server) = (self.0.trafficker(cx).await?, cx.upstream());
         let delivery = trafficker.delivery(&req).await?;
         if let Some(rows) = delivery.known_rows() {
             return done(delivery.report(&rows)?);
@@ -200,7 +200,7 @@ impl Creative for Seller {
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        done(self.0.trafficker(cx)?.sync_creatives(&req).await?)
+        done(self.0.trafficker(cx).await?.sync_creatives(&req).await?)
     }
 
     async fn list_creatives(
@@ -208,23 +208,23 @@ impl Creative for Seller {
         _: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        done(self.0.trafficker(cx)?.list_creatives().await?)
+        done(self.0.trafficker(cx).await?.list_creatives().await?)
     }
 }
 
 #[adcp::platform]
 impl Holds for Seller {
     async fn hold(&self, request: &HoldRequest, cx: &Ctx<Self>) -> Result<Option<Hold>> {
-        self.0.trafficker(cx)?.hold(request).await
+        self.0.trafficker(cx).await?.hold(request).await
     }
 
     async fn release(&self, hold: &Hold, cx: &Ctx<Self>) -> Result<()> {
-        self.0.trafficker(cx)?.release(&hold.reference).await
+        self.0.trafficker(cx).await?.release(&hold.reference).await
     }
 }
 
 impl Timer<HoldExpiry> for Seller {
     async fn fire(&self, HoldExpiry(reference): HoldExpiry, cx: &Ctx<Self>) -> Result<()> {
-        self.0.trafficker(cx)?.release(&reference).await
+        self.0.trafficker(cx).await?.release(&reference).await
     }
 }

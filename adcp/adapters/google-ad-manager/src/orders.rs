@@ -1,11 +1,11 @@
 //! The calls that book, change and read an order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result};
 use adcp::trafficking::{
-    Ad, AdServer, Listing, Media, Order, Plan, Reported, Reserves, State, label,
+    Ad, AdServer, Fault, Listing, Media, Order, Plan, Reported, Reserves, State, label,
 };
 
 use crate::soap::Bind::{Number, Numbers, Text};
@@ -59,24 +59,51 @@ impl AdManager {
         }
     }
 
-    /// Live and test networks share one address, so a test account is kept out of a live network here.
-    async fn check_network(&self, catalog: &Catalog) -> Result<()> {
+    /// What the products file has wrong about its network. Live and test networks share one address,
+    /// so this is also what keeps a test account out of a live network.
+    async fn mismatch(&self, catalog: &Catalog) -> Result<Option<String>> {
         let network = self.call(catalog, "Network", "getCurrentNetwork", Vec::new()).await?;
-        let (mode, zone) = (catalog.mode, network.text("rval/timeZone"));
-        if (network.text("rval/isTest") == "true") != mode.is_test() {
-            let needed =
-                if mode.is_test() { "a test network" } else { "a network that is not a test one" };
-            return Err(Error::config(format!("the {mode} products file must name {needed}")));
+        let (zone, currency) = (network.text("rval/timeZone"), network.text("rval/currencyCode"));
+        let (mode, is_test) = (catalog.mode, network.text("rval/isTest") == "true");
+        Ok(if is_test != mode.is_test() {
+            let is = if is_test { "is" } else { "is not" };
+            Some(format!("this {is} a test network, so it cannot serve {mode} accounts"))
+        } else if Some(zone) != catalog.time_zone.iana_name() || currency != catalog.currency() {
+            Some(format!(
+                "the file must have this network's time zone and currency, {zone} and {currency}"
+            ))
+        } else {
+            None
+        })
+    }
+
+    /// The audit may not have reached the network, so it is asked again before anything is made in it.
+    async fn check_network(&self, catalog: &Catalog) -> Result<()> {
+        self.mismatch(catalog).await?.map_or(Ok(()), |why| Err(Error::config(why)))
+    }
+
+    /// The first product that names an ad unit or a placement that is not active.
+    async fn find_inactive(
+        &self,
+        catalog: &Catalog,
+        [kind, service, method]: [&str; 3],
+        ids: fn(&Inventory) -> &Vec<u64>,
+    ) -> Result<Option<Fault>> {
+        let all =
+            BTreeSet::from_iter(catalog.listings().flat_map(|own| ids(own.inventory()).clone()));
+        let mut active = HashSet::<u64>::new();
+        for ids in Vec::from_iter(all).chunks(PAGE) {
+            let wanted = filter(
+                "WHERE id IN (:ids) AND status = 'ACTIVE' LIMIT 500",
+                &[("ids", Numbers(ids))],
+            );
+            let found = self.query(catalog, service, method, wanted).await?;
+            active.extend(found.iter().flat_map(|own| own.values::<u64>("id")));
         }
-        if Some(zone) != catalog.time_zone.iana_name()
-            || network.text("rval/currencyCode") != catalog.currency()
-        {
-            let own = format!("{zone} and {}", network.text("rval/currencyCode"));
-            return Err(Error::config(format!(
-                "the {mode} products file must have the network's time zone and currency, {own}"
-            )));
-        }
-        Ok(())
+        Ok(catalog.listings().find_map(|listing| {
+            let id = ids(listing.inventory()).iter().find(|id| !active.contains(id))?;
+            Some(listing.fault(format!("the network has no active {kind} {id}")))
+        }))
     }
 }
 
@@ -117,6 +144,18 @@ impl AdServer for AdManager {
             );
         }
         settings.targeting.offer(product).map_err(|why| why.to_string())
+    }
+
+    async fn audit(&self, catalog: &Catalog) -> Result<Option<Fault>> {
+        if let Some(why) = self.mismatch(catalog).await? {
+            return Ok(Some(catalog.fault(why)));
+        }
+        let ad_units = ["ad unit", "Inventory", "getAdUnitsByStatement"];
+        let placements = ["placement", "Placement", "getPlacementsByStatement"];
+        match self.find_inactive(catalog, ad_units, |own| &own.ad_units).await? {
+            None => self.find_inactive(catalog, placements, |own| &own.placements).await,
+            fault => Ok(fault),
+        }
     }
 
     fn check_ad(ad: &Ad) -> Result<()> {

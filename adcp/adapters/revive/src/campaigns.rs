@@ -1,10 +1,10 @@
 //! Advertisers, campaigns and banners.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result, Targeting};
-use adcp::trafficking::{Ad, AdServer, Listing, Order, Plan, Reported, State};
+use adcp::trafficking::{Ad, AdServer, Fault, Listing, Order, Plan, Reported, Size, State};
 use adcp::{Flight, trafficking};
 use dxr::Value::{self, Double, Integer};
 use jiff::civil::{Date, date};
@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::rpc::{Members, Revive, day, int, record, text};
+use crate::rpc::{Members, Revive, day, int, is_unknown, record, text};
 
 type Catalog = trafficking::Catalog<Revive>;
 type LineItem = trafficking::LineItem<Inventory>;
@@ -42,7 +42,7 @@ pub struct Settings {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Inventory {
-    zones: Vec<u32>,
+    zones: Vec<u64>,
 }
 
 fn midnight(zone: &TimeZone, day: Date) -> Result<Timestamp> {
@@ -70,9 +70,10 @@ fn serving(line: &LineItem, serves: bool) -> [(&'static str, Value); 2] {
     [("priority", Integer(priority)), ("weight", Integer(weight))]
 }
 
-/// Whether Revive has no such thing, as when staff have deleted it.
-fn is_unknown(error: &Error, id: &str) -> bool {
-    error.cause_text().is_some_and(|cause| cause.ends_with(&format!("Unknown {id} Error")))
+/// Whether a zone takes banners of this size. A side of -1 takes any.
+fn takes(zone: &Value, size: Size) -> bool {
+    let fits = |side, own: u16| [Some(-1), Some(i32::from(own))].contains(&zone.get(side));
+    fits("width", size.width) && fits("height", size.height)
 }
 
 fn comment(line: &LineItem) -> String {
@@ -101,7 +102,7 @@ fn reported(zone: &TimeZone, campaign: &Value, line: &LineItem) -> Result<Report
 impl Revive {
     async fn campaigns(&self, advertiser: u64) -> Result<Vec<Value>> {
         match self.list("getCampaignListByAdvertiserId", &[int(advertiser)?]).await {
-            Err(error) if is_unknown(&error, "advertiserId") => Ok(Vec::new()),
+            Err(error) if is_unknown(&error) => Ok(Vec::new()),
             campaigns => campaigns,
         }
     }
@@ -141,6 +142,31 @@ impl AdServer for Revive {
             true => Err("a product needs one or more zones".into()),
             false => Ok(()),
         }
+    }
+
+    /// Revive would take a banner that fits none of its campaign's zones, and never serve it.
+    async fn audit(&self, catalog: &Catalog) -> Result<Option<Fault>> {
+        let agency = catalog.settings.agency;
+        if self.get("getAgency", agency).await?.is_none() {
+            return Ok(Some(catalog.fault(format!("Revive has no manager account {agency}"))));
+        }
+        let mut zones = HashMap::new();
+        for listing in catalog.listings() {
+            let ids = &listing.inventory().zones;
+            for id in ids {
+                if !zones.contains_key(id) {
+                    let Some(zone) = self.get("getZone", *id).await? else {
+                        return Ok(Some(listing.fault(format!("Revive has no zone {id}"))));
+                    };
+                    zones.insert(*id, zone);
+                }
+            }
+            let mut sizes = listing.formats().iter().filter_map(|format| format.size());
+            if let Some(size) = sizes.find(|size| !ids.iter().any(|id| takes(&zones[id], *size))) {
+                return Ok(Some(listing.fault(format!("none of these zones takes {size}"))));
+            }
+        }
+        Ok(None)
     }
 
     /// Revive runs whole days, so a flight is cut to those that lie within it. One that has begun starts at once.
@@ -227,7 +253,7 @@ impl AdServer for Revive {
     async fn activate(&self, _: &Catalog, lines: &[LineItem]) -> Result<()> {
         for line in lines {
             for zone in &line.inventory.zones {
-                self.write("linkCampaign", &[int((*zone).into())?, int(line.id)?]).await?;
+                self.write("linkCampaign", &[int(*zone)?, int(line.id)?]).await?;
             }
         }
         for line in lines {
@@ -256,7 +282,7 @@ impl AdServer for Revive {
                 members.push(("comments", text(format!("{} {CANCELED}", comment(line)))));
             }
             match self.modify(line, members).await {
-                Err(error) if is_unknown(&error, "campaignId") => {}
+                Err(error) if is_unknown(&error) => {}
                 outcome => outcome?,
             }
         }
@@ -265,7 +291,7 @@ impl AdServer for Revive {
 
     async fn read(&self, catalog: &Catalog, lines: &[&LineItem]) -> Result<Vec<Reported>> {
         let advertisers: BTreeSet<u64> = lines.iter().map(|line| line.advertiser).collect();
-        let mut campaigns = std::collections::HashMap::new();
+        let mut campaigns = HashMap::new();
         for advertiser in advertisers {
             let all = self.campaigns(advertiser).await?;
             campaigns.extend(all.into_iter().map(|own| (own.count("campaignId"), own)));

@@ -15,8 +15,8 @@ pub use campaigns::{Inventory, Settings};
 pub use rpc::Revive;
 
 /// The agent that `config` describes. It does not start if a products file has a fault.
-pub fn server(config: &Config) -> Result<Server<Seller>> {
-    Ok(Publisher::new(config)?.server(config, Seller)?.claim(SalesGuaranteed))
+pub async fn server(config: &Config) -> Result<Server<Seller>> {
+    Ok(Publisher::new(config).await?.server(config, Seller)?.claim(SalesGuaranteed))
 }
 
 /// The agent's handlers.
@@ -34,7 +34,7 @@ impl Platform for Seller {
 #[adcp::platform]
 impl Sales for Seller {
     async fn get_products(&self, req: GetProductsRequest, cx: &Ctx<Self>) -> Reply<GetProducts> {
-        done(self.0.trafficker(cx)?.products(&req))
+        done(self.0.trafficker(cx).await?.products(&req))
     }
 
     #[applies(packages(start_time, end_time))]
@@ -44,7 +44,7 @@ impl Sales for Seller {
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
-        done(self.0.trafficker(cx)?.book(&req).await?)
+        done(self.0.trafficker(cx).await?.book(&req).await?)
     }
 
     #[applies(packages(start_time, end_time))]
@@ -54,7 +54,7 @@ impl Sales for Seller {
         req: UpdateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<UpdateMediaBuy> {
-        done(self.0.trafficker(cx)?.change(&req).await?)
+        done(self.0.trafficker(cx).await?.change(&req).await?)
     }
 
     #[reports(start_time, end_time, packages(start_time, end_time))]
@@ -63,7 +63,7 @@ impl Sales for Seller {
         req: GetMediaBuysRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuys> {
-        done(self.0.trafficker(cx)?.buys(&req).await?)
+        done(self.0.trafficker(cx).await?.buys(&req).await?)
     }
 
     #[applies(start_date, end_date, include_package_daily_breakdown)]
@@ -72,7 +72,7 @@ impl Sales for Seller {
         req: GetMediaBuyDeliveryRequest,
         cx: &Ctx<Self>,
     ) -> Reply<GetMediaBuyDelivery> {
-        let delivery = self.0.trafficker(cx)?.delivery(&req).await?;
+        let delivery = self.0.trafficker(cx).await?.delivery(&req).await?;
         done(delivery.report(&cx.upstream().statistics(&delivery).await?)?)
     }
 }
@@ -86,7 +86,7 @@ impl Creative for Seller {
         req: SyncCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<SyncCreatives> {
-        done(self.0.trafficker(cx)?.sync_creatives(&req).await?)
+        done(self.0.trafficker(cx).await?.sync_creatives(&req).await?)
     }
 
     async fn list_creatives(
@@ -94,6 +94,6 @@ impl Creative for Seller {
         _: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        done(self.0.trafficker(cx)?.list_creatives().await?)
+        done(self.0.trafficker(cx).await?.list_creatives().await?)
     }
 }

@@ -41,6 +41,14 @@ impl Revive {
         Vec::try_from_value(&self.call(method, false, params).await?).map_err(Error::internal)
     }
 
+    /// Calls a method that gets one thing by its id, such as `getZone`. It is none if Revive has no such thing.
+    pub(crate) async fn get(&self, method: &str, id: u64) -> Result<Option<Value>> {
+        match self.call(method, false, &[int(id)?]).await {
+            Err(error) if is_unknown(&error) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// Calls a method that makes something, and gives its id.
     pub(crate) async fn add(&self, method: &str, new: Value) -> Result<u64> {
         let id = i32::try_from_value(&self.call(method, true, &[new]).await?);
@@ -98,6 +106,13 @@ impl Revive {
         }
         Ok(Err(fault))
     }
+}
+
+/// Whether Revive has nothing of the id that it was given, as when staff have deleted it.
+pub(crate) fn is_unknown(error: &Error) -> bool {
+    error
+        .cause_text()
+        .is_some_and(|cause| cause.contains(": Unknown ") && cause.ends_with("Id Error"))
 }
 
 fn is_database_fault(fault: &str) -> bool {

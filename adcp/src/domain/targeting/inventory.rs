@@ -82,7 +82,7 @@ pub(super) fn collections(product: &Product, selection: &CollectionSelection) ->
     }
     let Some(all) = product.collections.as_deref().map(keys) else { return Ok(()) };
     let has = |key: &(&str, Option<&str>)| all.contains(key) || all.contains(&(key.0, None));
-    Fault::values(keys(&selected.collections).iter().all(has))
+    keys(&selected.collections).iter().all(has).then_some(()).ok_or(Fault::UnknownCollection)
 }
 
 /// Each collection by its publisher and id. One with no id stands for all of the publisher's.

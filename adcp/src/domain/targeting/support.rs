@@ -22,6 +22,7 @@ pub(super) enum Fault {
     Values,
     Ages,
     SoldTogether,
+    UnknownCollection,
     /// The placement reference at this index is wrong.
     Placement(usize, &'static str),
 }
@@ -42,6 +43,10 @@ impl Fault {
             Fault::Values => "the product cannot target one of these values",
             Fault::Ages => "the product cannot target exactly these ages",
             Fault::SoldTogether => "the product's placements are sold only together",
+            Fault::UnknownCollection => {
+                let message = "the product has no such collection";
+                return Error::new(ErrorCode::ReferenceNotFound, message).at(place);
+            }
             Fault::Placement(index, message) => {
                 let inner = pointer!(PlacementSelectionSelected.placement_refs[index]);
                 return Error::invalid(place + &inner, message);

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::types::reflect::Shaped;
-use crate::types::{FrequencyCapConstraints, Product, Targeting, TargetingInput, Wire};
+use crate::types::{ErrorCode, FrequencyCapConstraints, Product, Targeting, TargetingInput, Wire};
 
 fn made<W: Wire>(value: Value) -> W {
     W::from_value(&value).unwrap()
@@ -107,6 +107,24 @@ fn each_value_is_held_to_what_the_product_declares() {
         assert_eq!(error.field_path().unwrap(), format!("packages[1].targeting_overlay.{name}"));
     }
     assert!(check(&product, &made(json!({ "language": ["nl"] })), "").is_err());
+}
+
+#[test]
+fn a_collection_that_the_product_lacks_is_not_found() {
+    let collections = |domain, ids| json!([{ "publisher_domain": domain, "collection_ids": ids }]);
+    let own = collections("news.example", json!(["early", "late"]));
+    let code = |is_allowed, domain, id| {
+        let product =
+            product(json!({ "collections": own, "collection_targeting_allowed": is_allowed }));
+        let selection =
+            json!({ "mode": "selected", "collections": collections(domain, json!([id])) });
+        let outcome = check(&product, &made(json!({ "collection_selection": selection })), "");
+        outcome.err().map(|error| error.code().clone())
+    };
+    assert_eq!(code(true, "news.example", "late"), None);
+    assert_eq!(code(true, "news.example", "noon"), Some(ErrorCode::ReferenceNotFound));
+    assert_eq!(code(true, "other.example", "late"), Some(ErrorCode::ReferenceNotFound));
+    assert_eq!(code(false, "news.example", "late"), Some(ErrorCode::UnsupportedFeature));
 }
 
 #[test]

@@ -147,6 +147,27 @@ impl Config {
         Directory::new(&self.caller)
     }
 
+    /// The upstreams, for calls before the agent has started. One that the server would refuse is an error.
+    #[cfg(feature = "media-buy")]
+    pub(crate) fn routing<U: crate::upstream::Upstream>(
+        &self,
+    ) -> Result<(crate::upstream::Routing<U>, crate::upstream::Isolation)> {
+        use crate::mode::{Live, Mock, Sandbox};
+        use crate::upstream::{HttpLimits, Isolation, Routing, Target};
+        let (mut targets, mut quotas) = (Vec::new(), Vec::new());
+        for (mode, upstream) in &self.upstream {
+            let url = Some(upstream.url.clone());
+            targets.push(match mode {
+                Mode::Live => Target::new(url, upstream.secret::<Live>()),
+                Mode::Sandbox => Target::new(url, upstream.secret::<Sandbox>()),
+                Mode::Mock => Target::new(url, upstream.secret::<Mock>()),
+            });
+            quotas.extend(upstream.calls_per_second.map(|rate| (*mode, rate)));
+        }
+        let mut isolation = Isolation::new(self.sandbox_on_live_host);
+        Ok((Routing::new(targets, &quotas, HttpLimits::default(), &mut isolation)?, isolation))
+    }
+
     /// Reads the secrets that are in the environment, and checks what the file's shape cannot.
     fn finish(&mut self) -> Result<(), String> {
         read_secret("store", &mut self.store, self.store_env.as_deref())?;

@@ -5,5 +5,5 @@ use adcp::prelude::*;
 #[tokio::main]
 async fn main() -> Result<()> {
     let config = Config::from_args()?;
-    adcp_google_ad_manager::server(&config)?.serve(config.listen()).await
+    adcp_google_ad_manager::server(&config).await?.serve(config.listen()).await
 }

@@ -8,9 +8,11 @@
 //! |---|---|
 //! | `POST /fake/serve/LINE_ITEM/COUNT` | serves impressions, if the line item can serve, and says how many |
 //! | `POST /fake/end-sessions` | ends every token |
+//! | `POST /fake/delete-inventory` | deletes the placement, as staff might |
 //! | `GET /fake/calls` | lists the methods that were called since it was last asked |
 //! | `GET /fake/all/KIND` | gives the XML of each `Order`, `LineItem` or `Creative` |
 
+mod account;
 mod network;
 mod statement;
 
@@ -19,22 +21,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use account::Account;
 use axum::extract::{Form, Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use base64::Engine;
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use clap::Parser;
 use network::Network;
 use parking_lot::Mutex;
-use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
 use serde_json::{Value, json};
 
 use crate::xml::{Element, leaf, node};
 
-/// The key of the fake's service account. It is public, and opens nothing else.
-const KEY: &str = include_str!("key.pem");
 const NAMESPACE: &str = "https://www.google.com/apis/ads/publisher/v202605";
 const TOKEN_SECONDS: u64 = 3600;
 
@@ -44,7 +42,7 @@ struct Args {
     /// The port, on loopback
     #[arg(long, default_value_t = 4500)]
     port: u16,
-    /// Where to write its service account's key file
+    /// Its service account's key file, which it makes if there is none
     #[arg(long, default_value = "fake-key.json")]
     key_file: PathBuf,
     /// The calls in a second beyond which it answers EXCEEDED_QUOTA
@@ -56,6 +54,7 @@ struct Args {
 }
 
 struct Fake {
+    account: Account,
     network: Network,
     tokens: HashMap<String, Instant>,
     quota: usize,
@@ -65,22 +64,11 @@ struct Fake {
 
 type Shared = State<Arc<Mutex<Fake>>>;
 
-fn is_signed(assertion: &str) -> Option<()> {
-    let der = BASE64_STANDARD
-        .decode(String::from_iter(KEY.lines().filter(|line| !line.starts_with('-'))))
-        .ok()?;
-    let key = RsaKeyPair::from_pkcs8(&der).ok()?;
-    let (message, signature) = assertion.rsplit_once('.')?;
-    let padded = format!("{signature:=<width$}", width = signature.len().next_multiple_of(4));
-    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key.public());
-    key.verify(message.as_bytes(), &BASE64_URL_SAFE.decode(padded).ok()?).ok()
-}
-
 async fn token(
     State(fake): Shared,
     Form(form): Form<HashMap<String, String>>,
 ) -> (StatusCode, Json<Value>) {
-    if form.get("assertion").and_then(|own| is_signed(own)).is_none() {
+    if !form.get("assertion").is_some_and(|own| fake.lock().account.has_signed(own)) {
         return (StatusCode::BAD_REQUEST, Json(json!({ "error": "invalid_grant" })));
     }
     let token = format!("fake-{}", jiff::Timestamp::now().as_nanosecond());
@@ -164,17 +152,10 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
     let args = Args::parse();
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", args.port)).await?;
     let origin = format!("http://{}", listener.local_addr()?);
-    // A real key must not be written over.
-    if std::fs::read_to_string(&args.key_file)
-        .is_ok_and(|held| !held.contains("agent@fake.example"))
-    {
-        return Err(format!("{} is not the fake's key file", args.key_file.display()).into());
-    }
-    let key = json!({ "type": "service_account", "client_email": "agent@fake.example", "private_key": KEY, "token_uri": format!("{origin}/token") });
-    std::fs::write(&args.key_file, key.to_string())?;
-
+    let account = Account::open(&args.key_file, &origin)?;
     let network = Network::new(&origin, Duration::from_millis(args.report_millis));
     let fake = Fake {
+        account,
         network,
         tokens: HashMap::new(),
         quota: args.calls_per_second,
@@ -202,6 +183,10 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .route(
             "/fake/calls",
             get(async |State(fake): Shared| Json(std::mem::take(&mut fake.lock().calls))),
+        )
+        .route(
+            "/fake/delete-inventory",
+            post(async |State(fake): Shared| fake.lock().network.all_mut("Placement").clear()),
         )
         .route("/fake/all/{kind}", get(all))
         .with_state(Arc::new(Mutex::new(fake)));

@@ -76,8 +76,6 @@ fn check_line(line: &mut Element, was: Option<&Element>) -> Outcome<()> {
     ] {
         require(!line.all(name).is_empty(), "RequiredError.REQUIRED")?;
     }
-    let units: Vec<u64> = line.values("targeting/inventoryTargeting/targetedAdUnits/adUnitId");
-    require(units.iter().all(|id| (1..=3).contains(id)), "CommonError.NOT_FOUND")?;
     let is_video = line.text("environmentType") == "VIDEO_PLAYER";
     require(!is_video || !line.text("videoMaxDuration").is_empty(), "RequiredError.REQUIRED")?;
     let (now, start) = (now(), time(line, "startDateTime"));
@@ -106,11 +104,15 @@ fn check_line(line: &mut Element, was: Option<&Element>) -> Outcome<()> {
 
 impl Network {
     pub fn new(origin: &str, report_time: Duration) -> Network {
+        let active = |id| node("", [leaf("id", id), leaf("status", "ACTIVE")]);
+        let inventory = [("Inventory", 3), ("Placement", 1)];
         Network {
             origin: origin.to_owned(),
             report_time,
             last_id: 1000,
-            entities: HashMap::new(),
+            entities: inventory
+                .map(|(service, count)| (service.to_owned(), (1..=count).map(active).collect()))
+                .into(),
             served: BTreeMap::new(),
             jobs: Vec::new(),
         }
@@ -120,7 +122,7 @@ impl Network {
         self.entities.get(service).map_or(&[], Vec::as_slice)
     }
 
-    fn all_mut(&mut self, service: &str) -> &mut Vec<Element> {
+    pub fn all_mut(&mut self, service: &str) -> &mut Vec<Element> {
         self.entities.entry(service.to_owned()).or_default()
     }
 
@@ -226,6 +228,14 @@ impl Network {
             "LineItem" => {
                 self.get("Order", new.text("orderId"))?;
                 require(!shares(&["orderId", "name"]), "UniqueError.NOT_UNIQUE")?;
+                for (service, path) in [
+                    ("Inventory", "targetedAdUnits/adUnitId"),
+                    ("Placement", "targetedPlacementIds"),
+                ] {
+                    for id in new.all(&format!("targeting/inventoryTargeting/{path}")) {
+                        self.get(service, &id.text)?;
+                    }
+                }
                 check_line(&mut new, None)?;
             }
             "Creative" => {

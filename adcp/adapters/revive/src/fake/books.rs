@@ -75,7 +75,13 @@ fn check(given: &Entity) -> Result<(), String> {
 
 impl Books {
     pub fn new(zone: TimeZone, quota: Option<usize>) -> Books {
-        let given = [("agencyId", 1), ("zoneId", 1), ("zoneId", 2)];
+        let sized =
+            |width, height| entity([("width", Integer(width)), ("height", Integer(height))]);
+        let given = [
+            (("agencyId", 1), entity([("agencyId", Integer(1))])),
+            (("zoneId", 1), sized(300, 250)),
+            (("zoneId", 2), sized(728, 90)),
+        ];
         Books {
             sessions: HashMap::new(),
             calls: Vec::new(),
@@ -83,7 +89,7 @@ impl Books {
             quota,
             recent: Vec::new(),
             last_id: 0,
-            entities: given.into_iter().map(|key| (key, Entity::new())).collect(),
+            entities: given.into(),
             linked: BTreeSet::new(),
             logged: Vec::new(),
             summarized: Vec::new(),
@@ -122,6 +128,8 @@ impl Books {
             ("addBanner", [Struct(new)]) => self.add("bannerId", "campaignId", new),
             ("modifyCampaign", [Struct(change)]) => self.modify("campaignId", change),
             ("modifyBanner", [Struct(change)]) => self.modify("bannerId", change),
+            ("getAgency", [_]) => self.get("agencyId", id).cloned().map(Struct),
+            ("getZone", [_]) => self.get("zoneId", id).cloned().map(Struct),
             ("getAdvertiserListByAgencyId", [_]) => self.list("advertiserId", "agencyId", id),
             ("getCampaignListByAdvertiserId", [_]) => self.list("campaignId", "advertiserId", id),
             ("getBannerListByCampaignId", [_]) => self.list("bannerId", "campaignId", id),
@@ -261,6 +269,10 @@ impl Books {
     pub fn campaigns(&self) -> Vec<String> {
         let names = self.entities.values().filter_map(|own| own.get("campaignName"));
         names.filter_map(|name| dxr::TryFromValue::try_from_value(name).ok()).collect()
+    }
+
+    pub fn delete_zone(&mut self, id: i32) {
+        self.entities.remove(&("zoneId", id));
     }
 
     pub fn maintain(&mut self) {

@@ -1,13 +1,14 @@
 //! A stand-in for Revive Adserver 6's XML-RPC API, to test an agent against.
 //!
 //! Like Revive, it de-duplicates nothing, ends sessions, gives every fault the code 801, keeps only days,
-//! and has statistics only after its maintenance. It has the agency 1 and the zones 1 and 2.
+//! and has statistics only after its maintenance. It has the agency 1, a 300x250 zone 1 and a 728x90 zone 2.
 //!
 //! | request | does |
 //! |---|---|
 //! | `GET /www/delivery/afr.php?zoneid=ID` | serves one of the zone's banners, with the beacon that counts it |
 //! | `POST /fake/maintenance` | turns the counted impressions into statistics |
 //! | `POST /fake/end-sessions` | ends every session |
+//! | `POST /fake/delete-inventory` | deletes the zone 2, as staff might |
 //! | `GET /fake/campaigns` | lists the name of each campaign |
 //! | `GET /fake/calls` | lists the methods that were called since it was last asked |
 
@@ -79,6 +80,10 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .route(
             "/fake/calls",
             get(async |State(books): Shared| Json(std::mem::take(&mut books.lock().calls))),
+        )
+        .route(
+            "/fake/delete-inventory",
+            post(async |State(books): Shared| books.lock().delete_zone(2)),
         )
         .route("/fake/campaigns", get(async |State(books): Shared| Json(books.lock().campaigns())))
         .with_state(Arc::new(Mutex::new(books)));

@@ -16,24 +16,11 @@ fn each_adapter_passes_all_of_sales_guaranteed() {
     }
 }
 
-/// The run's report is left in `target/tmp`.
 #[test]
-fn the_ad_manager_adapter_passes_400_steps_of_set_3_2() {
+fn the_ad_manager_adapter_passes_its_list_on_set_3_2() {
     let site = Site::running(AD_MANAGER);
     let report = Referee::new(site.url()).set(Set::V3_2).full();
-    let line = |step: &Step| {
-        format!(
-            "{:?} {}:{} {:.600}\n",
-            step.verdict,
-            step.storyboard,
-            step.id,
-            step.detail.replace('\n', " ")
-        )
-    };
-    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("google-ad-manager-3.2.txt");
-    std::fs::write(path, String::from_iter(report.steps.iter().map(line))).unwrap();
-    println!("{report}");
-    assert!(report.passed().count() >= 400, "{report}");
+    super::hold_to_list(&report, AD_MANAGER, "3.2");
 }
 
 #[test]
