@@ -94,6 +94,15 @@ impl Site {
         self
     }
 
+    /// How many of the fake's line items or campaigns that are not archived have this in their name.
+    pub async fn lines_named(&self, name: &str) -> usize {
+        let list = if self.adapter == REVIVE { "campaigns" } else { "all/LineItem" };
+        let response = crate::net::http().get(format!("{}/fake/{list}", self.upstream)).send();
+        let all: Vec<String> =
+            response.await.expect("the fake answers").json().await.expect("it gives a list");
+        all.iter().filter(|own| own.contains(name) && !own.contains("<isArchived>true")).count()
+    }
+
     /// The agent's MCP endpoint.
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}/mcp", self.port)

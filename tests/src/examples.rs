@@ -48,9 +48,14 @@ impl Example {
         example
     }
 
+    /// Kills the agent.
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
     /// Kills the agent, and starts it again on the same port and store.
     pub fn restart(&mut self) {
-        self.process = None;
+        self.stop();
         let mut command = Command::new(&self.program);
         command.args(["--config", "agent.toml"]).current_dir(self.folder());
         self.process = Some(Process::listening(&mut command, self.port));

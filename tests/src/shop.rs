@@ -22,6 +22,8 @@ pub struct Books {
     pub spend: Option<f64>,
     /// Whether it panics once it has booked a buy.
     pub crashes: bool,
+    /// Whether each buy waits for its staff.
+    pub asks_staff: bool,
     /// Each change that reached it: the tool, the mode and the request.
     pub calls: Vec<(&'static str, Mode, Value)>,
 }
@@ -145,6 +147,9 @@ impl Sales for Shop {
         req: CreateMediaBuyRequest,
         cx: &Ctx<Self>,
     ) -> Reply<CreateMediaBuy> {
+        if self.0.lock().asks_staff {
+            cx.approval(&req, "Every buy is reviewed").await?;
+        }
         let buy = self.log("create_media_buy", cx.mode(), &req);
         assert!(!self.0.lock().crashes, "the shop was told to crash");
         done(made::<CreateMediaBuySuccess>(json!({

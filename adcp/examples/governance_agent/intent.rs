@@ -48,6 +48,12 @@ pub async fn check(
     if req.consultation_context.as_ref().is_some_and(|sent| *sent != consultation) {
         return Err(invalid("/consultation_context", "it is of another check"));
     }
+    if let Some(proposal) = &req.proposal {
+        let digest = format!("sha256:{}", payload_hash(&proposal.commercial_terms.to_value())?);
+        if proposal.terms_digest != digest || payload["proposal_terms_digest"] != digest {
+            return Err(invalid("/proposal", "its terms are not those that the request accepts"));
+        }
+    }
     let intent = Intent {
         tool,
         seller: seller.as_str(),
@@ -100,13 +106,20 @@ fn amount(ledger: &Ledger, req: &CheckGovernanceRequest, payload: &Value) -> Res
     if let Some(own) = &req.proposed_commitment {
         amounts.push(ledger.minor(own.amount, &own.currency, "/proposed_commitment")?);
     }
-    if req.tool.as_deref() == Some(CreateMediaBuy::INFO.name) {
+    if [CreateMediaBuy::INFO, BuyProducts::INFO]
+        .iter()
+        .any(|own| req.tool.as_deref() == Some(own.name))
+    {
         let total = &payload["total_budget"];
         let currency = total["currency"].as_str().unwrap_or(&ledger.plan.budget.currency);
-        let budgets = items(&payload["packages"]).filter_map(|own| own["budget"].as_f64());
+        let budgets = packages(payload).filter_map(|own| own["budget"].as_f64());
         for stated in [total["amount"].as_f64(), budgets.reduce(|sum, own| sum + own)] {
             amounts.extend(stated.map(|own| ledger.minor(own, currency, "/payload")).transpose()?);
         }
+    }
+    let new_buy = req.proposal.as_ref().filter(|own| own.media_buy_id.is_none());
+    if let Some(total) = new_buy.and_then(|own| own.commercial_terms.total_budget.as_ref()) {
+        amounts.push(ledger.minor(total.amount, &total.currency, "/proposal")?);
     }
     amounts.into_iter().max().ok_or_else(|| invalid("/proposed_commitment", "the amount is needed"))
 }
@@ -156,8 +169,8 @@ fn settled_without_reserving(ledger: &Ledger, intent: &Intent<'_>) -> Result<Opt
 }
 
 fn reach(payload: &Value) -> Reach<'_> {
-    let packages = items(&payload["packages"]).chain(items(&payload["new_packages"]));
-    let countries = packages.flat_map(|own| items(&own["targeting_overlay"]["geo_countries"]));
+    let countries =
+        packages(payload).flat_map(|own| items(&own["targeting_overlay"]["geo_countries"]));
     let countries = countries.chain(items(&payload["campaign"]["countries"]));
     let times = [&payload["start_time"], &payload["end_time"]].into_iter();
     Reach {
@@ -165,6 +178,10 @@ fn reach(payload: &Value) -> Reach<'_> {
         times: times.filter_map(|time| time.as_str()?.parse().ok()).collect(),
         ..Reach::default()
     }
+}
+
+fn packages(payload: &Value) -> impl Iterator<Item = &Value> {
+    ["packages", "new_packages", "purchases"].into_iter().flat_map(|list| items(&payload[list]))
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

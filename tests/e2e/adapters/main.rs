@@ -122,7 +122,5 @@ async fn fake_list(site: &Site, path: &str) -> Vec<String> {
 
 /// How many line items or campaigns that are not archived have this in their name.
 async fn lines_named(site: &Site, name: &str) -> usize {
-    let all =
-        fake_list(site, if site.adapter == REVIVE { "campaigns" } else { "all/LineItem" }).await;
-    all.iter().filter(|own| own.contains(name) && !own.contains("<isArchived>true")).count()
+    site.lines_named(name).await
 }

@@ -92,7 +92,7 @@ fn buy_lessens(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> [Lessens; 5] 
     ]
 }
 
-fn package_lessens(buy: &BuyRecord, was: &PackageRecord, change: &PackageUpdate) -> [Lessens; 6] {
+fn package_lessens(buy: &BuyRecord, was: &PackageRecord, change: &PackageUpdate) -> [Lessens; 7] {
     let dates = Dates::of(change.start_time.as_ref(), change.end_time.as_ref());
     let flight = was.dates().or(buy.dates());
     let was = &was.package;
@@ -101,6 +101,7 @@ fn package_lessens(buy: &BuyRecord, was: &PackageRecord, change: &PackageUpdate)
         (field!(PackageUpdate.paused), change.paused == Some(true) || was.paused != Some(true)),
         (field!(PackageUpdate.budget), lowers(change.budget.value().copied(), was.budget)),
         (field!(PackageUpdate.daily_budget_cap), lowers(cap, was.daily_budget_cap)),
+        (field!(PackageUpdate.bid_price), in_order(change.bid_price, was.bid_price)),
         (field!(PackageUpdate.impressions), in_order(change.impressions, was.impressions)),
         (field!(PackageUpdate.start_time), in_order(flight.start, dates.start)),
         (field!(PackageUpdate.end_time), in_order(dates.end, flight.end)),

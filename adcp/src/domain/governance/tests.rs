@@ -25,14 +25,17 @@ fn raised(buy: &BuyRecord, mut change: Value) -> Vec<String> {
 
 #[test]
 fn only_what_is_known_to_lessen_a_commitment_needs_no_approval() {
-    let buy =
-        buy(&[json!({ "package_id": "p", "budget": 1000, "pacing": "even", "paused": true })]);
+    let buy = buy(&[
+        json!({ "package_id": "p", "budget": 1000, "pacing": "even", "paused": true, "bid_price": 4 }),
+    ]);
     for (mut update, counts) in [
         (json!({ "canceled": true }), false),
         (json!({ "pacing": "even" }), false),
         (json!({ "daily_budget_cap": 10 }), false),
         (json!({ "end_time": "2099-01-15T00:00:00Z" }), false),
         (json!({ "end_time": "2099-02-15T00:00:00Z" }), true),
+        (json!({ "bid_price": 3 }), false),
+        (json!({ "bid_price": 5 }), true),
         (json!({ "pacing": "asap" }), true),
         (json!({ "paused": false }), true),
         (json!({ "budget": null }), true),

@@ -77,6 +77,10 @@ struct CallerEntry {
     accounts: BTreeMap<String, Mode>,
     /// The billing parties that it may choose, if not all that the agent supports.
     billing: Option<Vec<String>>,
+    /// The URL by which its governance agent knows it.
+    agent_url: Option<String>,
+    /// The domain whose `brand.json` must list its governance agent.
+    brand_domain: Option<String>,
 }
 
 impl Config {
@@ -130,6 +134,9 @@ impl Config {
                 .billing
                 .iter()
                 .fold(who, |who, parties| who.with("billing", parties.clone()));
+            let who = caller.agent_url.iter().fold(who, |who, url| who.with("agent_url", &**url));
+            let who =
+                caller.brand_domain.iter().fold(who, |who, own| who.with("brand_domain", &**own));
             keys.key(caller.token.as_deref().unwrap_or_default(), who)
         };
         let mut keys = self.caller.iter().fold(ApiKeys::new(), add);

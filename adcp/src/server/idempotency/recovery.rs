@@ -86,7 +86,11 @@ impl Claim {
         let wait = match verdict {
             Ok(Settled::Repeatable) => {
                 (journal.attempt().may_repeat, journal.attempt().is_expendable) = (true, false);
-                return call.run(request).await;
+                // With nothing in its journal, it may have been cut off before it had passed the gates.
+                return match journal.has_begun() {
+                    true => call.run(request).await,
+                    false => call.engine.handle(call, request).await,
+                };
             }
             // A write that timed out may yet land, so that the upstream has not seen it proves nothing.
             Ok(Settled::NotDone) if asked < self.earlier_quiet => {

@@ -2,6 +2,7 @@
 
 use super::{Registered, key_of, lost_a_write, placed, require_usable};
 use crate::server::Call;
+use crate::services::governance;
 use crate::types::tools::SyncGovernance;
 use crate::types::{
     AccountGovernance, SyncGovernanceRequest, SyncGovernanceSuccess, SyncedGovernance,
@@ -13,7 +14,7 @@ pub(super) async fn serve(
     mut request: SyncGovernanceRequest,
     call: Call<'_>,
 ) -> Result<SyncGovernanceSuccess> {
-    crate::services::governance::require_enforcement(call)?;
+    governance::require_enforcement(call)?;
     let mut rows = Vec::new();
     for (index, entry) in std::mem::take(&mut request.accounts).into_iter().enumerate() {
         rows.push(match bind(&request, &entry, index, call).await {
@@ -61,6 +62,7 @@ async fn bind(
         Ok(())
     };
     Registered::change(call, keep).await?;
+    governance::share(call, agent)?;
     Ok(SyncedGovernance::new(entry.account.clone(), Status::Synced)
         .governance_agents([SyncedGovernanceAgent::new(&agent.url)]))
 }

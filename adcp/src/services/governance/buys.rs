@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::consultation::Binding;
+use super::renewal::{self, Asked};
 use super::verification::{self, BOUND_SINCE};
 use super::{agent_of, delivery, is_out_of_reach, no_agent, no_context};
 use crate::domain::buy::BuyRecord;
@@ -30,8 +31,10 @@ pub(crate) struct Approval {
 impl Approval {
     /// Stores the approval for `buy` together with the response, and the timer of any delivery check that it asks for.
     pub fn keep(&self, call: Call<'_>, buy: &MediaBuyId) -> Result<()> {
-        call.stage(Binding::table(call).write(buy, &self.binding)?);
-        if let Some(due) = self.binding.next_check {
+        let renewed = Asked::earlier(call)?.map(|own| own.binding);
+        let binding = renewed.as_ref().unwrap_or(&self.binding);
+        call.stage(Binding::table(call).write(buy, binding)?);
+        if let Some(due) = binding.next_check {
             call.stage(delivery::timer(call, buy, due)?);
         }
         Ok(())
@@ -48,12 +51,35 @@ pub(crate) async fn purchase(
     let Some(agent) = agent_to_ask(call, token).await? else { return Ok(None) };
     let (planned_delivery, total) = governance::planned_purchase(request, order, Timestamp::now())?;
     let by_plan = Binding { plan_id: request.plan_id.clone(), ..Binding::default() };
-    let mut binding = Box::pin(bind(call, &agent, token, total, by_plan)).await?;
+    let binding = Box::pin(bind(call, &agent, token, total, by_plan)).await?;
 
     let mut check = binding.check(call, GovernancePhase::Purchase, &planned_delivery)?;
     check.invoice_recipient = without_bank(&request.invoice_recipient);
-    Box::pin(binding.consult(call, &agent, &check, Some(total))).await?;
+    let binding = Box::pin(Asked { binding, check, price: total }.ask(call, &agent)).await?;
     Ok(Some(Approval { binding, planned_delivery }))
+}
+
+/// Asks again about a new buy that has waited. Its account may have had no agent when it came.
+pub(crate) async fn renew_purchase(
+    call: Call<'_>,
+    request: &CreateMediaBuyRequest,
+    order: &Order,
+) -> Result<()> {
+    if renewal::is_due(call) {
+        Box::pin(purchase(call, request, order)).await?;
+    }
+    Ok(())
+}
+
+/// Asks again about a change that was approved, and has waited since.
+pub(crate) async fn renew_modification(call: Call<'_>) -> Result<()> {
+    if renewal::is_due(call)
+        && let Some(asked) = Asked::earlier(call)?
+        && let Some(agent) = agent_to_ask(call, None).await?
+    {
+        Box::pin(asked.ask(call, &agent)).await?;
+    }
+    Ok(())
 }
 
 /// Asks about a change, unless all of it lessens the commitment. So a buyer can pause, cut or
@@ -73,7 +99,7 @@ pub(crate) async fn modification(
     let planned_delivery = governance::planned_buy(after)?;
     let more = governance::added_commitment(before, after)?;
     let stored = Binding::table(call).get(before.id()).await?.unwrap_or_default();
-    let mut binding = Box::pin(bind(call, &agent, token, more, stored)).await?;
+    let binding = Box::pin(bind(call, &agent, token, more, stored)).await?;
 
     let commitment = CheckGovernanceRequestExecutionCommitment::new(more.to_f64(), more.currency());
     let mut check = binding
@@ -81,9 +107,7 @@ pub(crate) async fn modification(
         .execution_commitment(commitment)
         .modification_summary(format!("Changes {}.", Vec::from_iter(raised).join(", ")));
     check.invoice_recipient = without_bank(&request.invoice_recipient);
-    let promised = binding.next_check;
-    Box::pin(binding.consult(call, &agent, &check, Some(more))).await?;
-    binding.next_check = binding.next_check.or(promised);
+    let binding = Box::pin(Asked { binding, check, price: more }.ask(call, &agent)).await?;
     Ok(Some(Approval { binding, planned_delivery }))
 }
 
@@ -123,6 +147,10 @@ async fn bind(
     price: Money,
     earlier: Binding,
 ) -> Result<Binding> {
+    // The buyer's token may have expired while the request waited. The seller's own then stands for it.
+    if let Some(asked) = Asked::earlier(call)? {
+        return Ok(asked.binding);
+    }
     let Some(token) = token else {
         let is_bound = earlier.governance_context.is_some() || earlier.plan_id.is_some();
         // A buy that was approved request by request stays so, whichever release a change names.

@@ -25,6 +25,8 @@ use crate::{Error, Result};
 
 pub(super) const TIMER: &str = "adcp governance delivery check";
 
+/// The journal's entry for a denial, which stands while the pause is tried again.
+const DENIED: &str = "delivery is denied";
 /// The least time between two checks of a buy, whatever its agent asks.
 const LEAST_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 /// The oldest figures that an agent is sent.
@@ -85,6 +87,8 @@ async fn check(call: Call<'_>, due: Due, request: GetMediaBuyDeliveryRequest) ->
     let ended = buy.ended_at().filter(|end| *end <= now);
     if ended.is_some_and(|end| now.duration_since(end) > PATIENCE) {
         return Ok(());
+    } else if call.scope().journal.get(DENIED).is_some() {
+        return pause(call, &buy, due.account).await;
     }
 
     let reading = readings::fetch(call, request, now.checked_sub(FIGURES_AGE).ok()).await?;
@@ -102,7 +106,8 @@ async fn check(call: Call<'_>, due: Due, request: GetMediaBuyDeliveryRequest) ->
         Err(error) if *error.code() == ErrorCode::GovernanceDenied => {
             tracing::warn!(media_buy_id = %id, %error, "a buy's delivery is denied");
             // To resume it needs an approval, which starts the checks again.
-            return if ended.is_some() { Ok(()) } else { pause(call, &buy, due.account).await };
+            call.scope().journal.keep(DENIED, &true)?;
+            return pause(call, &buy, due.account).await;
         }
         Err(error) => return Err(error),
     }
@@ -123,7 +128,7 @@ async fn check(call: Call<'_>, due: Due, request: GetMediaBuyDeliveryRequest) ->
 
 /// Pauses a buy as its buyer would, so that the change takes its turn, is read back and is in the buy's history.
 async fn pause(call: Call<'_>, buy: &BuyRecord, account: AccountRef) -> Result<()> {
-    if buy.paused {
+    if buy.paused || buy.ended_at().is_some_and(|end| end <= Timestamp::now()) {
         return Ok(());
     }
     let request = UpdateMediaBuyRequest::new(account, buy.id()).paused(true).to_vec();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::verification::{self, Sent};
 use super::{agent_of, is_priced, no_agent, no_context};
 use crate::governance::Claims;
-use crate::platform::{Ctx, Platform};
+use crate::platform::{Ctx, Pass, Platform};
 use crate::server::{Call, Registry};
 use crate::services::accounts::Registered;
 use crate::types::json::Node;
@@ -109,7 +109,10 @@ pub(super) async fn check(call: Call<'_>) -> Result<()> {
     let rule = RULES.iter().find(|(tool, _)| tool.index == call.tool.index);
     match rule.filter(|_| registry.handles(call.tool)).map(|(_, rule)| rule(call)).transpose()? {
         None | Some(Commits::No) => Ok(()),
-        Some(commits) => Box::pin(require_approval(call, token, commits)).await,
+        // A later attempt would take any entry in the journal to mean that the gate was passed.
+        Some(commits) => Box::pin(require_approval(call, token, commits))
+            .await
+            .inspect_err(|_| call.scope().journal.remove(Sent::NAME)),
     }
 }
 
@@ -150,7 +153,7 @@ impl<P: Platform> Ctx<P> {
         match self.scope().journal.recall(COVER)? {
             Some(Cover::Approved(claims)) => Ok(verification::check_price(&claims, price)?),
             Some(Cover::Nothing) => Err(no_context()),
-            None if self.scope().request.get().is_some() => {
+            None if Pass::current().is_some_and(|pass| pass.call.starts_with("job ")) => {
                 Err(Error::config("`check_price` belongs in the handler, not in its job"))
             }
             None => Ok(()),

@@ -12,6 +12,8 @@ mod delivery;
 mod gate;
 mod keys;
 #[cfg(feature = "media-buy")]
+mod renewal;
+#[cfg(feature = "media-buy")]
 pub(crate) mod v1;
 mod verification;
 
@@ -19,8 +21,12 @@ use serde_json::json;
 
 use crate::server::{Call, Registry};
 use crate::services::accounts::Registered;
+use crate::store::Table;
 use crate::types::{ErrorCode, GovernanceAgentRegistration, ToolInfo};
 use crate::{Error, Result};
+
+/// The id of the one record of [`last_registered`].
+const LAST: &str = "last";
 
 /// The adopter's choices.
 #[derive(Clone, Default)]
@@ -95,8 +101,26 @@ pub(crate) fn require_enforcement(call: Call<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The agent that any caller last registered for the account. It is none for test accounts that share their records.
+fn last_registered(call: Call<'_>) -> Option<Table<'_, GovernanceAgentRegistration>> {
+    call.scope().pool.is_none().then(|| call.of_holder("governance_agent"))
+}
+
+/// Holds the account's other callers to `agent` too, so that a second credential is no way around it.
+pub(crate) fn share(call: Call<'_>, agent: &GovernanceAgentRegistration) -> Result<()> {
+    if let Some(table) = last_registered(call) {
+        call.stage(table.write(LAST, agent)?);
+    }
+    Ok(())
+}
+
+/// The agent that the caller registered for the account, or else the one that another caller did.
 async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
-    Ok(Registered::of(call).await?.and_then(|account| account.governance))
+    let own = Registered::of(call).await?.and_then(|account| account.governance);
+    match last_registered(call) {
+        Some(table) if own.is_none() => table.get(LAST).await,
+        _ => Ok(own),
+    }
 }
 
 /// Whether the agent is one that a mock account may name, but that is never contacted.

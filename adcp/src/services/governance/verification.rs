@@ -21,11 +21,14 @@ pub(super) struct Sent {
 }
 
 impl Sent {
+    /// Its name in the journal.
+    pub const NAME: &str = "governed request";
+
     /// The first call of this in a request decides, so the gate makes it. The journal keeps it for a later attempt.
     pub async fn of(call: Call<'_>) -> Result<Sent> {
         let own =
             async { Ok(Sent { tool: call.tool.name.into(), hash: request_hash(call.input) }) };
-        call.scope().journal.once("governed request", own).await
+        call.scope().journal.once(Sent::NAME, own).await
     }
 }
 

@@ -102,6 +102,7 @@ impl Service for Create {
         // The inline creatives go into the library first, and are taken back if the booking fails.
         let (account, key) = (request.account.clone(), request.idempotency_key.clone());
         let handler = async {
+            governance::renew_purchase(call, &request, &agreed.order).await?;
             let assigned =
                 request.packages.iter().flatten().flat_map(|own| &own.creative_assignments);
             agreed.versions.note(call, assigned.flatten().collect()).await?;

@@ -348,6 +348,7 @@ async fn make(mut request: UpdateMediaBuyRequest, change: &Change, call: Call<'_
     }
     let (account, key) = (request.account.clone(), request.idempotency_key.clone());
     let handler = async {
+        governance::renew_modification(call).await?;
         let changed = request.packages.iter().flatten().map(|own| &own.creative_assignments);
         let added = request.new_packages.iter().flatten().map(|own| &own.creative_assignments);
         change.versions.note(call, changed.chain(added).flatten().flatten().collect()).await?;

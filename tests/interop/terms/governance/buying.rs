@@ -1,17 +1,25 @@
 //! Buys, changes and delivery under a plan.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use adcp::client::{Governed, GovernedPlan};
-use adcp::governance::new_id;
+use adcp::governance::{Claims, Issuer, new_id};
 use adcp::prelude::*;
+use adcp::server::{Proposals, WebhookSettings};
+use adcp::wire::signing::{Algorithm, SigningKey};
 use adcp_tests::examples::Example;
 use adcp_tests::peers::OfficialMock;
 use adcp_tests::shop::{Shop, account, call};
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::proposing::{Books, Seller};
 use super::world::*;
+
+/// The bearer of another caller of the example seller.
+const OTHER_BUYER: &str = "demo-nova-motors-v1";
 
 async fn buy(
     plan: &GovernedPlan,
@@ -68,6 +76,39 @@ async fn three_processes_approve_one_buy_set_conditions_on_a_second_and_deny_a_t
     assert_eq!(booked().await, Some(2));
     assert_eq!(governor.audit("spring").await["budget"]["committed"], 8000);
 
+    // No token but the right one books anything.
+    let plan = governor.plan("summer", 5000, Value::Null).await;
+    let (url, request, issuer) = (agent.url(), order(1000), governor.issuer());
+    let right = governor.approved("summer", &url, "create_media_buy", &request, 1000).await;
+    let claims = issuer.read(right["governance_context"].as_str().unwrap()).unwrap();
+    let stranger = SigningKey::generate(Algorithm::Ed25519).unwrap().0;
+    let forger = Issuer::new(&governor.url, stranger.with_kid(issuer.keys().keys[0].kid()));
+    let expired = Claims { iat: claims.iat - 3600, exp: claims.iat - 2700, ..claims.clone() };
+    let for_another = Claims { aud: "https://other.example/mcp".into(), ..claims.clone() };
+    for (request, token, expected) in [
+        (&request, forger.unwrap().sign(&claims).await, "token_invalid"),
+        (&request, issuer.sign(&expired).await, "token_expired"),
+        (&request, issuer.sign(&for_another).await, "token_not_applicable"),
+        (&order(1000), issuer.sign(&claims).await, "token_not_applicable"),
+    ] {
+        let request = with_token(request, token.unwrap());
+        assert_eq!(reason(&agent.call(MANAGER, "create_media_buy", request).await), expected);
+    }
+    assert_eq!(booked().await, Some(2));
+    assert_eq!(reason(&agent.call(MANAGER, "create_media_buy", right.clone()).await), "completed");
+    agent.call(OTHER_BUYER, "sync_governance", governor.registration()).await;
+    assert_eq!(reason(&agent.call(OTHER_BUYER, "create_media_buy", right).await), "token_replayed");
+    assert_eq!(booked().await, Some(3));
+
+    // Of twelve buys at once, only the two that fit in the 4,000 that is left are made.
+    let orders: Vec<Value> = (0..12).map(|_| order(1500)).collect();
+    let outcomes = join_all(orders.iter().map(|order| buy(&plan, &seller, order))).await;
+    let mut codes: Vec<String> = outcomes.into_iter().map(code).collect();
+    codes.sort();
+    assert_eq!(codes, [&[""; 2][..], &["GOVERNANCE_DENIED"; 10]].concat());
+    assert_eq!(booked().await, Some(5));
+    assert_eq!(governor.audit("summer").await["budget"]["committed"], 4000);
+
     // A compact tool's approval is of the request that the buyer sent, not of the one that it becomes.
     let plan = governor.plan("compact", 5000, Value::Null).await;
     let listed = agent.call(MANAGER, "list_products", json!({ "account": account(BRAND) })).await;
@@ -77,9 +118,37 @@ async fn three_processes_approve_one_buy_set_conditions_on_a_second_and_deny_a_t
     compact["feed_version"] = listed["feed_version"].clone();
     let unapproved = agent.call(MANAGER, "buy_products", compact.clone()).await;
     assert_eq!(ending(&unapproved), "PERMISSION_DENIED", "{unapproved}");
+    // The plan is charged what the request states, even if the buyer proposes less.
     let compact = BuyProductsRequest::from_value(&compact).unwrap();
-    plan.commit::<BuyProducts>(&seller, compact, usd(2000)).await.unwrap();
-    assert_eq!(booked().await, Some(3));
+    let made = plan.commit::<BuyProducts>(&seller, compact, usd(1)).await.unwrap().response.json();
+    assert_eq!(booked().await, Some(6));
+    assert_eq!(governor.audit("compact").await["budget"]["committed"], 2000);
+
+    let control = async |mut change: Value| {
+        let asked = json!({ "account": account(BRAND), "media_buy_ids": [made["media_buy_id"]] });
+        let read = agent.call(MANAGER, "get_media_buys", asked).await;
+        (change["account"], change["idempotency_key"]) = (account(BRAND), new_id().into());
+        change["media_buy_id"] = made["media_buy_id"].clone();
+        change["revision"] = read["media_buys"][0]["revision"].clone();
+        change
+    };
+    let send = async |change| agent.call(MANAGER, "control_media_buy", change).await;
+    let total = |amount| json!({ "total_budget": usd(amount) });
+    let raise = control(total(2500)).await;
+    assert_eq!(ending(&send(raise.clone()).await), "PERMISSION_DENIED");
+    let raise = ControlMediaBuyRequest::from_value(&raise).unwrap();
+    plan.commit::<ControlMediaBuy>(&seller, raise, usd(500)).await.unwrap();
+    assert_eq!(governor.audit("compact").await["budget"]["committed"], 2500);
+    drop(governor);
+    for (change, outcome) in [
+        (total(1500), "completed"),
+        (json!({ "paused": true }), "completed"),
+        (json!({ "paused": false }), "PERMISSION_DENIED"),
+        (json!({ "canceled": true }), "completed"),
+    ] {
+        let response = send(control(change).await).await;
+        assert_eq!(ending(&response), outcome, "{response}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -173,8 +242,7 @@ async fn a_change_that_commits_more_is_checked_and_one_that_commits_less_is_not(
     assert_eq!(world.governor.audit("p").await["budget"]["committed"], 600);
 
     let approved = async |tool: &str, request: Value| {
-        let check = world.governor.check("p", &world.seller.url(), tool, &request, 10).await;
-        with_token(&request, check["governance_context"].clone())
+        world.governor.approved("p", &world.seller.url(), tool, &request, 10).await
     };
     let resume = approved("update_media_buy", change(json!({ "paused": false }))).await;
     let another = approved("create_media_buy", order(10)).await;
@@ -232,6 +300,75 @@ async fn delivery_is_stated_when_the_agent_asks_and_a_denial_pauses_the_buy() {
     let changes: Vec<_> =
         changes.iter().map(|own| json!([own["media_buy_id"], own["paused"]])).collect();
     assert_eq!(changes, [json!([over, true])]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "`buying_under_a_plan` runs it"]
+async fn a_proposal_and_an_amendment_that_adds_to_it_need_approval_and_a_cut_does_not() {
+    let products = vec![adcp_tests::buyer::product("p")];
+    let books = Arc::new(Mutex::new(Books { products, ..Books::default() }));
+    let (tls, address) = listener().await;
+    let server =
+        Server::new(Seller(books.clone()), ApiKeys::new().key("live", Caller::new("live")))
+            .capabilities(
+                json!({ "media_buy": { "buying_modes": ["brief", "wholesale", "refine"] } }),
+            )
+            .proposals(Proposals::new(9000))
+            .webhooks(WebhookSettings::new().allow(Mode::Live, &address));
+    let agent = server.spawn().await.unwrap();
+    let governor = Governor::start(tls, &agent.url(), 3600);
+    let send = async |tool: &str, request: Value| call(&agent, "live", tool, request).await;
+    send("sync_governance", governor.registration()).await;
+    let plan = governor.plan("p", 13_000, Value::Null).await;
+    let seller = Client::mcp(agent.url()).unwrap().bearer("live");
+
+    let refine = async |proposal: &Value, mut entry: Value| {
+        entry["proposal_id"] = proposal["proposal_id"].clone();
+        send("refine_proposals", json!({ "refinements": [entry] })).await["results"][0].take()
+    };
+    let hold = async |draft: &Value| {
+        refine(draft, json!({ "action": "finalize" })).await["proposal"].take()
+    };
+    let amendment = async |accepted: &Value, bound: &str, amount: u32| {
+        let limits = json!({ "total_budget": { bound: amount, "currency": "USD" } });
+        let revised = refine(accepted, json!({ "action": "revise", "constraints": limits })).await;
+        hold(&revised["proposals"][0]).await
+    };
+    let acceptance = |held: &Value| {
+        json!({
+            "idempotency_key": new_id(), "account": account(BRAND),
+            "proposal_id": held["proposal_id"], "proposal_terms_digest": held["terms_digest"],
+        })
+    };
+    let accept = async |held: &Value, shown: &Value, amount: u32| {
+        let request = AcceptProposalRequest::from_value(&acceptance(held))?;
+        let mut check = plan.intent::<AcceptProposal>(&seller, &request, usd(amount)).await?;
+        check.proposal = Some(Box::new(Wire::from_value(shown)?));
+        let made = plan.carry_out::<AcceptProposal>(&seller, check).await?;
+        Ok(made.response.json()["accepted_proposal"].take())
+    };
+
+    let asked = json!({ "account": account(BRAND), "brief": "Sports" });
+    let held = hold(&send("request_proposals", asked).await["proposals"][0]).await;
+    assert_eq!(ending(&send("accept_proposal", acceptance(&held)).await), "PERMISSION_DENIED");
+    let mut understated = held.clone();
+    understated["commercial_terms"]["total_budget"]["amount"] = 1.into();
+    assert_eq!(code(accept(&held, &understated, 1).await), "VALIDATION_ERROR");
+    assert!(books.lock().orders.is_empty());
+    let accepted = accept(&held, &held, 1).await.unwrap();
+    assert_eq!(governor.audit("p").await["budget"]["committed"], 9000);
+
+    let more = amendment(&accepted, "min", 12_000).await;
+    assert_eq!(ending(&send("accept_proposal", acceptance(&more)).await), "PERMISSION_DENIED");
+    assert_eq!(code(accept(&more, &more, 2999).await), "PERMISSION_DENIED");
+    assert!(books.lock().updates.is_empty());
+    let accepted = accept(&more, &more, 3000).await.unwrap();
+    assert_eq!(governor.audit("p").await["budget"]["committed"], 12_000);
+
+    drop(governor);
+    let less = send("accept_proposal", acceptance(&amendment(&accepted, "max", 5000).await)).await;
+    assert_eq!(ending(&less), "completed", "{less}");
+    assert_eq!(books.lock().updates.len(), 2);
 }
 
 #[tokio::test]

@@ -5,8 +5,12 @@
 
 mod buying;
 mod official;
+#[allow(dead_code, reason = "only its seller is needed here")]
+#[path = "../../../e2e/compact/seller.rs"]
+mod proposing;
 mod tokens;
 mod vectors;
+mod waiting;
 mod world;
 
 use std::process::Command;
@@ -35,6 +39,11 @@ fn buying_under_a_plan() {
 #[test]
 fn verifying_tokens() {
     in_child("tokens");
+}
+
+#[test]
+fn buys_that_wait() {
+    in_child("waiting");
 }
 
 #[test]

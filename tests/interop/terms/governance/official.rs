@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use adcp::governance::new_id;
+use adcp::governance::{Claims, new_id};
 use adcp_tests::examples::Example;
 use adcp_tests::peers::{OfficialMock, Set, node, output, python, script};
 use adcp_tests::programs::root;
@@ -18,7 +18,10 @@ use super::world::*;
 #[ignore = "`with_the_official_peers` runs it"]
 async fn tokens_pass_both_ways_between_us_and_the_python_sdk() {
     let mock = OfficialMock::start("signal-marketplace");
-    let signals = Example::start("signals_agent", &mock.url);
+    let signals = Example::edited("signals_agent", &mock.url, |config| {
+        let token = format!("token = \"{MANAGER}\"");
+        config.replace(&token, &format!("{token}\nagent_url = '{BUYER}'"))
+    });
     let governor = Governor::start(listener().await.0, &signals.url(), 3600);
     signals.call(MANAGER, "sync_governance", governor.registration()).await;
     let request = json!({
@@ -56,7 +59,13 @@ async fn tokens_pass_both_ways_between_us_and_the_python_sdk() {
     let theirs = printed["token"].clone();
     let mut changed = with_token(&request, theirs.clone());
     changed["ext"]["share"] = 0.2.into();
+    let right = governor.claims(&signals.url(), "activate_signal", &request, 50_000);
+    let anothers = Claims { caller: "https://another.example".into(), ..right };
     for (request, outcome) in [
+        (
+            with_token(&request, governor.issuer().sign(&anothers).await.unwrap()),
+            "PERMISSION_DENIED",
+        ),
         (request.clone(), "PERMISSION_DENIED"),
         (changed, "PERMISSION_DENIED"),
         (with_token(&request, theirs), "completed"),
@@ -67,12 +76,13 @@ async fn tokens_pass_both_ways_between_us_and_the_python_sdk() {
 }
 
 /// Each storyboard's file, its seller, and whether that seller must be able to reach the governance agent.
-const STORYBOARDS: [(&str, &str, bool); 9] = [
+const STORYBOARDS: [(&str, &str, bool); 10] = [
     ("protocols/media-buy/scenarios/governance_approved", "sales", true),
     ("protocols/media-buy/scenarios/governance_conditions", "sales", true),
     ("protocols/media-buy/scenarios/governance_denied", "sales", true),
     ("protocols/media-buy/scenarios/governance_denied_recovery", "sales", true),
     ("specialisms/signal-marketplace/scenarios/governance_approved", "signals", true),
+    ("specialisms/signal-marketplace/scenarios/governance_denied", "signals", true),
     ("specialisms/governance-spend-authority/index", "sales", false),
     ("specialisms/governance-spend-authority/denied", "sales", false),
     ("specialisms/governance-delivery-monitor/index", "sales", false),

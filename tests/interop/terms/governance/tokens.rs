@@ -1,9 +1,15 @@
 //! What a live seller makes of tokens that are not right.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use adcp::governance::{Claims, Issuer, Phase, new_id};
 use adcp::prelude::*;
 use adcp::server::WebhookSettings;
+use adcp::store::Store;
 use adcp::wire::signing::{Algorithm, Signer, SigningKey};
+use adcp_tests::net::until;
 use adcp_tests::shop::{account, call};
 use axum::{Json, Router, routing::get};
 use serde_json::{Value, json};
@@ -12,28 +18,16 @@ use super::world::*;
 
 const CREATE: &str = "create_media_buy";
 
-/// The spec's code for a refused token, or else how the request ended.
-fn reason(response: &Value) -> &str {
-    match response["adcp_error"]["details"]["reason"].as_str() {
-        Some(reason) if ending(response) == "PERMISSION_DENIED" => &reason["governance_".len()..],
-        _ => ending(response),
-    }
-}
-
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "`verifying_tokens` runs it"]
 async fn a_forged_expired_revoked_replayed_or_re_aimed_token_books_nothing() {
-    let World { shop, seller, governor } = World::start(3600).await;
+    let World { shop, seller, governor, .. } = World::start(3600).await;
     governor.plan("p", 1000, Value::Null).await;
     let (url, request) = (seller.url(), order(100));
     let send = async |caller: &str, request: Value| call(&seller, caller, CREATE, request).await;
 
     let dropped = governor.check("p", &url, CREATE, &request, 100).await;
-    let failure = json!({
-        "idempotency_key": new_id(), "plan_id": "p", "check_id": dropped["check_id"], "outcome": "failed",
-        "governance_context": dropped["governance_context"], "error": { "code": "ABANDONED" },
-    });
-    let freed = governor.process.call(BUYING, "report_plan_outcome", failure).await;
+    let freed = governor.withdraw("p", &dropped["governance_context"]).await;
     assert_eq!(freed["plan_summary"]["budget_remaining"], 1000, "{freed}");
     let revoked = send("live", with_token(&request, dropped["governance_context"].clone())).await;
     assert_eq!(reason(&revoked), "token_revoked");
@@ -82,7 +76,7 @@ async fn a_forged_expired_revoked_replayed_or_re_aimed_token_books_nothing() {
     assert_eq!(shop.calls(CREATE).len(), 1);
 }
 
-/// Licenses a likeness for 500 dollars. A higher cap costs 100 more.
+/// Licenses a likeness for 500 dollars. A higher cap costs 100 more. The caller `colleague` shares the buyer's accounts.
 struct Licensor;
 
 #[adcp::platform]
@@ -90,7 +84,8 @@ impl Platform for Licensor {
     type Upstream = NoUpstream;
 
     async fn resolve(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Account<Self>> {
-        Ok(Account::new(format!("{}-{}", who.name(), key.is_some()), Mode::Live, ()))
+        let holder = if who.name() == "colleague" { BUYER } else { who.name() };
+        Ok(Account::new(format!("{holder}-{}", key.is_some()), Mode::Live, ()))
     }
 }
 
@@ -132,6 +127,7 @@ async fn rights_need_an_approval_of_their_price_from_an_agent_that_the_buyers_br
     let keys = ApiKeys::new()
         .key("listed", Caller::new(BUYER).with("brand_domain", &*domain))
         .key("unlisted", Caller::new("unlisted").with("brand_domain", &*other_domain))
+        .key("colleague", Caller::new("colleague"))
         .key("another", Caller::new("another").with("agent_url", "https://another.example"));
     let allow = |own: WebhookSettings, host: &String| own.allow(Mode::Live, host);
     let reachable =
@@ -166,6 +162,8 @@ async fn rights_need_an_approval_of_their_price_from_an_agent_that_the_buyers_br
         ("listed", None, "PERMISSION_DENIED"),
         ("listed", Some(499), "token_not_applicable"),
         ("listed", Some(500), "LICENSED"),
+        ("colleague", None, "PERMISSION_DENIED"),
+        ("colleague", Some(500), "LICENSED"),
         ("unlisted", Some(500), "issuer_not_authorized"),
         ("another", Some(500), "token_not_applicable"),
     ] {
@@ -191,6 +189,100 @@ async fn rights_need_an_approval_of_their_price_from_an_agent_that_the_buyers_br
             "{change}"
         );
     }
+}
+
+/// Builds a creative for 50 dollars. While it is `stalled`, a build counts itself there and never gets to its price.
+#[derive(Clone, Default)]
+struct Studio {
+    stalled: Option<Arc<AtomicUsize>>,
+    built: Arc<AtomicUsize>,
+}
+
+#[adcp::platform]
+impl Platform for Studio {
+    type Upstream = NoUpstream;
+
+    async fn resolve(&self, who: &Caller, _: Option<&AccountKey>) -> Result<Account<Self>> {
+        Ok(Account::new(who.name(), Mode::Live, ()))
+    }
+
+    async fn reconcile(&self, _: &HeldClaim<'_>, _: &Ctx<Self>) -> Result<Settlement> {
+        Ok(Settlement::repeatable())
+    }
+}
+
+#[adcp::platform]
+impl Creative for Studio {
+    #[applies(message)]
+    async fn build_creative(
+        &self,
+        _: BuildCreativeRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<BuildCreative> {
+        if let Some(stalled) = &self.stalled {
+            stalled.fetch_add(1, Relaxed);
+            std::future::pending::<()>().await;
+        }
+        cx.check_price(usd(50))?;
+        self.built.fetch_add(1, Relaxed);
+        let script = AssetUnion::from(TextAsset::new("Go further."));
+        let manifest = CreativeManifest::new([("script".to_owned(), script)]);
+        done(BuildCreativeSingle::new(manifest.format_kind(CanonicalFormatKind::AudioHosted)))
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "`verifying_tokens` runs it"]
+async fn a_paid_build_needs_an_approval_of_its_price_even_when_it_is_repeated_after_a_crash() {
+    const STUDIO: &str = "https://studio.example";
+    let ((tls, address), store) = (listener().await, Store::memory());
+    let governor = Governor::start(tls, STUDIO, 3600);
+    let server = |studio: Studio| {
+        Server::new(studio, ApiKeys::new().key("live", Caller::new("live")))
+            .webhooks(WebhookSettings::new().allow(Mode::Live, &address))
+            .checks_price::<BuildCreative>()
+            .public_url(STUDIO)
+            .store(store.clone())
+    };
+    let build = async |amount: Option<u32>| {
+        let request = json!({
+            "idempotency_key": new_id(), "account": account(BRAND),
+            "message": "A script.", "target_capability_id": "audio",
+        });
+        let Some(amount) = amount else { return request };
+        let claims = governor.claims(STUDIO, "build_creative", &request, amount);
+        with_token(&request, governor.issuer().sign(&claims).await.unwrap())
+    };
+
+    // The first node has a runtime of its own, so that it can die in the midst of its requests.
+    let (node, stalled) = (tokio::runtime::Runtime::new().unwrap(), Arc::<AtomicUsize>::default());
+    let doomed = server(Studio { stalled: Some(stalled.clone()), ..Studio::default() });
+    let doomed = node.spawn(doomed.spawn()).await.unwrap().unwrap();
+    call(&doomed, "live", "sync_governance", governor.registration()).await;
+    let cut_off = [build(None).await, build(Some(49)).await, build(Some(50)).await];
+    for request in cut_off.clone() {
+        let client = Client::mcp(doomed.url()).unwrap().bearer("live");
+        node.spawn(async move { client.call_raw("build_creative", &request).await.map(drop) });
+    }
+    until("the builds to begin", async || (stalled.load(Relaxed) == 3).then_some(())).await;
+    node.shutdown_background();
+
+    let studio = Studio::default();
+    let agent = server(studio.clone()).spawn().await.unwrap();
+    let send =
+        async |request: &Value| call(&agent, "live", "build_creative", request.clone()).await;
+    for request in cut_off.iter().rev() {
+        let is_taken_up = |response: &Value| ending(response) != "IDEMPOTENCY_IN_FLIGHT";
+        until("the claim to lapse", async || Some(send(request).await).filter(is_taken_up)).await;
+        assert_eq!(studio.built.load(Relaxed), 1, "{request}");
+    }
+
+    for (amount, expected) in
+        [(None, "PERMISSION_DENIED"), (Some(49), "token_not_applicable"), (Some(50), "completed")]
+    {
+        assert_eq!(reason(&send(&build(amount).await).await), expected);
+    }
+    assert_eq!(studio.built.load(Relaxed), 2);
 }
 
 #[tokio::test]

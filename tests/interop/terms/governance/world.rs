@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use adcp::client::GovernedPlan;
 use adcp::governance::{Claims, Issuer, Phase, new_id, payload_hash};
+use adcp::operator::Operator;
 use adcp::prelude::*;
 use adcp::server::{Spawned, WebhookSettings};
+use adcp::store::Store;
 use adcp::wire::signing::SigningKey;
 use adcp_tests::examples::Example;
 use adcp_tests::shop::{Shop, account, call};
@@ -64,6 +66,14 @@ pub fn usd(amount: u32) -> Money {
 /// The code of a response's error, or else its status.
 pub fn ending(response: &Value) -> &str {
     response["adcp_error"]["code"].as_str().or(response["status"].as_str()).unwrap_or_default()
+}
+
+/// The spec's code for a refused token, or else how the request ended.
+pub fn reason(response: &Value) -> &str {
+    match response["adcp_error"]["details"]["reason"].as_str() {
+        Some(reason) if ending(response) == "PERMISSION_DENIED" => &reason["governance_".len()..],
+        _ => ending(response),
+    }
 }
 
 pub struct Governor {
@@ -131,6 +141,30 @@ impl Governor {
         self.process.call(BUYING, "check_governance", check).await
     }
 
+    /// The `request` with an approval of `amount` under the plan.
+    pub async fn approved(
+        &self,
+        plan: &str,
+        seller: &str,
+        tool: &str,
+        request: &Value,
+        amount: u32,
+    ) -> Value {
+        let check = self.check(plan, seller, tool, request, amount).await;
+        assert_eq!(check["verdict"], "approved", "{check}");
+        with_token(request, check["governance_context"].clone())
+    }
+
+    /// Has the buyer report that an approved request failed, which frees its amount.
+    pub async fn withdraw(&self, plan: &str, token: &Value) -> Value {
+        let claims = self.issuer().read(token.as_str().unwrap()).unwrap();
+        let failure = json!({
+            "idempotency_key": new_id(), "plan_id": plan, "check_id": claims.check_id, "outcome": "failed",
+            "governance_context": token, "error": { "code": "ABANDONED" },
+        });
+        self.process.call(BUYING, "report_plan_outcome", failure).await
+    }
+
     pub fn key_file(&self) -> std::path::PathBuf {
         self.process.folder().join("governance_agent.pem")
     }
@@ -167,6 +201,7 @@ pub fn with_token(request: &Value, token: impl Into<Value>) -> Value {
 pub struct World {
     pub shop: Shop,
     pub seller: Spawned,
+    pub staff: Operator,
     pub governor: Governor,
 }
 
@@ -175,13 +210,14 @@ impl World {
         let (shop, (tls, address)) = (Shop::default(), listener().await);
         shop.0.lock().products.push(adcp_tests::buyer::product("p"));
         let server = shop.server().webhooks(WebhookSettings::new().allow(Mode::Live, &address));
-        let seller = server.spawn().await.unwrap();
+        let store = Store::memory();
+        let seller = server.store(store.clone()).spawn().await.unwrap();
         let governor = Governor::start(tls, &seller.url(), seconds);
         for caller in ["live", "other"] {
             let synced = call(&seller, caller, "sync_governance", governor.registration()).await;
             assert_eq!(synced["accounts"][0]["status"], "synced", "{synced}");
         }
-        World { shop, seller, governor }
+        World { shop, seller, staff: Operator::new(store), governor }
     }
 
     pub fn client(&self) -> Client {
