@@ -31,12 +31,13 @@ BELOW = {
     "operator": ["services"],
     "selling": ["operator"],
     "trafficking": ["selling"],
+    "assembly": ["controller", "operator"],
     "client": ["store"],
     "storyboard": ["client"],
     "certify": ["storyboard", "terms"],
     "testing": ["storyboard", "server", "mock"],
 }
-# The files that put a server together, and so name its services and its controller.
+# The files that put a server together, and so name its services, its controller and its console.
 ASSEMBLY = ("server/builder.rs", "server/mod.rs", "server/options/")
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -69,7 +70,7 @@ def imports_upward() -> Iterator[str]:
     for file in source.glob("*/**/*.rs"):
         module = file.relative_to(source).parts[0]
         if file.relative_to(source).as_posix().startswith(ASSEMBLY):
-            module = "controller"
+            module = "assembly"
         if module != "bin":
             code = re.sub(r"//.*", "", file.read_text(encoding="utf-8"))
             groups = " ".join(re.findall(r"\bcrate::\{[^;]*", code))

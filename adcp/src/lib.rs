@@ -2,7 +2,7 @@
 
 // Helpers are shared between features, so only a build with all of them shows what is unused.
 #![cfg_attr(
-    not(all(feature = "cli", feature = "controller")),
+    not(all(feature = "cli", feature = "controller", feature = "console")),
     allow(dead_code, unused_imports, unused_macros)
 )]
 

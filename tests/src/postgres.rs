@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::peers::output;
-use crate::programs::free_port;
+use crate::programs::{Process, free_port};
 
 /// The password of the server's one user.
 pub const PASSWORD: &str = "correct-horse-battery";
@@ -47,10 +47,53 @@ impl Postgres {
         format!("postgres://adcp:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
     }
 
+    /// Restarts it with a certificate for `localhost` from an authority of its own, and has it refuse plain connections.
+    /// Gives that authority's certificate, and an unrelated one.
+    pub fn require_tls(&mut self) -> [PathBuf; 2] {
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        for own in [
+            "-subj /CN=authority -keyout own.key -out own.crt",
+            "-subj /CN=authority -keyout other.key -out other.crt",
+            "-subj /CN=localhost -keyout data/server.key -out data/server.crt -CA own.crt -CAkey own.key \
+             -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost",
+        ] {
+            output(self.run(on_path("openssl")).args(request.split(' ').chain(own.split(' '))));
+        }
+        self.sql("ALTER SYSTEM SET ssl = on");
+        let rules = self.folder.path().join("data/pg_hba.conf");
+        std::fs::write(rules, "hostssl all all 127.0.0.1/32 scram-sha-256")
+            .expect("the rules are writable");
+        self.restart();
+        ["own.crt", "other.crt"].map(|name| self.folder.path().join(name))
+    }
+
+    /// Starts PgBouncer before it, with this many sessions to share in transaction mode. Gives the URL too.
+    pub fn pooler(&self, sessions: usize) -> (Process, String) {
+        let port = free_port();
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n\
+             default_pool_size = {sessions}\n",
+            self.port
+        );
+        for (name, text) in
+            [("pooler.ini", settings), ("users", format!("\"adcp\" \"{PASSWORD}\"\n"))]
+        {
+            std::fs::write(self.folder.path().join(name), text).expect("the folder is writable");
+        }
+        let pooler =
+            Process::listening(self.run(on_path("pgbouncer")).args(["-q", "pooler.ini"]), port);
+        (pooler, self.url().replace(&self.port.to_string(), &port.to_string()))
+    }
+
     /// Runs SQL and returns what it printed, without headings.
     pub fn sql(&self, statements: &str) -> String {
-        let mut psql = self.command("psql");
-        output(psql.args(["-XAtq", "-c", statements]).arg(self.url())).trim().to_owned()
+        self.sql_at(&self.url(), statements)
+    }
+
+    /// The same, by way of `url`.
+    pub fn sql_at(&self, url: &str, statements: &str) -> String {
+        output(self.command("psql").args(["-XAtq", "-c", statements, url])).trim().to_owned()
     }
 
     /// Ends the server as a crash would, with no checkpoint.
@@ -86,7 +129,11 @@ impl Postgres {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(programs().join(program));
+        self.run(programs().join(program))
+    }
+
+    fn run(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env_clear().stdin(Stdio::null());
         if self.as_nobody {
             command.uid(NOBODY).gid(NOBODY);
@@ -110,4 +157,12 @@ fn programs() -> PathBuf {
         .chain(std::env::split_paths(&path))
         .find(|folder| folder.join("initdb").exists())
         .expect("Postgres is not installed: run `apt-get install postgresql`")
+}
+
+/// A program on `PATH`, or in `/usr/sbin`, which is not on every user's.
+fn on_path(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places =
+        std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|own| own.join(name));
+    places.find(|own| own.exists()).unwrap_or_else(|| panic!("run `apt-get install {name}`"))
 }

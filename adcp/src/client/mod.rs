@@ -34,7 +34,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use url::Url;
 
 #[cfg(feature = "client")]
-pub use self::directory::{Directory, Grant, Publisher};
+pub use self::directory::{Authorization, Directory, FileVerdict, Grant, Publisher, WellKnown};
 #[cfg(all(feature = "client", feature = "governance"))]
 pub use self::governed::{Governed, GovernedPlan};
 #[cfg(all(feature = "receiver", feature = "media-buy"))]

@@ -37,6 +37,8 @@ pub enum Credential {
         client_secret: String,
         /// The space-separated scopes to ask for.
         scope: Option<String>,
+        /// The API that the token is for.
+        audience: Option<String>,
     },
 }
 
@@ -84,7 +86,16 @@ impl<M: ModeTag> Secret<M> {
             client_id: client_id.into(),
             client_secret: client_secret.into(),
             scope: scope.map(str::to_owned),
+            audience: None,
         })
+    }
+
+    /// Names the API that an [OAuth](Self::oauth) token is for. Other kinds of secret have no audience.
+    pub fn audience(mut self, name: impl Into<String>) -> Self {
+        if let Credential::OAuth { audience, .. } = &mut self.credential {
+            *audience = Some(name.into());
+        }
+        self
     }
 }
 

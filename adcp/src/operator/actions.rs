@@ -136,14 +136,21 @@ impl Operator {
     pub(super) async fn too_late(&self, item: &str, deed: &Deed) -> Result<()> {
         match self.action_on(item).await? {
             Some(earlier) if earlier.author == self.name && earlier.deed == *deed => Ok(()),
+            _ => Err(self.closed(item).await?),
+        }
+    }
+
+    /// Why an item is not open.
+    pub(super) async fn closed(&self, item: &str) -> Result<Error> {
+        Ok(match self.action_on(item).await? {
             Some(Action { author, deed, at, .. }) => {
                 let message = format!("this item was already {deed} by {author}, at {at:.0}");
-                Err(Error::new(ErrorCode::InvalidState, message))
+                Error::new(ErrorCode::InvalidState, message)
             }
-            None => Err(Error::new(
+            None => Error::new(
                 ErrorCode::ReferenceNotFound,
                 "no such item is open; it may have ended or been withdrawn",
-            )),
-        }
+            ),
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! The terms that buys have missed, and their makegoods.
 
+use super::index::reference;
 use super::{Deed, Operator};
 use crate::Result;
-use crate::platform::scope_of;
 use crate::services::terms::monitor::{self, BreachNotice, notices};
 use crate::store::{Commit, Write, decode};
 use crate::terms::Makegood;
@@ -29,11 +29,11 @@ impl Operator {
         }
     }
 
-    /// Takes a breach off the list with no makegood. The buy still shows it.
+    /// Takes an abandoned webhook off the list, or a breach with no makegood. The buy still shows the breach.
     pub async fn dismiss(&self, id: &str) -> Result<()> {
         match self.closing(id, &Deed::Dismissed).await? {
             Some((_, writes)) if self.store.commit(writes.clone()).await? == Commit::Done => Ok(()),
-            _ => self.too_late(id, &Deed::Dismissed).await,
+            _ => self.close_webhook(id, Deed::Dismissed).await,
         }
     }
 
@@ -44,8 +44,9 @@ impl Operator {
         };
         let notice: BreachNotice = decode(&record)?;
         let (ledger, buy, _) = notice.place();
-        let item = (id, notice.mode, format!("Breach on {buy}"));
-        let mut writes = self.record(item, deed.clone(), Some(scope_of(&[ledger, buy])))?;
+        let item =
+            (id, notice.mode, format!("Breach on {}", notice.name.as_deref().unwrap_or(buy)));
+        let mut writes = self.record(item, deed.clone(), Some(reference(ledger, buy)))?;
         writes.push(Write::delete(record.key).if_version(record.version));
         Ok(Some((notice, writes)))
     }

@@ -3,15 +3,34 @@
 
 mod actions;
 pub(crate) mod approvals;
+mod backlog;
 mod breaches;
+mod buy;
+#[cfg(feature = "console")]
+pub(crate) mod console;
+mod inbox;
+mod index;
 mod packages;
+mod pruning;
+mod search;
+mod statements;
 pub(crate) mod tickets;
+pub(crate) mod upkeep;
 
 pub use actions::{Action, Deed};
 pub use approvals::{Approval, AskedBuy, Subject};
+pub use backlog::Backlog;
+pub use buy::{AssignedCreative, Buy, HistoryEntry};
+#[cfg(feature = "console")]
+pub use console::Console;
+pub use inbox::{Inbox, Item, ItemKind};
+pub use index::BuySummary;
 pub use packages::PackageSummary;
+pub use search::{BuyPage, BuySearch};
 pub use tickets::Ticket;
 
+pub use crate::server::webhooks::abandoned::AbandonedWebhook;
+pub use crate::services::reports::points::DeliveryPoint;
 use crate::store::Store;
 
 /// A member of staff at work on an agent's store. Agents may be serving from it meanwhile.

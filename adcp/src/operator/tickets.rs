@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::actions::REMEMBERED;
+use super::index::reference;
 use super::{Deed, Operator};
 use crate::Result;
 use crate::domain::buy::Billing;
 use crate::mode::Mode;
-use crate::platform::{TaskRef, scope_of};
+use crate::platform::TaskRef;
 use crate::services::sales::waiting::TICKETS;
 use crate::store::{Commit, Store, Table, decode, now};
 use crate::terms::CancellationCharge;
@@ -43,6 +44,9 @@ pub struct Ticket {
     pub tenant: Option<String>,
     /// The buy.
     pub media_buy_id: String,
+    /// The buyer's name for it.
+    #[serde(default)]
+    pub name: Option<String>,
     /// Its brand, purchase order and the like.
     #[serde(default)]
     pub billing: Billing,
@@ -91,8 +95,8 @@ impl Operator {
         };
         secrets::mask(&mut ticket.change);
         ticket.verdict = Some(verdict);
-        let log = ticket.ledger.as_ref().map(|ledger| scope_of(&[ledger, &ticket.media_buy_id]));
-        let about = format!("Change to {}", ticket.media_buy_id);
+        let log = ticket.ledger.as_ref().map(|ledger| reference(ledger, &ticket.media_buy_id));
+        let about = format!("Change to {}", ticket.name.as_ref().unwrap_or(&ticket.media_buy_id));
         let mut writes = self.record((id, ticket.mode, about), deed.clone(), log)?;
         let decided = tickets(&self.store).write(id, &ticket)?.expires(now() + REMEMBERED);
         writes.push(decided.if_unchanged(record.as_ref()));

@@ -43,7 +43,8 @@ impl<P: Platform> Ctx<P> {
         (client, meter): Connected<P::Upstream>,
         scope: Arc<Scope>,
     ) -> Result<Self> {
-        let usage = Usage { headers: account.headers.clone()?, trail: scope.trail.clone(), meter };
+        let headers = crate::upstream::trace::pass_on(account.headers.clone()?);
+        let usage = Usage { headers, trail: scope.trail.clone(), meter };
         let upstream = match client.for_request(&usage) {
             Some(scoped) => Arc::new(scoped),
             None if P::Upstream::REPORTS_CALLS => {

@@ -3,6 +3,7 @@
 mod account;
 pub(crate) mod approval;
 mod caller;
+pub(crate) mod changed_buy;
 mod ctx;
 mod domains;
 pub(crate) mod faults;

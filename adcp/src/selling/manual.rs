@@ -60,7 +60,8 @@ impl ManualQueue {
             confirmed.extra.insert(CONFIRMED_AT_ONCE.to_owned(), true.into());
             return done(confirmed);
         }
-        let billing = Ledger::within(cx.scope()).get(&buy).await?.map(|buy| buy.billing);
+        let known = Ledger::within(cx.scope()).get(&buy).await?;
+        let (name, billing) = known.map(|buy| (buy.state.name, buy.billing)).unwrap_or_default();
         let ticket = Ticket {
             id: ticket_of(cx.task()),
             opened_at: DateTime::now().to_string(),
@@ -69,7 +70,8 @@ impl ManualQueue {
             account_id: cx.account().id().to_owned(),
             tenant: cx.scope().account.tenant.clone(),
             media_buy_id: buy,
-            billing: billing.unwrap_or_default(),
+            name,
+            billing,
             change: for_staff(request),
             cancellation: CancellationCharge::of(request.ext.as_ref()),
             task: cx.task().clone(),

@@ -101,6 +101,12 @@ impl Engine {
             Err(error) if error.is_transient() => {
                 Err(Rejection::of(StatusCode::SERVICE_UNAVAILABLE, -32027, &error))
             }
+            Err(error) if super::auth::is_forbidden(&error) => {
+                let challenge = "Bearer realm=\"adcp\", error=\"insufficient_scope\"";
+                let mut rejection = Rejection::unauthorized(&error, challenge);
+                rejection.status = StatusCode::FORBIDDEN;
+                Err(rejection)
+            }
             Err(error) => Err(Rejection::unauthorized(
                 &error,
                 "Bearer realm=\"adcp\", error=\"invalid_token\"",

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::StatusCode;
+use http::header::RETRY_AFTER;
 use tokio::net::TcpListener;
 use tokio_util::sync::DropGuard;
 
@@ -19,6 +20,10 @@ use crate::platform::{Platform, timer};
 
 /// How often expired records are removed.
 const SWEEP: Duration = Duration::from_secs(60);
+
+/// How many connections a stopping agent refuses at once, and how long each may take.
+const REFUSALS: usize = 64;
+const REFUSAL_TIME: Duration = Duration::from_secs(1);
 
 /// An agent whose jobs and webhooks are being worked on. Dropping it stops that work; [`shutdown`](Self::shutdown) also waits.
 pub struct Agent {
@@ -91,15 +96,30 @@ impl Agent {
     }
 
     /// Serves `router`, which is usually [`router`](Self::router) with routes of your own, until SIGINT or SIGTERM.
-    /// It then finishes the work in hand. It logs as [`Server::serve`] does.
+    /// It then finishes the work in hand. At SIGHUP it reads its configuration's callers again. It logs as [`Server::serve`] does.
     pub async fn serve(self, at: impl Into<Listen>, router: Router) -> Result<()> {
         observe::log_by_default();
-        let listener = at.into().bind().await?;
-        let stop_asked = stop_asked()?;
+        let listener = at.into().bind().await?.into_std()?;
+        let (last, stop_asked) = (listener.try_clone()?, stop_asked()?);
+        self.engine
+            .tenants
+            .rosters
+            .iter()
+            .try_for_each(|own| own.reload_at_hangup(&self.engine))?;
         eprintln!("{} is listening on http://{}/mcp", self.engine.name, listener.local_addr()?);
-        self.listen(listener, router);
+        self.listen(TcpListener::from_std(listener)?, router);
         stop_asked.await;
-        self.shutdown().await;
+
+        // While the work in hand is finished, a load balancer is told that this node takes no more.
+        let refusal = (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1")], "not ready");
+        let stopping = Router::new().route("/healthz", get("ok")).fallback(async move || refusal);
+        let last = TcpListener::from_std(last)?;
+        let refusing = listen::serve(last, stopping, REFUSAL_TIME, REFUSALS, Default::default());
+        tokio::select! {
+            biased;
+            () = self.shutdown() => {}
+            () = refusing => {}
+        }
         Ok(())
     }
 
@@ -110,7 +130,7 @@ impl Agent {
             listener,
             router,
             limits.header_timeout,
-            limits.connections,
+            listen::files::room_for(limits.connections),
             stop,
         ));
     }

@@ -45,8 +45,9 @@ pub(super) struct Setup {
     claims: Vec<(&'static str, &'static str)>,
     capabilities: Value,
     pub store: Option<StoreChoice>,
-    /// The tenant of each caller in the configuration, by its name.
-    pub tenants: HashMap<String, String>,
+    /// The callers of each configuration.
+    pub rosters: Vec<super::config::Roster>,
+    pub egress_proxy: Option<String>,
     pub heirs: HashMap<String, String>,
     limits: Limits,
     webhooks: WebhookSettings,
@@ -73,7 +74,8 @@ impl<P: Platform> Server<P> {
             claims: Vec::new(),
             capabilities: Value::Null,
             store: None,
-            tenants: HashMap::new(),
+            rosters: Vec::new(),
+            egress_proxy: None,
             heirs: HashMap::new(),
             limits: Limits::default(),
             webhooks: WebhookSettings::default(),
@@ -206,8 +208,9 @@ impl<P: Platform> Server<P> {
 }
 
 impl Setup {
-    async fn start(self, first: Unstarted, settings: Extensions) -> Result<Agent> {
+    async fn start(mut self, first: Unstarted, settings: Extensions) -> Result<Agent> {
         self.limits.check()?;
+        self.webhooks.proxy = self.webhooks.proxy.or(self.egress_proxy);
         let public_url = self.public_url.as_deref().map(checked_public_url).transpose()?;
         let mut isolation = Isolation::new(self.sandbox_on_live_host);
         let adapters = [first]
@@ -218,6 +221,10 @@ impl Setup {
         let mut registry = Registry::new(self.claims, self.capabilities, settings);
         let (jobs, own_scenarios) = route(&adapters, &mut registry)?;
         crate::services::install(&mut registry)?;
+        #[cfg(feature = "media-buy")]
+        crate::operator::upkeep::install(&mut registry)?;
+        #[cfg(feature = "console")]
+        crate::operator::console::install(&mut registry).await?;
         #[cfg(feature = "controller")]
         let controller: Option<Box<dyn TestController>> =
             Some(Box::new(crate::controller::install(&mut registry, self.sandbox_overlay)));
@@ -259,7 +266,7 @@ impl Setup {
             public_url,
             address: Default::default(),
             auth: self.auth,
-            tenants: super::tenants::Tenants::new(self.tenants, self.heirs),
+            tenants: super::tenants::Tenants::new(self.rosters, self.heirs),
             isolation,
             outbox: Outbox::start(store.clone(), self.webhooks).await?,
             store,

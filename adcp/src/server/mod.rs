@@ -61,6 +61,7 @@ pub(crate) use tasks::wake;
 pub use unsettled::{Claims, Held, HeldStep, Verdict};
 pub use webhooks::WebhookSettings;
 
+pub(crate) use auth::{Fingerprint, fingerprint};
 pub(crate) use call::Call;
 pub(crate) use engine::Engine;
 pub(crate) use options::GrantedPaymentTerms;

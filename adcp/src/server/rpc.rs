@@ -53,7 +53,12 @@ pub(super) async fn dispatch(
 ) -> Result<Sealed, Box<Rejection>> {
     let none = Doc::parse(b"{}").map_err(|_| malformed())?;
     let input = input.filter(|input| !input.is_null()).unwrap_or(none.root());
-    engine.dispatch(&request.caller, tool, input).await.map_err(|unserved| match unserved {
+    crate::upstream::trace::within(
+        &request.head.headers,
+        engine.dispatch(&request.caller, tool, input),
+    )
+    .await
+    .map_err(|unserved| match unserved {
         Unserved::UnknownTool => Rejection::new(StatusCode::OK, -32601, "no such tool"),
         Unserved::NeedsCredentials => Rejection::needs_credentials(),
     })

@@ -33,6 +33,11 @@ impl Spawned {
         self.agent.contexts()
     }
 
+    /// The agent itself.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
     /// Stops, and waits for the work in hand.
     pub async fn shutdown(self) {
         self.agent.shutdown().await;

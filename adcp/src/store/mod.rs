@@ -70,6 +70,18 @@ impl Store {
         }
     }
 
+    /// Copies the SQLite store at `url` to a new file for its owner alone, as of one moment.
+    ///
+    /// Agents may be serving from it meanwhile. A store of an older format is copied as it is.
+    pub async fn backup(url: &str, copy: impl AsRef<std::path::Path>) -> Result<(), StoreError> {
+        match url.strip_prefix("sqlite:") {
+            Some(path) => sqlite::backup(path, copy.as_ref()).await,
+            None => Err(StoreError::new(
+                "only a `sqlite:PATH` store is backed up to a file; for Postgres, use pg_dump",
+            )),
+        }
+    }
+
     /// Whether records outlive the process.
     pub fn is_durable(&self) -> bool {
         self.0.is_durable()

@@ -120,8 +120,10 @@ impl AgentProcess {
         let config = for_test(config, address, upstream).map_err(|why| failed(path, &why))?;
         let caller = config.get("caller").and_then(|callers| callers.get(0));
         let text = |key| caller?.get(key)?.as_str();
-        let token =
-            text("token").map(str::to_owned).or_else(|| std::env::var(text("token_env")?).ok());
+        let token = text("token")
+            .or_else(|| caller?.get("tokens")?.get(0)?.as_str())
+            .map(str::to_owned)
+            .or_else(|| std::env::var(text("token_env")?).ok());
 
         let file = TemporaryFile::with(&config.to_string())?;
         let mut command = Command::new(program);
@@ -190,7 +192,11 @@ fn for_test(
     }
     config.insert("listen".into(), address.to_string().into());
     config.insert("public_url".into(), format!("http://{address}").into());
-    config.remove("store_env");
+    for key in
+        ["store_env", "console", "operator", "inbox_webhook", "egress_proxy", "egress_proxy_env"]
+    {
+        config.remove(key);
+    }
     config.insert("store".into(), "memory:".into());
     if let Some(callers) = config.get_mut("caller").and_then(Value::as_array_mut) {
         callers.retain_mut(|caller| {

@@ -61,9 +61,10 @@ impl Auth {
             Credential::ApiKey { header, key } => {
                 Auth::Header(header.parse().map_err(Error::config)?, sensitive(key)?)
             }
-            Credential::OAuth { token_url, client_id, client_secret, scope } => {
+            Credential::OAuth { token_url, client_id, client_secret, scope, audience } => {
                 let token_url = endpoint.url().join(token_url).map_err(Error::config)?;
                 let source = ClientCredentials::new(token_url.as_str(), client_id, client_secret)?;
+                let source = audience.iter().fold(source, ClientCredentials::audience);
                 Auth::Token(Box::new(scope.iter().fold(source, ClientCredentials::scope)))
             }
         })

@@ -8,6 +8,7 @@ mod quota;
 mod request;
 mod routing;
 mod tally;
+pub(crate) mod trace;
 mod trail;
 mod usage;
 mod xml;

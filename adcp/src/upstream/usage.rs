@@ -34,7 +34,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The headers that the resolver gave the account.
+    /// The headers that the resolver gave the account, and the buyer's `traceparent`.
     pub fn headers(&self) -> &HeaderMap {
         &self.headers
     }

@@ -21,7 +21,16 @@ pub struct ClientCredentials {
 #[derive(Deserialize)]
 struct Grant {
     access_token: String,
-    expires_in: Option<f64>,
+    /// Some servers write it as a string.
+    #[serde(default)]
+    expires_in: serde_json::Value,
+}
+
+/// The `error` code of a refusal, if it has the plain form that RFC 6749 gives one.
+fn error_code(body: &[u8]) -> Option<String> {
+    let refusal: serde_json::Value = serde_json::from_slice(body).ok()?;
+    let is_plain = |code: &&str| code.len() <= 64 && code.bytes().all(|own| own.is_ascii_graphic());
+    refusal["error"].as_str().filter(is_plain).map(str::to_owned)
 }
 
 impl ClientCredentials {
@@ -54,6 +63,12 @@ impl ClientCredentials {
         self
     }
 
+    /// Names the API that the token is for, as servers such as Auth0 require.
+    pub fn audience(mut self, audience: impl Into<String>) -> Self {
+        self.parameters.push(("audience", audience.into()));
+        self
+    }
+
     /// Names the resource that the token is for (RFC 8707).
     pub fn resource(mut self, resource: impl Into<String>) -> Self {
         self.parameters.push(("resource", resource.into()));
@@ -77,8 +92,10 @@ impl ClientCredentials {
             Err(error) if !self.in_body && !error.is_transient() => self.request(true).await?,
             grant => grant?,
         };
-        let life =
-            Duration::from_secs_f64(grant.expires_in.unwrap_or(300.0).clamp(0.0, 86_400.0) * 0.9);
+        let seconds =
+            grant.expires_in.as_f64().or_else(|| grant.expires_in.as_str()?.trim().parse().ok());
+        let seconds = seconds.filter(|own| own.is_finite()).unwrap_or(300.0);
+        let life = Duration::from_secs_f64(seconds.clamp(0.0, 86_400.0) * 0.9);
         *held = Some((grant.access_token.clone(), Instant::now() + life));
         Ok(grant.access_token)
     }
@@ -113,13 +130,14 @@ impl ClientCredentials {
         }
         let response = request.form(&form).send().await.map_err(failed)?;
         let status = response.status();
+        let body = http::read_capped(response, 1 << 20).await;
         if !status.is_success() {
-            let cause = format!("the token endpoint answered {status}");
+            let code = body.ok().and_then(|body| error_code(&body)).map(|code| format!(", {code}"));
+            let cause = format!("the token endpoint answered {status}{}", code.unwrap_or_default());
             let passing = status.is_server_error() || status.as_u16() == 429;
             return Err(if passing { Error::internal(cause) } else { Error::config(cause) });
         }
-        let body = http::read_capped(response, 1 << 20).await.map_err(Error::internal)?;
-        serde_json::from_slice(&body)
+        serde_json::from_slice(&body.map_err(Error::internal)?)
             .map_err(|_| Error::config("the token endpoint's answer has no access_token"))
     }
 }

@@ -283,3 +283,18 @@ async fn over_a2a_the_skill_is_the_operation() {
         assert!(answer.contains(&format!("buy-{bought}")), "{answer}");
     }
 }
+
+#[tokio::test]
+async fn a_call_to_the_path_where_the_agent_is_mounted_is_verified_as_it_was_signed() {
+    let signing = Signing::new().await;
+    let server =
+        Seller::default().server(&signing.upstream).store(Store::memory()).public_url(PUBLIC);
+    let agent =
+        server.request_signing(RequestSigning::new(signing.keyring.clone())).start().await.unwrap();
+    let mounted = serve(axum::Router::new().nest("/adcp", agent.router())).await + "/adcp";
+    for (signed_for, status) in [(PUBLIC, 200), ("https://ads.example/other", 401)] {
+        let headers = signing.sign_for(Profile::V3_2, signed_for, &who()).await;
+        let answer = Buyer::new(&mounted, "").post(who()).headers(headers).send().await.unwrap();
+        assert_eq!(answer.status(), status, "{signed_for}");
+    }
+}

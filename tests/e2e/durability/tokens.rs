@@ -83,7 +83,6 @@ async fn only_a_current_token_of_the_issuer_for_this_agent_is_accepted() {
         json!({ "exp": now - 61 }),
         json!({ "exp": null }),
         json!({ "nbf": now + 3600 }),
-        json!({ "scope": "read buyer" }),
         json!({ "sub": "" }),
         json!({ "cnf": { "jkt": "x" } }),
     ] {
@@ -94,6 +93,12 @@ async fn only_a_current_token_of_the_issuer_for_this_agent_is_accepted() {
         assert_eq!(answer.status(), 401, "token {index}");
         assert!(answer.headers()["www-authenticate"].to_str().unwrap().contains("invalid_token"));
     }
+    let unscoped =
+        ask(&agent.url(), &token(&key, "ES256", json!({ "scope": "read buyer" })).await).await;
+    assert_eq!(unscoped.status(), 403);
+    assert!(
+        unscoped.headers()["www-authenticate"].to_str().unwrap().contains("insufficient_scope")
+    );
 }
 
 #[tokio::test]

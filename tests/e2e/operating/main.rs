@@ -1,11 +1,16 @@
 //! What a seller's staff and its operators do, beside a buyer.
 
 mod approvals;
+mod buys;
+mod commands;
+mod configuration;
+mod console;
+mod inbox;
 mod seller;
 
 use std::time::Duration;
 
-use adcp::operator::Operator;
+use adcp::operator::{Item, ItemKind, Operator};
 use adcp::prelude::*;
 use adcp::server::Spawned;
 use adcp::store::Store;
@@ -23,14 +28,37 @@ struct Desk {
 
 impl Desk {
     async fn open() -> Desk {
+        Desk::with(|server| server).await
+    }
+
+    async fn with(more: impl FnOnce(Server<Seller>) -> Server<Seller>) -> Desk {
         let (seller, store) = (Seller::default(), Store::memory());
-        let agent = seller.server().store(store.clone()).spawn().await.unwrap();
+        let agent = more(seller.server().store(store.clone())).spawn().await.unwrap();
         Desk { seller, agent, staff: Operator::new(store.clone()).named("ana"), store }
     }
 
-    async fn call(&self, tool: &str, mut request: Value) -> Value {
-        request["account"] = account("boots.example");
-        call(&self.agent, "live", tool, request).await
+    async fn call(&self, tool: &str, request: Value) -> Value {
+        self.call_as("live", tool, request).await
+    }
+
+    async fn call_as(&self, caller: &str, tool: &str, mut request: Value) -> Value {
+        request["account"] =
+            account(request["brand"]["domain"].as_str().unwrap_or("boots.example"));
+        call(&self.agent, caller, tool, request).await
+    }
+
+    /// Books a small buy, and gives its id.
+    async fn book(&self, caller: &str, request: Value) -> Value {
+        let booked = self.call_as(caller, "create_media_buy", request).await;
+        assert_eq!(booked["status"], "completed", "{booked}");
+        booked["media_buy_id"].clone()
+    }
+
+    /// The first live item of a kind, once there is one.
+    async fn item(&self, kind: ItemKind) -> Item {
+        until(async || self.staff.inbox().await.unwrap().items(Mode::Live, Some(kind), 0).next())
+            .await
+            .unwrap()
     }
 
     /// Polls the task of a `submitted` response until it has ended.

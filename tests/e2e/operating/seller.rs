@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use adcp::prelude::*;
 use adcp::selling::{ManualQueue, ManualWork};
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -14,6 +15,10 @@ pub struct Books {
     /// Whether the handlers have stopped asking.
     pub trusts_all: bool,
     pub price_rise: f64,
+    /// How far its calendar is ahead.
+    pub ahead: SignedDuration,
+    /// Whether it takes an order and gives no answer.
+    pub times_out: bool,
 }
 
 #[derive(Clone, Default)]
@@ -23,10 +28,12 @@ impl Seller {
     /// A server whose callers `live`, `other` and `sandbox` have their names as bearers.
     pub fn server(&self) -> Server<Seller> {
         let keys = ["live", "other", "sandbox"].into_iter();
+        let books = self.0.clone();
         Server::new(
             self.clone(),
             keys.fold(ApiKeys::new(), |keys, name| keys.key(name, Caller::new(name))),
         )
+        .clock(move || Timestamp::now() + books.lock().ahead)
     }
 
     pub fn writes(&self) -> Vec<String> {
@@ -70,7 +77,12 @@ impl Sales for Seller {
         {
             cx.approval(&req, "Over 10,000").await?;
         }
-        let order = self.write(req.name.as_deref().unwrap_or_default());
+        let book = async || {
+            let order = self.write(req.name.as_deref().unwrap_or_default());
+            let times_out = self.0.lock().times_out;
+            if times_out { Err(Error::internal("no answer")) } else { Ok(order) }
+        };
+        let order = cx.step("order", book).may_stay().await?;
         let lines = (0..cx.order().lines().count())
             .map(|line| Package::new(format!("line-{order}-{line}")));
         done(
@@ -89,6 +101,27 @@ impl Sales for Seller {
             Some(_) => ManualQueue::new().hand_over(&req, cx).await,
             None => done(UpdateMediaBuySuccess::new(req.media_buy_id, 1)),
         }
+    }
+
+    /// Each buy has served 8,000 impressions, for 100.
+    async fn get_media_buy_delivery(
+        &self,
+        req: GetMediaBuyDeliveryRequest,
+        _: &Ctx<Self>,
+    ) -> Reply<GetMediaBuyDelivery> {
+        let row = |id: &MediaBuyId| {
+            let line = json!({
+                "package_id": format!("{}-0", id.replace("order", "line")), "spend": 100, "impressions": 8000,
+                "pricing_model": "cpm", "rate": 12.5, "currency": "USD",
+            });
+            let totals = json!({ "spend": 100, "impressions": 8000 });
+            json!({ "media_buy_id": id, "status": "active", "totals": totals, "by_package": [line] })
+        };
+        let rows = Vec::from_iter(req.media_buy_ids.iter().flatten().map(row));
+        let period = ReportingPeriod::new(Timestamp::now(), Timestamp::now() + self.0.lock().ahead);
+        let report =
+            json!({ "reporting_period": period, "currency": "USD", "media_buy_deliveries": rows });
+        done(GetMediaBuyDeliveryResponse::from_value(&report)?)
     }
 }
 

@@ -204,3 +204,25 @@ fn urls_compare_in_canonical_form() {
         "https://a.example/~%2F%é%4"
     );
 }
+
+#[tokio::test]
+async fn a_proxy_carries_what_is_public_and_nothing_that_is_refused_or_listed() {
+    let (tell, mut told) = tokio::sync::mpsc::unbounded_channel();
+    let refuse = async move |method: axum::http::Method, target: axum::http::Uri| {
+        tell.send(format!("{method} {target}")).unwrap();
+        axum::http::StatusCode::FORBIDDEN
+    };
+    let proxy = format!("http://{}", serve(axum::Router::new().fallback(refuse)).await);
+    // The name has no address here, as on a network that has only the proxy.
+    let rules = resolving_to(&[]).proxy(&proxy).unwrap();
+    rules.get(Mode::Live, "https://buyer.example/keys", 100).await.unwrap_err();
+    assert_eq!(told.try_recv().unwrap(), "CONNECT buyer.example:443");
+
+    let (inward, document) =
+        (resolving_to(&["127.0.0.1"]).proxy(&proxy).unwrap(), Document::new("hello").await);
+    let named = document.url.replace("http://127.0.0.1", "https://buyer.example");
+    assert_eq!(inward.get(Mode::Live, &named, 100).await.unwrap_err(), Refusal::Reserved);
+    let listed = loopback_listed().proxy(&proxy).unwrap();
+    assert_eq!(listed.get(Mode::Live, &document.url, 100).await.unwrap().body, "hello");
+    assert!(told.is_empty());
+}

@@ -89,3 +89,20 @@ async fn a_bad_url_is_explained_without_its_password() {
         assert!(said.contains(cause) && !said.contains("hunter2"), "{said}");
     }
 }
+
+#[tokio::test]
+async fn what_is_deleted_or_replaced_leaves_the_file() {
+    let (folder, url) = location();
+    let has_secret = || {
+        let bytes = std::fs::read(folder.path().join("state.db")).unwrap();
+        bytes.windows(7).any(|own| own == b"hunter2")
+    };
+    let secrets = [("short", 1), ("long", 5000), ("replaced", 5000)];
+    let puts = secrets.map(|(id, count)| Write::put(key(id), "hunter2 ".repeat(count)));
+    done(&Store::open(&url).await.unwrap(), puts).await;
+    assert!(has_secret());
+    let changes =
+        [Write::delete(key("short")), Write::delete(key("long")), Write::put(key("replaced"), "")];
+    done(&Store::open(&url).await.unwrap(), changes).await;
+    assert!(!has_secret());
+}

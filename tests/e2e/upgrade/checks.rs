@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use adcp::selling::Operator;
+use adcp::mode::Mode;
+use adcp::operator::{BuySearch, Operator};
 use adcp::server::{Claims, Verdict};
 use adcp::store::Store;
 use adcp_tests::examples::Example;
@@ -104,7 +105,10 @@ pub async fn everything_is_read_replayed_and_finished<D: Database>() {
     let seller = &ads.seller(&database.url()).await;
     assert_eq!(database.format(), 2);
     let store = Store::open(&database.url()).await.unwrap();
+    staff_find_each_buy_once(&store).await;
     each_tenant_reads_its_own(seller).await;
+    // Some have moved to their tenants meanwhile.
+    staff_find_each_buy_once(&store).await;
 
     let orders = ads.mock.count("orders").await.unwrap();
     for name in ["account", "natural", "spot", "booked", "acme_mixed", "rival_mixed", "deferred"] {
@@ -117,6 +121,27 @@ pub async fn everything_is_read_replayed_and_finished<D: Database>() {
     held_claims_are_settled(seller, &store).await;
     assert_eq!(ads.mock.count("orders").await.unwrap(), orders, "an order was made twice");
     proposals_are_bought(seller).await;
+}
+
+async fn staff_find_each_buy_once(store: &Store) {
+    let staff = Operator::new(store.clone());
+    staff.index().await.unwrap();
+    for (name, buyer) in
+        [("booked", "acme"), ("natural", "acme"), ("acme_mixed", "acme"), ("rival_mixed", "rival")]
+    {
+        let mut search = BuySearch::new(Mode::Live);
+        (search.words, search.buyer) = (Some(name.into()), Some(buyer.into()));
+        let found = staff.buys(&search, 9).await.unwrap().buys;
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|own| &*own.media_buy_id)),
+            [&recorded(name)["media_buy_id"]],
+            "{name}"
+        );
+        assert_eq!(
+            staff.buy(&found[0].reference).await.unwrap().unwrap().history[0].action,
+            "created"
+        );
+    }
 }
 
 async fn accounts_are_listed(seller: &Example) {

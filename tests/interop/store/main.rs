@@ -3,6 +3,7 @@
 #[macro_use]
 #[path = "../../e2e/store/contract.rs"]
 mod contract;
+mod hosted;
 mod upgrade;
 
 use std::time::Duration;

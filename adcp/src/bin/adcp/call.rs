@@ -45,6 +45,12 @@ pub struct Args {
     /// The OAuth client's secret
     #[arg(long, value_name = "SECRET", env = "ADCP_CLIENT_SECRET", hide_env_values = true)]
     client_secret: Option<String>,
+    /// The space-separated OAuth scopes to ask for
+    #[arg(long, value_name = "SCOPES", requires = "oauth_token_url")]
+    scope: Option<String>,
+    /// The API that the OAuth token is for
+    #[arg(long, value_name = "NAME", requires = "oauth_token_url")]
+    audience: Option<String>,
     /// Sign the request with the private key in this PEM or JWK file
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
@@ -129,7 +135,11 @@ fn client(args: &Args) -> Fallible<Client> {
     if let (Some(url), Some(id), Some(secret)) =
         (&args.oauth_token_url, &args.client_id, &args.client_secret)
     {
-        client = client.oauth(ClientCredentials::new(url, id, secret)?);
+        let source = args
+            .scope
+            .iter()
+            .fold(ClientCredentials::new(url, id, secret)?, ClientCredentials::scope);
+        client = client.oauth(args.audience.iter().fold(source, ClientCredentials::audience));
     }
     if let Some(path) = &args.signing_key {
         let named = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());

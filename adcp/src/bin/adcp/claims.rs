@@ -1,26 +1,18 @@
 //! `adcp claims`: the requests that an agent has neither finished nor undone.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use adcp::server::{Claims, Held, Verdict};
-use adcp::store::Store;
+use adcp::server::{Held, Verdict};
 use adcp::types::json::Doc;
 
 use crate::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The agent's store: sqlite:PATH or postgres://...
-    #[arg(
-        long,
-        global = true,
-        env = "ADCP_STORE",
-        hide_env_values = true,
-        default_value = "sqlite:adcp.db"
-    )]
-    store: String,
+    #[command(flatten)]
+    staff: crate::staff::Staff,
     #[command(subcommand)]
     action: Action,
 }
@@ -57,13 +49,8 @@ struct Finding {
 }
 
 pub async fn run(args: Args) -> Exit {
-    // Opening a mistyped path would make an empty store, and report that nothing is held.
-    if let Some(path) = args.store.strip_prefix("sqlite:")
-        && !Path::new(path.strip_prefix("//").unwrap_or(path)).exists()
-    {
-        return Err(format!("there is no store at {path:?}: name the agent's with --store").into());
-    }
-    let (claims, mut out) = (Claims::new(Store::open(&args.store).await?), std::io::stdout());
+    let (operator, mut out) = (args.staff.open().await?, std::io::stdout());
+    let claims = operator.claims();
     match args.action {
         Action::List { json: true } => {
             writeln!(out, "{:#}", serde_json::json!(claims.list().await?))?
@@ -91,7 +78,7 @@ pub async fn run(args: Args) -> Exit {
                 None if finding.not_done => Verdict::NotDone,
                 None => Verdict::Purged,
             };
-            match claims.settle(&id, verdict).await {
+            match operator.settle(&id, verdict).await {
                 Ok(()) => writeln!(out, "{id} is settled")?,
                 Err(error) if error.is_transient() && error.cause_text().is_some() => {
                     return Err(error.into());

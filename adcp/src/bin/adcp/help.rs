@@ -14,8 +14,41 @@ Exit codes:
 Environment:
   ADCP_AUTH_TOKEN     the token for --auth, which keeps it out of shell history
   ADCP_CLIENT_SECRET  the secret for --client-secret
+  ADCP_OPERATOR       the name for --as
   ADCP_STORE          the store for --store
   NO_COLOR            turns colour off";
+
+pub const ADAGENTS: &str = "\
+Examples:
+  adcp adagents https://ads.news.example/mcp > adagents.json
+  adcp adagents https://ads.news.example/mcp --products products.json --from present.json > adagents.json
+
+Exits 1, and writes nothing, if the file would not be valid.";
+
+#[cfg(feature = "server")]
+pub const BACKUP: &str = "\
+Examples:
+  adcp backup monday.db --store sqlite:state.db
+
+To restore, stop the agent, copy the backup to a new path, and make that the agent's store.";
+
+#[cfg(feature = "server")]
+pub const BUYS: &str = "\
+Examples:
+  adcp buys list --brand boots.example --status active
+  adcp buys statements --from 2027-03-01 --to 2027-03-31 > march.csv";
+
+pub const CHECK: &str = "\
+Examples:
+  adcp check news.example
+  adcp check adagents.json --json
+
+Exits 1 if a file is not valid, or if a domain publishes neither.";
+
+pub const KEYGEN: &str = "\
+Examples:
+  adcp keygen >> agency.keys
+  adcp keygen --signing-key webhooks.pem > jwks.json";
 
 pub const CALL: &str = r#"Examples:
   adcp call https://seller.example
@@ -68,5 +101,6 @@ Examples:
 
 #[cfg(feature = "server")]
 pub const WORK: &str = r#"Examples:
-  adcp work --store sqlite:state.db list
+  adcp work --store sqlite:state.db inbox
+  adcp work --store sqlite:state.db approve ID --as ana
   adcp work --store sqlite:state.db decline TICKET "The flight has ended.""#;

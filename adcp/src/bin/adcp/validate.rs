@@ -84,7 +84,7 @@ pub fn run(args: &Args) -> Exit {
     Ok(ExitCode::from(u8::from(!issues.is_empty())))
 }
 
-fn read(file: &Path) -> std::io::Result<Vec<u8>> {
+pub fn read(file: &Path) -> std::io::Result<Vec<u8>> {
     if file != Path::new("-") {
         return std::fs::read(file);
     }

@@ -1,28 +1,25 @@
-//! `adcp work`: the changes that a seller's staff make by hand, and the breaches that they make good.
+//! `adcp work`: the inbox of a seller's staff.
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use adcp::Money;
-use adcp::operator::Operator;
-use adcp::store::Store;
+use adcp::mode::Mode;
 use adcp::terms::Makegood;
 use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The agent's store: sqlite:PATH or postgres://...
-    #[arg(long, value_name = "URL", env = "ADCP_STORE", hide_env_values = true)]
-    store: String,
-    /// The name to record as the author of an action. The default is your login name
-    #[arg(long = "as", value_name = "NAME", global = true, env = "ADCP_OPERATOR")]
-    author: Option<String>,
+    #[command(flatten)]
+    staff: crate::staff::Staff,
     #[command(subcommand)]
     action: Action,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Print each item of every kind as a line of JSON: the live ones first, oldest first
+    Inbox,
     /// Print each buy or sync of creatives that waits for approval as a line of JSON, oldest first
     Approvals,
     /// Let a buy or creatives go ahead
@@ -41,8 +38,19 @@ enum Action {
         #[command(subcommand)]
         remedy: Remedy,
     },
-    /// Take a breach off the list with no makegood
-    Dismiss { breach: String },
+    /// Queue an abandoned webhook again
+    Retry { webhook: String },
+    /// Take an abandoned webhook off the list, or a breach with no makegood
+    Dismiss { id: String },
+    /// Print what staff have done as lines of JSON, newest first
+    Log {
+        /// The mode of the accounts: live, sandbox or mock
+        #[arg(long, default_value = "live")]
+        mode: Mode,
+        /// The most actions to print
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -72,15 +80,15 @@ impl Remedy {
 }
 
 pub async fn run(args: Args) -> crate::Exit {
-    // Opening a mistyped path would make a new store, with an empty queue.
-    if let Some(path) = args.store.strip_prefix("sqlite:") {
-        std::fs::metadata(path).map_err(|error| format!("{path}: {error}"))?;
-    }
-    let operator = Operator::new(Store::open(&args.store).await?);
-    let author =
-        args.author.or_else(|| std::env::var("USER").ok()).filter(|own| !own.trim().is_empty());
-    let operator = author.map_or(operator.clone(), |name| operator.named(name));
+    let operator = args.staff.open().await?;
     match args.action {
+        Action::Inbox => {
+            let inbox = operator.inbox().await?;
+            let modes = [Mode::Live, Mode::Sandbox, Mode::Mock].into_iter();
+            for item in modes.flat_map(|mode| inbox.items(mode, None, 0)) {
+                writeln!(std::io::stdout(), "{}", item?.summary())?;
+            }
+        }
         Action::Approvals => {
             for approval in operator.approvals().await? {
                 let line = json!({
@@ -129,7 +137,13 @@ pub async fn run(args: Args) -> crate::Exit {
             }
         }
         Action::Grant { breach, remedy } => operator.grant(&breach, remedy.makegood()?).await?,
-        Action::Dismiss { breach } => operator.dismiss(&breach).await?,
+        Action::Retry { webhook } => operator.retry(&webhook).await?,
+        Action::Dismiss { id } => operator.dismiss(&id).await?,
+        Action::Log { mode, limit } => {
+            for action in operator.actions(mode, None, limit).await? {
+                writeln!(std::io::stdout(), "{}", serde_json::to_string(&action)?)?;
+            }
+        }
         Action::Confirm { ticket } => operator.confirm(&ticket).await?,
         Action::Approve { id } => operator.approve(&id).await?,
         Action::Decline { id, reason } => operator.decline(&id, &reason).await?,

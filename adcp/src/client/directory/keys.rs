@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The spec's limit on a `brand.json`.
-const MAX_BRAND_FILE: usize = 256 << 10;
+pub(super) const MAX_BRAND_FILE: usize = 256 << 10;
 
 /// Gives `error` the spec's code for a step of key discovery, as `details.reason`.
 fn failed_at(step: &str, error: Error) -> Error {

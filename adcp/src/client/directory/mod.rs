@@ -1,7 +1,9 @@
 //! What publishers and operators say about agents: `adagents.json` and `brand.json`.
 
+mod authorization;
 mod keys;
 mod publisher;
+mod verdict;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,7 +17,9 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use url::{Host, Url};
 
+pub use self::authorization::Authorization;
 pub use self::publisher::{Grant, Publisher};
+pub use self::verdict::{FileVerdict, WellKnown};
 use super::{
     answer::{list, quote},
     send::shown,
@@ -152,6 +156,20 @@ impl Directory {
 
     /// Fetches a JSON object, through redirects that stay on the first address's site.
     async fn fetch(&self, url: &str, max: usize, redirects: usize) -> Result<Value> {
+        let text = self.fetch_bytes(url, max, redirects).await?;
+        let text =
+            text.ok_or_else(|| unread(url, "it answered 404 Not Found", Recovery::Terminal))?;
+        let file = adcp_types::json::Map::from_slice(&text);
+        file.map(Value::Object).map_err(|why| unread(url, why, Recovery::Terminal))
+    }
+
+    /// The same file as it is served, unless it is not found.
+    async fn fetch_bytes(
+        &self,
+        url: &str,
+        max: usize,
+        redirects: usize,
+    ) -> Result<Option<Vec<u8>>> {
         let refused = |refusal: Refusal| {
             let passing = matches!(refusal, Refusal::Failed(_));
             unread(url, refusal, if passing { Recovery::Transient } else { Recovery::Terminal })
@@ -162,8 +180,9 @@ impl Directory {
             let answer =
                 self.destinations.get(Mode::Live, at.as_str(), max).await.map_err(refused)?;
             if answer.status.is_success() {
-                let file = adcp_types::json::Map::from_slice(&answer.body);
-                return file.map(Value::Object).map_err(|why| unread(url, why, Recovery::Terminal));
+                return Ok(Some(answer.body.to_vec()));
+            } else if answer.status == http::StatusCode::NOT_FOUND {
+                return Ok(None);
             }
             let location =
                 answer.headers.get(http::header::LOCATION).and_then(|to| to.to_str().ok());

@@ -37,7 +37,7 @@ pub struct Grant {
     pub entry: Value,
 }
 
-fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn texts(value: &Value) -> impl Iterator<Item = &str> {
     list(value).filter_map(Value::as_str)
 }
 
@@ -52,7 +52,7 @@ fn label(property: &Value) -> &str {
 
 /// The properties that some selectors, or an entry's own ids or tags, pick.
 #[derive(Default)]
-struct Selection<'a> {
+pub(super) struct Selection<'a> {
     all: bool,
     ids: HashSet<&'a str>,
     tags: HashSet<&'a str>,
@@ -60,7 +60,7 @@ struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// Adds a selector of this kind, and says whether the kind is known.
-    fn add(&mut self, kind: &Value, selector: &'a Value) -> bool {
+    pub(super) fn add(&mut self, kind: &Value, selector: &'a Value) -> bool {
         match kind.as_str() {
             Some("all") => self.all = true,
             Some("by_id" | "property_ids") => self.ids.extend(texts(&selector["property_ids"])),
@@ -70,7 +70,7 @@ impl<'a> Selection<'a> {
         true
     }
 
-    fn picks(&self, property: &Value) -> bool {
+    pub(super) fn picks(&self, property: &Value) -> bool {
         self.all
             || property["property_id"].as_str().is_some_and(|id| self.ids.contains(id))
             || texts(&property["tags"]).any(|tag| self.tags.contains(tag))
@@ -110,7 +110,7 @@ impl Publisher {
     }
 
     /// The members of a list that name this publisher, or none.
-    fn own<'a>(&self, members: &'a Value) -> Vec<&'a Value> {
+    pub(super) fn own<'a>(&self, members: &'a Value) -> Vec<&'a Value> {
         let is_own = |member: &&Value| {
             member.get("publisher_domain").is_none_or(|d| is_domain(d, &self.domain))
         };

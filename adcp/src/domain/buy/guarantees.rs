@@ -38,7 +38,7 @@ impl BuyRecord {
     }
 
     /// The impressions that a package of a guaranteed product is owed: its own goal, or else what its budget buys.
-    pub(super) fn goal(&self, record: &PackageRecord) -> Option<u64> {
+    pub fn goal(&self, record: &PackageRecord) -> Option<u64> {
         self.offer(record).filter(|own| own.product.delivery_type == DeliveryType::Guaranteed)?;
         record.package.impressions.map_or_else(
             || {

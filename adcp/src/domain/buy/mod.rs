@@ -22,5 +22,5 @@ mod v1;
 mod view;
 
 pub use record::Billing;
-pub(crate) use record::{BuyRecord, PackageRecord, Revision, WaitingChange, fill_package};
+pub(crate) use record::{BuyRecord, CREATED, PackageRecord, Revision, WaitingChange, fill_package};
 pub(crate) use upstream::SellerChange;

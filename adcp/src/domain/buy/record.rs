@@ -21,6 +21,9 @@ use crate::types::{
 /// How many of a buy's revisions its history keeps.
 const HISTORY: usize = 100;
 
+/// What the history calls a booking.
+pub(crate) const CREATED: &str = "created";
+
 /// Gives `$own` each of these optional fields of `$other` that it lacks.
 macro_rules! fill {
     ($own:expr, $other:expr; $($field:ident),+) => {$(
@@ -259,6 +262,11 @@ impl BuyRecord {
         if self.state.confirmed_at.value().is_none() {
             self.state.confirmed_at = agreed.confirmed_at;
         }
+    }
+
+    /// The entry of its booking by a buyer, while the history still has one.
+    pub fn booking(&self) -> Option<&Revision> {
+        self.history.iter().find(|own| own.action == CREATED && own.actor != "seller")
     }
 
     /// Begins the next revision.

@@ -34,6 +34,14 @@ enum Keys {
     Remote(RemoteKeys),
 }
 
+/// The key that a token names. One with no `kid` can mean only the key of a set of one.
+fn named<'a>(keys: &'a Jwks, kid: &str) -> Option<&'a Jwk> {
+    match &keys.keys[..] {
+        [only] if kid.is_empty() => Some(only),
+        _ => keys.get(kid),
+    }
+}
+
 impl Jwt {
     /// Accepts `issuer`'s tokens for `resource`, which is this agent's endpoint, such as `https://ads.example/mcp`.
     /// They are checked against the key set that the issuer publishes.
@@ -60,7 +68,7 @@ impl Jwt {
         Jwt { audience: audience.into(), ..self }
     }
 
-    /// Requires a scope, in the token's `scope` or `scp`.
+    /// Requires a scope, in the token's `scope`, `scp` or `roles`. A token without it gets HTTP 403.
     pub fn scope(mut self, scope: impl Into<String>) -> Jwt {
         self.resource.scopes.push(scope.into());
         self
@@ -79,20 +87,22 @@ impl Jwt {
 
     async fn key(&self, kid: &str) -> Result<Option<Jwk>> {
         match &self.keys {
-            Keys::Fixed(keys) => Ok(keys.get(kid).cloned()),
-            Keys::Remote(keys) => keys.get(kid).await.map_err(|why| {
+            Keys::Fixed(keys) => Ok(named(keys, kid).cloned()),
+            Keys::Remote(keys) => keys.find(|keys| named(keys, kid)).await.map_err(|why| {
                 Error::internal(format!("the issuer's keys cannot be had: {why:?}"))
             }),
         }
     }
 
-    fn accept(&self, claims: &Claims) -> Result<Caller, &'static str> {
+    fn accept(&self, claims: &Claims) -> Result<Caller> {
+        // Only the holder of a token that the issuer really signed is told what is wrong with it.
+        let refused = |code, why| Error::new(code, format!("the access token is refused: {why}"));
         let claim = |name: &str| claims.get(name).unwrap_or(&Value::Null);
         let (issuer, now, skew) = (&self.resource.issuers[0], now() as f64, SKEW as f64);
         let audiences =
             claim("aud").as_array().map_or(std::slice::from_ref(claim("aud")), Vec::as_slice);
         let granted = |scope: &String| {
-            [claim("scope"), claim("scp")].into_iter().any(|scopes| match scopes {
+            [claim("scope"), claim("scp"), claim("roles")].into_iter().any(|scopes| match scopes {
                 Value::String(scopes) => scopes.split(' ').any(|granted| granted == scope),
                 Value::Array(scopes) => scopes.iter().any(|granted| granted == scope),
                 _ => false,
@@ -113,12 +123,13 @@ impl Jwt {
                     || claim("nbf").as_f64().is_some_and(|start| now >= start - skew),
                 "it is not valid yet",
             ),
-            (self.resource.scopes.iter().all(granted), "it lacks a required scope"),
             // Such a token is good only with a proof of possession, which is not checked here.
             (claim("cnf").is_null(), "it is bound to a key"),
         ];
         if let Some((_, why)) = checks.into_iter().find(|(holds, _)| !holds) {
-            return Err(why);
+            return Err(refused(ErrorCode::AuthInvalid, why));
+        } else if !self.resource.scopes.iter().all(granted) {
+            return Err(refused(ErrorCode::PermissionDenied, "it lacks a required scope"));
         }
         let caller = match &self.naming {
             Some(naming) => naming(claims),
@@ -131,7 +142,9 @@ impl Jwt {
                 })
             }),
         };
-        caller.filter(|caller| !caller.is_anonymous()).ok_or("it names no known caller")
+        caller
+            .filter(|caller| !caller.is_anonymous())
+            .ok_or_else(|| refused(ErrorCode::AuthInvalid, "it names no known caller"))
     }
 }
 
@@ -150,10 +163,7 @@ impl Authenticate for Jwt {
         let token = Jws::parse(token.trim()).ok_or_else(invalid)?;
         let key = self.key(&token.header.kid).await?.ok_or_else(invalid)?;
         let claims = token.verify(&key).ok_or_else(invalid)?;
-        // Only the holder of a token that the issuer really signed is told what is wrong with it.
-        let refused =
-            |why| Error::new(ErrorCode::AuthInvalid, format!("the access token is refused: {why}"));
-        self.accept(&claims).map(Some).map_err(refused)
+        self.accept(&claims).map(Some)
     }
 
     fn protected_resource(&self) -> Option<ProtectedResource> {

@@ -7,8 +7,9 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use ring::digest::{SHA256, digest};
 
-use super::Authenticate;
+use super::{Authenticate, Jwt, ProtectedResource};
 use crate::platform::Caller;
+use crate::server::config::Roster;
 use crate::types::ErrorCode;
 use crate::{Error, Result};
 
@@ -17,12 +18,15 @@ use crate::{Error, Result};
 /// Only each key's SHA-256 digest is kept and compared, so the time taken says nothing of a key.
 #[derive(Clone, Default)]
 pub struct ApiKeys {
-    callers: HashMap<[u8; 32], Caller>,
-    /// The tenant of each caller that has one, by its name.
-    pub(in crate::server) tenants: HashMap<String, String>,
+    callers: HashMap<Fingerprint, Caller>,
+    /// The callers of a configuration file, and the check of their access tokens.
+    file: Option<Roster>,
+    access_tokens: Option<Jwt>,
 }
 
-fn fingerprint(key: &[u8]) -> [u8; 32] {
+pub(crate) type Fingerprint = [u8; 32];
+
+pub(crate) fn fingerprint(key: &[u8]) -> Fingerprint {
     digest(&SHA256, key.trim_ascii()).as_ref().try_into().expect("SHA-256 has 32 bytes")
 }
 
@@ -38,8 +42,14 @@ impl ApiKeys {
         self
     }
 
+    pub(in crate::server) fn of_file(roster: Roster, access_tokens: Option<Jwt>) -> ApiKeys {
+        ApiKeys { callers: HashMap::new(), file: Some(roster), access_tokens }
+    }
+
     fn find(&self, key: &[u8]) -> Option<Caller> {
-        self.callers.get(&fingerprint(key)).filter(|_| !key.trim_ascii().is_empty()).cloned()
+        let digest = (!key.trim_ascii().is_empty()).then(|| fingerprint(key))?;
+        let in_file = || self.file.as_ref()?.members().keys.get(&digest).cloned();
+        self.callers.get(&digest).cloned().or_else(in_file)
     }
 }
 
@@ -58,18 +68,27 @@ impl Authenticate for ApiKeys {
             (None, Some(key)) => self.find(key.as_bytes()),
             (None, None) => return Ok(None),
         };
+        let found = match (found, &self.access_tokens) {
+            (None, Some(tokens)) => Box::pin(tokens.authenticate(request)).await?,
+            (found, _) => found,
+        };
         found
             .map(Some)
             .ok_or_else(|| Error::new(ErrorCode::AuthInvalid, "the credentials are not valid"))
     }
 
+    fn protected_resource(&self) -> Option<ProtectedResource> {
+        self.access_tokens.as_ref()?.protected_resource()
+    }
+
     fn tenant_of(&self, caller: &Caller) -> Option<&str> {
-        self.tenants.get(caller.name()).map(String::as_str)
+        self.file.as_ref()?.tenant_of(caller)
     }
 }
 
 impl std::fmt::Debug for ApiKeys {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "ApiKeys({})", self.callers.len())
+        let in_file = self.file.as_ref().map_or(0, |own| own.members().keys.len());
+        write!(f, "ApiKeys({})", self.callers.len() + in_file)
     }
 }

@@ -11,6 +11,7 @@ use http::request::Parts;
 
 pub use jwt::Jwt;
 pub use keys::ApiKeys;
+pub(crate) use keys::{Fingerprint, fingerprint};
 pub use resource::ProtectedResource;
 pub use signatures::RequestSigning;
 pub(crate) use signatures::Signatures;
@@ -25,6 +26,7 @@ pub trait Authenticate: Send + Sync + 'static {
     /// The caller, or `None` if the request has no credential of this kind.
     ///
     /// An error is a credential that is refused (HTTP 401), or if it is transient, one that could not be checked (503).
+    /// `PERMISSION_DENIED` is a good credential that lacks a scope (403).
     fn authenticate(&self, request: &Parts) -> impl Future<Output = Result<Option<Caller>>> + Send;
 
     /// Where buyers get a token, if the credentials are OAuth access tokens. The agent publishes it.
@@ -49,7 +51,9 @@ impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
         }
         match self.1.authenticate(request).await {
             Ok(None) => first,
-            Err(_) if first.as_ref().is_err_and(crate::Error::is_transient) => first,
+            Err(_) if first.as_ref().is_err_and(|own| own.is_transient() || is_forbidden(own)) => {
+                first
+            }
             second => second,
         }
     }
@@ -70,6 +74,10 @@ impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
     fn tenant_of(&self, caller: &Caller) -> Option<&str> {
         self.0.tenant_of(caller).or_else(|| self.1.tenant_of(caller))
     }
+}
+
+pub(super) fn is_forbidden(error: &crate::Error) -> bool {
+    *error.code() == crate::types::ErrorCode::PermissionDenied
 }
 
 /// An [`Authenticate`], of whichever type.

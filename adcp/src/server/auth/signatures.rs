@@ -170,14 +170,24 @@ impl Signatures {
         }
     }
 
-    fn target(&self, head: &Parts) -> String {
-        format!("{}{}", self.url, head.uri.path_and_query().map_or("/", |path| path.as_str()))
+    /// The URL that the sender used. Under a prefix, `/news` and `/news/` both arrive as `/`, and only the signature tells which.
+    async fn target(&self, head: &Parts) -> String {
+        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        if head.uri.path() == "/" && self.url.matches('/').count() > 2 && is_signed(&head.headers) {
+            let bare = format!("{}{}", self.url, path.trim_start_matches('/'));
+            if self.verifier.vouch(head.method.as_str(), &bare, &head.headers).await.is_ok() {
+                return bare;
+            }
+        }
+        format!("{}{path}", self.url)
     }
 
     /// Checks the signature over the headers, so that a long body is read only from a known agent.
     pub(in crate::server) async fn vouch(&self, head: &Parts) -> Result<(), Box<Rejection>> {
-        let vouched =
-            self.verifier.vouch(head.method.as_str(), &self.target(head), &head.headers).await;
+        let vouched = self
+            .verifier
+            .vouch(head.method.as_str(), &self.target(head).await, &head.headers)
+            .await;
         vouched.map_err(|failure| self.refusal(failure))
     }
 
@@ -189,7 +199,7 @@ impl Signatures {
         caller: &Caller,
         limits: &Limits,
     ) -> Result<Option<Caller>, Box<Rejection>> {
-        let url = self.target(head);
+        let url = self.target(head).await;
         let message =
             Message { method: head.method.as_str(), url: &url, headers: &head.headers, body };
         // No transport allows more than this, so what cannot be parsed here is never dispatched.

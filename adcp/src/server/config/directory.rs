@@ -1,15 +1,13 @@
 //! The accounts of the callers in a configuration file.
 
-use std::collections::HashMap;
-
-use super::CallerEntry;
+use super::Roster;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Caller, NaturalKey, scope_of};
 use crate::{Error, Result};
 
-/// A fixed set of callers and their accounts. An agent with more of them resolves from its own database.
+/// The callers of a configuration file, and their accounts. An agent with more of them resolves from its own database.
 #[derive(Clone)]
-pub struct Directory(HashMap<String, CallerEntry>);
+pub struct Directory(pub(super) Roster);
 
 /// An account that a [`Directory`] found.
 #[derive(Clone, Debug)]
@@ -24,22 +22,14 @@ pub struct Tenant {
 }
 
 impl Directory {
-    pub(super) fn new(callers: &[CallerEntry]) -> Directory {
-        Directory(
-            callers
-                .iter()
-                .map(|caller| (caller.name.clone(), CallerEntry { token: None, ..caller.clone() }))
-                .collect(),
-        )
-    }
-
     /// The account that `who` means by `key`.
     ///
     /// One named by id must be listed for the caller. The home account, and any named by brand and operator,
     /// have the caller's own mode and belong to it alone. If the caller has a `test_mode`, each of those has a
     /// test account beside it, which `sandbox: true` selects.
     pub fn find(&self, who: &Caller, key: Option<&AccountKey>) -> Result<Tenant> {
-        let caller = self.0.get(who.name()).ok_or_else(Error::account_not_found)?;
+        let members = self.0.members();
+        let caller = members.entries.get(who.name()).ok_or_else(Error::account_not_found)?;
         let own = |key: &NaturalKey| {
             let mode = caller.test_mode.filter(|_| key.sandbox).unwrap_or(caller.mode);
             (key.stable_id(&scope_of(&[&caller.name, &caller.tenant])), mode)

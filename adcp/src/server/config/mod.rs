@@ -1,21 +1,29 @@
 //! An agent's settings from a TOML file: where it listens, its store, its upstreams and its callers.
 
 mod directory;
+mod jwt;
+mod roster;
+mod secrets;
 mod signing;
+mod staff;
 pub(crate) mod syntax;
 #[cfg(feature = "media-buy")]
 mod verifier;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::Path;
 
 use serde::Deserialize;
 
 pub use directory::{Directory, Tenant};
+pub(crate) use roster::{Members, Roster};
 
+use self::secrets::{read_secret, take_keys};
 use super::{ApiKeys, Listen, Server};
 use crate::mode::{Mode, ModeTag, Secret};
-use crate::platform::{Caller, Platform};
+use crate::platform::Platform;
+use crate::wire::destination::Destinations;
 use crate::{Error, Result};
 
 /// A configuration file. [The guide](crate::guide::configuration) lists its keys.
@@ -24,7 +32,7 @@ use crate::{Error, Result};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    listen: Option<String>,
+    listen: Option<Listen>,
     store: Option<String>,
     store_env: Option<String>,
     public_url: Option<String>,
@@ -36,6 +44,18 @@ pub struct Config {
     caller: Vec<CallerEntry>,
     #[serde(default)]
     heirs: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(super) roster: Roster,
+    jwt: Option<jwt::JwtEntry>,
+    #[serde(skip)]
+    access_tokens: Option<super::Jwt>,
+    egress_proxy: Option<String>,
+    egress_proxy_env: Option<String>,
+    pub(super) console: Option<staff::ConsoleEntry>,
+    #[serde(default)]
+    operator: Vec<staff::OperatorEntry>,
+    pub(super) inbox_webhook: Option<staff::WebhookEntry>,
+    pub(super) keep_ended_buys_days: Option<NonZeroU16>,
     request_signing: Option<signing::SigningEntry>,
     #[serde(skip)]
     signing: Option<super::RequestSigning>,
@@ -57,6 +77,8 @@ struct UpstreamEntry {
     token_env: Option<String>,
     token_url: Option<String>,
     client_id: Option<String>,
+    scope: Option<String>,
+    audience: Option<String>,
     calls_per_second: Option<f64>,
 }
 
@@ -66,6 +88,11 @@ struct CallerEntry {
     name: String,
     token: Option<String>,
     token_env: Option<String>,
+    #[serde(default)]
+    tokens: Vec<String>,
+    token_file: Option<String>,
+    /// What its access tokens call it.
+    subject: Option<String>,
     tenant: String,
     #[serde(default)]
     mode: Mode,
@@ -105,17 +132,26 @@ impl Config {
         let refuse =
             |why: &dyn std::fmt::Display| Error::config(format!("{}: {why}", path.display()));
         let text = std::fs::read_to_string(path).map_err(|error| refuse(&error))?;
-        text.parse().map_err(|error: Error| refuse(&error.cause_text().unwrap_or_default()))
+        let config: Config =
+            text.parse().map_err(|error: Error| refuse(&error.cause_text().unwrap_or_default()))?;
+        config.roster.file.get_or_init(|| path.to_owned());
+        Ok(config)
+    }
+
+    /// Reads the file's callers and operators again, for all that was made from this configuration.
+    /// A file with any mistake changes nothing. `serve` does this at SIGHUP.
+    pub fn reload(&self) -> Result<()> {
+        self.roster.reload()
     }
 
     /// Where to listen. The default is port 3000 on loopback.
     pub fn listen(&self) -> Listen {
-        self.listen.as_deref().map_or(Listen::from(3000), Listen::from)
+        self.listen.clone().unwrap_or(Listen::from(3000))
     }
 
     /// The agent's origin as buyers reach it: `public_url`, or else where it listens.
     pub fn public_url(&self) -> String {
-        let local = || format!("http://{}", self.listen.as_deref().unwrap_or("127.0.0.1:3000"));
+        let local = || format!("http://{}", self.listen());
         self.public_url.as_deref().map_or_else(local, |url| url.trim_end_matches('/').to_owned())
     }
 
@@ -126,32 +162,14 @@ impl Config {
         self.adapter.clone().try_into().map_err(refuse)
     }
 
-    /// The callers' credentials, and their tenants.
+    /// The callers' API keys, their access tokens if the file has `[jwt]`, and their tenants.
     pub fn api_keys(&self) -> ApiKeys {
-        let add = |keys: ApiKeys, caller: &CallerEntry| {
-            let who = Caller::new(&caller.name);
-            let who = caller
-                .billing
-                .iter()
-                .fold(who, |who, parties| who.with("billing", parties.clone()));
-            let who = caller.agent_url.iter().fold(who, |who, url| who.with("agent_url", &**url));
-            let who =
-                caller.brand_domain.iter().fold(who, |who, own| who.with("brand_domain", &**own));
-            keys.key(caller.token.as_deref().unwrap_or_default(), who)
-        };
-        let mut keys = self.caller.iter().fold(ApiKeys::new(), add);
-        keys.tenants = self.tenants().collect();
-        keys
-    }
-
-    /// Each caller's name, with its tenant.
-    fn tenants(&self) -> impl Iterator<Item = (String, String)> {
-        self.caller.iter().map(|caller| (caller.name.clone(), caller.tenant.clone()))
+        ApiKeys::of_file(self.roster.clone(), self.access_tokens.clone())
     }
 
     /// The callers' accounts, for the resolver.
     pub fn directory(&self) -> Directory {
-        Directory::new(&self.caller)
+        Directory(self.roster.clone())
     }
 
     /// The upstreams, for calls before the agent has started. One that the server would refuse is an error.
@@ -186,56 +204,55 @@ impl Config {
                 upstream.token_env.as_deref(),
             )?;
             let parts = [&upstream.token_url, &upstream.client_id].map(Option::is_some);
-            if parts.contains(&true) && (parts.contains(&false) || upstream.token.is_none()) {
+            let has_options = upstream.scope.is_some() || upstream.audience.is_some();
+            if (has_options || parts.contains(&true))
+                && (parts.contains(&false) || upstream.token.is_none())
+            {
                 return Err(format!("{place}: OAuth needs all of token_url, client_id and token"));
             }
         }
-        let (mut names, mut tokens) = (HashSet::new(), HashSet::new());
+        let mut members = Members::default();
         for (index, caller) in self.caller.iter_mut().enumerate() {
             let place = format!("caller[{index}]");
             if caller.test_mode == Some(Mode::Live) {
                 return Err(format!("{place}.test_mode must be \"sandbox\" or \"mock\""));
             }
-            read_secret(&format!("{place}.token"), &mut caller.token, caller.token_env.as_deref())?;
-            let token = caller.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
-            if !tokens.insert(
-                token.ok_or_else(|| format!("{place}.token is missing or empty"))?.to_owned(),
-            ) {
-                return Err(format!("{place}.token is also an earlier caller's"));
-            } else if caller.name.is_empty() || !names.insert(caller.name.clone()) {
-                return Err(format!("{place}.name is empty, or also an earlier caller's"));
+            let single = (&mut caller.token, caller.token_env.as_deref());
+            let keys =
+                take_keys(&place, single, (&mut caller.tokens, caller.token_file.as_deref()))?;
+            members.add_caller(caller, keys).map_err(|why| format!("{place}.{why}"))?;
+            if caller.subject.is_some() && self.jwt.is_none() {
+                return Err(format!("{place}.subject needs a [jwt] table"));
             }
         }
+        self.finish_staff(&mut members)?;
+        self.roster = Roster::new(members);
+
+        read_secret("egress_proxy", &mut self.egress_proxy, self.egress_proxy_env.as_deref())?;
+        let reach =
+            self.egress_proxy.iter().try_fold(Destinations::new(), |own, url| own.proxy(url));
+        let reach = reach.map_err(|why| format!("egress_proxy: {why}"))?;
+        let load =
+            |own: &jwt::JwtEntry| own.load(self.public_url() + "/mcp", self.roster.clone(), &reach);
+        self.access_tokens = self.jwt.as_ref().map(load).transpose()?;
         #[cfg(feature = "media-buy")]
         for (index, entry) in self.verifier.iter_mut().enumerate() {
             self.verifiers.push(entry.load(index)?);
         }
         let signing = self.request_signing.as_ref();
-        self.signing = signing.map(|entry| entry.load(|name| names.contains(name))).transpose()?;
+        let is_caller = |name: &str| self.caller.iter().any(|own| own.name == name);
+        self.signing = signing.map(|entry| entry.load(is_caller, &reach)).transpose()?;
         Ok(())
     }
-}
-
-/// Fills in the value of `key` from the variable that `KEY_env` names.
-fn read_secret(
-    key: &str,
-    value: &mut Option<String>,
-    variable: Option<&str>,
-) -> Result<(), String> {
-    let Some(name) = variable else { return Ok(()) };
-    if value.is_some() {
-        return Err(format!("{key} and {key}_env are both given"));
-    }
-    let text =
-        std::env::var(name).map_err(|_| format!("{key}_env: the variable {name} is not set"))?;
-    *value = Some(text.trim().to_owned());
-    Ok(())
 }
 
 impl std::str::FromStr for Config {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Config> {
+        if syntax::parse::<toml::Table>(text).is_ok_and(|keys| keys.is_empty()) {
+            return Err(Error::config("it is empty, and an agent needs at least its callers"));
+        }
         let mut config: Config = syntax::parse(text).map_err(Error::config)?;
         config.finish().map_err(Error::config)?;
         Ok(config)
@@ -246,7 +263,8 @@ impl UpstreamEntry {
     fn secret<M: ModeTag>(&self) -> Secret<M> {
         match (&self.token, &self.token_url, &self.client_id) {
             (Some(secret), Some(token_url), Some(client_id)) => {
-                Secret::oauth(token_url, client_id, secret, None)
+                let own = Secret::oauth(token_url, client_id, secret, self.scope.as_deref());
+                self.audience.iter().fold(own, Secret::audience)
             }
             (Some(token), ..) => Secret::bearer(token),
             (None, ..) => Secret::none(),
@@ -255,7 +273,7 @@ impl UpstreamEntry {
 }
 
 impl<P: Platform> Server<P> {
-    /// Takes the store, the upstreams, the callers' tenants, the public URL, request signing and the verifiers from `config`.
+    /// Takes all of `config` but where to listen, the callers' credentials and their accounts.
     pub fn configure(mut self, config: &Config) -> Self {
         for (mode, upstream) in &config.upstream {
             self = match mode {
@@ -268,10 +286,15 @@ impl<P: Platform> Server<P> {
                 .into_iter()
                 .fold(self, |own, rate| own.quota(*mode, rate));
         }
-        self.setup.tenants.extend(config.tenants());
         if config.caller.iter().any(|caller| caller.test_mode.is_some()) {
             let account = field!(GetAdcpCapabilitiesResponse.account);
             self = self.capabilities(serde_json::json!({ account: { "sandbox": true } }));
+        }
+        self.setup.rosters.push(config.roster.clone());
+        self.setup.egress_proxy = config.egress_proxy.clone().or(self.setup.egress_proxy);
+        #[cfg(feature = "media-buy")]
+        {
+            self = self.configure_staff(config);
         }
         self.setup.heirs.extend(config.heirs.clone());
         self = config.store.iter().fold(self, Server::store_url);

@@ -28,7 +28,11 @@ pub(super) struct SigningEntry {
 
 impl SigningEntry {
     /// Reads the key files. `is_caller` says whether a name is in the file's list of callers.
-    pub(super) fn load(&self, is_caller: impl Fn(&str) -> bool) -> Result<RequestSigning, String> {
+    pub(super) fn load(
+        &self,
+        is_caller: impl Fn(&str) -> bool,
+        destinations: &Destinations,
+    ) -> Result<RequestSigning, String> {
         let keyring = Keyring::new();
         for (caller, source) in &self.keys {
             let refuse =
@@ -36,15 +40,9 @@ impl SigningEntry {
             if !is_caller(caller) {
                 return Err(refuse(&"no caller has this name"));
             } else if source.starts_with("https://") {
-                keyring.follow(caller, RemoteKeys::new(source, Destinations::new()));
+                keyring.follow(caller, RemoteKeys::new(source, destinations.clone()));
             } else {
-                let text = std::fs::read_to_string(source)
-                    .map_err(|why| refuse(&format_args!("{source}: {why}")))?;
-                let keys: Jwks = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-                    .map_err(|why| {
-                        refuse(&format_args!("{source} is not a key set (line {})", why.line()))
-                    })?;
-                keyring.pin(caller, keys);
+                keyring.pin(caller, read_key_set(source).map_err(|why| refuse(&why))?);
             }
         }
         let keyring = self.revoked.iter().fold(keyring, |keyring, kid| keyring.revoke(kid));
@@ -55,4 +53,10 @@ impl SigningEntry {
         signing = self.nonces_per_key.into_iter().fold(signing, RequestSigning::nonces_per_key);
         Ok(if self.strict { signing.strict() } else { signing })
     }
+}
+
+pub(super) fn read_key_set(file: &str) -> Result<Jwks, String> {
+    let text = std::fs::read_to_string(file).map_err(|why| format!("{file}: {why}"))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|why| format!("{file} is not a key set (line {})", why.line()))
 }

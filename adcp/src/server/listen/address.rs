@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use serde::{Deserialize, Deserializer};
 use tokio::net::TcpListener;
 
 use crate::{Error, Result};
@@ -28,8 +29,29 @@ impl From<&str> for Listen {
     }
 }
 
+impl std::fmt::Display for Listen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Listen {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Listen, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected an address, or a port")]
+        enum Written {
+            Port(u16),
+            Address(String),
+        }
+        Ok(match Written::deserialize(from)? {
+            Written::Port(port) => port.into(),
+            Written::Address(address) => address.as_str().into(),
+        })
+    }
+}
+
 impl Listen {
-    pub(in crate::server) async fn bind(self) -> Result<TcpListener> {
+    pub(crate) async fn bind(self) -> Result<TcpListener> {
         TcpListener::bind(&self.0).await.map_err(|error| {
             Error::config(format!("listen: cannot listen on {:?}: {error}", self.0))
         })

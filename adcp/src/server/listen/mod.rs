@@ -1,6 +1,7 @@
 //! Accepts connections and serves HTTP/1 on them, within limits that slow clients cannot hold.
 
 pub(super) mod address;
+pub(super) mod files;
 mod patience;
 mod repoll;
 
@@ -8,10 +9,12 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -93,9 +96,11 @@ async fn converse(
     // This fails only if the peer has gone, which the first read reports.
     let _ = stream.set_nodelay(true);
     let router = TowerToHyperService::new(router);
+    let (is_answering, is_deaf) = (&AtomicBool::new(false), &AtomicBool::new(false));
     let service = service_fn(|mut request: http::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        router.call(request)
+        is_answering.store(true, Ordering::Relaxed);
+        router.call(request).inspect(move |_| is_answering.store(false, Ordering::Relaxed))
     });
     let ended = {
         let mut connection = pin!(
@@ -103,11 +108,16 @@ async fn converse(
                 .timer(TokioTimer::new())
                 .header_read_timeout(timeout)
                 .max_header_size(MAX_HEAD)
-                .serve_connection(TokioIo::new(Patient::new(&mut stream, timeout)), service)
+                .serve_connection(
+                    TokioIo::new(Patient::new(&mut stream, timeout, is_deaf)),
+                    service
+                )
         );
         match stop.run_until_cancelled(connection.as_mut()).await {
             Some(ended) => ended,
             None => {
+                // Headers that are only half here are not waited for.
+                is_deaf.store(!is_answering.load(Ordering::Relaxed), Ordering::Relaxed);
                 connection.as_mut().graceful_shutdown();
                 connection.await
             }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -14,13 +15,19 @@ pub(super) struct Patient<'a> {
     stream: Pin<&'a mut TcpStream>,
     patience: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
+    /// Once it is set, the peer seems to have no more to send.
+    is_deaf: &'a AtomicBool,
 }
 
 type Written = Poll<io::Result<usize>>;
 
 impl<'a> Patient<'a> {
-    pub(super) fn new(stream: &'a mut TcpStream, patience: Duration) -> Self {
-        Patient { stream: Pin::new(stream), patience, stalled: None }
+    pub(super) fn new(
+        stream: &'a mut TcpStream,
+        patience: Duration,
+        is_deaf: &'a AtomicBool,
+    ) -> Self {
+        Patient { stream: Pin::new(stream), patience, stalled: None, is_deaf }
     }
 
     fn watch(&mut self, written: Written, cx: &mut Context<'_>) -> Written {
@@ -40,6 +47,9 @@ impl AsyncRead for Patient<'_> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.is_deaf.load(Ordering::Relaxed) {
+            return Poll::Ready(Ok(()));
+        }
         self.stream.as_mut().poll_read(cx, buffer)
     }
 }

@@ -6,6 +6,8 @@ mod compact;
 #[cfg(feature = "media-buy")]
 mod discovery;
 #[cfg(feature = "media-buy")]
+mod operating;
+#[cfg(feature = "media-buy")]
 mod reports;
 #[cfg(feature = "media-buy")]
 mod studio;

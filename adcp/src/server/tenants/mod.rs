@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 
 use self::survey::Survey;
 use super::Engine;
+use super::config::Roster;
 use crate::Result;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Caller, Identity, Inherited, scope_of};
@@ -32,8 +33,8 @@ const NO_TENANT: &str = "";
 
 /// What an agent knows of its tenants, and of their older records.
 pub(crate) struct Tenants {
-    /// The tenant of each caller in the configuration, by its name.
-    configured: HashMap<String, String>,
+    /// The callers of each configuration, with their tenants.
+    pub rosters: Vec<Roster>,
     /// The tenant that the operator has named for an account id, where the evidence does not decide.
     heirs: HashMap<String, String>,
     survey: OnceCell<Survey>,
@@ -41,9 +42,9 @@ pub(crate) struct Tenants {
 }
 
 impl Tenants {
-    pub fn new(configured: HashMap<String, String>, heirs: HashMap<String, String>) -> Tenants {
+    pub fn new(rosters: Vec<Roster>, heirs: HashMap<String, String>) -> Tenants {
         Tenants {
-            configured,
+            rosters,
             heirs,
             survey: OnceCell::new(),
             known: Mutex::new(LruCache::sparse(REMEMBERED)),
@@ -122,7 +123,7 @@ impl Inheritance {
 impl Engine {
     /// The tenant of those of a caller's accounts that the resolver gives none.
     pub(super) fn default_tenant(&self, caller: &Caller) -> Option<&str> {
-        let configured = || self.tenants.configured.get(caller.name()).map(String::as_str);
+        let configured = || self.tenants.rosters.iter().find_map(|own| own.tenant_of(caller));
         self.auth.tenant(caller).or_else(configured)
     }
 

@@ -11,7 +11,7 @@ use super::survey::Trace;
 use super::{Inheritance, KIND, NO_TENANT};
 use crate::Result;
 use crate::mode::Mode;
-use crate::platform::{AccountKey, in_tenant, scope_of};
+use crate::platform::{AccountKey, changed_buy, in_tenant, scope_of};
 use crate::store::{Commit, Key, Record, Store, Write, decode};
 use crate::types::json::{Doc, Node};
 use crate::types::{self, Idempotency};
@@ -239,9 +239,13 @@ impl<'a> Evidence<'a> {
             }
             // A record that the tenant has stored since is newer, and is not replaced.
             let taken = store.get_many(&places).await?;
-            let mut writes = Vec::new();
+            let (mut writes, mut moved) = (Vec::new(), 0);
             for ((record, place), taken) in records.into_iter().zip(places).zip(taken) {
                 if taken.is_none() {
+                    if kind == BUYS {
+                        writes.extend([&place, &record.key].map(changed_buy::mark));
+                    }
+                    moved += 1;
                     let mut put = Write::put(place, record.value.clone()).if_absent();
                     (put.due, put.expires) = (record.due, record.expires);
                     writes.extend([
@@ -250,7 +254,6 @@ impl<'a> Evidence<'a> {
                     ]);
                 }
             }
-            let moved = writes.len() / 2;
             if store.commit(writes).await? == Commit::Conflict {
                 continue;
             }

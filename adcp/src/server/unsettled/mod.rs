@@ -93,8 +93,18 @@ impl Claims {
         Ok(all)
     }
 
-    /// Settles the claim `id`. A verdict that is refused changes nothing.
+    /// Settles the claim `id`. A verdict that is refused changes nothing. `Operator::settle` also records its author.
     pub async fn settle(&self, id: &str, verdict: Verdict) -> Result<()> {
+        self.settle_with(id, verdict, &[]).await
+    }
+
+    /// The same, with further writes in its commit.
+    pub(crate) async fn settle_with(
+        &self,
+        id: &str,
+        verdict: Verdict,
+        further: &[Write],
+    ) -> Result<()> {
         for _ in 0..TRIES {
             let claim = self
                 .claims()
@@ -122,7 +132,9 @@ impl Claims {
                     ));
                 }
             };
-            if !writes.is_empty() && self.0.commit(writes).await? == Commit::Done {
+            if !writes.is_empty()
+                && self.0.commit([&writes, further].concat()).await? == Commit::Done
+            {
                 return Ok(());
             }
             tokio::time::sleep(PAUSE).await;
@@ -212,6 +224,10 @@ impl Claims {
     /// The tasks whose steps are neither finished nor undone.
     async fn tasks(&self) -> Result<Vec<(Record, Task)>> {
         let records = self.0.due(tasks::KIND, i64::MAX, usize::MAX).await?.into_iter();
+        // Most have none, and are not worth reading whole.
+        let records = records.filter(|own| {
+            str::from_utf8(&own.value).is_ok_and(|text| text.contains("\"setback\":"))
+        });
         let tasks =
             records.filter_map(|record| decode(&record).ok().map(|task: Task| (record, task)));
         Ok(tasks.filter(|(_, task)| task.setback.is_some() && task.ruling.is_none()).collect())

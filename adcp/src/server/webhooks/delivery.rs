@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::activity::{self, Attempt};
 use super::worker::PAUSE;
-use super::{Entry, Outbox};
+use super::{Entry, Outbox, abandoned};
 use crate::store::{Commit, Record, StoreError, Write, now};
 use crate::wire::destination::Refusal;
 use crate::wire::http::read_capped;
@@ -93,11 +93,15 @@ impl Outbox {
             }
         };
         let logged = activity::record(&entry, Attempt::Made { began, status });
-        let write = match retry_time(&entry, outcome, end) {
-            Some(due) => entry.put(key, due).if_version(version + 1),
-            None => Write::delete(key),
+        let mut writes = match next(&entry, outcome, end) {
+            Next::Retry(due) => vec![entry.put(key, due).if_version(version + 1)],
+            Next::Nothing => vec![Write::delete(key)],
+            Next::Abandon(why) => {
+                vec![Write::delete(key).if_version(version + 1), abandoned::keep(&entry, why)]
+            }
         };
-        self.store.commit([write].into_iter().chain(logged).collect()).await.map(drop)
+        writes.extend(logged);
+        self.store.commit(writes).await.map(drop)
     }
 
     async fn send(&self, entry: &Entry, status: &mut Option<u16>) -> Result<(), Miss> {
@@ -157,8 +161,15 @@ fn judge(response: &reqwest::Response) -> Result<(), Miss> {
     }
 }
 
-/// Logs an attempt's outcome, and gives the time of the next if there is to be one before `end`.
-fn retry_time(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Option<i64> {
+/// What follows an attempt.
+enum Next {
+    Nothing,
+    Retry(i64),
+    Abandon(String),
+}
+
+/// Logs an attempt's outcome. It is tried again only before `end`.
+fn next(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Next {
     let (mode, origin, attempt) = (entry.mode.as_str(), entry.origin(), entry.attempts);
     let key = &entry.idempotency_key;
     let count = |outcome: &'static str| {
@@ -169,11 +180,11 @@ fn retry_time(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Option<i64>
         Ok(()) => {
             count("delivered");
             tracing::debug!(mode, origin, key, attempt, "webhook delivered");
-            return None;
+            return Next::Nothing;
         }
         Err(Miss::NotContacted) => {
             count("not_contacted");
-            return None;
+            return Next::Nothing;
         }
         Err(Miss::Retry(why, asked)) => {
             let backoff = 1000 << attempt.saturating_sub(1).min(12);
@@ -181,7 +192,7 @@ fn retry_time(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Option<i64>
             if due < end {
                 count("retried");
                 tracing::warn!(mode, origin, key, attempt, "webhook will be retried: {why}");
-                return Some(due);
+                return Next::Retry(due);
             }
             format!("{why}, and the retry horizon is reached")
         }
@@ -189,7 +200,7 @@ fn retry_time(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Option<i64>
     };
     count("abandoned");
     tracing::error!(mode, origin, key, attempt, "webhook abandoned: {why}");
-    None
+    Next::Abandon(why)
 }
 
 /// From half of `delay` to all of it, so that what failed together is not retried together.

@@ -3,6 +3,7 @@
 //! A notification is committed with the change that it reports, and stays in the store until its
 //! receiver has taken it. Any node may deliver it, under a lease.
 
+pub(crate) mod abandoned;
 pub(crate) mod activity;
 mod challenge;
 mod delivery;
@@ -26,7 +27,7 @@ use crate::wire::destination::Destinations;
 use crate::wire::signing::{Legacy, Profile};
 use crate::{Error, Result};
 
-const KIND: &str = "webhook";
+pub(crate) const KIND: &str = "webhook";
 
 /// An event to tell a buyer of.
 pub(crate) struct Notification {

@@ -22,6 +22,7 @@ pub struct WebhookSettings {
     pub(super) published: Vec<Jwk>,
     listed: Vec<(Mode, String)>,
     destinations: Destinations,
+    pub(in crate::server) proxy: Option<String>,
     horizon: Duration,
 }
 
@@ -32,6 +33,7 @@ impl Default for WebhookSettings {
             published: Vec::new(),
             listed: Vec::new(),
             destinations: Destinations::new(),
+            proxy: None,
             horizon: DAY,
         }
     }
@@ -66,6 +68,11 @@ impl WebhookSettings {
         Self { destinations: self.destinations.resolver(resolver), ..self }
     }
 
+    /// Reaches the public addresses that buyers supply through an [egress proxy](Destinations::proxy).
+    pub fn proxy(self, url: impl Into<String>) -> Self {
+        Self { proxy: Some(url.into()), ..self }
+    }
+
     /// How long after its first attempt a delivery is retried: from one day to seven.
     pub fn retry_horizon(self, horizon: Duration) -> Self {
         Self { horizon, ..self }
@@ -83,9 +90,11 @@ impl WebhookSettings {
     }
 
     pub(super) fn destinations(&self) -> Result<Destinations> {
+        let rules =
+            self.proxy.iter().try_fold(self.destinations.clone(), |rules, url| rules.proxy(url));
         self.listed
             .iter()
-            .try_fold(self.destinations.clone(), |rules, (mode, host)| rules.allow(*mode, host))
+            .try_fold(rules.map_err(Error::config)?, |rules, (mode, host)| rules.allow(*mode, host))
             .map_err(|why| Error::config(format!("a listed webhook host is refused: {why}")))
     }
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::notification;
 use super::readings::Reading;
 use super::watch::{self, Report, Watch};
+use super::{notification, points};
 use crate::domain::buy::{BuyRecord, status};
 use crate::domain::reports::{Calendar, Frequency, delay};
 use crate::server::{Call, observe};
@@ -50,6 +50,7 @@ struct Look<'a> {
 pub(super) async fn look(call: Call<'_>, watch: &mut Watch, id: &str) -> Result<Outcome> {
     let Some(buy) = Ledger::of(call).get(id).await? else { return Ok(Outcome::default()) };
     let now = super::now(call.engine);
+    watch.is_charted = points::are_wanted(call);
     let mut look = Look { call, watch, buy, now, lifetime: None, outcome: Outcome::default() };
     // The seller may have moved the flight or ended the buy in its ad server.
     let review = match look.follow().await {
@@ -118,7 +119,10 @@ impl Look<'_> {
             buy.ended_at().is_some_and(|end| at.duration_since(end) >= delay(&buy.offers))
         };
         let reading = self.lifetime(since).await?;
-        reading.row(self.buy.id())?;
+        let row = reading.row(self.buy.id())?;
+        if self.watch.is_charted {
+            points::keep(self.call, &self.buy, row, reading.began).await?;
+        }
         if self.buy.unpriced_since().is_some() || is_over(&self.buy, reading.began) {
             let keep = |buy: &mut BuyRecord| {
                 buy.settle_fees(&reading.row_until(buy.id(), buy.unpriced_since())?, reading.began);

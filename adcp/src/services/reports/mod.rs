@@ -4,6 +4,7 @@
 
 mod duties;
 mod notification;
+pub(crate) mod points;
 pub(crate) mod readings;
 pub(crate) mod watch;
 mod worker;

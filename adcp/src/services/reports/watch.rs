@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::points;
 use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::domain::reports::{Calendar, Frequency, Subscription, delay};
@@ -18,7 +19,7 @@ use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery};
 const PATIENCE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Each mode has a queue of its own, so that a stalled test upstream delays no live report.
-pub(super) fn kind(mode: Mode) -> &'static str {
+pub(crate) fn kind(mode: Mode) -> &'static str {
     match mode {
         Mode::Live => "watch_live",
         Mode::Sandbox => "watch_sandbox",
@@ -31,6 +32,9 @@ pub(crate) struct Watch {
     pub(super) origin: Origin,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription: Option<Subscription>,
+    /// Whether its delivery is read daily for a chart, whatever its guarantees.
+    #[serde(skip)]
+    pub(super) is_charted: bool,
     #[serde(flatten)]
     pub(super) progress: Progress,
 }
@@ -75,8 +79,12 @@ pub(crate) fn begin(
     subscription: Option<Subscription>,
 ) -> Result<()> {
     if is_watching(call) {
-        let watch =
-            Watch { origin: Origin::of(call.scope()), subscription, progress: Progress::default() };
+        let watch = Watch {
+            origin: Origin::of(call.scope()),
+            subscription,
+            is_charted: points::are_wanted(call),
+            progress: Progress::default(),
+        };
         watch.write(key(call, buy.id()), buy)?.into_iter().for_each(|write| call.stage(write));
     }
     Ok(())
@@ -97,10 +105,14 @@ pub(crate) async fn renew(
         let (record, origin) = (store.get(&key).await?, Origin::of(call.scope()));
         let mut watch = match &record {
             Some(record) => decode(record)?,
-            None => {
-                Watch { origin: origin.clone(), subscription: None, progress: Progress::default() }
-            }
+            None => Watch {
+                origin: origin.clone(),
+                subscription: None,
+                is_charted: false,
+                progress: Progress::default(),
+            },
         };
+        watch.is_charted = points::are_wanted(call);
         if let Some(new) = subscription {
             // A report that is owed at the same frequency goes to the new one.
             let since = watch
@@ -175,7 +187,11 @@ impl Watch {
         };
         match buy.closing() {
             Some(closing) => daily().filter(|_| !closing.is_final),
-            None => daily().filter(|_| buy.has_guarantees()).into_iter().chain(last).min(),
+            None => daily()
+                .filter(|_| self.is_charted || buy.has_guarantees())
+                .into_iter()
+                .chain(last)
+                .min(),
         }
     }
 }

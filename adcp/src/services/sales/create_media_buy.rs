@@ -10,7 +10,7 @@ use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
 use super::{current, invoicing, v1};
 use crate::Result;
-use crate::domain::buy::{BuyRecord, budgets, dates, idle_values, purchase};
+use crate::domain::buy::{BuyRecord, CREATED, budgets, dates, idle_values, purchase};
 use crate::domain::flight::Dates;
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
@@ -29,9 +29,6 @@ use crate::types::{
 };
 
 const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
-
-/// What the buy's history calls its booking.
-const CREATED: &str = "created";
 
 pub(super) struct Create;
 

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::domain::buy::BuyRecord;
-use crate::platform::{Scope, scope_of};
+use crate::platform::{Scope, changed_buy, in_tenant, parts_of, scope_of};
 use crate::server::Call;
 use crate::store::{Commit, Key, Record, Store, Table, Write};
 use crate::types::{CreativeId, DateTime, MediaBuyId, PackageId};
 
-const KIND: &str = "media_buy";
+pub(crate) const KIND: &str = "media_buy";
+const PACKAGES: &str = "package";
+const ASSIGNMENTS: &str = "assignment";
 
 /// Where a creative is assigned.
 #[derive(Serialize, Deserialize)]
@@ -42,12 +44,12 @@ impl<'a> Ledger<'a> {
     }
 
     fn packages(self) -> Table<'a, String> {
-        Table::new(&self.0.store, "package", self.0.holder_scope(&[]))
+        Table::new(&self.0.store, PACKAGES, self.0.holder_scope(&[]))
     }
 
     /// Every package that a creative was ever assigned to. The buy says whether it still is.
     fn uses(self, creative: &str) -> Table<'a, Assigned> {
-        Table::new(&self.0.store, "assignment", self.0.holder_scope(&[creative]))
+        Table::new(&self.0.store, ASSIGNMENTS, self.0.holder_scope(&[creative]))
     }
 
     pub async fn get(self, id: &str) -> Result<Option<BuyRecord>> {
@@ -101,7 +103,8 @@ impl<'a> Ledger<'a> {
     /// The writes that store a new buy, over any that has its id.
     pub fn writes(self, buy: &BuyRecord) -> Result<Vec<Write>> {
         let mut writes = self.index(buy, None)?;
-        writes.push(Write::put(self.key(buy.id()), encode(buy)?));
+        let key = self.key(buy.id());
+        writes.extend([changed_buy::mark(&key), Write::put(key, encode(buy)?)]);
         Ok(writes)
     }
 
@@ -165,11 +168,33 @@ pub(crate) async fn replace(
     loop {
         let record = store.get(&key).await?;
         let (buy, mut writes) = change(decode(record.as_ref())?)?;
+        writes.push(changed_buy::mark(&key));
         writes.push(Write::put(key.clone(), encode(&buy)?).if_unchanged(record.as_ref()));
         if store.commit(writes).await? == Commit::Done {
             return Ok(buy);
         }
     }
+}
+
+/// The writes that remove a stored buy, if it is still as it was read, with the entries that lead to it.
+pub(crate) fn removal(record: &Record, buy: &BuyRecord) -> Result<Vec<Write>> {
+    let scope = &record.key.scope;
+    let (tenant, holder) = parts_of(scope)?;
+    let mut writes = vec![Write::delete(record.key.clone()).if_version(record.version)];
+    for own in buy.packages.iter().chain(&buy.gone).map(|own| &own.package) {
+        writes.push(Write::delete(Key::new(PACKAGES, scope, &own.package_id)));
+        for each in own.creative_assignments.iter().flatten() {
+            let parts = holder.iter().map(String::as_str).chain([each.creative_id.as_str()]);
+            let uses = scope_of(&Vec::from_iter(parts));
+            let uses = tenant.iter().fold(uses, |uses, tenant| in_tenant(tenant, &uses));
+            writes.push(Write::delete(Key::new(
+                ASSIGNMENTS,
+                uses,
+                scope_of(&[buy.id(), &own.package_id]),
+            )));
+        }
+    }
+    Ok(writes)
 }
 
 fn decode(record: Option<&Record>) -> Result<Option<BuyRecord>> {

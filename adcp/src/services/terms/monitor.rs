@@ -20,6 +20,9 @@ use crate::{Error, Result};
 /// The stored name of the timer that tells the adopter.
 const NOTICE: &str = "BreachNotice";
 
+/// The kind of the records of the open notices, which have no scope.
+pub(crate) const NOTICES: &str = "breach";
+
 /// A breach that the monitor has raised.
 ///
 /// It waits in [`Operator::breaches`](crate::operator::Operator::breaches) until it is made good or dismissed. To be
@@ -37,6 +40,15 @@ pub struct BreachNotice {
     pub tenant: Option<String>,
     /// The buy.
     pub media_buy_id: String,
+    /// The buyer's name for it.
+    #[serde(default)]
+    pub name: Option<String>,
+    /// The caller that booked it, if that is known.
+    #[serde(default)]
+    pub caller: Option<String>,
+    /// Its currency, which a credit must be in.
+    #[serde(default)]
+    pub currency: Option<String>,
     /// Its brand, purchase order and the like.
     pub billing: Billing,
     /// The term, the shortfall and the remedies.
@@ -46,11 +58,11 @@ pub struct BreachNotice {
 }
 
 pub(crate) fn notices(store: &Store) -> Table<'_, BreachNotice> {
-    Table::new(store, "breach", String::new())
+    Table::new(store, NOTICES, String::new())
 }
 
 /// The id of the notice of one of a ledger's breaches.
-fn notice_id(ledger: &str, buy: &str, breach: &str) -> String {
+pub(crate) fn notice_id(ledger: &str, buy: &str, breach: &str) -> String {
     let digest =
         ring::digest::digest(&ring::digest::SHA256, scope_of(&[ledger, buy, breach]).as_bytes());
     format!("breach_{}", hex::encode(&digest.as_ref()[..12]))
@@ -117,6 +129,9 @@ fn tell(
         account_id: scope.account.id.clone(),
         tenant: scope.account.tenant.clone(),
         media_buy_id: buy.id().to_string(),
+        name: buy.state.name.clone(),
+        caller: buy.booking().map(|own| own.actor.clone()),
+        currency: buy.currency().map(str::to_owned),
         billing: buy.billing.clone(),
         breach: breach.clone(),
         ledger,

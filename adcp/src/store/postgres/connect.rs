@@ -3,11 +3,12 @@
 use std::error::Error;
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Pool};
+use deadpool_postgres::{Manager, Pool};
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{Config, IsolationLevel};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::tls::TlsOptions;
 use crate::store::{StoreError, sql};
 
 /// Each takes the database from the format version that is its index to the next.
@@ -18,14 +19,6 @@ const MIGRATION_LOCK: i64 = u32::from_be_bytes(*b"AdCP") as i64;
 const CONNECTIONS: usize = 16;
 /// How long one host has to accept a connection, unless the URL says.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Every statement has one right plan, by index. Left to its statistics, Postgres would plan while
-/// the table is small and keep scanning all of it as it grows.
-const SESSION: &str = "
-    SET default_transaction_isolation = 'read committed'; SET statement_timeout = '4s';
-    SET idle_in_transaction_session_timeout = '10s'; SET plan_cache_mode = force_generic_plan;
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;";
 
 /// An error with its causes. The server's detail is left out, since it can quote a stored value.
 pub(super) fn describe(error: impl Error + 'static) -> StoreError {
@@ -42,17 +35,12 @@ pub(super) fn describe(error: impl Error + 'static) -> StoreError {
 
 /// A pool for `url`. It connects on first use.
 pub(super) fn pool(url: &str) -> Result<Pool, StoreError> {
-    let tls = MakeRustlsConnect::new(crate::wire::http::tls());
-    Pool::builder(Manager::new(configure(url)?, tls))
-        .max_size(CONNECTIONS)
-        .post_create(Hook::async_fn(|client, _| {
-            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
-        }))
-        .build()
-        .map_err(describe)
+    let (url, options) = TlsOptions::take(url);
+    let (config, tls) = (configure(&url, &options)?, MakeRustlsConnect::new(options.config()?));
+    Pool::builder(Manager::new(config, tls)).max_size(CONNECTIONS).build().map_err(describe)
 }
 
-fn configure(url: &str) -> Result<Config, StoreError> {
+fn configure(url: &str, tls: &TlsOptions) -> Result<Config, StoreError> {
     // With a bare `@` or `/` in a password, part of it would be read as a host and sent to DNS.
     let invalid = || {
         StoreError::new(
@@ -63,12 +51,11 @@ fn configure(url: &str) -> Result<Config, StoreError> {
     if url.matches('@').count() > 1 {
         return Err(invalid());
     }
-    // Certificates are always verified, so these modes are all the driver's `require`.
-    let url = url
-        .replace("sslmode=verify-full", "sslmode=require")
-        .replace("sslmode=verify-ca", "sslmode=require");
     // The parser's own message can quote part of the URL.
     let mut config: Config = url.parse().map_err(|_| invalid())?;
+    if config.get_ssl_mode() == SslMode::Prefer && tls.names_authority() {
+        config.ssl_mode(SslMode::Require);
+    }
     // A local server usually offers a self-signed certificate, and there is no network to protect.
     if config.get_ssl_mode() == SslMode::Prefer && is_local(&config) {
         config.ssl_mode(SslMode::Disable);
@@ -104,13 +91,16 @@ pub(super) async fn migrate(client: &mut tokio_postgres::Client) -> Result<(), S
         "SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
     ))
     .await?;
+    let value = async |query: &str| {
+        let row = change.query_typed(query, &[]).await.map_err(describe)?.pop();
+        row.ok_or_else(|| StoreError::new("the table adcp_format is empty"))
+    };
     let exists = "SELECT EXISTS (SELECT FROM pg_tables
                   WHERE tablename = 'adcp_format' AND schemaname = ANY (current_schemas(false)))";
-    if !change.query_one(exists, &[]).await.and_then(|row| row.try_get(0)).map_err(describe)? {
+    if !value(exists).await?.try_get(0).map_err(describe)? {
         run("CREATE TABLE adcp_format AS SELECT 0 AS version").await?;
     }
-    let version = change.query_one("SELECT version FROM adcp_format", &[]).await;
-    let version = version.and_then(|row| row.try_get(0)).map_err(describe)?;
+    let version = value("SELECT version FROM adcp_format").await?.try_get(0).map_err(describe)?;
     for migration in sql::missing(MIGRATIONS, version)? {
         run(migration).await?;
         run("UPDATE adcp_format SET version = version + 1").await?;

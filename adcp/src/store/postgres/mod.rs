@@ -1,23 +1,37 @@
-//! The store that several nodes share. Each operation is one statement and one round trip.
+//! The store that several nodes share. Each operation is one statement in a transaction of its own.
+//!
+//! Nothing is set or prepared for a session, so a pooler may give each transaction another one.
 
 mod connect;
+mod tls;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool};
+use futures_util::future::try_join;
 use ring::digest;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::{ToSql, Type};
 
 use super::{Backend, Commit, Condition, Key, Pending, Record, Space, StoreError, Write, sql};
 use connect::describe;
 
 /// How long an operation may take, with its wait for a connection.
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a pooled connection may take to begin a transaction before it is taken for dead.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 /// How many bytes of an id are indexed as they are.
 const HEAD: usize = 256;
 
+/// Every statement has one right plan, by index. Left to its statistics, Postgres would plan while
+/// the table is small and keep scanning all of it as it grows.
+const BEGIN: &str = "
+    BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '4s';
+    SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL plan_cache_mode = force_generic_plan;
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off";
 const GET: &str = "
     SELECT r.version, r.value, r.due, r.expires, k.place
     FROM unnest($1::bytea[], $2::bytea[], $3::bytea[]) WITH ORDINALITY k (space, head, tail, place),
@@ -47,6 +61,13 @@ const SWEEP: &str = "
         SELECT ctid FROM adcp_records WHERE expires <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1";
 
+const BYTES: Type = Type::BYTEA;
+const BYTES_LIST: Type = Type::BYTEA_ARRAY;
+const NUMBER: Type = Type::INT8;
+const NUMBERS: Type = Type::INT8_ARRAY;
+
+type Values<'a> = [(&'a (dyn ToSql + Sync), Type)];
+
 pub(super) struct Postgres(Pool);
 
 impl Postgres {
@@ -66,23 +87,48 @@ impl Postgres {
     async fn query<T>(
         &self,
         statement: &str,
-        values: &[&(dyn ToSql + Sync)],
+        values: &Values<'_>,
         read: impl Fn(&Row) -> Result<T, tokio_postgres::Error>,
     ) -> Result<Vec<T>, StoreError> {
         let deadline = Instant::now() + TIMEOUT;
-        let client = self.connection(deadline).await?;
-        let ask = async { client.query(&client.prepare_cached(statement).await?, values).await };
-        let error = match timeout_at(deadline, ask).await {
-            Ok(Ok(rows)) => {
-                let rows: Result<_, _> = rows.iter().map(read).collect();
-                return rows.map_err(|error| named(describe(error)));
+        let mut begin_by = Instant::now() + SIGN_OF_LIFE;
+        loop {
+            let (client, has_begun) = (self.connection(deadline).await?, AtomicBool::new(false));
+            let begin = async {
+                let patience = begin_by.max(Instant::now() + SIGN_OF_LIFE);
+                let begun = timeout_at(patience, client.batch_execute(BEGIN)).await;
+                begun.map_err(|_| late())?.map_err(|error| named(describe(error)))?;
+                has_begun.store(true, Ordering::Relaxed);
+                Ok(())
+            };
+            let rest = async {
+                let both =
+                    try_join(client.query_typed(statement, values), client.batch_execute("COMMIT"));
+                both.await.map(|(rows, ())| rows).map_err(|error| named(describe(error)))
+            };
+            // A commit is sent only once the connection has answered, so that it can go on another if it does not.
+            let run = async {
+                match statement == COMMIT {
+                    true => begin.await.map(|()| rest)?.await,
+                    false => try_join(begin, rest).await.map(|((), rows)| rows),
+                }
+            };
+            let error = match timeout_at(deadline, run).await.unwrap_or_else(|_| Err(late())) {
+                Ok(rows) => {
+                    let rows: Result<_, _> = rows.iter().map(read).collect();
+                    return rows.map_err(|error| named(describe(error)));
+                }
+                Err(error) => error,
+            };
+            // The connection may be stuck, or lead to a server that is no longer the primary.
+            drop(Object::take(client));
+            if has_begun.load(Ordering::Relaxed) || begin_by == deadline {
+                return Err(error);
             }
-            Ok(Err(error)) => named(describe(error)),
-            Err(_) => late(),
-        };
-        // The connection may be stuck, or lead to a server that is no longer the primary.
-        drop(Object::take(client));
-        Err(error)
+            // Whatever cut this one off has most likely cut off the idle ones too.
+            self.0.retain(|_, _| false);
+            begin_by = deadline;
+        }
     }
 }
 
@@ -136,7 +182,13 @@ impl Backend for Postgres {
                 Ok((place, record(keys[place].clone(), row)?))
             };
             let mut records = vec![None; keys.len()];
-            for (place, found) in self.query(GET, &[&spaces, &heads, &tails, &now], read).await? {
+            let values: &Values<'_> = &[
+                (&spaces, BYTES_LIST),
+                (&heads, BYTES_LIST),
+                (&tails, BYTES_LIST),
+                (&now, NUMBER),
+            ];
+            for (place, found) in self.query(GET, values, read).await? {
                 records[place] = Some(found);
             }
             Ok(records)
@@ -147,7 +199,18 @@ impl Backend for Postgres {
         Box::pin(async move {
             let (space, id, limit) = (sql::space(from), from.id.as_bytes(), sql::count(limit));
             let read = |row: &Row| keyed(from.kind, row);
-            self.query(LIST, &[&&space[..], &head(from), &id, &now, &limit], read).await
+            self.query(
+                LIST,
+                &[
+                    (&&space[..], BYTES),
+                    (&head(from), BYTES),
+                    (&id, BYTES),
+                    (&now, NUMBER),
+                    (&limit, NUMBER),
+                ],
+                read,
+            )
+            .await
         })
     }
 
@@ -159,20 +222,20 @@ impl Backend for Postgres {
                 Condition::Absent => Some(-1),
                 Condition::Version(version) => Some(i64::try_from(version).unwrap_or(0)),
             });
-            let values: [&(dyn ToSql + Sync); _] = [
-                &spaces,
-                &heads,
-                &tails,
-                &column(&writes, |write| write.key.kind.as_bytes()),
-                &column(&writes, |write| write.key.scope.as_bytes()),
-                &column(&writes, |write| write.key.id.as_bytes()),
-                &column(&writes, |write| write.value.as_deref()),
-                &wanted,
-                &column(&writes, |write| write.due),
-                &column(&writes, |write| write.expires),
-                &now,
+            let values: &Values<'_> = &[
+                (&spaces, BYTES_LIST),
+                (&heads, BYTES_LIST),
+                (&tails, BYTES_LIST),
+                (&column(&writes, |write| write.key.kind.as_bytes()), BYTES_LIST),
+                (&column(&writes, |write| write.key.scope.as_bytes()), BYTES_LIST),
+                (&column(&writes, |write| write.key.id.as_bytes()), BYTES_LIST),
+                (&column(&writes, |write| write.value.as_deref()), BYTES_LIST),
+                (&wanted, NUMBERS),
+                (&column(&writes, |write| write.due), NUMBERS),
+                (&column(&writes, |write| write.expires), NUMBERS),
+                (&now, NUMBER),
             ];
-            match self.query(COMMIT, &values, |row| row.try_get(0)).await?[..] {
+            match self.query(COMMIT, values, |row| row.try_get(0)).await?[..] {
                 [true] => Ok(Commit::Done),
                 [false] => Ok(Commit::Conflict),
                 _ => Err(named(StoreError::new("a commit gave no outcome"))),
@@ -189,7 +252,17 @@ impl Backend for Postgres {
     ) -> Pending<'_, Vec<Record>> {
         Box::pin(async move {
             let read = |row: &Row| keyed(kind, row);
-            self.query(DUE, &[&kind.as_bytes(), &until, &now, &sql::count(limit)], read).await
+            self.query(
+                DUE,
+                &[
+                    (&kind.as_bytes(), BYTES),
+                    (&until, NUMBER),
+                    (&now, NUMBER),
+                    (&sql::count(limit), NUMBER),
+                ],
+                read,
+            )
+            .await
         })
     }
 
@@ -200,13 +273,18 @@ impl Backend for Postgres {
     ) -> Pending<'a, Option<Vec<Space>>> {
         Box::pin(async move {
             let read = |row: &Row| Ok(sql::named_space(row.try_get(0)?, row.try_get(1)?));
-            self.query(SCOPES, &[&sql::after(after), &sql::count(limit)], read).await.map(Some)
+            self.query(SCOPES, &[(&sql::after(after), BYTES), (&sql::count(limit), NUMBER)], read)
+                .await
+                .map(Some)
         })
     }
 
     fn sweep(&self, limit: usize, now: i64) -> Pending<'_, usize> {
         Box::pin(async move {
-            Ok(self.query(SWEEP, &[&now, &sql::count(limit)], |_| Ok(())).await?.len())
+            Ok(self
+                .query(SWEEP, &[(&now, NUMBER), (&sql::count(limit), NUMBER)], |_| Ok(()))
+                .await?
+                .len())
         })
     }
 }

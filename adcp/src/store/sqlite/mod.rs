@@ -1,5 +1,6 @@
 //! The embedded store: one SQLite file in WAL mode, with one writing thread and a few readers.
 
+mod backup;
 mod open;
 mod reserve;
 mod rows;
@@ -13,6 +14,7 @@ use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use super::{Backend, Commit, Key, Pending, Record, Space, StoreError, Write};
+pub(super) use backup::backup;
 use writer::{Change, Outcome, Writer};
 
 /// How many reads run at once.

@@ -26,7 +26,8 @@ pub(super) fn writer(path: &Path) -> Result<Connection, StoreError> {
     use_log(&db)?;
     db.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -4096;
-         PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432;",
+         PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432;
+         PRAGMA secure_delete = ON;",
     )?;
     if !current {
         // Another process may be doing the same, so look again under the write lock.
@@ -62,7 +63,7 @@ pub(super) fn survive_file_size_limit() {
 }
 
 /// Creates the file, if it is absent, for its owner alone. SQLite gives the log the same mode.
-fn create(path: &Path) -> io::Result<()> {
+pub(super) fn create(path: &Path) -> io::Result<()> {
     // Closing a file drops every POSIX lock that the process has on it, so no other thread may
     // connect until this one has closed it, and an existing file is never opened here.
     static CREATING: Mutex<()> = Mutex::new(());
@@ -76,7 +77,7 @@ fn create(path: &Path) -> io::Result<()> {
     }
 }
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
+pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags)?;
     db.busy_handler(Some(wait))?;
@@ -110,7 +111,7 @@ pub(super) fn is_busy(error: &rusqlite::Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
-fn missing_migrations(db: &Connection) -> Result<&'static [&'static str], StoreError> {
+pub(super) fn missing_migrations(db: &Connection) -> Result<&'static [&'static str], StoreError> {
     let found: (i32, i32, i64) = db.query_one(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",

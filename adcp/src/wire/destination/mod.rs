@@ -6,8 +6,8 @@
 //! | live, sandbox | HTTPS to a public address, and listed hosts | the same |
 //! | mock | any HTTP or HTTPS URL | loopback and listed hosts |
 //!
-//! A connection goes only to the addresses that were checked. It uses no proxy, follows no redirect,
-//! and has limits on time and size. A buyer, which has no accounts, passes [`Mode::Live`].
+//! A connection goes only to the addresses that were checked. It uses no proxy unless one is set,
+//! follows no redirect, and has limits on time and size. A buyer, which has no accounts, passes [`Mode::Live`].
 
 mod address;
 
@@ -98,6 +98,7 @@ pub struct Destinations {
     listed: Vec<(Mode, String, Option<u16>)>,
     resolver: Arc<dyn Resolver>,
     timeout: Duration,
+    proxy: Option<reqwest::Proxy>,
     /// One for each `Reach`, so that no pooled connection passes from one rule to another.
     clients: Arc<[OnceLock<Result<reqwest::Client, Refusal>>; 3]>,
 }
@@ -108,6 +109,7 @@ impl Default for Destinations {
             listed: Vec::new(),
             resolver: Arc::new(System),
             timeout: Duration::from_secs(10),
+            proxy: None,
             clients: Arc::default(),
         }
     }
@@ -136,6 +138,19 @@ impl Destinations {
     /// Replaces the system's resolver.
     pub fn resolver(self, resolver: impl Resolver) -> Self {
         Self { resolver: Arc::new(resolver), clients: Arc::default(), ..self }
+    }
+
+    /// Reaches public addresses through the HTTP proxy at `url`. Listed hosts and loopback are still dialled directly.
+    ///
+    /// A name that has a private address here is still refused. The proxy looks each name up for itself, even one
+    /// that has no address here, so have the proxy refuse private addresses too.
+    pub fn proxy(self, url: &str) -> Result<Self, Refusal> {
+        // The URL may hold a password, so the refusal does not quote it.
+        let proxy = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let proxy = proxy.and_then(|url| reqwest::Proxy::all(url).ok());
+        let proxy =
+            proxy.ok_or_else(|| Refusal::Malformed("a proxy is an http or https URL".into()))?;
+        Ok(Self { proxy: Some(proxy), clients: Arc::default(), ..self })
     }
 
     /// Limits the time of one exchange, from the lookup to the answer's last byte.
@@ -207,8 +222,20 @@ impl Destinations {
                 tracing::info!(host = host(request.url()), "not contacted: {refusal}");
             }
         })?;
-        let http = self.clients[reach as usize]
-            .get_or_init(|| Ok(client().no_proxy().dns_resolver(self.checked(reach)).build()?));
+        let proxy = self.proxy.as_ref().filter(|_| matches!(reach, Reach::Public));
+        // A network that has only a proxy often cannot look public names up.
+        if proxy.is_some()
+            && let Err(refusal) = self.addresses(mode, request.url().as_str()).await
+            && !matches!(refusal, Refusal::Failed(_))
+        {
+            return Err(refusal);
+        }
+        let http = self.clients[reach as usize].get_or_init(|| {
+            Ok(match proxy {
+                Some(proxy) => client().proxy(proxy.clone()).build()?,
+                None => client().no_proxy().dns_resolver(self.checked(reach)).build()?,
+            })
+        });
         request.timeout_mut().get_or_insert(self.timeout);
         Ok(http.clone()?.execute(request).await?)
     }

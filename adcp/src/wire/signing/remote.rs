@@ -74,13 +74,20 @@ impl RemoteKeys {
 
     /// The key with this id, if the set has it.
     pub async fn get(&self, kid: &str) -> Result<Option<Jwk>, Failure> {
+        self.find(|keys| keys.get(kid)).await
+    }
+
+    /// The key that `pick` chooses from the set.
+    pub(crate) async fn find(
+        &self,
+        pick: impl Fn(&Jwks) -> Option<&Jwk>,
+    ) -> Result<Option<Jwk>, Failure> {
         let riding_out = {
             let cache = self.cache.lock();
-            if let Some(key) = cache.younger_than(FRESH).and_then(|keys| keys.get(kid)) {
+            if let Some(key) = cache.younger_than(FRESH).and_then(&pick) {
                 return Ok(Some(key.clone()));
             }
-            cache.failure.is_some()
-                && cache.younger_than(USABLE).is_some_and(|keys| keys.get(kid).is_some())
+            cache.failure.is_some() && cache.younger_than(USABLE).and_then(&pick).is_some()
         };
         // A caller whose key is still usable does not queue behind a host that is down.
         if let Some(fetch) = self.start_fetch() {
@@ -89,7 +96,7 @@ impl RemoteKeys {
             drop(self.fetching.lock().await);
         }
         let cache = self.cache.lock();
-        match cache.younger_than(USABLE).and_then(|keys| keys.get(kid)) {
+        match cache.younger_than(USABLE).and_then(&pick) {
             Some(key) => Ok(Some(key.clone())),
             None => cache.failure.map_or(Ok(None), Err),
         }
