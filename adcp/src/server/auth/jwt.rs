@@ -31,7 +31,7 @@ pub struct Jwt {
 #[derive(Clone, Debug)]
 enum Keys {
     Fixed(Jwks),
-    Remote(RemoteKeys),
+    Remote(Box<RemoteKeys>),
 }
 
 /// The key that a token names. One with no `kid` can mean only the key of a set of one.
@@ -46,7 +46,7 @@ impl Jwt {
     /// Accepts `issuer`'s tokens for `resource`, which is this agent's endpoint, such as `https://ads.example/mcp`.
     /// They are checked against the key set that the issuer publishes.
     pub fn new(issuer: impl Into<String>, resource: impl Into<String>, keys: RemoteKeys) -> Jwt {
-        Jwt::of(issuer.into(), resource.into(), Keys::Remote(keys))
+        Jwt::of(issuer.into(), resource.into(), Keys::Remote(Box::new(keys)))
     }
 
     /// Like [`new`](Self::new), with keys that are never fetched.

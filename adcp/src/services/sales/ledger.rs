@@ -182,7 +182,7 @@ pub(crate) fn removal(record: &Record, buy: &BuyRecord) -> Result<Vec<Write>> {
     let (tenant, holder) = parts_of(scope)?;
     let mut writes = vec![Write::delete(record.key.clone()).if_version(record.version)];
     for own in buy.packages.iter().chain(&buy.gone).map(|own| &own.package) {
-        writes.push(Write::delete(Key::new(PACKAGES, scope, &own.package_id)));
+        writes.push(Write::delete(Key::new(PACKAGES, scope, own.package_id.as_str())));
         for each in own.creative_assignments.iter().flatten() {
             let parts = holder.iter().map(String::as_str).chain([each.creative_id.as_str()]);
             let uses = scope_of(&Vec::from_iter(parts));

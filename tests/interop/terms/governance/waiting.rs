@@ -152,7 +152,7 @@ async fn an_adapter_books_only_what_is_still_approved<P: Platform>(site: &Site, 
 #[ignore = "`buys_that_wait` runs it"]
 async fn revive_books_only_what_is_still_approved() {
     let site = Site::new(REVIVE, &[]);
-    let server = adcp_revive::server(&config(&site)).unwrap();
+    let server = adcp_revive::server(&config(&site)).await.unwrap();
     an_adapter_books_only_what_is_still_approved(&site, server).await;
 }
 
@@ -160,7 +160,7 @@ async fn revive_books_only_what_is_still_approved() {
 #[ignore = "`buys_that_wait` runs it"]
 async fn ad_manager_books_only_what_is_still_approved() {
     let site = Site::new(AD_MANAGER, &[]);
-    let server = adcp_google_ad_manager::server(&config(&site)).unwrap();
+    let server = adcp_google_ad_manager::server(&config(&site)).await.unwrap();
     an_adapter_books_only_what_is_still_approved(&site, server).await;
 }
 
@@ -169,7 +169,7 @@ async fn ad_manager_books_only_what_is_still_approved() {
 async fn whichever_step_is_interrupted_a_buy_is_booked_and_charged_once() {
     const SELLER: &str = "https://publisher.example";
     let (site, (tls, address)) = (Site::new(REVIVE, &[]), listener().await);
-    let server = adcp_revive::server(&config(&site)).unwrap().public_url(SELLER);
+    let server = adcp_revive::server(&config(&site)).await.unwrap().public_url(SELLER);
     let server = server.webhooks(WebhookSettings::new().allow(Mode::Sandbox, &address));
     let faults = StepFaults::start(server, Caller::new("certifier")).await.unwrap();
     let governor = Governor::start(tls, SELLER, 3600);
