@@ -158,12 +158,14 @@ impl Orders<'_> {
             .total_budget
             .as_ref()
             .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
-        // An order has no fields for its flight, prices, reservation or terms, so the approver reads those in its name.
+        // An order has no fields for its flight, reservation, held prices or terms, so the approver reads those in its name.
         let (start, key) = (req.start_time.to_value(), cx.idempotency_key().unwrap_or_default());
         let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
         let mut name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
         for (index, line) in cx.order().lines().enumerate() {
-            if let PricingOption::Cpm(CpmOption { fixed_price: Some(cpm), .. }) = line.price {
+            if let PricingOption::Cpm(CpmOption { fixed_price: Some(cpm), .. }) = line.price
+                && cx.hold().is_some()
+            {
                 name += &format!("; line {} at {cpm} CPM", index + 1);
             }
             let (agreed, usual) = (line.package, line.product);

@@ -1,6 +1,6 @@
 //! The calls that differ from one ad server to the next, and what they are given.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -98,6 +98,16 @@ pub struct Reported {
     pub delivered: Option<Figures>,
 }
 
+/// What the ad server has made of an ad.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Review {
+    /// It has found nothing wrong.
+    Approved,
+    /// It has found this wrong, which the buyer is told.
+    Rejected(String),
+}
+
 /// Delivery over some time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
@@ -123,6 +133,8 @@ pub trait AdServer: Upstream {
 
     /// Whether it takes video creatives.
     const HAS_VIDEO: bool;
+    /// Whether a guaranteed line item that has started must be paused while its plan is changed.
+    const PAUSES_TO_CHANGE_GUARANTEES: bool = false;
     /// How long after an impression its figures are whole.
     const REPORT_DELAY_MINUTES: i64;
     /// The most advertisers on a page of buys, for an ad server that is read one advertiser at a time.
@@ -266,13 +278,13 @@ pub trait AdServer: Upstream {
         serves: bool,
     ) -> impl Future<Output = Result<()>> + Send;
 
-    /// The ads that are in these line items' rotations, or none if that would take more than `spare_calls`.
+    /// The ads that are in these line items' rotations, each with its review, or none if that would take more than `spare_calls`.
     fn serving_ads(
         &self,
         catalog: &Catalog<Self>,
         lines: &[&LineItem<Self::Inventory>],
         spare_calls: usize,
-    ) -> impl Future<Output = Result<Option<HashSet<u64>>>> + Send;
+    ) -> impl Future<Output = Result<Option<HashMap<u64, Review>>>> + Send;
 }
 
 /// A buyer's text as a name of at most `bytes`, without the characters that XML cannot hold.

@@ -11,8 +11,7 @@ use super::{AdServer, LineItem, Order, Plan, Trafficker, label};
 use crate::domain::buy::dates;
 use crate::platform::Platform;
 use crate::types::{
-    BrandRef, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, MediaBuyStatus, Package,
-    PricingOption,
+    BrandRef, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, Package, PricingOption,
 };
 use crate::{Error, Flight, Money, Result};
 
@@ -100,15 +99,9 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let bookings = self.bookings();
         cx.step("record", || bookings.put(&booking.id, &booking)).repeatable().await?;
 
-        let status = if booking.paused {
-            MediaBuyStatus::Paused
-        } else if lines.iter().all(|line| line.ads.is_empty()) {
-            MediaBuyStatus::PendingCreatives
-        } else if lines.iter().all(|line| line.plan.flight.start > Timestamp::now()) {
-            MediaBuyStatus::PendingStart
-        } else {
-            MediaBuyStatus::Active
-        };
+        // An ad server may take an activation, and still not let a line item serve.
+        let held = self.read(vec![booking.clone()]).await?.pop();
+        let status = held.ok_or_else(|| Error::internal("the new order cannot be read"))?.status();
         let packages = lines.iter().zip(cx.order().lines()).map(|(line, asked)| {
             let (mut package, end) = (Package::new(line.id.to_string()), line.plan.flight.end);
             // The ad server's calendar may end before the flight does.

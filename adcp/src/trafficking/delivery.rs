@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::read::{Buy, is_paused};
 use super::{AdServer, Figures, LineItem, Trafficker};
 use crate::platform::Platform;
+use crate::services::reports::readings::ReadAt;
 use crate::types::{
     DailyDelivery, DateTime, GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse,
     MediaBuyDelivery, MediaBuyDeliveryTotals, PackageDelivery, PricingModel, ReportingPeriod,
@@ -33,6 +34,7 @@ pub struct Delivery<A: AdServer> {
     /// Whether each day is to have its own figures.
     pub by_day: bool,
     is_lifetime: bool,
+    read_at: Timestamp,
     from: Timestamp,
     until: Timestamp,
     currency: String,
@@ -51,7 +53,8 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         if let Some(wanted) = &request.status_filter {
             buys.retain(|buy| wanted.contains(&buy.status()));
         }
-        let (zone, now) = (&self.catalog.time_zone, Timestamp::now());
+        let read_at = self.cx.scope().handed_on.lock().get::<ReadAt>().map(|own| own.0);
+        let (zone, now) = (&self.catalog.time_zone, read_at.unwrap_or_else(Timestamp::now));
         let midnight = |day: &Option<String>, at: &str| {
             let midnight = day.as_ref().map(|day| zone.to_timestamp(day.parse::<Date>()?.into()));
             midnight.transpose().map_err(|_| Error::invalid(at, "this is not a date"))
@@ -67,6 +70,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             days: day(from.max(booked))..=day(last),
             by_day: request.include_package_daily_breakdown == Some(true),
             is_lifetime: start.is_none() && end.is_none(),
+            read_at: now,
             from,
             until: until.max(from),
             currency: buys.first().map_or(self.catalog.currency(), Buy::currency).to_owned(),
@@ -117,7 +121,7 @@ impl<A: AdServer> Delivery<A> {
         buy: &Buy<A::Inventory>,
         rows: &HashMap<u64, Vec<&Row>>,
     ) -> Result<MediaBuyDelivery> {
-        let (currency, now) = (buy.currency(), Timestamp::now());
+        let (currency, now) = (buy.currency(), self.read_at);
         let money = |amount| Money::rounded(amount, currency).map(Money::to_f64);
         let daily = |days: &BTreeMap<Date, Figures>| {
             let days = days.iter().map(|(day, own)| {

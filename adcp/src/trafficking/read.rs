@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::booking::{Booked, Booking, goal};
-use super::{AdServer, Reported, State, Trafficker};
+use super::{AdServer, Reported, Review, State, Trafficker};
 use crate::domain::targeting;
 use crate::platform::Platform;
 use crate::types::{
@@ -31,7 +31,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let lines = buys.iter().flat_map(|buy| &buy.packages).map(|(own, _)| &own.line);
         let with_ads: Vec<_> = lines.filter(|line| !line.ads.is_empty()).collect();
         let serving = match with_ads.is_empty() {
-            true => Some(HashSet::new()),
+            true => Some(HashMap::new()),
             false if self.is_stopping => None,
             false => self.cx.upstream().serving_ads(&self.catalog, &with_ads, spare_calls).await?,
         };
@@ -110,6 +110,10 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let buys = bookings.into_iter().map(|mut booking| {
             let packages = std::mem::take(&mut booking.packages).into_iter().filter_map(|own| {
                 let mut held = reported.remove(&own.line.id)?;
+                // A canceled line item may be called complete once its flight is over.
+                if own.canceled_at.is_some() && held.state == State::Completed {
+                    held.state = State::Canceled;
+                }
                 // An ad server that keeps only days has a flight begin before it was booked.
                 held.plan.flight.start =
                     held.plan.flight.start.max(booking.booked_at.min(held.plan.flight.end));
@@ -118,6 +122,18 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             Buy { packages: packages.collect(), booking }
         });
         Ok(buys.filter(|buy| !buy.packages.is_empty()).collect())
+    }
+}
+
+fn approval(creative: &str, review: &Review) -> PackageCreativeApproval {
+    match review {
+        Review::Approved => {
+            PackageCreativeApproval::new(creative, CreativeApprovalStatus::Approved)
+        }
+        Review::Rejected(why) => {
+            PackageCreativeApproval::new(creative, CreativeApprovalStatus::Rejected)
+                .rejection_reason(why)
+        }
     }
 }
 
@@ -155,7 +171,7 @@ impl<I> Buy<I> {
     }
 
     /// The buy as it is shown. The ad server keeps no revisions, so this says 1 and the SDK counts them.
-    fn state(&self, serving: Option<&HashSet<u64>>) -> Result<MediaBuyState> {
+    fn state(&self, serving: Option<&HashMap<u64, Review>>) -> Result<MediaBuyState> {
         let status = self.status();
         let counts =
             |held: &Reported| held.state != State::Canceled || status == MediaBuyStatus::Canceled;
@@ -195,9 +211,8 @@ impl<I> Buy<I> {
             shown.targeting_overlay =
                 (!targeting::is_empty(&plan.targeting)).then(|| Box::new(plan.targeting.clone()));
             shown.creative_approvals = serving.map(|serving| {
-                let on = line.ads.iter().filter(|(_, ad)| serving.contains(ad));
-                on.map(|(id, _)| PackageCreativeApproval::new(id, CreativeApprovalStatus::Approved))
-                    .collect()
+                let on = line.ads.iter();
+                on.filter_map(|(id, ad)| Some(approval(id, serving.get(ad)?))).collect()
             });
             packages.push(shown);
         }

@@ -33,6 +33,8 @@ struct Edit {
     /// The ads that come off, each with its `creative_id`.
     removed: Vec<(String, u64)>,
     is_inactive: bool,
+    /// Whether the line item is paused for as long as the change takes.
+    needs_pause: bool,
 }
 
 fn update_of(request: &UpdateMediaBuyRequest, line: u64) -> Option<(usize, &PackageUpdate)> {
@@ -49,13 +51,8 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         for (index, (package, edit)) in to.packages.iter_mut().zip(&edits).enumerate() {
             let line = &mut package.line;
             if let Some(old) = &edit.replaced {
-                let line = &*line;
-                cx.step(("line item", index), || {
-                    server.update_line(catalog, line, old, &line.plan)
-                })
-                .repeatable()
-                .undo(|()| server.update_line(catalog, line, &line.plan, old))
-                .await?;
+                self.replace_plan(&request.media_buy_id, index, line, old, edit.needs_pause)
+                    .await?;
             }
             for creative in &edit.added {
                 let ad = self.place(line, creative).await?;
@@ -94,7 +91,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                     Some(_) => {}
                     None if is.line.paused && (pauses || wakes) => states[0].push(is.line),
                     // A buyer ends only its own pause, and not one that staff made.
-                    None if !is.line.paused && (was.line.paused || wakes) => {
+                    None if !is.line.paused && (was.line.paused || wakes || edit.needs_pause) => {
                         states[1].push(is.line)
                     }
                     None => {}
@@ -111,6 +108,39 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                 .await?;
         }
         Ok(UpdateMediaBuySuccess::new(&request.media_buy_id, 1))
+    }
+
+    /// Takes a line item from the `old` plan to its own. If it `needs_pause`, it is left paused.
+    async fn replace_plan(
+        &self,
+        buy: &str,
+        index: usize,
+        line: &LineItem<A::Inventory>,
+        old: &Plan,
+        needs_pause: bool,
+    ) -> Result<()> {
+        let (cx, server, catalog) = (self.cx, self.cx.upstream(), &*self.catalog);
+        let pause = || server.set_state(catalog, std::slice::from_ref(line), State::Paused);
+        if needs_pause {
+            // The buyer may have paused or canceled it meanwhile.
+            let resume = async |()| {
+                let now = self.bookings().get(buy).await?.ok_or_else(not_found)?;
+                let own = now.packages.into_iter().nth(index);
+                match own.filter(|own| !own.line.paused && own.canceled_at.is_none()) {
+                    Some(own) => server.set_state(catalog, &[own.line], State::Running).await,
+                    None => Ok(()),
+                }
+            };
+            cx.step(("pause to change", index), pause).repeatable().undo(resume).await?;
+        }
+        let restore = async |()| {
+            if needs_pause {
+                pause().await?;
+            }
+            server.update_line(catalog, line, &line.plan, old).await
+        };
+        let replace = || server.update_line(catalog, line, old, &line.plan);
+        cx.step(("line item", index), replace).repeatable().undo(restore).await
     }
 
     /// Pauses or resumes line items. Its undo puts back those that stood otherwise in `before`.
@@ -175,6 +205,11 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                 let start = start.filter(|start| !package.has_start && *start != from.flight.start);
                 let end = end.filter(|_| !package.has_end);
                 edit.replaced = self.replan(package, held, own, [start, end]).await?;
+                edit.needs_pause = A::PAUSES_TO_CHANGE_GUARANTEES
+                    && package.line.guaranteed
+                    && held.state == State::Running
+                    && held.plan.flight.start.duration_since(now).as_mins() < 5;
+                edit.needs_pause &= edit.replaced.is_some();
                 edit.is_inactive = held.state == State::Inactive;
                 if let Some(assignments) = update.and_then(|own| own.creative_assignments.as_ref())
                 {

@@ -97,6 +97,10 @@ async fn dispatches(domain: &str, protocol: &str, count: usize) {
             );
             request["idempotency_key"] = format!("dispatch-of-{}-{seed}", tool.name).into();
             request["context"] = json!({ "seed": seed });
+            // A made-up approval would be refused, since the account has no governance agent.
+            if tool.name == "acquire_rights" || tool.name == "update_rights" {
+                request.as_object_mut().unwrap().remove("governance_context");
+            }
             *parrot.answer.lock() = answer.clone();
 
             // The handlers declare no field, so each one that needs a declaration is refused in turn.

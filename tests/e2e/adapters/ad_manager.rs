@@ -235,3 +235,48 @@ async fn a_test_account_cannot_book_in_a_live_network() {
     assert_eq!(*error.code(), ErrorCode::ConfigurationError);
     assert!(fake_list(&site, "calls").await.iter().all(|call| call.starts_with("get")));
 }
+
+#[tokio::test]
+async fn a_started_guarantee_is_paused_for_a_change_and_serves_again_whatever_its_outcome() {
+    let site = Site::new(AD_MANAGER, &[]);
+    site.edit("products.toml", "100_000", "9_000_000");
+    let site = site.start();
+    let buyer = Buyer::at(&site);
+    buyer.sync([image("one")]).await;
+    let (id, line) = buyer.book(buy([package("homepage", 1000.0, &["one"])])).await;
+    let set = |budget: f64| {
+        buyer.change(&id, json!({ "packages": [{ "package_id": line, "budget": budget }] }))
+    };
+    set(2000.0).await.unwrap();
+    assert_eq!(fake_post(&site, &format!("serve/{line}/1")).await, "1");
+
+    assert_eq!(*set(1e6).await.unwrap_err().code(), ErrorCode::ProductUnavailable);
+    assert_has(&fake_list(&site, "all/LineItem").await[0], &["<units>160000</units>"]);
+    assert_eq!(fake_post(&site, &format!("serve/{line}/1")).await, "1");
+}
+
+#[tokio::test]
+async fn an_order_that_has_no_forecast_yet_is_approved_once_it_has() {
+    let site = Site::running(AD_MANAGER);
+    fake_post(&site, "delay-forecasts/3").await;
+    let buyer = Buyer::at(&site);
+    let new = request::<CreateMediaBuy>(buy([package("homepage", 1000.0, &[])]));
+    until("the booking", async || buyer.0.call::<CreateMediaBuy>(&new).await.ok()).await;
+    let [order] = &fake_list(&site, "all/Order").await[..] else { panic!("not one order") };
+    assert!(order.contains(">APPROVED<") && !order.contains("isArchived"), "{order}");
+}
+
+#[tokio::test]
+async fn a_creative_that_breaks_a_policy_is_shown_as_rejected() {
+    let site = Site::running(AD_MANAGER);
+    let buyer = Buyer::at(&site);
+    buyer.sync([image("one")]).await;
+    let (id, _) = buyer.book(buy([package("homepage", 1000.0, &["one"])])).await;
+    let made = fake_list(&site, "all/Creative").await.remove(0);
+    let made = made.split_once("<id>").unwrap().1.split('<').next().unwrap();
+    fake_post(&site, &format!("flag-creative/{made}")).await;
+    assert_eq!(
+        buyer.read(&id).await["packages"][0]["creative_approvals"],
+        json!([{ "creative_id": "one", "approval_status": "rejected", "rejection_reason": "MALWARE_IN_CREATIVE" }])
+    );
+}

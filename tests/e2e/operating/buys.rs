@@ -124,7 +124,6 @@ async fn only_a_buy_that_has_ended_for_long_enough_is_pruned() {
     until(async || (desk.staff.prune(Duration::ZERO).await.unwrap() == 1).then_some(())).await;
     assert_eq!(names(&desk.staff).await, ["Running"]);
     assert!(desk.staff.buy(&over.reference).await.unwrap().is_none());
-    let listed =
-        desk.call("get_media_buys", json!({ "status_filter": ["active", "canceled"] })).await;
-    assert_eq!(listed["media_buys"].as_array().map(Vec::len), Some(1), "{listed}");
+    desk.staff.reindex().await.unwrap();
+    assert_eq!(names(&desk.staff).await, ["Running"]);
 }

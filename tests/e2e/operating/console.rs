@@ -254,7 +254,9 @@ async fn a_change_and_a_makegood_show_in_the_buys_history_with_their_authors() {
         Visitor::signed_in(&desk.agent, "ana", ANA).await,
         Visitor::signed_in(&desk.agent, "ben", BEN).await,
     );
-    let id = desk.book("live", buy("Short", 500)).await;
+    let mut short = buy("Short", 500);
+    short["end_time"] = json!(Timestamp::now() + Duration::from_hours(24));
+    let id = desk.book("live", short).await;
     let end = Timestamp::now() + Duration::from_hours(48);
     let submitted =
         desk.call("update_media_buy", json!({ "media_buy_id": id, "end_time": end })).await;

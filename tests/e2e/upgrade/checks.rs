@@ -102,10 +102,10 @@ async fn each_tenant_reads_its_own(seller: &Example) {
 pub async fn everything_is_read_replayed_and_finished<D: Database>() {
     let (database, ads) = (D::load(), AdServer::start().await);
     assert_eq!(database.format(), 1);
-    let seller = &ads.seller(&database.url()).await;
-    assert_eq!(database.format(), 2);
     let store = Store::open(&database.url()).await.unwrap();
+    assert_eq!(database.format(), 2);
     staff_find_each_buy_once(&store).await;
+    let seller = &ads.seller(&database.url()).await;
     each_tenant_reads_its_own(seller).await;
     // Some have moved to their tenants meanwhile.
     staff_find_each_buy_once(&store).await;

@@ -1,6 +1,6 @@
 //! An ad as one of Ad Manager's kinds of creative. Each stays at the buyer's address.
 
-use adcp::trafficking::{Ad, Event, Media};
+use adcp::trafficking::{Ad, Event, Media, Review};
 
 use crate::LineItem;
 use crate::line_items::size;
@@ -89,4 +89,10 @@ pub fn new(line: &LineItem, ad: &Ad) -> Option<Element> {
         }
     };
     Some(node("creatives", members).of_kind(kind))
+}
+
+/// Google scans a creative after it is made, and labels one that breaks a policy.
+pub fn review(creative: &Element) -> Review {
+    let labels: Vec<String> = creative.values("policyLabels");
+    if labels.is_empty() { Review::Approved } else { Review::Rejected(labels.join(", ")) }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result};
 use adcp::trafficking::{
-    Ad, AdServer, Fault, Listing, Media, Order, Plan, Reported, Reserves, State, label,
+    Ad, AdServer, Fault, Listing, Media, Order, Plan, Reported, Reserves, Review, State, label,
 };
 
 use crate::soap::Bind::{Number, Numbers, Text};
@@ -112,6 +112,7 @@ impl AdServer for AdManager {
     type Inventory = Inventory;
 
     const HAS_VIDEO: bool = true;
+    const PAUSES_TO_CHANGE_GUARANTEES: bool = true;
     const REPORT_DELAY_MINUTES: i64 = 240;
     const CLICK_PREFIX: &'static str = creatives::CLICK_PREFIX;
 
@@ -350,7 +351,7 @@ impl AdServer for AdManager {
         catalog: &Catalog,
         lines: &[&LineItem],
         _: usize,
-    ) -> Result<Option<HashSet<u64>>> {
+    ) -> Result<Option<HashMap<u64, Review>>> {
         let ads: Vec<u64> = lines.iter().flat_map(|line| line.ads.values().copied()).collect();
         if ads.len() > PAGE {
             return Ok(None);
@@ -362,7 +363,14 @@ impl AdServer for AdManager {
         let held = self
             .query(catalog, ASSOCIATION, "getLineItemCreativeAssociationsByStatement", active)
             .await?;
-        held.iter().map(|own| own.value("creativeId")).collect::<Result<_>>().map(Some)
+        let ids: Vec<u64> = held.iter().flat_map(|own| own.values("creativeId")).collect();
+        if ids.is_empty() {
+            return Ok(Some(HashMap::new()));
+        }
+        let wanted = filter("WHERE id IN (:ids) LIMIT 500", &[("ids", Numbers(&ids))]);
+        let creatives = self.query(catalog, "Creative", "getCreativesByStatement", wanted).await?;
+        let reviews = creatives.iter().map(|own| Ok((own.value("id")?, creatives::review(own))));
+        reviews.collect::<Result<_>>().map(Some)
     }
 }
 

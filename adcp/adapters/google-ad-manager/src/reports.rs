@@ -11,7 +11,7 @@ use adcp::trafficking::{Delivery, Figures, Listing, Plan, Row};
 use jiff::civil::Date;
 
 use crate::line_items::{self, date};
-use crate::soap::AdManager;
+use crate::soap::{AdManager, FORECAST_FAULT};
 use crate::xml::{leaf, node};
 use crate::{Catalog, Inventory};
 
@@ -137,15 +137,15 @@ impl AdManager {
         )?;
         let params = vec![node("lineItem", [line]), node("forecastOptions", [])];
         match self.call(catalog, "Forecast", "getAvailabilityForecast", params).await {
-            Err(error)
-                if !error.is_transient()
-                    && error.cause_text().is_some_and(|own| own.contains("ForecastError")) =>
-            {
-                Ok(None)
-            }
+            Err(error) if has_no_forecast(&error) => Ok(None),
             forecast => forecast?.value("rval/availableUnits").map(Some),
         }
     }
+}
+
+fn has_no_forecast(error: &Error) -> bool {
+    let cause = error.cause_text().unwrap_or_default();
+    cause.contains("NO_FORECAST_YET") || (!error.is_transient() && cause.contains(FORECAST_FAULT))
 }
 
 pub(crate) fn forecast(impressions: f64, currency: &str) -> DeliveryForecast {

@@ -15,6 +15,8 @@ const VERSION: &str = "v202605";
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/dfp"];
 /// The most results that Google suggests asking for at once.
 pub const PAGE: usize = 500;
+/// How a fault of the type `ForecastError` names itself.
+pub const FORECAST_FAULT: &str = "ForecastingError";
 
 /// A client for Ad Manager. Its upstream's `url` is `https://ads.google.com`, and its `token` is the path of a service account's key file.
 #[derive(Clone)]
@@ -187,11 +189,12 @@ fn refusal(reason: &str, cause: &str) -> Option<Error> {
         (_, "EXCEEDED_QUOTA" | "REPORT_JOB_LIMIT") => {
             Error::new(ErrorCode::RateLimited, "the seller's ad server is busy").retry_after(30)
         }
+        // A new line item has no forecast for some minutes, and cannot be reserved until it has.
         (_, "CONCURRENT_MODIFICATION")
-        | ("ForecastError", "SERVER_NOT_AVAILABLE" | "INTERNAL_ERROR") => {
+        | (FORECAST_FAULT, "SERVER_NOT_AVAILABLE" | "INTERNAL_ERROR" | "NO_FORECAST_YET") => {
             Error::new(ErrorCode::ServiceUnavailable, "the seller's ad server is busy")
         }
-        ("ForecastError", _) => Error::new(
+        (FORECAST_FAULT, _) => Error::new(
             ErrorCode::ProductUnavailable,
             "the seller cannot reserve this many impressions",
         ),
@@ -218,7 +221,8 @@ fn refusal(reason: &str, cause: &str) -> Option<Error> {
         (
             "LineItemOperationError" | "OrderActionError",
             "NOT_APPLICABLE" | "HAS_COMPLETED" | "HAS_ENDED" | "IS_ARCHIVED",
-        ) => Error::new(
+        )
+        | ("LineItemError", "ALREADY_STARTED" | "UPDATE_RESERVATION_NOT_ALLOWED") => Error::new(
             ErrorCode::InvalidState,
             "the seller's ad server cannot make this change now",
         ),

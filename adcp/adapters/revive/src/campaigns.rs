@@ -1,10 +1,10 @@
 //! Advertisers, campaigns and banners.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result, Targeting};
-use adcp::trafficking::{Ad, AdServer, Fault, Listing, Order, Plan, Reported, Size, State};
+use adcp::trafficking::{Ad, AdServer, Fault, Listing, Order, Plan, Reported, Review, Size, State};
 use adcp::{Flight, trafficking};
 use dxr::Value::{self, Double, Integer};
 use jiff::civil::{Date, date};
@@ -340,18 +340,18 @@ impl AdServer for Revive {
         _: &Catalog,
         lines: &[&LineItem],
         spare_calls: usize,
-    ) -> Result<Option<HashSet<u64>>> {
+    ) -> Result<Option<HashMap<u64, Review>>> {
         if lines.len() > spare_calls {
             return Ok(None);
         }
-        let mut serving = HashSet::new();
+        let mut serving = HashMap::new();
         for line in lines {
             let banners = self.banners(line).await?;
             serving.extend(
                 banners
                     .iter()
                     .filter(|own| own.get("status") == Some(RUNNING))
-                    .map(|own| own.count("bannerId")),
+                    .map(|own| (own.count("bannerId"), Review::Approved)),
             );
         }
         Ok(Some(serving))

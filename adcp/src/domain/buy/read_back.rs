@@ -40,9 +40,12 @@ pub(crate) fn unmade(
     let (dates, ended) =
         (buy.dates(), matches!(buy.status(), MediaBuyStatus::Canceled | MediaBuyStatus::Rejected));
     let inverted = dates.start.zip(dates.end).is_some_and(|(start, end)| start >= end);
+    // An ad server may end a buy whose last package is canceled.
+    let cancels = change.canceled.is_some()
+        || (updates.iter().any(|own| own.canceled.is_some()) && buy.running().next().is_none());
     let of_buy = [
         // Another change that waited beside this one has been made first.
-        (ended && change.canceled.is_none(), pointer!(UpdateMediaBuyRequest.media_buy_id)),
+        (ended && !cancels, pointer!(UpdateMediaBuyRequest.media_buy_id)),
         (inverted && change.end_time.is_some(), pointer!(UpdateMediaBuyRequest.end_time)),
         (inverted && start.is_some(), pointer!(UpdateMediaBuyRequest.start_time)),
         (

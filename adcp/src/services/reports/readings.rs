@@ -85,6 +85,10 @@ struct Kept {
     busy_until: i64,
 }
 
+/// When a reading began, by the agent's clock.
+#[derive(Clone)]
+pub(crate) struct ReadAt(pub Timestamp);
+
 /// The handler's figures for a request, from a reading that began at `since` or later.
 pub(crate) async fn fetch(
     call: Call<'_>,
@@ -92,6 +96,7 @@ pub(crate) async fn fetch(
     since: Option<Timestamp>,
 ) -> Result<Reading> {
     let now = super::now(call.engine);
+    call.scope().handed_on.lock().insert(ReadAt(now));
     let Some(SlowReports(max_age)) = call.setting() else {
         return match call.adapter::<GetMediaBuyDelivery>(request).await? {
             Flow::Done(report) => Ok(Reading { began: now, report }),

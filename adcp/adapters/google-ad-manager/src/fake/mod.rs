@@ -9,6 +9,8 @@
 //! | `POST /fake/serve/LINE_ITEM/COUNT` | serves impressions, if the line item can serve, and says how many |
 //! | `POST /fake/end-sessions` | ends every token |
 //! | `POST /fake/delete-inventory` | deletes the placement, as staff might |
+//! | `POST /fake/delay-forecasts/SECONDS` | answers `NO_FORECAST_YET` to each reservation for that long |
+//! | `POST /fake/flag-creative/ID` | finds malware in a creative |
 //! | `GET /fake/calls` | lists the methods that were called since it was last asked |
 //! | `GET /fake/all/KIND` | gives the XML of each `Order`, `LineItem` or `Creative` |
 
@@ -133,7 +135,13 @@ async fn soap(
             let message = format!("[{error} @ ]");
             let detail = node(
                 "detail",
-                [node("ApiExceptionFault", [leaf("message", &message), errors.of_kind(kind)])],
+                [node(
+                    "ApiExceptionFault",
+                    [
+                        leaf("message", &message),
+                        errors.of_kind(&kind.replace("Forecasting", "Forecast")),
+                    ],
+                )],
             );
             (
                 StatusCode::INTERNAL_SERVER_ERROR,
@@ -150,9 +158,13 @@ async fn soap(
 /// Serves the fake as the program's arguments say. It prints its address, and runs until it is stopped.
 pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
     let args = Args::parse();
-    let listener = tokio::net::TcpListener::bind(("127.0.0.1", args.port)).await?;
-    let origin = format!("http://{}", listener.local_addr()?);
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(([127, 0, 0, 1], args.port).into())?;
+    let origin = format!("http://{}", socket.local_addr()?);
+    // Whoever waits for the port then finds the key file.
     let account = Account::open(&args.key_file, &origin)?;
+    let listener = socket.listen(1024)?;
     let network = Network::new(&origin, Duration::from_millis(args.report_millis));
     let fake = Fake {
         account,
@@ -169,6 +181,11 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
         let xml = |own| Element::envelope(NAMESPACE, &[], own).unwrap_or_default();
         Json(Vec::from_iter(fake.lock().network.all(&kind).iter().map(xml)))
     };
+    let delay_forecasts = async |State(fake): Shared, Path(seconds): Path<u16>| {
+        fake.lock().network.forecasts_from = Instant::now() + Duration::from_secs(seconds.into());
+    };
+    let flag_creative =
+        async |State(fake): Shared, Path(id): Path<String>| fake.lock().network.flag_creative(&id);
     let app = Router::new()
         .route("/token", post(token))
         .route("/apis/ads/publisher/v202605/{service}", post(soap))
@@ -188,6 +205,8 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
             "/fake/delete-inventory",
             post(async |State(fake): Shared| fake.lock().network.all_mut("Placement").clear()),
         )
+        .route("/fake/delay-forecasts/{seconds}", post(delay_forecasts))
+        .route("/fake/flag-creative/{id}", post(flag_creative))
         .route("/fake/all/{kind}", get(all))
         .with_state(Arc::new(Mutex::new(fake)));
     println!("The fake Ad Manager is at {origin}");

@@ -20,6 +20,8 @@ type Outcome<T = Vec<Element>> = Result<T, String>;
 pub struct Network {
     origin: String,
     report_time: Duration,
+    /// Until then nothing can be reserved.
+    pub forecasts_from: Instant,
     last_id: u64,
     /// By their service.
     entities: HashMap<String, Vec<Element>>,
@@ -109,6 +111,7 @@ impl Network {
         Network {
             origin: origin.to_owned(),
             report_time,
+            forecasts_from: Instant::now(),
             last_id: 1000,
             entities: inventory
                 .map(|(service, count)| (service.to_owned(), (1..=count).map(active).collect()))
@@ -274,7 +277,16 @@ impl Network {
             "LineItemError.UPDATE_ARCHIVED_LINE_ITEM_NOT_ALLOWED",
         )?;
         check_line(&mut line, Some(&was))?;
-        require(!is_overbooked(&line), "ForecastError.NOT_ENOUGH_INVENTORY")?;
+        let has_started = ["READY", "DELIVERING"].contains(&was.text("status"))
+            && time(&was, "startDateTime") <= Some(now());
+        let keeps_reservation = ["primaryGoal", "endDateTime", "targeting", "frequencyCaps"]
+            .iter()
+            .all(|name| was.all(name) == line.all(name));
+        require(
+            keeps_reservation || !has_started || was.text("lineItemType") != "STANDARD",
+            "LineItemError.UPDATE_RESERVATION_NOT_ALLOWED",
+        )?;
+        require(!is_overbooked(&line), "ForecastingError.NOT_ENOUGH_INVENTORY")?;
         ["status", "stats"]
             .iter()
             .flat_map(|name| was.all(name))
@@ -313,9 +325,10 @@ impl Network {
             require(has_creative, "LineItemOperationError.HAS_NO_ACTIVE_CREATIVES")?;
         }
         if ["ApproveOrders", "ReserveLineItems"].contains(&action) {
+            require(self.forecasts_from <= Instant::now(), "ForecastingError.NO_FORECAST_YET")?;
             let mut lines =
                 self.all("LineItem").iter().filter(|own| is_in_chosen(own)).chain(&chosen);
-            require(!lines.any(is_overbooked), "ForecastError.NOT_ENOUGH_INVENTORY")?;
+            require(!lines.any(is_overbooked), "ForecastingError.NOT_ENOUGH_INVENTORY")?;
         }
         for own in self.all_mut(service).iter_mut().filter(|own| statement.selects(own)) {
             put(own, change.clone());
@@ -341,6 +354,12 @@ impl Network {
             }
         }
         *self.all_mut("LineItem") = lines;
+    }
+
+    pub fn flag_creative(&mut self, id: &str) {
+        for own in self.all_mut("Creative").iter_mut().filter(|own| own.text("id") == id) {
+            put(own, leaf("policyLabels", "MALWARE_IN_CREATIVE"));
+        }
     }
 
     pub fn serve(&mut self, id: u64, impressions: u64) -> u64 {
