@@ -24,7 +24,7 @@ const BUYER: &str = "buyer.example";
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Declared {
-    has_overlay: bool,
+    overlay: bool,
     /// By tool and pointer: `applies` or `by_hand`.
     pub fields: BTreeMap<String, BTreeMap<String, String>>,
     /// The optional fields of a media buy that the upstream reports.
@@ -67,7 +67,7 @@ impl Survey {
         }
         let (account, brand, read) = find_account(options, script).await?;
         let declared = Declared::deserialize(evidence(&read)).ok();
-        if declared.as_ref().is_some_and(|own| own.has_overlay) {
+        if declared.as_ref().is_some_and(|own| own.overlay) {
             return Err(unfit(
                 "the account has an overlay, which would answer in the upstream's place; use a sandbox account with none",
             ));

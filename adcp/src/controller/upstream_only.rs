@@ -90,7 +90,7 @@ fn evidence(call: Call<'_>, traffic: &Traffic) -> Value {
     let after = asked(call).and_then(|own| own.get("after")?.as_u64());
     let (writes, cursor) = traffic.writes_after(call, after.unwrap_or(u64::MAX));
     json!({
-        "has_overlay": call.scope().pool.is_some(),
+        "overlay": call.scope().pool.is_some(),
         "fields": {
             CreateMediaBuy::INFO.name: declared(registry.fields::<CreateMediaBuy>(), ""),
             UpdateMediaBuy::INFO.name: declared(registry.fields::<UpdateMediaBuy>(), ""),

@@ -261,7 +261,8 @@ async fn an_order_that_has_no_forecast_yet_is_approved_once_it_has() {
     fake_post(&site, "delay-forecasts/3").await;
     let buyer = Buyer::at(&site);
     let new = request::<CreateMediaBuy>(buy([package("homepage", 1000.0, &[])]));
-    until("the booking", async || buyer.0.call::<CreateMediaBuy>(&new).await.ok()).await;
+    let booked = until("the booking", async || buyer.0.call::<CreateMediaBuy>(&new).await.ok());
+    booked.await.wait().await.unwrap();
     let [order] = &fake_list(&site, "all/Order").await[..] else { panic!("not one order") };
     assert!(order.contains(">APPROVED<") && !order.contains("isArchived"), "{order}");
 }

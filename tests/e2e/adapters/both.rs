@@ -413,5 +413,5 @@ async fn a_canceled_buy_has_its_fee_and_its_final_report(adapter: &'static str) 
     let totals = &report["media_buy_deliveries"][0]["totals"];
     assert_eq!([&totals["impressions"], &totals["spend"]], [8.0, 0.1], "{report}");
     let buy = buyer.read(&id).await;
-    assert_eq!(buy["ext"]["adcp_rust"]["cancellations"][0]["fee"], 499.95, "{buy}");
+    assert_eq!(buy["ext"]["adcp_rust"]["cancellations"][0]["fee"]["amount"], 499.95, "{buy}");
 }
