@@ -95,6 +95,7 @@ impl Script {
             advisory: false,
             promoted: false,
             pointer: None,
+            is_absent: false,
             schema: None,
             outcome,
             place: None,

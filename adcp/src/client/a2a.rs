@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+
 use adcp_types::json::{Doc, Node, write_str};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header::ACCEPT};
+use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::{
@@ -22,7 +24,10 @@ use crate::{
     wire::http::is_loopback,
 };
 
-const ENVELOPES: [&str; 4] = ["task", "message", "statusUpdate", "artifactUpdate"];
+pub(super) const ENVELOPES: [&str; 4] = ["task", "message", "statusUpdate", "artifactUpdate"];
+
+/// How long a change that A2A calls `submitted` is watched before it is taken to wait for a person.
+const QUEUED: Duration = Duration::from_secs(1);
 
 /// What an agent card says.
 pub(super) struct Card {
@@ -33,6 +38,8 @@ pub(super) struct Card {
     dialect: Dialect,
     /// Whether calls activate AdCP's profile.
     profile: bool,
+    /// What each request to the interface must name.
+    tenant: Option<String>,
 }
 
 impl Card {
@@ -56,18 +63,22 @@ impl Card {
     fn read(card: Node<'_>, address: &Url) -> Result<Card, String> {
         let is_rpc =
             |binding: Option<&str>| binding.is_none_or(|b| b.eq_ignore_ascii_case("JSONRPC"));
-        let card_version = text(card, "protocolVersion");
-        let interfaces = items(card, "supportedInterfaces")
-            .map(|interface| (interface, "protocolBinding", "1.0"))
-            .chain([(card, "preferredTransport", "0.3")])
-            .chain(items(card, "additionalInterfaces").map(|i| (i, "transport", "0.3")))
-            .filter(|(interface, binding, _)| is_rpc(text(*interface, binding)))
-            .filter_map(|(interface, _, default)| {
-                let version = text(interface, "protocolVersion").or(card_version);
-                Some((Dialect::of_version(version.unwrap_or(default))?, text(interface, "url")?))
+        // The members of 0.3 name an interface of 0.3, whatever version their card claims.
+        let current = items(card, "supportedInterfaces")
+            .filter(|interface| is_rpc(text(*interface, "protocolBinding")))
+            .filter_map(|interface| {
+                let version = text(interface, "protocolVersion").or(text(card, "protocolVersion"));
+                Some((Dialect::of_version(version.unwrap_or("1.0"))?, interface))
             });
-        let (dialect, named) = interfaces
-            .min_by_key(|(dialect, _)| *dialect != Dialect::V1)
+        let older = [(card, "preferredTransport")]
+            .into_iter()
+            .chain(items(card, "additionalInterfaces").map(|own| (own, "transport")))
+            .filter(|(interface, binding)| is_rpc(text(*interface, binding)))
+            .map(|(interface, _)| (Dialect::V03, interface));
+        let (dialect, interface, named) = current
+            .chain(older)
+            .filter_map(|(dialect, own)| Some((dialect, own, text(own, "url")?)))
+            .min_by_key(|(dialect, ..)| *dialect != Dialect::V1)
             .ok_or("it names no JSON-RPC interface of A2A 1.0 or 0.3")?;
         let endpoint = address.join(named).map_err(|error| format!("URL is not valid: {error}"));
         let mut endpoint = endpoint.and_then(check_url).map_err(|why| format!("its {why}"))?;
@@ -86,6 +97,7 @@ impl Card {
             skills: items(card, "skills").filter_map(|s| ToolListing::read(s, "id")).collect(),
             dialect,
             profile: declared && dialect == Dialect::V1,
+            tenant: text(interface, "tenant").filter(|own| !own.is_empty()).map(str::to_owned),
         })
     }
 
@@ -100,8 +112,8 @@ impl Card {
         headers
     }
 
-    /// Invokes a skill, as the next turn of `paused` if that is given, and follows A2A's own task
-    /// until the AdCP handler has answered.
+    /// Invokes a skill, as the next turn of `paused` if that is given, and follows A2A's own task for
+    /// a while. The agent has then taken the request, so a failure to follow it leaves the task open and is no error.
     pub(super) async fn call(
         &self,
         client: &Client,
@@ -109,22 +121,49 @@ impl Card {
         input: &[u8],
         paused: Option<&OpenTask>,
     ) -> Result<Answer> {
+        let began = Instant::now();
         let message = |out: &mut Vec<u8>| self.write_message(out, skill, input, paused);
         let sent = client.rpc(&self.endpoint, self.headers(), self.dialect.send(), message).await?;
         let mut answer = Answer::new(sent, extract);
         let mut pause = Duration::from_millis(100);
+        let changes = adcp_types::tool(skill).is_some_and(|tool| tool.mutating);
         while let Some(task) = still_running(&answer.found) {
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(5));
-            let id = |out: &mut Vec<u8>| {
-                out.extend_from_slice(br#"{"id":"#);
-                write_str(out, &task.id);
-                out.push(b'}');
+            let mut patience = client.settings.timeout / 2;
+            if changes && task.state == "submitted" {
+                patience = patience.min(QUEUED);
+            }
+            let poll = async {
+                tokio::time::sleep(pause).await;
+                self.task(client, &task.id).await
             };
-            let polled = client.rpc(&self.endpoint, self.headers(), self.dialect.get(), id).await?;
-            answer = Answer::new(polled, extract);
+            match timeout_at(began + patience, poll).await {
+                Ok(Ok(polled)) if polled.is_of_task() => answer = polled,
+                _ => break,
+            }
+            pause = (pause * 2).min(Duration::from_secs(5));
         }
         Ok(answer)
+    }
+
+    /// Reads one of A2A's own tasks.
+    pub(super) async fn task(&self, client: &Client, id: &str) -> Result<Answer> {
+        let params = |out: &mut Vec<u8>| {
+            self.open_params(out);
+            out.extend_from_slice(br#""id":"#);
+            write_str(out, id);
+            out.push(b'}');
+        };
+        let polled = client.rpc(&self.endpoint, self.headers(), self.dialect.get(), params).await?;
+        Ok(Answer::new(polled, extract))
+    }
+
+    fn open_params(&self, out: &mut Vec<u8>) {
+        out.push(b'{');
+        if let Some(tenant) = &self.tenant {
+            out.extend_from_slice(br#""tenant":"#);
+            write_str(out, tenant);
+            out.push(b',');
+        }
     }
 
     fn write_message(
@@ -145,7 +184,8 @@ impl Card {
         // Agents from before the profile, both official SDKs' among them, read `parameters`.
         let member = if self.profile { "input" } else { "parameters" };
         let id = uuid::Uuid::new_v4();
-        out.extend(format!(r#"{{"message":{{"messageId":"{id}",{message},"#).bytes());
+        self.open_params(out);
+        out.extend(format!(r#""message":{{"messageId":"{id}",{message},"#).bytes());
         let continued =
             paused.map(|task| [("taskId", Some(&task.id)), ("contextId", task.context.as_ref())]);
         for (key, value) in continued.into_iter().flatten() {
@@ -165,7 +205,7 @@ impl Card {
 
 /// The A2A task to poll, if the handler is still running. An answer with an AdCP `task_id` is
 /// final here whatever A2A calls it: that id is polled with `get_task_status`.
-fn still_running(found: &Found) -> Option<&OpenTask> {
+pub(super) fn still_running(found: &Found) -> Option<&OpenTask> {
     let task =
         found.open.as_ref().filter(|task| matches!(&*task.state, "working" | "submitted"))?;
     let data = found.data.as_ref().and_then(|data| Doc::parse(data).ok());
@@ -178,10 +218,16 @@ fn data_parts<'a>(holder: Option<Node<'a>>) -> impl Iterator<Item = Node<'a>> {
     parts.filter_map(|part| part.get("data")).filter(|data| is_object(*data))
 }
 
+/// The state in a task's `status`, spelt as AdCP spells it.
+pub(super) fn state_of(status: Node<'_>) -> String {
+    let state = text(status, "state").unwrap_or_default();
+    state.strip_prefix("TASK_STATE_").unwrap_or(state).to_ascii_lowercase().replace('_', "-")
+}
+
 /// Reads a task: the last data part of its first artifact once it has ended, and otherwise the
 /// first data part of its status message.
-fn extract(result: Node<'_>) -> Found {
-    let malformed = |why: &str| Found { failed: true, note: Some(why.into()), ..Found::default() };
+pub(super) fn extract(result: Node<'_>) -> Found {
+    let malformed = Found::malformed;
     let inner = ENVELOPES.iter().find_map(|key| result.get(key)).filter(|_| result.len() == 1);
     let task = match inner {
         Some(inner) if ENVELOPES.iter().any(|key| inner.get(key).is_some()) => {
@@ -193,9 +239,7 @@ fn extract(result: Node<'_>) -> Found {
     let Some(status) = task.get("status") else {
         return malformed("the answer is not an A2A task");
     };
-    let state = text(status, "state").unwrap_or_default();
-    let state = state.strip_prefix("TASK_STATE_").unwrap_or(state);
-    let state = state.to_ascii_lowercase().replace('_', "-");
+    let state = state_of(status);
     let (message, artifact) = (status.get("message"), items(task, "artifacts").next());
     let mut found = Found::default();
     let data = match &*state {

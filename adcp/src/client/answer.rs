@@ -1,10 +1,13 @@
 //! What an agent answered, with the transport's wrapping taken off.
 
+use std::sync::LazyLock;
+
 use adcp_types::{
     ErrorCode, Recovery,
     json::{Doc, Kind, Map, Node, Value},
 };
 use bytes::Bytes;
+use regex::Regex;
 
 use super::{
     rpc::{Exchange, answers, items, text},
@@ -19,6 +22,17 @@ const MAX_CODE: usize = 64;
 /// How much of an agent's free text a message repeats.
 const MAX_QUOTE: usize = 400;
 
+/// The client's own error codes, for what is no outage and no error that the agent stated.
+pub(super) const UNREADABLE: &str = "UNREADABLE_RESPONSE";
+pub(super) const NO_TOOL: &str = "TOOL_NOT_FOUND";
+const UNSTRUCTURED: &str = "UNSTRUCTURED_ERROR";
+
+/// How the MCP and A2A libraries say that there is no such tool.
+static NO_TOOL_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(unknown|no such) (tool|skill)\b|\b(tool|skill) \S+ not found")
+        .expect("the pattern is valid")
+});
+
 /// What a transport found in a JSON-RPC result.
 #[derive(Default)]
 pub(super) struct Found {
@@ -32,6 +46,14 @@ pub(super) struct Found {
     pub(super) note: Option<String>,
     /// The A2A task, if it has not ended.
     pub(super) open: Option<OpenTask>,
+    /// Whether the result has no shape that AdCP allows.
+    pub(super) malformed: bool,
+}
+
+impl Found {
+    pub(super) fn malformed(why: &str) -> Found {
+        Found { failed: true, malformed: true, note: Some(why.into()), ..Found::default() }
+    }
 }
 
 /// An A2A task that is still running or waits for the caller.
@@ -88,10 +110,18 @@ impl Answer {
         Answer { exchange, found, rpc_code, garbled }
     }
 
+    /// Whether it is a JSON-RPC result, and so speaks of the task and not of the request that read it.
+    pub(super) fn is_of_task(&self) -> bool {
+        self.exchange.status.is_success() && self.rpc_code.is_none() && !self.garbled
+    }
+
     /// The error of an answer that failed, or that holds no AdCP object.
     pub(super) fn to_error(&self) -> Error {
         let exchange = &self.exchange;
         let mut error = match &self.found.error {
+            Some(error) if self.lacks_tool() => {
+                serde_json::json!({ "code": NO_TOOL, "message": error["message"], "recovery": "terminal" })
+            }
             Some(error) => error.clone(),
             None => self.unstructured(),
         };
@@ -100,6 +130,14 @@ impl Answer {
             error.entry(field!(ErrorInfo.retry_after)).or_insert(wait.into());
         }
         read_error(&error)
+    }
+
+    /// Whether the agent says that it has no such tool, in its transport's terms or in an error's text.
+    pub(super) fn lacks_tool(&self) -> bool {
+        let stated = self.found.error.as_ref().and_then(|error| error["message"].as_str());
+        let mut texts = stated.into_iter().chain(self.found.note.as_deref());
+        self.rpc_code == Some(-32601)
+            || (self.found.failed && texts.any(|text| NO_TOOL_TEXT.is_match(text)))
     }
 
     /// An error object for a failure that came without one.
@@ -111,7 +149,7 @@ impl Answer {
             (401, _) if challenge.contains("error=") => ("AUTH_INVALID", "terminal"),
             (401, _) | (_, Some(-32028)) => ("AUTH_MISSING", "correctable"),
             (403, _) => ("PERMISSION_DENIED", "correctable"),
-            (_, Some(-32601)) => ("UNSUPPORTED_FEATURE", "correctable"),
+            _ if self.lacks_tool() => (NO_TOOL, "terminal"),
             (400 | 413 | 422, _) | (_, Some(-32602 | -32600 | -32700)) => {
                 ("INVALID_REQUEST", "correctable")
             }
@@ -119,9 +157,10 @@ impl Answer {
                 ("SERVICE_UNAVAILABLE", "transient")
             }
             (300.., _) => ("CONFIGURATION_ERROR", "terminal"),
-            _ if self.garbled => ("SERVICE_UNAVAILABLE", "transient"),
+            _ if self.garbled => (UNREADABLE, "transient"),
+            _ if self.found.malformed || !self.found.failed => (UNREADABLE, "terminal"),
             // The agent ran the call and did not say that another try is safe.
-            _ => ("SERVICE_UNAVAILABLE", "terminal"),
+            _ => (UNSTRUCTURED, "terminal"),
         };
         let mut message = shown(&exchange.url).to_owned();
         message += &match self.rpc_code {
@@ -146,7 +185,7 @@ pub(super) fn unavailable(message: String) -> Error {
 
 /// An answer that breaks the protocol in a way that another try will not cure.
 pub(super) fn unusable(message: String) -> Error {
-    Error::new(ErrorCode::ServiceUnavailable, message).recovery(Recovery::Terminal)
+    Error::new(UNREADABLE, message).recovery(Recovery::Terminal)
 }
 
 /// A mistake in the client's settings or in the agent's, which the caller can read in full.

@@ -9,13 +9,14 @@ use adcp_types::{ErrorCode, Idempotency, ToolInfo, Wire, json::Value};
 
 use super::{
     Client,
-    answer::{list, misconfigured, quote},
+    answer::{NO_TOOL, list, misconfigured, quote},
     retry::Repeat,
     send::shown,
     step::succeeded,
 };
 use crate::{
     Error, Result,
+    schema::Schemas,
     wire::{
         Version,
         signing::{Coverage, Profile},
@@ -30,6 +31,10 @@ pub(super) struct Declared {
     pub(super) capabilities: Value,
     /// The newest release that both sides speak.
     release: Option<String>,
+    /// The newest prerelease, if it is newer than that.
+    prerelease: Option<String>,
+    /// Whether it takes a request that names a version.
+    pub(super) takes_versions: bool,
     read_at: Instant,
 }
 
@@ -39,8 +44,9 @@ fn release_of(text: &str) -> Option<Version> {
     Some(Version::new(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
 }
 
-/// A prerelease matches only exactly, so one is named only if the agent has nothing else.
-fn shared_release(adcp: &Value) -> Option<String> {
+/// The newest release that both sides speak. A prerelease matches only exactly, so unless `newest` is set,
+/// one is named only if the agent has nothing else.
+fn shared_release(adcp: &Value, newest: bool) -> Option<String> {
     let ours = Version::current();
     let mut listed = list(&adcp[field!(AdcpCapabilities.supported_versions)])
         .filter_map(Value::as_str)
@@ -55,11 +61,19 @@ fn shared_release(adcp: &Value) -> Option<String> {
     let known = listed.filter_map(|text| Some((text, release_of(text)?)));
     let (text, release) = known
         .filter(|(_, release)| release.major == ours.major && *release <= ours)
-        .max_by_key(|(text, release)| (!text.contains('-'), *release))?;
+        .max_by_key(|(text, release)| (newest || !text.contains('-'), *release, !text.contains('-')))?;
     Some(if text.contains('-') { text.to_owned() } else { release.to_string() })
 }
 
 impl Declared {
+    /// The schemas of a call that names `release`. An agent that lists no releases is from before 3.1, which added the list.
+    pub(super) fn schemas(&self, release: &str) -> Schemas {
+        let listed = &self.capabilities["adcp"][field!(AdcpCapabilities.supported_versions)];
+        let release = if listed.is_array() { release_of(release) } else { Some(Version::new(3, 0)) };
+        let earlier = release.and_then(|own| Schemas::earlier(&own.to_string()));
+        earlier.unwrap_or_else(|| Schemas::pinned().clone())
+    }
+
     /// The profile that the agent verifies, if it verifies signatures.
     fn signing(&self) -> Option<Profile> {
         let signing = &self.capabilities[field!(GetAdcpCapabilitiesResponse.request_signing)];
@@ -98,9 +112,12 @@ impl Client {
         if let Some(declared) = known.as_ref().filter(|known| known.read_at.elapsed() < FRESH) {
             return Ok(declared.clone());
         }
-        let capabilities = Box::pin(self.read_capabilities()).await?;
-        let release = shared_release(&capabilities["adcp"]);
-        let declared = Arc::new(Declared { capabilities, release, read_at: Instant::now() });
+        let (capabilities, takes_versions) = Box::pin(self.read_capabilities()).await?;
+        let [release, newest] = [false, true].map(|own| shared_release(&capabilities["adcp"], own));
+        let prerelease = newest.filter(|own| Some(own) != release.as_ref());
+        let read_at = Instant::now();
+        let declared =
+            Arc::new(Declared { capabilities, release, prerelease, takes_versions, read_at });
         *self.connection.signing.lock() = declared.signing();
         Ok(known.insert(declared).clone())
     }
@@ -109,10 +126,29 @@ impl Client {
         *self.connection.declared.lock().await = None;
     }
 
+    /// The capabilities, and whether the agent gave them to a request that named a version.
+    async fn read_capabilities(&self) -> Result<(Value, bool)> {
+        let input = format!(r#"{{"adcp_major_version":{}}}"#, Version::current().major);
+        match self.capabilities_for(&input).await {
+            Ok(capabilities) => Ok((capabilities, true)),
+            Err(error) if error.code().as_str() == NO_TOOL => {
+                let agent = shown(self.url());
+                let why = format!(
+                    "{agent} has no `get_adcp_capabilities`, so it speaks AdCP 2 or none, and typed calls need 3"
+                );
+                Err(Error::new(ErrorCode::VersionUnsupported, why)
+                    .suggestion("Use `call_raw`, which sends a request as you wrote it."))
+            }
+            Err(error) if error.is_transient() || error.code().as_str().starts_with("AUTH_") => {
+                Err(error)
+            }
+            Err(error) => self.capabilities_for("{}").await.map(|own| (own, false)).or(Err(error)),
+        }
+    }
+
     /// Capabilities name the signing profile, so an agent that shows them only to signed callers
     /// is asked in each profile in turn.
-    async fn read_capabilities(&self) -> Result<Value> {
-        let input = format!(r#"{{"adcp_major_version":{}}}"#, Version::current().major);
+    async fn capabilities_for(&self, input: &str) -> Result<Value> {
         let read = || async {
             let answer = self.attempt("get_adcp_capabilities", input.as_bytes(), None).await?;
             Ok(Value::from_slice(&succeeded(&answer)?)?)
@@ -130,10 +166,30 @@ impl Client {
         }
     }
 
-    /// The `adcp_version` to send.
-    pub(super) fn release(&self, declared: &Declared) -> Result<String> {
+    /// The version fields for a call of `tool`. There are none for an agent that refuses them.
+    pub(super) fn version_fields(
+        &self,
+        declared: &Declared,
+        tool: &str,
+    ) -> Result<Vec<(&'static str, Value)>> {
+        let major = self.settings.release.unwrap_or_else(Version::current).major;
+        let fields = [
+            (field!(SyncAccountsRequest.adcp_version), self.release(declared, tool)?.into()),
+            (field!(SyncAccountsRequest.adcp_major_version), major.into()),
+        ];
+        Ok(fields.into_iter().filter(|_| declared.takes_versions).collect())
+    }
+
+    /// The `adcp_version` for a call of `tool`. A prerelease is named if only that has the tool.
+    pub(super) fn release(&self, declared: &Declared, tool: &str) -> Result<String> {
         let pinned = self.settings.release.map(|release| release.to_string());
-        pinned.or_else(|| declared.release.clone()).ok_or_else(|| {
+        let lacks_tool = || {
+            let schemas = declared.release.as_deref().and_then(Schemas::earlier);
+            let both = schemas.zip(adcp_types::tool(tool));
+            both.is_some_and(|(schemas, tool)| schemas.get(tool.request_schema).is_err())
+        };
+        let prerelease = declared.prerelease.clone().filter(|_| lacks_tool());
+        pinned.or(prerelease).or_else(|| declared.release.clone()).ok_or_else(|| {
             let adcp = &declared.capabilities["adcp"];
             let theirs = adcp
                 .get(field!(AdcpCapabilities.supported_versions))

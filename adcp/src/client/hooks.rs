@@ -3,16 +3,26 @@
 use std::{collections::HashMap, sync::Arc};
 
 use adcp_types::json::Value;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 use url::Url;
+
+use super::SavedTask;
+use crate::Result;
+#[cfg(feature = "receiver")]
+use crate::store::Key;
 
 /// A receiver's address, and the tasks that are being awaited.
 pub(super) struct Hooks {
     pub(super) url: Url,
     /// The `authentication` block that selects a legacy scheme.
     pub(super) authentication: Option<Value>,
+    /// The one sender that has that block's secret.
+    pub(super) sender: Option<String>,
+    #[cfg(feature = "receiver")]
+    pub(super) store: crate::store::Store,
     pub(super) waiting: Mutex<HashMap<String, watch::Sender<()>>>,
 }
 
@@ -34,6 +44,26 @@ impl Hooks {
             config["authentication"] = authentication.clone();
         }
         config
+    }
+
+    /// Where the webhook that ended a task is kept. Only the task's own seller has the secret, or else knows the operation's id.
+    #[cfg(feature = "receiver")]
+    pub(super) fn ending_key(&self, operation: Option<&str>, task_id: &str) -> Option<Key> {
+        Some(Key::new("webhook-task-result", self.sender.as_deref().or(operation)?, task_id))
+    }
+
+    /// The authentic webhook that ended `task`, if one has reached any node.
+    #[cfg(feature = "receiver")]
+    pub(super) async fn ending(&self, task: &SavedTask) -> Result<Option<Bytes>> {
+        let Some(key) = self.ending_key(task.operation_id.as_deref(), &task.task_id) else {
+            return Ok(None);
+        };
+        Ok(self.store.get(&key).await?.map(|record| record.value))
+    }
+
+    #[cfg(not(feature = "receiver"))]
+    pub(super) async fn ending(&self, _: &SavedTask) -> Result<Option<Bytes>> {
+        Ok(None)
     }
 
     /// Starts to listen for news of a task.

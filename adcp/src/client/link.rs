@@ -99,6 +99,12 @@ fn candidates(url: &Url, protocol: Option<Protocol>) -> Vec<Candidate> {
             let place = if base.is_empty() { 0 } else { 1 };
             found.insert(place, Candidate::Mcp(at(format!("{base}/mcp"))));
         }
+        // Some frameworks serve a path only with its slash, or only without, and do not redirect.
+        let other = match url.path().strip_suffix("/mcp/") {
+            Some(prefix) => format!("{prefix}/mcp"),
+            None => format!("{}/mcp/", base.strip_suffix("/mcp").unwrap_or(base)),
+        };
+        found.push(Candidate::Mcp(at(other)));
     }
     if protocol != Some(Protocol::Mcp) {
         // An agent under a path prefix has its card beside its endpoint, not at the root.
@@ -187,6 +193,17 @@ impl Client {
                     return Ok(answer);
                 }
                 self.forget(&link).await;
+            }
+        })
+        .await
+    }
+
+    /// Makes one attempt to read one of A2A's own tasks.
+    pub(super) async fn a2a_task(&self, id: &str) -> Result<Answer> {
+        self.limited(async {
+            match &*self.link().await? {
+                Link::A2a(card) => card.task(self, id).await,
+                Link::Mcp(_) => Err(misconfigured("the task is A2A's own, so use `Client::a2a`")),
             }
         })
         .await

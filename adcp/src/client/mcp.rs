@@ -2,7 +2,7 @@
 
 use adcp_types::json::{Doc, Node, write_str};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use super::{
@@ -26,7 +26,7 @@ const CLIENT_INFO: &str =
     concat!(r#"{"name":"adcp-rust","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 const VERSION_HEADER: &str = "mcp-protocol-version";
-const SESSION_HEADER: &str = "mcp-session-id";
+pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 
 /// The spec's limit on a text item that is read as JSON.
 const MAX_TEXT: usize = 1 << 20;
@@ -207,6 +207,10 @@ fn extract(result: Node<'_>) -> Found {
         typed.filter_map(|item| text(item, "text"))
     };
     let structured = result.get("structuredContent").filter(|data| is_object(*data));
+    let wrapped = structured.filter(|data| data.len() == 1).and_then(|data| text(data, "result"));
+    if wrapped.is_some_and(|own| !failed && own.trim_start().starts_with('{')) {
+        return Found::malformed("its JSON is a string inside `result`, where AdCP needs the object");
+    }
     if !structured.is_some_and(|data| take(data) || !failed) {
         for item in texts().filter(|item| item.len() <= MAX_TEXT) {
             if Doc::parse(item.as_bytes())

@@ -2,6 +2,8 @@
 
 mod a2a;
 mod answer;
+#[cfg(feature = "media-buy")]
+mod compact;
 mod credentials;
 mod declared;
 #[cfg(feature = "client")]
@@ -20,13 +22,15 @@ mod peer;
 mod raw;
 #[cfg(feature = "receiver")]
 mod receiver;
-mod repair;
 mod retry;
 mod rpc;
 mod send;
 mod sse;
 mod step;
+mod stop;
+mod stream;
 mod task;
+mod task_report;
 mod typed;
 
 use std::{fmt, sync::Arc, time::Duration};

@@ -3,8 +3,8 @@
 use std::{fmt, ops::Deref};
 
 use adcp_types::{
-    Recovery, Tool, ToolInfo, Wire,
-    json::{Node, Value},
+    Gap, Recovery, Tool, ToolInfo, Wire,
+    json::{Doc, Node, Value},
 };
 use bytes::Bytes;
 use serde_json::json;
@@ -12,8 +12,7 @@ use serde_json::json;
 use super::{
     Client, Task,
     answer::{OpenTask, payload_error, quote, read_error, unusable},
-    repair::repair,
-    step::warnings,
+    step::{parse, warnings},
 };
 use crate::{
     Error, Result,
@@ -71,24 +70,35 @@ pub struct Done<T: Tool> {
 }
 
 impl<T: Tool> Done<T> {
-    /// Reads `data`, whose text is `json`.
-    pub(super) fn read(json: Bytes, data: Node<'_>) -> Result<Done<T>> {
-        let mut violations = violations(T::INFO, data);
-        let current = respelt(T::INFO, data);
-        let read = current.as_ref().map_or_else(|| T::Output::read(data), T::Output::from_value);
-        let output = read.or_else(|fault| {
-            let mut output = Err(fault.clone());
-            let mut read =
-                |answer: &Value| T::Output::from_value(answer).map(|read| output = Ok(read));
-            violations.extend(repair(
-                current.unwrap_or_else(|| data.to_value()),
-                fault,
-                &mut read,
-            )?);
-            output
-        });
-        let output = output.map_err(|fault| unreadable(T::INFO, data, &fault))?;
+    /// Reads `data`, whose text is `json`, and holds it to the `schemas` of its release if it has any.
+    pub(super) fn read(json: Bytes, data: Node<'_>, schemas: Option<&Schemas>) -> Result<Done<T>> {
+        let mut violations = schemas.map(|own| violations(own, T::INFO, data)).unwrap_or_default();
+        let respelt = respelt(T::INFO, data).map(|own| own.to_vec());
+        let respelt = respelt.as_deref().map(parse).transpose()?;
+        let current = respelt.as_ref().map_or(data, Doc::root);
+        let output = T::Output::read(current).or_else(|fault| {
+            let is_at_top = fault.pointer().matches('/').count() <= 1;
+            if let Some(error) = payload_error(data).filter(|_| is_at_top) {
+                // No success arm fits, so `errors` is the failure, whatever else came with it.
+                return Err(read_error(&error));
+            }
+            let read = T::Output::read_tolerantly(current);
+            let (output, gaps) = read.map_err(|fault| unreadable(T::INFO, data, &fault))?;
+            violations.extend(gaps.into_iter().map(issue));
+            Ok(output)
+        })?;
         Ok(Done { output, json, violations, warnings: warnings(data) })
+    }
+
+    /// The answer as it came, but with the typed answer's `pagination`, which a compact tool spells differently.
+    pub(super) fn paging(&self) -> Value {
+        let mut answer = self.json();
+        if answer.get("pagination").is_none()
+            && let Some(pagination) = self.output.to_value().get_mut("pagination")
+        {
+            answer["pagination"] = pagination.take();
+        }
+        answer
     }
 
     /// Takes the output.
@@ -101,8 +111,8 @@ impl<T: Tool> Done<T> {
         Value::from_slice(&self.json).unwrap_or_default()
     }
 
-    /// Where the answer breaks the pinned release's schema. An agent on an earlier release may
-    /// lack members that are required now.
+    /// Where the answer breaks the schema of its release, and what the typed answer lacks: a row
+    /// with the keyword `unreadable` is left out, and a field with `unstated` has no value.
     pub fn violations(&self) -> &[Issue] {
         &self.violations
     }
@@ -122,8 +132,15 @@ fn respelt(tool: &ToolInfo, data: Node<'_>) -> Option<Value> {
     Some(answer)
 }
 
-fn violations(tool: &ToolInfo, data: Node<'_>) -> Vec<Issue> {
-    let schema = Schemas::pinned().get(tool.response_schema);
+fn issue(gap: Gap) -> Issue {
+    match gap.is_item {
+        true => Issue::new(gap.pointer, "unreadable", format!("is left out: {}", gap.fault)),
+        false => Issue::new(gap.pointer, "unstated", format!("has no value: {}", gap.fault)),
+    }
+}
+
+fn violations(schemas: &Schemas, tool: &ToolInfo, data: Node<'_>) -> Vec<Issue> {
+    let schema = schemas.get(tool.response_schema);
     let issues = schema.ok().and_then(|schema| schema.validate(data).err()).unwrap_or_default();
     if let Some(first) = issues.first() {
         let (tool, count) = (tool.name, issues.len());
@@ -133,10 +150,6 @@ fn violations(tool: &ToolInfo, data: Node<'_>) -> Vec<Issue> {
 }
 
 fn unreadable(tool: &ToolInfo, data: Node<'_>, fault: &adcp_types::ReadError) -> Error {
-    if let Some(error) = payload_error(data).filter(|_| fault.pointer().matches('/').count() <= 1) {
-        // No success arm fits, so `errors` is the failure, whatever else came with it.
-        return read_error(&error);
-    }
     let effect =
         if tool.mutating { ", but the agent may have carried out the request" } else { "" };
     unusable(format!("the answer to `{}` cannot be read{effect}: {fault}", tool.name))
@@ -184,7 +197,6 @@ impl Question {
         &self,
         request: impl std::borrow::Borrow<T::Request>,
     ) -> Result<Outcome<T>> {
-        let input = request.borrow().to_vec();
-        self.client.typed(input, Some(self)).await
+        self.client.typed(super::typed::tidy::<T>(request.borrow()), Some(self)).await
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use adcp_types::{Tool, Wire, json::Value};
 use futures_util::{Stream, StreamExt, stream::BoxStream};
 
-use super::{Client, Done, answer::unusable};
+use super::{Client, Done, answer::unusable, typed::tidy};
 use crate::Result;
 
 /// The pages of a list, each fetched when it is asked for. An error is the last item.
@@ -41,7 +41,8 @@ impl<T: Tool> std::fmt::Debug for Pages<T> {
 impl Client {
     /// Calls the tool `T` for each page of its list, starting with `request`.
     pub fn pages<T: Tool>(&self, request: impl Borrow<T::Request>) -> Pages<T> {
-        let start = (self.clone(), Some(Ok(request.borrow().to_value())), HashSet::new());
+        let first = Value::from_slice(&tidy::<T>(request.borrow())).map_err(Into::into);
+        let start = (self.clone(), Some(first), HashSet::new());
         let pages = futures_util::stream::unfold(start, |(client, next, mut seen)| async move {
             let (page, next) = match next? {
                 Ok(request) => {
@@ -49,7 +50,7 @@ impl Client {
                         async { client.typed::<T>(request.to_vec(), None).await?.wait().await };
                     let page = page.await;
                     let next =
-                        page.as_ref().ok().and_then(|page| after(request, &page.json(), &mut seen));
+                        page.as_ref().ok().and_then(|page| after(request, &page.paging(), &mut seen));
                     (page, next)
                 }
                 Err(error) => (Err(error), None),

@@ -11,7 +11,7 @@ use super::{
     answer::Answer,
     retry::Repeat,
     rpc::text,
-    step::{self, Step},
+    step,
 };
 use crate::{Error, Result};
 
@@ -119,12 +119,8 @@ impl Client {
         let json = answer.found.data.clone().unwrap_or_default();
         let doc = Doc::parse(&json).ok();
         let data = doc.as_ref().map(Doc::root);
-        let meaning = step::of_answer(tool, &answer, data).map(|step| match step {
-            Step::Pending(id) => {
-                Some(SavedTask::new(self, tool, id, input.get("account").cloned()))
-            }
-            Step::Done | Step::Question => None,
-        });
+        let task = || SavedTask::new(self, tool, input.get("account").cloned());
+        let meaning = step::of_answer(tool, &answer, data).map(|step| task().following(step));
         let Answer { exchange, found, .. } = answer;
         let body = Doc::parse(&exchange.body).map(|doc| doc.root().to_value());
         RawAnswer {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use adcp_types::json::{Doc, Node};
+use adcp_types::json::Node;
 use bytes::Bytes;
 use http::{
     HeaderMap, HeaderValue, Method, StatusCode,
@@ -12,13 +12,12 @@ use url::Url;
 
 use super::{
     Client,
-    answer::unavailable,
-    send::{shown, unread},
-    sse::Events,
+    mcp::SESSION_HEADER,
+    send::unread,
 };
 use crate::{
     Result,
-    wire::http::{BodyError, read_capped},
+    wire::http::read_capped,
 };
 
 /// An HTTP answer, read to its end or to the event that answers the request.
@@ -89,49 +88,25 @@ impl Client {
     ) -> Result<Exchange> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        self.read(self.send(Method::POST, url, headers, body).await?, id).await
+        let mut response = self.send(Method::POST, url, headers.clone(), body).await?;
+        let media_type = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+        if id == 0 || !media_type.to_ascii_lowercase().starts_with(b"text/event-stream") {
+            return self.read(response, id).await;
+        }
+        let (url, status) = (response.url().clone(), response.status());
+        let received = std::mem::take(response.headers_mut());
+        // The response to `initialize` is where a session begins.
+        headers.extend(received.get(SESSION_HEADER).map(|own| (SESSION_HEADER, own.clone())));
+        let body = Box::pin(self.read_events(response, &url, headers, id)).await?;
+        Ok(Exchange { id, url, status, headers: received, body })
     }
 
     pub(super) async fn read(&self, mut response: reqwest::Response, id: i64) -> Result<Exchange> {
         let (url, status) = (response.url().clone(), response.status());
         let headers = std::mem::take(response.headers_mut());
-        let media_type = headers.get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
-        let max = self.settings.max_answer;
-        let body = if id != 0 && media_type.to_ascii_lowercase().starts_with(b"text/event-stream") {
-            read_events(response, id, max).await.map_err(|error| unread(&url, error))?.ok_or_else(
-                || unavailable(format!("{} closed its stream without answering", shown(&url))),
-            )?
-        } else {
-            read_capped(response, max).await.map_err(|error| unread(&url, error))?
-        };
+        let body = read_capped(response, self.settings.max_answer).await;
+        let body = body.map_err(|error| unread(&url, error))?;
         let body = if body.starts_with("\u{feff}".as_bytes()) { body.slice(3..) } else { body };
         Ok(Exchange { id, url, status, headers, body })
     }
-}
-
-/// Reads past notifications to the event that answers request `id`.
-async fn read_events(
-    mut response: reqwest::Response,
-    id: i64,
-    max: usize,
-) -> Result<Option<Bytes>, BodyError> {
-    let (mut events, mut total) = (Events::default(), 0usize);
-    while let Some(chunk) = response.chunk().await.map_err(BodyError::Transport)? {
-        total = total.saturating_add(chunk.len());
-        if total > max {
-            return Err(BodyError::TooLarge(max));
-        }
-        // Malformed data ends the wait too, so that the caller can say what is wrong with it.
-        let ends = |data: &Vec<u8>| match Doc::parse(data) {
-            Ok(message) => answers(message.root(), id),
-            Err(_) => data.trim_ascii_start().starts_with(b"{"),
-        };
-        if let Some(data) = events.push(&chunk).into_iter().find(ends) {
-            // Reading the stream's end returns the connection to the pool.
-            let grace = std::time::Duration::from_secs(1);
-            tokio::spawn(tokio::time::timeout(grace, read_capped(response, 4096)));
-            return Ok(Some(data.into()));
-        }
-    }
-    Ok(None)
 }

@@ -35,6 +35,8 @@ pub(super) enum Step {
     Done,
     /// The id of the task to follow.
     Pending(String),
+    /// The id of an A2A task to follow, whose handler has not answered.
+    Open(String),
     Question,
 }
 
@@ -60,8 +62,11 @@ pub(super) fn of_answer(tool: &str, answer: &Answer, data: Option<Node<'_>>) -> 
     let found = &answer.found;
     let asks = found.open.as_ref().is_some_and(|task| task.state.ends_with("-required"));
     let rejected = |data| found.error.is_none() && text(data, "status") == Some("rejected");
+    if let Some(task) = super::a2a::still_running(found).filter(|_| !found.failed) {
+        return Ok(Step::Open(task.id.clone()));
+    }
     match data {
-        Some(data) if super::task::POLL_TOOLS.contains(&tool) && is_report(data) => Ok(Step::Done),
+        Some(data) if super::task_report::POLL_TOOLS.contains(&tool) && is_report(data) => Ok(Step::Done),
         _ if asks && !found.failed => Ok(Step::Question),
         Some(data) if !found.failed || rejected(data) => of_object(data),
         _ => Err(answer.to_error()),

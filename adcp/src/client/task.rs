@@ -9,17 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Client, Done,
-    answer::{copy, is_object, misconfigured, quote, unavailable, unusable},
-    outcome::input_required,
-    retry::Repeat,
-    rpc::text,
+    answer::{NO_TOOL, misconfigured, quote},
     send::shown,
-    step::{self, Step},
+    step::Step,
+    stop::Stops,
+    task_report::Report,
+    typed::finish,
 };
-use crate::{Error, Result, wire::Version};
-
-/// The tool that reads a task, and its names in earlier releases.
-pub(super) const POLL_TOOLS: [&str; 3] = ["get_task_status", "tasks_get", "tasks/get"];
+use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -37,16 +34,46 @@ pub struct SavedTask {
     /// The `account` of the request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<Value>,
+    /// Whether the id is that of one of A2A's own tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_a2a_task: bool,
+    /// The compact tool that was called in place of `tool`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) sent_as: Option<String>,
+    /// What the request's webhooks echo.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) operation_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stops: Option<Stops>,
 }
 
 impl SavedTask {
-    pub(super) fn new(
-        client: &Client,
-        tool: &str,
-        task_id: String,
-        account: Option<Value>,
-    ) -> Self {
-        SavedTask { agent: shown(client.url()).to_owned(), tool: tool.to_owned(), task_id, account }
+    /// What is known of a call before it has a task.
+    pub(super) fn new(client: &Client, tool: &str, account: Option<Value>) -> Self {
+        SavedTask {
+            agent: shown(client.url()).to_owned(),
+            tool: tool.to_owned(),
+            task_id: String::new(),
+            account,
+            is_a2a_task: false,
+            sent_as: None,
+            operation_id: None,
+            stops: None,
+        }
+    }
+
+    /// The call's task, if `step` has one.
+    pub(super) fn following(self, step: Step) -> Option<Self> {
+        match step {
+            Step::Pending(task_id) => Some(SavedTask { task_id, ..self }),
+            Step::Open(task_id) => Some(SavedTask { task_id, is_a2a_task: true, ..self }),
+            Step::Done | Step::Question => None,
+        }
+    }
+
+    /// The tool that the agent knows the call by.
+    pub(super) fn wire_tool(&self) -> &str {
+        self.sent_as.as_deref().unwrap_or(&self.tool)
     }
 }
 
@@ -80,7 +107,10 @@ impl<T: Tool> Task<T> {
 
     /// Asks once: the result if the task has completed, and `None` while it runs.
     pub async fn poll(&self) -> Result<Option<Done<T>>> {
-        self.client.poll(&self.saved).await?.map(read).transpose()
+        match self.client.look(&self.saved).await? {
+            Some(result) => self.read(result).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Waits for the result, however long that takes. Dropping the future leaves the task running.
@@ -88,12 +118,16 @@ impl<T: Tool> Task<T> {
     /// A task that fails gives its error, or else `TASK_FAILED`, `TASK_CANCELED` or
     /// `TASK_REJECTED`. One that pauses for the caller gives `INPUT_REQUIRED`.
     pub async fn wait(&self) -> Result<Done<T>> {
-        read(Box::pin(self.client.follow(&self.saved)).await?)
+        self.read(Box::pin(self.client.follow(&self.saved)).await?).await
     }
-}
 
-fn read<T: Tool>(result: Bytes) -> Result<Done<T>> {
-    Done::read(result.clone(), step::parse(&result)?.root())
+    async fn read(&self, result: Bytes) -> Result<Done<T>> {
+        // The result is in hand, so it is read even if the agent cannot now say which release it speaks.
+        let schemas = self.client.declared().await.ok().and_then(|declared| {
+            Some(declared.schemas(&self.client.release(&declared, self.saved.wire_tool()).ok()?))
+        });
+        finish(&self.saved, result, schemas.as_ref())
+    }
 }
 
 impl<T: Tool> IntoFuture for Task<T> {
@@ -141,13 +175,11 @@ impl Client {
         Err(misconfigured(format!("the saved task is of {theirs}, not {ours}")))
     }
 
-    /// A webhook only ends a pause. The result is always read from the agent, so no other sender
-    /// can settle the task.
     async fn follow(&self, task: &SavedTask) -> Result<Bytes> {
         let mut bell = self.settings.hooks.as_ref().map(|hooks| hooks.bell(&task.task_id));
         let mut pause = FIRST_PAUSE;
         loop {
-            if let Some(result) = self.poll(task).await? {
+            if let Some(result) = self.look(task).await? {
                 return Ok(result);
             }
             let limit = self.settings.poll_every.unwrap_or(pause);
@@ -159,71 +191,19 @@ impl Client {
         }
     }
 
-    async fn poll(&self, task: &SavedTask) -> Result<Option<Bytes>> {
-        let report = self.report(task).await.map_err(|error| {
-            error
-                .cause(format!("while polling task {:?}, which may still be running", task.task_id))
-        })?;
-        let doc = step::parse(&report)?;
-        let (report, id) = (doc.root(), &task.task_id);
-        let differs = |key, ours: &str| text(report, key).is_some_and(|theirs| theirs != ours);
-        if differs(field!(GetTaskStatusResponse.task_id), id)
-            || differs(field!(GetTaskStatusResponse.task_type), &task.tool)
-        {
-            return Err(unusable(format!("the agent reported on another task than {id:?}")));
+    /// The task's result, if it has one. The agent's own report comes first, and then what its webhook said.
+    async fn look(&self, task: &SavedTask) -> Result<Option<Bytes>> {
+        let report = self.report(task).await;
+        let polled = report.as_ref().map_err(Error::clone).and_then(|own| own.result(task));
+        let Some(hooks) = self.settings.hooks.as_ref() else { return polled };
+        if report.is_ok() && !matches!(polled, Ok(None)) {
+            return polled;
         }
-        match text(report, "status").unwrap_or_default() {
-            "submitted" | "working" => Ok(None),
-            "completed" => match report.get("result").filter(|result| is_object(*result)) {
-                Some(result) if matches!(step::of_object(result)?, Step::Done) => {
-                    Ok(Some(copy(result)))
-                }
-                _ => Err(unusable(format!(
-                    "task {id:?} has completed, but the agent gave no result"
-                ))),
-            },
-            status @ ("failed" | "canceled" | "rejected") => Err(step::ended(status, report)),
-            "input-required" | "auth-required" => {
-                Err(input_required(text(report, "message"), &report.to_value()))
-            }
-            other => Err(unavailable(format!("task {id:?} has the status {:?}", quote(other)))),
-        }
-    }
-
-    /// Reads a task's report, by an earlier name of the tool if the agent lists only that.
-    async fn report(&self, task: &SavedTask) -> Result<Bytes> {
-        let declared = self.declared().await?;
-        let major = self.settings.release.unwrap_or_else(Version::current).major;
-        let mut input = adcp_types::GetTaskStatusRequest::new(&task.task_id)
-            .include_result(true)
-            .adcp_version(self.release(&declared)?)
-            .adcp_major_version(i64::from(major))
-            .to_value();
-        if let Some(account) = &task.account {
-            input["account"] = account.clone();
-        }
-        let input = input.to_string();
-        let ask = |tool: &'static str| {
-            let input = input.as_bytes();
-            self.retrying(Repeat::Harmless, move || async move {
-                let answer = self.attempt(tool, input, None).await?;
-                match &answer.found.data {
-                    Some(data) if step::is_report(step::parse(data)?.root()) => Ok(data.clone()),
-                    _ => step::succeeded(&answer),
-                }
-            })
-        };
-        let known = self.connection.poll_tool.get();
-        let refusal = match ask(known.unwrap_or(&POLL_TOOLS[0])).await {
-            Err(refusal) if known.is_none() => refusal,
-            report => return report,
-        };
-        let listed = self.tools().await.unwrap_or_default();
-        match POLL_TOOLS.into_iter().find(|name| listed.iter().any(|tool| tool.name == *name)) {
-            Some(name) if name != POLL_TOOLS[0] => {
-                ask(self.connection.poll_tool.get_or_init(|| name)).await
-            }
-            _ => Err(refusal),
+        match (hooks.ending(task).await?, polled) {
+            (Some(pushed), _) => Report::Adcp(pushed).result(task),
+            // An agent that cannot be polled may still send its webhook.
+            (None, Err(error)) if error.code().as_str() == NO_TOOL => Ok(None),
+            (None, polled) => polled,
         }
     }
 }

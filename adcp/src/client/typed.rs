@@ -4,9 +4,10 @@ use std::borrow::Borrow;
 
 use adcp_types::{
     ErrorCode, Tool, ToolInfo, Wire, for_each_tool,
-    json::{Doc, Node, Value},
+    json::{Doc, Node},
     tools,
 };
+use bytes::Bytes;
 
 use super::{
     Client, Done, Outcome, Question, SavedTask, Task,
@@ -14,8 +15,9 @@ use super::{
     retry::Repeat,
     rpc::text,
     step::{self, Step},
+    stop::Stops,
 };
-use crate::{Error, Result, wire::Version};
+use crate::{Error, Result, schema::Schemas};
 
 macro_rules! methods {
     ($($Domain:ident $name:literal { $($Tool:ident $method:ident $Request:ident $summary:literal;)* })*) => {$(
@@ -37,7 +39,9 @@ for_each_tool!(methods);
 /// A request, ready to be sent as often as need be.
 struct Prepared {
     input: Vec<u8>,
-    account: Option<Value>,
+    /// What its task, if it gets one, is followed by.
+    call: SavedTask,
+    schemas: Schemas,
     /// The idempotency key, if the agent will know a repeat by it.
     replayed_by: Option<String>,
     harmless: bool,
@@ -58,10 +62,10 @@ impl Client {
     ///
     /// The request is sent with the negotiated release, and with the [receiver](Self::receiver)'s
     /// address if the tool can finish later. Transient errors are retried with the same bytes, but
-    /// a change is repeated only to an agent that promises to know its idempotency key.
+    /// a change is repeated only to an agent that promises to know its idempotency key. A request
+    /// that breaks its schema is not sent.
     pub async fn call<T: Tool>(&self, request: impl Borrow<T::Request>) -> Result<Outcome<T>> {
-        let input = request.borrow().to_vec();
-        self.typed(input, None).await
+        self.typed(tidy::<T>(request.borrow()), None).await
     }
 
     pub(super) async fn typed<T: Tool>(
@@ -70,10 +74,27 @@ impl Client {
         question: Option<&Question>,
     ) -> Result<Outcome<T>> {
         let request = Box::pin(self.prepare(T::INFO, input, question)).await?;
+        let outcome = self.send_prepared(&request, question).await;
+        #[cfg(feature = "media-buy")]
+        if outcome.as_ref().is_err_and(|error| error.code().as_str() == super::answer::NO_TOOL)
+            && let Some((tool, input)) = Box::pin(self.as_compact(T::INFO, &request.input)).await?
+        {
+            let mut compact = Box::pin(self.prepare(tool, input, question)).await?;
+            (compact.call.tool, compact.call.sent_as) = (T::INFO.name.into(), Some(tool.name.into()));
+            return self.send_prepared(&compact, question).await;
+        }
+        outcome
+    }
+
+    async fn send_prepared<T: Tool>(
+        &self,
+        request: &Prepared,
+        question: Option<&Question>,
+    ) -> Result<Outcome<T>> {
         let paused = question.and_then(|question| question.paused.as_ref());
         let attempt = || async {
-            let answer = self.attempt(T::INFO.name, &request.input, paused).await?;
-            self.outcome(&answer, &request)
+            let answer = self.attempt(request.call.wire_tool(), &request.input, paused).await?;
+            self.outcome(&answer, request)
         };
         let outcome = Box::pin(self.retrying(request.repeat(), attempt)).await;
         if outcome.as_ref().is_err_and(|error| *error.code() == ErrorCode::VersionUnsupported) {
@@ -83,8 +104,9 @@ impl Client {
     }
 
     /// A request with the fields that the client adds to it.
-    pub(super) async fn as_sent(&self, tool: &ToolInfo, input: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(Box::pin(self.prepare(tool, input, None)).await?.input)
+    #[cfg(all(feature = "client", feature = "governance"))]
+    pub(super) async fn as_sent<T: Tool>(&self, request: &T::Request) -> Result<Vec<u8>> {
+        Ok(Box::pin(self.prepare(T::INFO, tidy::<T>(request), None)).await?.input)
     }
 
     async fn prepare(
@@ -105,22 +127,25 @@ impl Client {
         if request.get(field!(SyncAccountsRequest.adcp_version)).is_none()
             && request.get(field!(SyncAccountsRequest.adcp_major_version)).is_none()
         {
-            let major = self.settings.release.unwrap_or_else(Version::current).major;
-            added.push((field!(SyncAccountsRequest.adcp_version), self.release(&declared)?.into()));
-            added.push((field!(SyncAccountsRequest.adcp_major_version), major.into()));
+            added = self.version_fields(&declared, tool.name)?;
         }
-        if let Some(hooks) = self.settings.hooks.as_ref().filter(|_| tool.deferrable) {
-            added.push((
-                field!(SyncAccountsRequest.push_notification_config),
-                hooks.registration(self.url(), key),
-            ));
+        let mut call = SavedTask::new(self, tool.name, request.get("account").map(Node::to_value));
+        call.stops = Stops::of(tool.name, request);
+        // A feed is always read at once, and a seller may refuse a webhook for it.
+        let is_feed = text(request, "buying_mode") == Some("wholesale");
+        if let Some(hooks) = self.settings.hooks.as_ref().filter(|_| tool.deferrable && !is_feed) {
+            let registration = hooks.registration(self.url(), key);
+            let operation = registration[field!(PushNotificationConfig.operation_id)].as_str();
+            call.operation_id = operation.map(str::to_owned);
+            added.push((field!(SyncAccountsRequest.push_notification_config), registration));
         }
         let conversation = question
             .and_then(|question| question.data.get(field!(ListAccountsResponse.context_id)));
         added.extend(conversation.map(|id| (field!(ListAccountsResponse.context_id), id.clone())));
         added.retain(|(name, _)| request.get(name).is_none());
 
-        let account = request.get("account").map(Node::to_value);
+        let named = text(request, field!(SyncAccountsRequest.adcp_version)).map(str::to_owned);
+        let schemas = declared.schemas(&named.map_or_else(|| self.release(&declared, tool.name), Ok)?);
         let replayed_by = key.filter(|_| matches!(repeat, Repeat::Replayed(_))).map(str::to_owned);
         let harmless = matches!(repeat, Repeat::Harmless);
         for (name, value) in added {
@@ -128,20 +153,24 @@ impl Client {
             let comma = if input.len() > 1 { "," } else { "" };
             input.extend(format!(r#"{comma}"{name}":{value}}}"#).bytes());
         }
-        Ok(Prepared { input, account, replayed_by, harmless })
+        check(tool, &input, &schemas)?;
+        Ok(Prepared { input, call, schemas, replayed_by, harmless })
     }
 
     fn outcome<T: Tool>(&self, answer: &Answer, request: &Prepared) -> Result<Outcome<T>> {
         let json = answer.found.data.clone().unwrap_or_default();
         let doc = (!json.is_empty()).then(|| step::parse(&json)).transpose()?;
         let data = doc.as_ref().map(Doc::root);
-        Ok(match (step::of_answer(T::INFO.name, answer, data)?, data) {
-            (Step::Done, Some(data)) => Outcome::Done(Done::read(json.clone(), data)?),
-            (Step::Pending(id), Some(data)) => {
-                let saved = SavedTask::new(self, T::INFO.name, id, request.account.clone());
-                Outcome::Pending(Task::new(self.clone(), saved, step::warnings(data)))
+        let step = step::of_answer(request.call.wire_tool(), answer, data)?;
+        if matches!(step, Step::Done) {
+            return finish(&request.call, json.clone(), Some(&request.schemas)).map(Outcome::Done);
+        }
+        Ok(match request.call.clone().following(step) {
+            Some(saved) => {
+                let warnings = data.map(step::warnings).unwrap_or_default();
+                Outcome::Pending(Task::new(self.clone(), saved, warnings))
             }
-            _ => Outcome::NeedsInput(Question {
+            None => Outcome::NeedsInput(Question {
                 client: self.clone(),
                 data: data.map(Node::to_value).unwrap_or_default(),
                 note: answer.found.note.clone(),
@@ -149,4 +178,45 @@ impl Client {
             }),
         })
     }
+}
+
+/// A request's JSON, without the nulls that came with parts copied from a response.
+pub(super) fn tidy<T: Tool>(request: &T::Request) -> Vec<u8> {
+    let input = request.to_vec();
+    let has_null = input.windows(5).any(|own| own == b":null");
+    let doc = has_null.then(|| Doc::parse(&input).ok()).flatten();
+    let tidied = doc.and_then(|own| T::Request::read_without_idle_nulls(own.root()).ok());
+    tidied.map_or(input, |own| own.to_vec())
+}
+
+/// Refuses a request that is valid neither in the current release nor in the agent's.
+fn check(tool: &ToolInfo, input: &[u8], theirs: &Schemas) -> Result<()> {
+    let doc = step::parse(input)?;
+    let issues = |schemas: &Schemas| {
+        schemas.get(tool.request_schema).ok().map(|own| own.validate(doc.root()).err())
+    };
+    match issues(Schemas::pinned()).flatten() {
+        Some(found) if issues(theirs) != Some(None) => {
+            let first = found.first().map(ToString::to_string).unwrap_or_default();
+            let message = format!("the request was not sent, since it breaks the schema: {first}");
+            Err(Error::new(ErrorCode::InvalidRequest, message).issues(found))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Reads the result of a `call` that has finished.
+pub(super) fn finish<T: Tool>(
+    call: &SavedTask,
+    json: Bytes,
+    schemas: Option<&Schemas>,
+) -> Result<Done<T>> {
+    let doc = step::parse(&json)?;
+    call.stops.iter().try_for_each(|stops| stops.check(doc.root()))?;
+    #[cfg(feature = "media-buy")]
+    if let Some(tool) = &call.sent_as {
+        let older = super::compact::older_response(tool, doc.root().to_value()).to_vec();
+        return Done::read(json.clone(), step::parse(&older)?.root(), None);
+    }
+    Done::read(json.clone(), doc.root(), schemas)
 }

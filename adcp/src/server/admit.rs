@@ -114,7 +114,7 @@ impl Engine {
         }
     }
 
-    fn count(&self, caller: &Caller) -> Result<(), Box<Rejection>> {
+    pub(super) fn count(&self, caller: &Caller) -> Result<(), Box<Rejection>> {
         let counted = self.rates.request(caller.name());
         counted.map_err(|error| Rejection::of(StatusCode::TOO_MANY_REQUESTS, -32029, &error))
     }
@@ -174,7 +174,7 @@ impl Engine {
 
     /// A browser's request must come from the agent's own public origin, or from loopback to loopback.
     /// The `Host` header alone would not do, since a rebound name matches it.
-    fn trusts_origin(&self, head: &Parts) -> bool {
+    pub(super) fn trusts_origin(&self, head: &Parts) -> bool {
         let Some(origin) = head.headers.get(ORIGIN) else { return true };
         let parse = |text: &str| url::Url::parse(text).ok();
         let Some(origin) = origin.to_str().ok().and_then(parse) else { return false };

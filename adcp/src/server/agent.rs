@@ -72,6 +72,7 @@ impl Agent {
         let mcp = post(move |request| Finishing::new(running, mcp.serve(request)));
         let mut router = Router::new()
             .route("/mcp", mcp.clone())
+            .route("/mcp/", mcp.clone())
             // The base URL is the address that A2A buyers keep, and some of them send MCP to it too.
             .route("/", mcp)
             .route(identity::KEYS, get(async move || Json(keys)))

@@ -44,22 +44,25 @@ pub(super) fn malformed() -> Box<Rejection> {
     Rejection::new(StatusCode::BAD_REQUEST, -32600, "the body must be one JSON-RPC 2.0 request")
 }
 
-/// Runs a tool. A request that gives no input has an empty one.
+/// Runs a tool, or refuses an unknown one with the transport's `code`. A request that gives no input has an empty one.
 pub(super) async fn dispatch(
     engine: &Engine,
     request: &Admitted,
-    tool: &str,
+    (tool, code): (&str, i32),
     input: Option<Node<'_>>,
 ) -> Result<Sealed, Box<Rejection>> {
     let none = Doc::parse(b"{}").map_err(|_| malformed())?;
     let input = input.filter(|input| !input.is_null()).unwrap_or(none.root());
+    let completed = super::compat::before_version_3(tool, input);
+    let completed = completed.as_deref().and_then(|own| Doc::parse(own).ok());
+    let input = completed.as_ref().map_or(input, Doc::root);
     crate::upstream::trace::within(
         &request.head.headers,
         engine.dispatch(&request.caller, tool, input),
     )
     .await
     .map_err(|unserved| match unserved {
-        Unserved::UnknownTool => Rejection::new(StatusCode::OK, -32601, "no such tool"),
+        Unserved::UnknownTool => Rejection::new(StatusCode::OK, code, "no such tool"),
         Unserved::NeedsCredentials => Rejection::needs_credentials(),
     })
 }

@@ -17,7 +17,7 @@ pub use self::format::{Reading, Step, Storyboard};
 pub use self::probe::WebhookListener;
 pub(crate) use self::report::terminal::Plain;
 pub use self::report::{
-    CheckResult, Counts, Outcome, Place, Report, Skip, SkipReason, Status, StepResult,
+    Cause, CheckResult, Counts, Outcome, Place, Report, Skip, SkipReason, Status, StepResult,
     StoryboardResult, Verdict,
 };
 pub use self::run::{Context, Runner};

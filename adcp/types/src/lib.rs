@@ -14,6 +14,7 @@ pub mod secrets;
 mod table;
 mod wire;
 
+pub use codec::Gap;
 pub use formats::{Date, DateTime, Url};
 pub use generated::*;
 pub use members::{Extra, Nullable, OneOrMany, Shared};

@@ -160,7 +160,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Shared<T> {
 ///
 /// While empty it is one word and allocates nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Extra(Option<Box<Map<String, Value>>>);
+pub struct Extra(Option<Box<Beside>>);
+
+#[derive(Clone, Debug, Default)]
+struct Beside {
+    members: Map<String, Value>,
+    /// The required members that a tolerant reading found no value for, each with its placeholder's JSON.
+    unstated: Vec<(&'static str, Vec<u8>)>,
+}
 
 impl Extra {
     /// No members.
@@ -169,7 +176,15 @@ impl Extra {
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.0.as_deref().into_iter().flatten()
+        self.0.iter().flat_map(|own| &own.members)
+    }
+
+    pub(crate) fn unstated(&self) -> &[(&'static str, Vec<u8>)] {
+        self.0.as_ref().map_or(&[], |own| &own.unstated)
+    }
+
+    pub(crate) fn mark_unstated(&mut self, key: &'static str, placeholder: Vec<u8>) {
+        self.0.get_or_insert_default().unstated.push((key, placeholder));
     }
 }
 
@@ -178,13 +193,13 @@ impl Deref for Extra {
 
     fn deref(&self) -> &Self::Target {
         static EMPTY: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
-        self.0.as_deref().unwrap_or_else(|| &EMPTY)
+        self.0.as_ref().map_or_else(|| &*EMPTY, |own| &own.members)
     }
 }
 
 impl DerefMut for Extra {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        self.0.get_or_insert_default()
+        &mut self.0.get_or_insert_default().members
     }
 }
 
@@ -196,6 +211,6 @@ impl PartialEq for Extra {
 
 impl From<Map<String, Value>> for Extra {
     fn from(members: Map<String, Value>) -> Extra {
-        Extra(Some(Box::new(members)))
+        Extra(Some(Box::new(Beside { members, unstated: Vec::new() })))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::codec::{Named, Out, Reading};
+use crate::codec::{Gap, Named, Out, Reading};
 use crate::json::{Doc, Map, Node, ParseError, Value, push_pointer};
 
 /// A type that is read from JSON and written back with nothing lost or added.
@@ -15,6 +15,21 @@ pub trait Wire: Sized {
 
     /// Reads a parsed value, and drops at every depth the members that the schema does not define.
     fn read_defined(node: Node<'_>) -> Result<Self, ReadError> {
+        Self::read(node)
+    }
+
+    /// Reads as much of a value as can be read, and lists the rest.
+    ///
+    /// An item that cannot be read is left out of its list, and an optional member is unset. A required member is
+    /// given a placeholder, which is not written again: NaN, `i64::MIN`, false, or an empty string or list. A struct
+    /// that lacks its id cannot be read, nor can a price with any fault, nor a list with no item left.
+    fn read_tolerantly(node: Node<'_>) -> Result<(Self, Vec<Gap>), ReadError> {
+        Self::read(node).map(|value| (value, Vec::new()))
+    }
+
+    /// Reads a parsed value, and drops each null that the schema gives no meaning.
+    #[doc(hidden)]
+    fn read_without_idle_nulls(node: Node<'_>) -> Result<Self, ReadError> {
         Self::read(node)
     }
 
@@ -71,6 +86,19 @@ impl<T: Named> Wire for T {
     fn read_defined(node: Node<'_>) -> Result<Self, ReadError> {
         let mut value = T::blank();
         value.fill(node, &mut Reading { only_defined: true, ..Reading::default() })?;
+        Ok(value)
+    }
+
+    fn read_tolerantly(node: Node<'_>) -> Result<(Self, Vec<Gap>), ReadError> {
+        let mut value = T::blank();
+        let mut reading = Reading { tolerance: Some(Box::default()), ..Reading::default() };
+        value.fill(node, &mut reading)?;
+        Ok((value, reading.tolerance.unwrap_or_default().gaps))
+    }
+
+    fn read_without_idle_nulls(node: Node<'_>) -> Result<Self, ReadError> {
+        let mut value = T::blank();
+        value.fill(node, &mut Reading { drops_idle_nulls: true, ..Reading::default() })?;
         Ok(value)
     }
 

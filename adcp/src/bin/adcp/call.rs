@@ -184,7 +184,14 @@ async fn call(
         });
     }
     let failure = answer.failure().cloned();
-    Ok((answer.data.or(failure.as_ref().map(wrapped)).unwrap_or_default(), failure))
+    // One of A2A's own tasks has no AdCP object until it ends.
+    let open = answer.task().map(|task| json!({ "status": "submitted", "task_id": task.task_id }));
+    let shown = match (answer.data, open) {
+        (Some(data), None) => data,
+        (Some(data), Some(_)) if data.get("task_id").is_some() => data,
+        (_, open) => open.or(failure.as_ref().map(wrapped)).unwrap_or_default(),
+    };
+    Ok((shown, failure))
 }
 
 /// A2A agents built on protobuf send every number as a float.

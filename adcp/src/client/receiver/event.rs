@@ -20,7 +20,7 @@ pub struct Event {
     pub sender: String,
     /// The sender's key for this event.
     pub idempotency_key: String,
-    /// The whole payload. A task's answer is its `result`.
+    /// The whole payload. A task's answer is its `result`. One in A2A's shape is given in AdCP's, with a null `task_type`.
     pub body: Value,
     /// The report, if it is a reporting webhook.
     #[cfg(feature = "media-buy")]
@@ -29,12 +29,13 @@ pub struct Event {
 
 impl Event {
     /// Reads a payload, or gives the spec's name for what is wrong with it.
-    pub(super) fn read(sender: String, body: &[u8]) -> Result<Event, &'static str> {
+    pub(super) fn read(sender: String, body: &[u8], is_a2a: bool) -> Result<Event, &'static str> {
         let body = Value::from_slice(body).map_err(|_| "not_json")?;
         let text = |key: &str| body[key].as_str().filter(|text| (1..=MAX_ID).contains(&text.len()));
         let (key, whole) = (
             text(field!(SyncAccountsRequest.idempotency_key)),
-            TASK_MEMBERS.iter().all(|key| text(key).is_some()),
+            // A2A names no tool, and need not give a time.
+            TASK_MEMBERS.iter().all(|key| text(key).is_some() || (is_a2a && *key != "status")),
         );
         let of_task = body.get(field!(GetTaskStatusResponse.task_type)).is_some();
         match (key, text("status").map(TaskStatus::from)) {
@@ -56,6 +57,11 @@ impl Event {
         self.body[field!(GetTaskStatusResponse.task_id)]
             .as_str()
             .filter(|_| self.body.get(field!(GetTaskStatusResponse.task_type)).is_some())
+    }
+
+    pub(super) fn ends_task(&self) -> bool {
+        use TaskStatus::{Canceled, Completed, Failed, Rejected};
+        matches!(self.status(), Some(Completed | Failed | Canceled | Rejected))
     }
 
     /// The task's status.

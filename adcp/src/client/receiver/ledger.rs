@@ -5,10 +5,7 @@ use std::sync::{
     atomic::{AtomicI64, Ordering},
 };
 
-use adcp_types::{
-    TaskStatus,
-    json::{Doc, Node},
-};
+use adcp_types::json::{Doc, Node};
 use bytes::Bytes;
 
 use super::{Event, TIME_LIMIT};
@@ -91,15 +88,7 @@ impl Ledger {
             .is_some();
         let task = event.task_id().filter(|_| of_tool);
         keys.extend(task.map(|id| Key::new("webhook-task-end", &event.sender, id)));
-        let ends = matches!(
-            event.status(),
-            Some(
-                TaskStatus::Completed
-                    | TaskStatus::Failed
-                    | TaskStatus::Canceled
-                    | TaskStatus::Rejected
-            )
-        );
+        let ends = event.ends_task();
 
         let (mut writes, mut held) = (Vec::new(), Vec::new());
         let records = self.store.get_many(&keys).await?;
@@ -130,6 +119,12 @@ impl Ledger {
             .iter()
             .map(|(key, digest, version)| put(key, digest, until).if_version(*version));
         self.store.commit(writes.collect()).await.map(drop)
+    }
+
+    /// Keeps the webhook that ended a task, for whoever awaits it. The first one stands.
+    pub(super) async fn keep(&self, key: Key, body: &Bytes) -> Result<(), StoreError> {
+        let write = Write::put(key, body.clone()).expires(now() + KEEP).if_absent();
+        self.store.commit(vec![write]).await.map(drop)
     }
 
     fn sweep_when_due(&self) {

@@ -1,5 +1,6 @@
 //! Receives webhooks in an axum application.
 
+mod a2a;
 #[cfg(feature = "media-buy")]
 mod delivery;
 mod event;
@@ -88,10 +89,26 @@ impl Receiver {
     /// registration, so give every agent a receiver and a secret of its own.
     pub fn hmac(url: impl AsRef<str>, secret: &str, store: Store) -> Result<Receiver> {
         let legacy = Legacy::hmac(secret).map_err(|why| misconfigured(why.to_string()))?;
+        Receiver::legacy(url.as_ref(), (legacy, "HMAC-SHA256", "hmac"), secret, store)
+    }
+
+    /// Like [`hmac`](Self::hmac), for the legacy Bearer scheme. That does not protect the body, so use it only with
+    /// an agent that has no other.
+    pub fn bearer(url: impl AsRef<str>, token: &str, store: Store) -> Result<Receiver> {
+        let legacy = Legacy::bearer(token).map_err(|why| misconfigured(why.to_string()))?;
+        Receiver::legacy(url.as_ref(), (legacy, "Bearer", "bearer"), token, store)
+    }
+
+    fn legacy(
+        url: &str,
+        (legacy, scheme, label): (Legacy, &str, &str),
+        secret: &str,
+        store: Store,
+    ) -> Result<Receiver> {
         let digest = ring::digest::digest(&ring::digest::SHA256, secret.as_bytes());
-        let sender = format!("hmac:{}", hex::encode(&digest.as_ref()[..8]));
-        let block = json!({ "schemes": ["HMAC-SHA256"], "credentials": secret });
-        Receiver::build(url.as_ref(), Proof::Secret(legacy, sender), Some(block), store)
+        let sender = format!("{label}:{}", hex::encode(&digest.as_ref()[..8]));
+        let block = json!({ "schemes": [scheme], "credentials": secret });
+        Receiver::build(url, Proof::Secret(legacy, sender), Some(block), store)
     }
 
     fn build(
@@ -101,7 +118,9 @@ impl Receiver {
         store: Store,
     ) -> Result<Receiver> {
         let url = parse_url(url).map_err(|why| misconfigured(format!("the receiver's {why}")))?;
-        let hooks = Arc::new(Hooks { url, authentication, waiting: Default::default() });
+        let sender = if let Proof::Secret(_, own) = &proof { Some(own.clone()) } else { None };
+        let waiting = Default::default();
+        let hooks = Arc::new(Hooks { url, authentication, sender, store: store.clone(), waiting });
         Ok(Receiver { hooks, proof, ledger: Ledger::new(store) })
     }
 
@@ -149,8 +168,10 @@ impl Receiver {
             ([(WWW_AUTHENTICATE, error.challenge())], refusal(error.status(), &error.code()))
                 .into_response()
         })?;
-        let event =
-            Event::read(sender, &body).map_err(|code| refusal(StatusCode::BAD_REQUEST, code))?;
+        let converted = a2a::as_adcp(&body);
+        let (is_a2a, body) = (converted.is_some(), converted.unwrap_or(body));
+        let event = Event::read(sender, &body, is_a2a);
+        let event = event.map_err(|code| refusal(StatusCode::BAD_REQUEST, code))?;
         Ok((event, body))
     }
 
@@ -160,12 +181,19 @@ impl Receiver {
             Ok(admitted) => admitted,
             Err(refused) => return refused,
         };
-        if let Some(id) = event.task_id() {
-            self.hooks.waiting.lock().get(id).inspect(|bell| bell.send_replace(()));
-        }
         // A task of its own, so that a sender who hangs up leaves no claim half done.
         let published = tokio::spawn(async move {
-            let held = match self.ledger.claim(&event, &body).await? {
+            let claim = self.ledger.claim(&event, &body).await?;
+            if let Some(id) = event.task_id() {
+                let operation = event.body[field!(McpWebhookPayload.operation_id)].as_str();
+                let is_report = event.body[field!(McpWebhookPayload.task_type)] == "media_buy_delivery";
+                let is_ending = event.ends_task() && !is_report && matches!(claim, Claim::Ours(_));
+                if let Some(key) = self.hooks.ending_key(operation, id).filter(|_| is_ending) {
+                    self.ledger.keep(key, &body).await?;
+                }
+                self.hooks.waiting.lock().get(id).inspect(|bell| bell.send_replace(()));
+            }
+            let held = match claim {
                 Claim::Ours(held) => held,
                 Claim::Handled => return Ok(StatusCode::NO_CONTENT.into_response()),
                 Claim::Busy => return Ok(try_later("in_progress")),

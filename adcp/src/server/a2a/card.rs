@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::OriginalUri;
 use axum::response::Response;
-use http::header::{CACHE_CONTROL, HOST};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, HOST};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
@@ -17,7 +17,12 @@ use crate::types::{ToolInfo, Wire};
 use crate::wire::a2a::PROFILE;
 
 /// The card, with the skills that this caller may see.
-pub(super) async fn card(engine: Arc<Engine>, request: Parts) -> Response {
+pub(super) async fn card(engine: Arc<Engine>, mut request: Parts) -> Response {
+    // Any page may read the public card, and none another.
+    if !engine.trusts_origin(&request) {
+        let host = request.headers.remove(HOST).map(|own| (HOST, own));
+        request.headers = host.into_iter().collect();
+    }
     let caller = match engine.identify(&request).await {
         Ok(caller) => caller,
         Err(rejection) => return rejection.respond(None),
@@ -31,6 +36,7 @@ pub(super) async fn card(engine: Arc<Engine>, request: Parts) -> Response {
     let mut response = json_response(card.to_vec());
     // It depends on the caller, so no cache may show it to another.
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
+    response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
     response
 }
 

@@ -100,7 +100,10 @@ async fn answer(
     let params =
         message.get("params").ok_or_else(|| refuse(-32602, "`params` must hold a message"))?;
     let (skill, input, ids) = invocation(params, profile).map_err(|why| refuse(-32602, why))?;
-    let answer = rpc::dispatch(engine, request, skill, input).await?;
+    if ids[0].is_some_and(|own| !task::is_question(own)) {
+        return Err(refuse(-32001, "no such task; only one that asked for input can be continued"));
+    }
+    let answer = rpc::dispatch(engine, request, (skill, -32601), input).await?;
     Ok(task::respond(id.raw(), dialect, ids, answer))
 }
 

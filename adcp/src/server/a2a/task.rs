@@ -12,6 +12,16 @@ fn fresh_id() -> String {
     format!("{:032x}", fastrand::u128(..))
 }
 
+/// The id of a task that asks for input. It ends in a digest of its start, so any node knows it, and none keeps it.
+fn question_id(start: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, start.as_bytes());
+    format!("{start}-{}", hex::encode(&digest.as_ref()[..4]))
+}
+
+pub(super) fn is_question(id: &str) -> bool {
+    id.split_once('-').is_some_and(|(start, _)| question_id(start) == id)
+}
+
 /// Answers request `id` with a task that has these ids, or else new ones.
 pub(super) fn respond(
     id: &str,
@@ -40,6 +50,8 @@ pub(super) fn respond(
         }
         _ => (r#"},"artifacts":[{"artifactId":"adcp-result","#.to_owned(), "}]"),
     };
+    let question = (answer.ending == Ending::NeedsInput).then(|| question_id(&fresh_id()));
+    let task = task.or(question.as_deref());
     let frame = |out: &mut Vec<u8>| {
         out.extend_from_slice(open.as_bytes());
         for (member, given) in [(r#""id":"#, task), (r#","contextId":"#, context)] {

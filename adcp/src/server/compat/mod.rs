@@ -42,6 +42,17 @@ fn earlier(version: Version) -> Option<&'static Release> {
     found.flatten().map(|(_, release)| release)
 }
 
+/// The discovery of a buyer from before version 3, with the `buying_mode` that the spec gives it.
+pub(super) fn before_version_3(tool: &str, request: Node<'_>) -> Option<Vec<u8>> {
+    let newer = ["buying_mode", "adcp_version", "adcp_major_version"];
+    if tool != "get_products" || newer.iter().any(|key| request.get(key).is_some()) {
+        return None;
+    }
+    let mut request = request.to_value();
+    request.as_object_mut()?.insert(newer[0].into(), "brief".into());
+    Some(request.to_vec())
+}
+
 /// Whether a request that has `issues` under the current release is good under its own.
 pub(super) fn admits(
     version: Version,

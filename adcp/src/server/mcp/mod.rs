@@ -17,20 +17,26 @@ use super::envelope::{Ending, Sealed};
 use super::rpc::{self, respond};
 use crate::mode::Mode;
 use crate::schema::Schemas;
-use crate::types::json::{self, Node};
-use crate::types::{Idempotency, Wire, tool};
+use crate::types::json::{self, Kind, Node};
+use crate::types::{ToolInfo, Wire};
 
 /// The levels of JSON-RPC around a tool's arguments.
 const FRAMING: usize = 2;
 
 /// The bytes of `tools/list` that input schemas may take, together and each.
-const ALL_INPUT_SCHEMAS: usize = 88_000;
-const ONE_INPUT_SCHEMA: usize = 6_000;
+const ALL_INPUT_SCHEMAS: usize = 72_000;
+const ONE_INPUT_SCHEMA: usize = 7_000;
 
-/// A longer answer to a read is not repeated as text, which would double it on the wire and in a model's context.
-const LONGEST_TEXT: usize = 16 << 10;
+/// The tools whose schemas get twice the room of the others, since a model cannot buy without their inner fields.
+const BUYING: [&str; 4] = ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
+
+/// The spec's limit on a text item that is read as JSON.
+const LONGEST_TEXT: usize = 1 << 20;
 const TOO_LONG: &str = "The call succeeded, and its whole answer is in structuredContent. \
     To get a list as text too, ask for fewer items with pagination.max_results.";
+
+/// The most messages in a batch.
+const LONGEST_BATCH: usize = 20;
 
 pub(super) struct Mcp {
     engine: Arc<Engine>,
@@ -57,10 +63,44 @@ impl Mcp {
                 });
             }
         };
+        if doc.root().kind() == Kind::Array {
+            let answered = Box::pin(self.answer_batch(&request, doc.root())).await;
+            return answered.unwrap_or_else(|rejection| rejection.respond(None));
+        }
         let id = rpc::id(doc.root());
         self.answer(&request, doc.root(), id)
             .await
             .unwrap_or_else(|rejection| rejection.respond(id))
+    }
+
+    /// Answers each message in turn. A signature is checked for one operation, so an agent that verifies them takes no batch.
+    async fn answer_batch(
+        &self,
+        request: &Admitted,
+        batch: Node<'_>,
+    ) -> Result<Response, Box<Rejection>> {
+        let is_taken = revision::has_batches(&request.head.headers)
+            && self.engine.signatures.is_none()
+            && (1..=LONGEST_BATCH).contains(&batch.len());
+        if !is_taken {
+            return Err(rpc::malformed());
+        }
+        let mut replies = Vec::new();
+        for (index, message) in batch.items().enumerate() {
+            let id = rpc::id(message);
+            let counted = if index == 0 { Ok(()) } else { self.engine.count(&request.caller) };
+            let reply = match counted {
+                Ok(()) => self.answer(request, message, id).await,
+                Err(rejection) => Err(rejection),
+            };
+            let reply = reply.unwrap_or_else(|rejection| rejection.respond(id)).into_body();
+            let reply = axum::body::to_bytes(reply, usize::MAX).await.unwrap_or_default();
+            replies.extend(Some(reply).filter(|own| !own.is_empty()));
+        }
+        Ok(match replies.is_empty() {
+            true => StatusCode::ACCEPTED.into_response(),
+            false => json_response([b"[", &replies.join(&b","[..])[..], b"]"].concat()),
+        })
     }
 
     async fn answer(
@@ -85,11 +125,11 @@ impl Mcp {
                 let name = param("name").and_then(Node::as_str).ok_or_else(|| {
                     Rejection::new(StatusCode::OK, -32602, "`params.name` must name a tool")
                 })?;
-                let answer = rpc::dispatch(&self.engine, request, name, param("arguments")).await?;
+                let answer = rpc::dispatch(&self.engine, request, (name, -32602), param("arguments"));
+                let answer = answer.await?;
                 let repeated = answer.body.len() <= LONGEST_TEXT
                     || answer.ending != Ending::Answered
-                    || revision == Revision::Textual
-                    || tool(name).is_none_or(|tool| tool.idempotency == Idempotency::Required);
+                    || revision == Revision::Textual;
                 return Ok(tool_result(id.raw(), revision, answer, repeated));
             }
             "tools/list" => {
@@ -135,8 +175,10 @@ impl Mcp {
 
     fn listing(&self, tester: bool, wrapped: bool) -> Vec<u8> {
         // The count is the same for every caller, so that no schema's size tells of the controller.
-        let share = (ALL_INPUT_SCHEMAS / self.engine.tools(true).count()).min(ONE_INPUT_SCHEMA);
-        let describe = |tool: &'static crate::types::ToolInfo| {
+        let weight = |tool: &ToolInfo| if BUYING.contains(&tool.name) { 2 } else { 1 };
+        let unit = ALL_INPUT_SCHEMAS / self.engine.tools(true).map(weight).sum::<usize>();
+        let describe = |tool: &'static ToolInfo| {
+            let share = (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
             let attached = &self.engine.registry.tools[tool.index];
             let wider = attached.wrappers.fields.as_ref().filter(|_| wrapped);
             let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
@@ -144,8 +186,8 @@ impl Mcp {
             if wrapped && tool.name == "list_creatives" {
                 // The overlay reads it. Clients drop a member that the schema does not name.
                 input["properties"]["creative_ids"] = json!({
-                    "type": "array", "items": { "type": "string" }, "deprecated": true,
-                    "description": "Use filters.creative_ids.",
+                    "type": "array", "items": { "type": "string" },
+                    "description": "Deprecated. Use filters.creative_ids.",
                 });
             }
             json!({

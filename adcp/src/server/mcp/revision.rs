@@ -27,6 +27,11 @@ pub(super) fn agree(asked: Option<&str>) -> &'static str {
     SUPPORTED[1..].iter().find(|known| Some(**known) == asked).unwrap_or(&SUPPORTED[1])
 }
 
+/// Whether a request may be of a revision before 2025-06-18, which removed batches and added the header.
+pub(super) fn has_batches(headers: &HeaderMap) -> bool {
+    header(headers, HEADER).is_none_or(|stated| SUPPORTED[3..].contains(&stated))
+}
+
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }

@@ -15,7 +15,9 @@ impl Turn<'_> {
         match self.step.story.release.issues(schema, value) {
             Ok(issues) => {
                 let shown = issues.iter().take(10).map(|issue| json!({ "instance_path": issue.pointer, "keyword": issue.keyword, "message": issue.message }));
-                Outcome::of(issues.is_empty(), schema, shown.collect::<Value>())
+                let rest = issues.len().saturating_sub(10);
+                let rest = (rest > 0).then(|| json!({ "instance_path": "", "keyword": "more", "message": format!("and at least {rest} more") }));
+                Outcome::of(issues.is_empty(), schema, shown.chain(rest).collect::<Value>())
             }
             Err(why) => Outcome::of(false, schema, why),
         }

@@ -42,8 +42,9 @@ impl Report {
             (Escaped(&self.agent_url), Escaped(&self.adcp_version), Escaped(&self.tested_at));
         writeln!(
             f,
-            "<p><code>{agent}</code> · AdCP {version} · {time} · {:.1} s</p>",
-            self.duration_ms as f64 / 1000.0
+            "<p><code>{agent}</code> · AdCP {version} · {time} · {:.1} s{}</p>",
+            self.duration_ms as f64 / 1000.0,
+            Escaped(&self.over())
         )?;
         writeln!(f, "<fieldset><legend>Show steps that</legend>")?;
         let Counts { passed, failed, skipped, seeded, .. } = counts;
@@ -58,6 +59,7 @@ impl Report {
         writeln!(f, "</fieldset>")?;
         self.notes().iter().try_for_each(|note| writeln!(f, "<p>{}</p>", Escaped(note)))?;
         writeln!(f, "</header><main>")?;
+        self.cause_list(f)?;
         for (track, mut stories) in self.tracks() {
             let counts = Counts::of(stories.iter().flat_map(|story| &story.steps));
             writeln!(f, "<section><h2>{} <small>{counts}</small></h2>", Escaped(track))?;
@@ -66,6 +68,26 @@ impl Report {
             writeln!(f, "</section>")?;
         }
         writeln!(f, "</main></html>")
+    }
+
+    fn cause_list(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let causes = self.causes();
+        if causes.is_empty() {
+            return Ok(());
+        }
+        writeln!(f, "<section><h2>Failures by cause</h2>")?;
+        for cause in causes {
+            let (count, place) = (cause.steps.len(), cause.pointer.unwrap_or_default());
+            write!(f, r#"<details class="story"><summary><b class="badge failed">{count}</b>"#)?;
+            let (summary, place) = (Escaped(&cause.summary), Escaped(&place));
+            writeln!(f, "<span>{summary} <code>{place}</code></span></summary><div>")?;
+            for (story, step) in cause.steps {
+                let (name, rerun) = (format!("{} / {}", story.id, step.id), self.rerun_command(story, step));
+                writeln!(f, "<h3>{}</h3><pre>{}</pre>", Escaped(&name), Escaped(&rerun))?;
+            }
+            writeln!(f, "</div></details>")?;
+        }
+        writeln!(f, "</section>")
     }
 
     fn story(&self, f: &mut Formatter<'_>, story: &StoryboardResult) -> fmt::Result {
@@ -158,7 +180,7 @@ fn check(f: &mut Formatter<'_>, check: &CheckResult) -> fmt::Result {
                 ("at", check.place.as_ref().map(ToString::to_string)),
                 ("member", check.pointer.clone()),
                 ("expected", Some(expected.to_string())),
-                ("actual", Some(actual.to_string())),
+                ("actual", Some(check.shown(actual))),
             ];
             for (name, text) in rows {
                 text.iter().try_for_each(|text| {

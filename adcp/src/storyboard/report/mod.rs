@@ -1,5 +1,6 @@
 //! Results as plain data. The views of them are in the files beside this one.
 
+mod causes;
 mod digests;
 mod html;
 mod junit;
@@ -12,6 +13,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::causes::Cause;
+
 /// The version that this runner declares, and that `expires_after_version` is compared with.
 pub(crate) const RUNNER_VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -21,6 +24,9 @@ pub(crate) const RUNNER_VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Report {
     /// The agent's address, without its query.
     pub agent_url: String,
+    /// The transport that reached it: `mcp` or `a2a`.
+    #[serde(default)]
+    pub transport: String,
     /// The version of the storyboards.
     pub adcp_version: String,
     /// The tools that the agent lists.
@@ -196,6 +202,9 @@ pub struct CheckResult {
     pub promoted: bool,
     /// The member that it looks at, as a JSON pointer.
     pub pointer: Option<String>,
+    /// Whether the response lacks that member, which an `actual` of `null` does not tell.
+    #[serde(default)]
+    pub is_absent: bool,
     /// The id of the schema that it holds the answer to, such as `/schemas/3.1.18/core/error.json`.
     pub schema: Option<String>,
     /// What it found.

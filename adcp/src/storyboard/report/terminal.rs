@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 
-use super::{Counts, Outcome, Place, Report, StepResult, StoryboardResult, Verdict};
+use super::{Cause, CheckResult, Counts, Outcome, Place, Report, StepResult, StoryboardResult, Verdict};
 
 /// Someone else's text on one line of bounded length, with nothing in it that a terminal obeys.
 pub(crate) struct Plain<'a>(pub &'a str);
@@ -83,6 +83,11 @@ impl Report {
         .collect()
     }
 
+    pub(super) fn over(&self) -> String {
+        let name = Plain(&self.transport).to_string().to_uppercase();
+        if name.is_empty() { name } else { format!(", over {name}") }
+    }
+
     /// How many advisory checks failed, and how many checks did not apply.
     pub(super) fn unjudged_checks(&self) -> (usize, usize) {
         let checks = || self.steps().flat_map(|(_, step)| &step.checks);
@@ -93,23 +98,30 @@ impl Report {
     }
 }
 
-/// `{}` shows each failure and the totals. `{:#}` shows every step.
+/// `{}` shows each cause of failure with its first step, and the totals. `{:#}` then shows every step.
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (story, step) in self.steps() {
-            if step.verdict == Verdict::Failed {
-                writeln!(f, "{} / {step}", Plain(&story.id))?;
-                writeln!(f, "    rerun     {}\n", self.rerun_command(story, step))?;
-            } else if f.alternate() {
-                writeln!(f, "{} / {step}", Plain(&story.id))?;
+        for Cause { summary, pointer, steps } in self.causes() {
+            let [(story, step), others @ ..] = &steps[..] else { continue };
+            let place = pointer.map(|own| format!(", at {}", Plain(&own))).unwrap_or_default();
+            writeln!(f, "{} failed: {}{place}", steps.len(), Plain(&summary))?;
+            writeln!(f, "{} / {step}", Plain(&story.id))?;
+            writeln!(f, "    rerun     {}", self.rerun_command(story, step))?;
+            let names = others.iter().map(|(story, step)| format!("{} / {}", story.id, step.id));
+            match others {
+                [] => writeln!(f)?,
+                _ => writeln!(f, "    also      {}\n", Plain(&Vec::from_iter(names).join(", ")))?,
             }
+        }
+        for (story, step) in self.steps().filter(|_| f.alternate()).collect::<Vec<_>>() {
+            writeln!(f, "{} / {step}", Plain(&story.id))?;
         }
         for (track, stories) in self.tracks() {
             let counts = Counts::of(stories.iter().flat_map(|story| &story.steps));
             writeln!(f, "{:<10} {:<20} {counts}", counts.status(), Plain(track).to_string())?;
         }
         self.notes().iter().try_for_each(|note| writeln!(f, "{note}"))?;
-        write!(f, "{} in {:.1} s", self.counts(), self.duration_ms as f64 / 1000.0)
+        write!(f, "{} in {:.1} s{}", self.counts(), self.duration_ms as f64 / 1000.0, self.over())
     }
 }
 
@@ -124,6 +136,12 @@ impl Display for StoryboardResult {
             }
             _ => write!(f, "{counts}"),
         }
+    }
+}
+
+impl CheckResult {
+    pub(super) fn shown(&self, actual: &Value) -> String {
+        if self.is_absent { "no such member".to_owned() } else { actual.to_string() }
     }
 }
 
@@ -169,7 +187,7 @@ impl Display for StepResult {
                         .iter()
                         .try_for_each(|pointer| write!(f, "\n    member    {}", Plain(pointer)))?;
                     write!(f, "\n    expected  {}", Plain(&expected.to_string()))?;
-                    write!(f, "\n    actual    {}", Plain(&actual.to_string()))?;
+                    write!(f, "\n    actual    {}", Plain(&check.shown(actual)))?;
                 }
             }
         }

@@ -79,6 +79,7 @@ impl Runner {
         let (clock, began) = (Instant::now(), Report::begin(&self.client));
         let agent = self.meet(None, version).await?;
         let mut report = Report {
+            transport: self.client.endpoint().await?.0.to_string(),
             adcp_version: version.to_owned(),
             tools: agent.tools.clone(),
             capabilities: agent.capabilities.clone(),

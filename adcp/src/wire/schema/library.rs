@@ -63,7 +63,6 @@ impl Library {
     }
 
     /// An embedded earlier release, such as `3.1`.
-    #[cfg(feature = "server")]
     pub fn earlier(release: &str) -> Option<Library> {
         let prefix = format!("{release}/");
         INDEX

@@ -49,9 +49,13 @@ impl Schemas {
     }
 
     /// The embedded schemas of an earlier release that agents still serve: `3.0` or `3.1`.
-    #[cfg(feature = "server")]
     pub fn earlier(release: &str) -> Option<Schemas> {
-        Library::earlier(release).map(|library| Schemas(Arc::new(library)))
+        static EARLIER: LazyLock<Vec<(String, Schemas)>> = LazyLock::new(|| {
+            let releases = super::Version::supported().map(|own| own.to_string());
+            let of = |name: String| Library::earlier(&name).map(|own| (name, Schemas(Arc::new(own))));
+            releases.filter_map(of).collect()
+        });
+        EARLIER.iter().find(|own| own.0 == release).map(|own| own.1.clone())
     }
 
     /// The schemas under `dir`, the folder of a release that holds `core/`.

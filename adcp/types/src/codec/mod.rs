@@ -6,6 +6,7 @@
 #[macro_use]
 pub(crate) mod bridge;
 mod object;
+mod tolerant;
 mod union;
 mod values;
 
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use self::object::{Constant, put, put_any};
 pub use self::object::{Shape, Shaped};
+pub use self::tolerant::Gap;
 pub(crate) use self::union::{Arm, choose};
 use crate::json::Node;
 use crate::{ReadError, ahead};
@@ -32,6 +34,10 @@ pub struct Reading {
     pub(crate) completing: Option<&'static [&'static str]>,
     /// Whether the members that a struct's schema does not define are dropped.
     pub(crate) only_defined: bool,
+    /// Whether a null that the schema gives no meaning is dropped.
+    pub(crate) drops_idle_nulls: bool,
+    /// Set if what cannot be read is gone without.
+    pub(crate) tolerance: Option<Box<tolerant::Tolerance>>,
 }
 
 /// JSON that is being written.

@@ -45,7 +45,7 @@ impl Codec for Constant {
 }
 
 impl Constant {
-    fn check(&self, node: Node<'_>) -> Filled {
+    pub(super) fn check(&self, node: Node<'_>) -> Filled {
         match self {
             _ if self.matches(node) => Ok(()),
             Constant::Text(text) => Err(ReadError::new(format!("expected {text:?}"))),
@@ -79,7 +79,7 @@ impl Shape {
         tags.chain(self.keys.iter().map(|key| (name(key.0), key.1)))
     }
 
-    fn position(&self, key: &str) -> Option<usize> {
+    pub(super) fn position(&self, key: &str) -> Option<usize> {
         self.keys.iter().position(|known| known.0.len() == key.len() + 4 && name(known.0) == key)
     }
 
@@ -96,6 +96,9 @@ impl Shape {
         if let Some(unwanted) = reading.completing.take() {
             return self.complete(node, unwanted, fields, extra);
         }
+        if reading.tolerance.is_some() {
+            return self.fill_tolerantly(node, reading, fields, extra);
+        }
         let mut missing = self.tags.len() + self.keys.iter().filter(|key| key.1).count();
         for (key, value) in node.entries() {
             if let Some(index) = self.position(key) {
@@ -103,7 +106,7 @@ impl Shape {
                 field.fill(value, reading).map_err(|error| error.inside(key))?;
                 missing -= usize::from(required);
                 // A null where the schema gives it no meaning reads as unset, and is kept.
-                if required || !field.is_absent() {
+                if required || !field.is_absent() || reading.drops_idle_nulls {
                     continue;
                 }
             } else if let Some((_, tag)) = self.tags.iter().find(|tag| tag.0 == key) {
@@ -201,6 +204,9 @@ impl Open<'_> {
             }
         }
         close(&mut out.json, self.start, *b"{}");
+        if let unstated @ [_, ..] = extra.unstated() {
+            super::tolerant::drop_unstated(&mut out.json, self.start, unstated);
+        }
     }
 }
 

@@ -14,15 +14,19 @@ fn serialize(out: &mut Out, value: &impl Serialize) {
         .expect("numbers and JSON values can always be written");
 }
 
-/// Implements [`Codec`] for a type that has a default and is read whole.
+/// Implements [`Codec`] for a type that has a default and is read whole. A number names the value that stands for none.
 macro_rules! plain {
-    ($type:ty, |$node:ident| $read:expr, |$value:ident, $out:ident| $put:expr) => {
+    ($type:ty $(= $unstated:expr)?, |$node:ident| $read:expr, |$value:ident, $out:ident| $put:expr) => {
         impl Codec for $type {
             fn blank() -> Self {
                 Self::default()
             }
 
-            fn fill(&mut self, $node: Node<'_>, _: &mut Reading) -> Filled {
+            fn fill(&mut self, $node: Node<'_>, _reading: &mut Reading) -> Filled {
+                $(if _reading.is_unstated() {
+                    *self = $unstated;
+                    return Ok(());
+                })?
                 *self = $read;
                 Ok(())
             }
@@ -51,7 +55,7 @@ plain!(
     |value, out| serialize(out, value)
 );
 plain!(
-    i64,
+    i64 = i64::MIN,
     |node| node.as_i64().ok_or_else(|| match node.kind() {
         Kind::Number => ReadError::new("expected a whole number that fits in 64 bits"),
         _ => ReadError::expected("an integer", node),
@@ -59,7 +63,7 @@ plain!(
     |value, out| serialize(out, value)
 );
 plain!(
-    f64,
+    f64 = f64::NAN,
     |node| node.as_f64().filter(|number| number.is_finite()).ok_or_else(|| match node.kind() {
         Kind::Number => ReadError::new("the number is too large"),
         _ => ReadError::expected("a number", node),
@@ -114,7 +118,7 @@ impl<T: Codec> Codec for Option<T> {
             *self = Some(T::blank());
         }
         match self {
-            Some(value) => value.fill(node, reading),
+            Some(value) => value.fill(node, reading).inspect_err(|_| *self = None),
             None => Ok(()),
         }
     }
@@ -139,7 +143,9 @@ impl<T: Codec> Codec for Nullable<T> {
     fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         *self = if node.is_null() { Nullable::Null } else { Nullable::Value(T::blank()) };
         match self {
-            Nullable::Value(value) => value.fill(node, reading),
+            Nullable::Value(value) => {
+                value.fill(node, reading).inspect_err(|_| *self = Nullable::Absent)
+            }
             _ => Ok(()),
         }
     }
@@ -167,6 +173,12 @@ impl<T: Codec> Codec for Vec<T> {
 
     fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         *self = Vec::with_capacity(capacity(node));
+        if let Some(tolerance) = &mut reading.tolerance {
+            tolerance.met_list = true;
+            if node.kind() == Kind::Array {
+                return super::tolerant::fill_list(self, node, reading);
+            }
+        }
         each_item(node, &mut |item| self.push_mut(T::blank()).fill(item, reading))
     }
 

@@ -108,6 +108,9 @@ pub struct Connection {
     /// The bearer token, or USER:PASSWORD with `--auth-scheme basic`
     #[arg(long, value_name = "TOKEN", env = "ADCP_AUTH_TOKEN", hide_env_values = true)]
     auth: Option<String>,
+    /// A header for every request to the agent, such as a tenant's name
+    #[arg(long, short = 'H', value_name = "NAME=VALUE", value_parser = pair)]
+    header: Vec<(String, String)>,
     /// How `--auth` is sent
     #[arg(long, value_name = "SCHEME", value_parser = ["bearer", "basic"], default_value = "bearer")]
     auth_scheme: String,
@@ -197,7 +200,8 @@ impl Connection {
     }
 
     pub fn client(&self, url: &str) -> Result<Client> {
-        let client = self.anonymous(url)?;
+        let add = |client: Client, (name, value): &(String, String)| client.header(name, value);
+        let client = self.header.iter().fold(self.anonymous(url)?, add);
         Ok(match &self.auth {
             Some(both) if self.auth_scheme == "basic" => {
                 let (user, password) = both
