@@ -94,6 +94,12 @@ impl Site {
         self
     }
 
+    /// Kills the agent, and starts it again.
+    pub fn restart(mut self) -> Site {
+        self.agent = None;
+        self.start()
+    }
+
     /// How many of the fake's line items or campaigns that are not archived have this in their name.
     pub async fn lines_named(&self, name: &str) -> usize {
         let list = if self.adapter == REVIVE { "campaigns" } else { "all/LineItem" };

@@ -104,7 +104,8 @@ fn commitment(
     };
     let (amount, currency) = stated.ok_or_else(|| invalid(at, "the amount is needed"))?;
     let amount = ledger.minor(amount, currency, at)?;
-    let countries = planned.geo.iter().flat_map(|geo| geo.countries.iter().flatten());
+    let countries =
+        planned.geo.iter().flat_map(|geo| geo.countries.iter().chain(&geo.regions).flatten());
     let times = planned.start_time.iter().chain(&planned.end_time);
     let reach = Reach {
         countries: countries.map(String::as_str).collect(),

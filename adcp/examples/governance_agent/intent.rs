@@ -142,7 +142,8 @@ fn settled_without_reserving(ledger: &Ledger, intent: &Intent<'_>) -> Result<Opt
 
     let (plan, payload) = (&ledger.plan, intent.payload);
     let mut findings = rules::reach(plan, intent.seller, &reach(payload));
-    if payload["brand"]["domain"].as_str().is_some_and(|brand| brand != plan.brand.domain) {
+    let brands = [&payload["brand"]["domain"], &payload["account"]["brand"]["domain"]];
+    if brands.into_iter().filter_map(Value::as_str).any(|brand| brand != plan.brand.domain) {
         findings.push(rules::breach("brand_compliance", "The request is for another brand."));
     }
     findings.extend(rules::budget(ledger, intent.seller, intent.amount)?);
@@ -169,8 +170,11 @@ fn settled_without_reserving(ledger: &Ledger, intent: &Intent<'_>) -> Result<Opt
 }
 
 fn reach(payload: &Value) -> Reach<'_> {
-    let countries =
-        packages(payload).flat_map(|own| items(&own["targeting_overlay"]["geo_countries"]));
+    let countries = packages(payload).flat_map(|own| {
+        ["geo_countries", "geo_regions"]
+            .into_iter()
+            .flat_map(|kind| items(&own["targeting_overlay"][kind]))
+    });
     let countries = countries.chain(items(&payload["campaign"]["countries"]));
     let times = [&payload["start_time"], &payload["end_time"]].into_iter();
     Reach {

@@ -29,9 +29,13 @@ pub async fn report(
             Ledger::change(cx, &req.plan_id, |own| observe(own, &claims.sub, seen, &statement))
                 .await?
         }
-        _ => Ledger::change(cx, &req.plan_id, |own| settle(own, &claims.sub, req)).await?,
+        _ => {
+            let is_manager = cx.account().is_manager;
+            Ledger::change(cx, &req.plan_id, |own| settle(own, &claims.sub, req, is_manager))
+                .await?
+        }
     };
-    if req.outcome == OutcomeType::Failed {
+    if req.outcome == OutcomeType::Failed && ledger.actions[&claims.sub].has_failed() {
         // Its amount is free again, so its token must buy nothing.
         cx.revoke_approval(&ledger.actions[&claims.sub].intent).await?;
     }
@@ -56,7 +60,12 @@ pub async fn report(
 }
 
 /// Ends an action, once. The outcome's id is the action's.
-fn settle(ledger: &mut Ledger, id: &str, req: &ReportPlanOutcomeRequest) -> Result<Value> {
+fn settle(
+    ledger: &mut Ledger,
+    id: &str,
+    req: &ReportPlanOutcomeRequest,
+    is_manager: bool,
+) -> Result<Value> {
     let made = req.seller_response.as_deref();
     let currency = &ledger.plan.budget.currency;
     let at = "/seller_response/committed_budget";
@@ -64,6 +73,13 @@ fn settle(ledger: &mut Ledger, id: &str, req: &ReportPlanOutcomeRequest) -> Resu
     let reported = reported.map(|amount| ledger.minor(amount, currency, at)).transpose()?;
 
     let action = ledger.action(id)?;
+    if req.outcome == OutcomeType::Failed && action.is_executed && !is_manager {
+        let why = "The seller was approved to book this, so it stays committed until a manager reports that it failed.";
+        let (amount, findings) = (action.amount, [finding("budget_authority", "warning", why)]);
+        return Ok(
+            json!({ "outcome_id": new_id(), "committed_budget": ledger.major(amount), "findings": findings }),
+        );
+    }
     let outcome = (req.outcome.clone(), req.idempotency_key.clone());
     if *action.outcome.get_or_insert_with(|| outcome.clone()) != outcome {
         return Err(conflict("this action's outcome has been reported"));

@@ -20,6 +20,7 @@ pub fn breach(category: &str, explanation: impl Into<String>) -> Value {
 /// Where and when an action would run, as far as its request says.
 #[derive(Default)]
 pub struct Reach<'a> {
+    /// Countries, or regions such as `US-NY`.
     pub countries: Vec<&'a str>,
     pub channels: Vec<&'a str>,
     pub times: Vec<Timestamp>,
@@ -34,8 +35,9 @@ pub fn reach(plan: &SyncPlansRequestPlan, seller: &str, reach: &Reach<'_>) -> Ve
     {
         found.push(breach("seller_compliance", "The seller is not one of the plan's."));
     }
-    let is_outside = |country: &&&str| {
-        plan.countries.as_ref().is_some_and(|all| !all.iter().any(|own| own == **country))
+    let is_outside = |place: &&&str| {
+        let country = place.split('-').next().unwrap_or_default();
+        plan.countries.as_ref().is_some_and(|all| !all.iter().any(|own| own == country))
     };
     if let Some(country) = reach.countries.iter().find(is_outside) {
         found.push(breach(

@@ -216,7 +216,6 @@ async fn main() -> Result<()> {
     let config = Config::from_args()?;
     Server::new(Social { directory: config.directory() }, config.api_keys())
         .claim(SalesSocial)
-        .claim(AudienceSync)
         .creative_formats(creatives::formats())
         .creative_preflight()
         .capabilities(json!({ "account": {

@@ -35,6 +35,7 @@ impl Reading {
 pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String]) -> Reading {
     let (field, packages) = (probe.field.as_str(), &row[field!(MediaBuyState.packages)]);
     let status = &row[field!(MediaBuyState.status)];
+    let currency = &row[field!(MediaBuyState.currency)];
     let found = row.pointer(&probe.place()).filter(|found| !found.is_null());
     match (field, found) {
         (PAUSED, _) => match MediaBuyStatus::from(status.as_str().unwrap_or_default()) {
@@ -60,6 +61,9 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
                     Reading::of(ids(sent).iter().all(|id| placed.contains(id)), &placed.into())
                 }
             }
+        }
+        (TOTAL, Some(_)) if !covers(currency, &sent[field!(TotalBudget.currency)]) => {
+            Reading::Other(json!({ field!(TotalBudget.currency): currency }))
         }
         (TOTAL | BUDGET, Some(found)) => {
             let sent = sent.get(field!(TotalBudget.amount)).unwrap_or(sent).as_f64();

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-
 use adcp_types::json::{Doc, Node, write_str};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header::ACCEPT};

@@ -55,7 +55,10 @@ const LISTING: [Route; 11] = [
     ),
     (pointer!(GetProductsRequest.ext), pointer!(ListProductsRequest.criteria.ext)),
     (pointer!(GetProductsRequest.pagination.cursor), pointer!(ListProductsRequest.cursor)),
-    (pointer!(GetProductsRequest.pagination.max_results), pointer!(ListProductsRequest.max_results)),
+    (
+        pointer!(GetProductsRequest.pagination.max_results),
+        pointer!(ListProductsRequest.max_results),
+    ),
 ];
 
 const PURCHASE: [Route; 2] = [
@@ -78,7 +81,8 @@ fn rename(request: &mut Value, routes: &[Route]) {
 
 /// The members of `request` that have these names.
 fn some_of(request: &Value, names: &[&str]) -> Value {
-    let found = names.iter().filter_map(|name| Some(((*name).to_owned(), request.get(name)?.clone())));
+    let found =
+        names.iter().filter_map(|name| Some(((*name).to_owned(), request.get(name)?.clone())));
     Map::from_iter(found).into()
 }
 
@@ -159,7 +163,8 @@ impl Client {
         let found = Box::pin(self.typed::<GetMediaBuys>(request.to_vec(), None)).await?;
         let found = found.wait().await?;
         let buy = found.media_buys.iter().find(|own| *id == own.media_buy_id.as_str());
-        let buy = buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "the seller has no such buy"))?;
+        let buy = buy
+            .ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "the seller has no such buy"))?;
         let revision = buy.revision.map(Value::from);
         revision.ok_or_else(|| unusable("the seller shows no revision of the buy".into()))
     }
@@ -173,7 +178,8 @@ pub(super) fn older_response(tool: &str, mut response: Value) -> Value {
         cursor.into_iter().for_each(|own| response["pagination"]["cursor"] = own);
     } else if tool == BuyProducts::INFO.name {
         let names = [field!(Package.package_id), field!(Package.product_id)];
-        let mut bindings = Vec::from_iter(list(&response[field!(BuyProductsSuccess.purchase_bindings)]));
+        let mut bindings =
+            Vec::from_iter(list(&response[field!(BuyProductsSuccess.purchase_bindings)]));
         bindings.sort_by_key(|own| own["purchase_index"].as_u64());
         let packages = Value::from_iter(bindings.into_iter().map(|own| some_of(own, &names)));
         response[field!(CreateMediaBuySuccess.packages)] = packages;

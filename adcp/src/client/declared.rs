@@ -59,9 +59,10 @@ fn shared_release(adcp: &Value, newest: bool) -> Option<String> {
         return fits.then(|| ours.to_string());
     }
     let known = listed.filter_map(|text| Some((text, release_of(text)?)));
-    let (text, release) = known
-        .filter(|(_, release)| release.major == ours.major && *release <= ours)
-        .max_by_key(|(text, release)| (newest || !text.contains('-'), *release, !text.contains('-')))?;
+    let (text, release) =
+        known.filter(|(_, release)| release.major == ours.major && *release <= ours).max_by_key(
+            |(text, release)| (newest || !text.contains('-'), *release, !text.contains('-')),
+        )?;
     Some(if text.contains('-') { text.to_owned() } else { release.to_string() })
 }
 
@@ -69,7 +70,8 @@ impl Declared {
     /// The schemas of a call that names `release`. An agent that lists no releases is from before 3.1, which added the list.
     pub(super) fn schemas(&self, release: &str) -> Schemas {
         let listed = &self.capabilities["adcp"][field!(AdcpCapabilities.supported_versions)];
-        let release = if listed.is_array() { release_of(release) } else { Some(Version::new(3, 0)) };
+        let release =
+            if listed.is_array() { release_of(release) } else { Some(Version::new(3, 0)) };
         let earlier = release.and_then(|own| Schemas::earlier(&own.to_string()));
         earlier.unwrap_or_else(|| Schemas::pinned().clone())
     }

@@ -69,8 +69,7 @@ impl GovernedPlan {
         amount: Money,
     ) -> Result<CheckGovernanceRequest> {
         // The approval is bound to every field, so it must see those that the client adds.
-        let mut payload: Value =
-            serde_json::from_slice(&seller.as_sent::<T>(request).await?)?;
+        let mut payload: Value = serde_json::from_slice(&seller.as_sent::<T>(request).await?)?;
         if let Some(fields) = payload.as_object_mut() {
             fields.remove(field!(CheckGovernanceRequest.governance_context));
         }

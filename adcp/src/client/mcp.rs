@@ -209,7 +209,9 @@ fn extract(result: Node<'_>) -> Found {
     let structured = result.get("structuredContent").filter(|data| is_object(*data));
     let wrapped = structured.filter(|data| data.len() == 1).and_then(|data| text(data, "result"));
     if wrapped.is_some_and(|own| !failed && own.trim_start().starts_with('{')) {
-        return Found::malformed("its JSON is a string inside `result`, where AdCP needs the object");
+        return Found::malformed(
+            "its JSON is a string inside `result`, where AdCP needs the object",
+        );
     }
     if !structured.is_some_and(|data| take(data) || !failed) {
         for item in texts().filter(|item| item.len() <= MAX_TEXT) {

@@ -49,8 +49,10 @@ impl Client {
                     let page =
                         async { client.typed::<T>(request.to_vec(), None).await?.wait().await };
                     let page = page.await;
-                    let next =
-                        page.as_ref().ok().and_then(|page| after(request, &page.paging(), &mut seen));
+                    let next = page
+                        .as_ref()
+                        .ok()
+                        .and_then(|page| after(request, &page.paging(), &mut seen));
                     (page, next)
                 }
                 Err(error) => (Err(error), None),

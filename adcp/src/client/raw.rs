@@ -6,13 +6,7 @@ use adcp_types::{
 };
 use http::{HeaderMap, StatusCode};
 
-use super::{
-    Client, SavedTask,
-    answer::Answer,
-    retry::Repeat,
-    rpc::text,
-    step,
-};
+use super::{Client, SavedTask, answer::Answer, retry::Repeat, rpc::text, step};
 use crate::{Error, Result};
 
 /// A tool that an agent offers.

@@ -10,15 +10,8 @@ use http::{
 };
 use url::Url;
 
-use super::{
-    Client,
-    mcp::SESSION_HEADER,
-    send::unread,
-};
-use crate::{
-    Result,
-    wire::http::read_capped,
-};
+use super::{Client, mcp::SESSION_HEADER, send::unread};
+use crate::{Result, wire::http::read_capped};
 
 /// An HTTP answer, read to its end or to the event that answers the request.
 pub(super) struct Exchange {
@@ -89,7 +82,8 @@ impl Client {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let mut response = self.send(Method::POST, url, headers.clone(), body).await?;
-        let media_type = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+        let media_type =
+            response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
         if id == 0 || !media_type.to_ascii_lowercase().starts_with(b"text/event-stream") {
             return self.read(response, id).await;
         }

@@ -66,7 +66,9 @@ pub(super) fn of_answer(tool: &str, answer: &Answer, data: Option<Node<'_>>) -> 
         return Ok(Step::Open(task.id.clone()));
     }
     match data {
-        Some(data) if super::task_report::POLL_TOOLS.contains(&tool) && is_report(data) => Ok(Step::Done),
+        Some(data) if super::task_report::POLL_TOOLS.contains(&tool) && is_report(data) => {
+            Ok(Step::Done)
+        }
         _ if asks && !found.failed => Ok(Step::Question),
         Some(data) if !found.failed || rejected(data) => of_object(data),
         _ => Err(answer.to_error()),

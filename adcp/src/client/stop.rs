@@ -56,7 +56,10 @@ impl Stops {
             if let Some((id, stop)) = self.packages.iter().find(|own| Some(&*own.0) == id)
                 && package.get(stop).and_then(Node::as_bool) == Some(false)
             {
-                return Err(not_applied(format!("package {id:?} is not {stop}"), response.to_value()));
+                return Err(not_applied(
+                    format!("package {id:?} is not {stop}"),
+                    response.to_value(),
+                ));
             }
         }
         Ok(())

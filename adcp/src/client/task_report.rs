@@ -60,7 +60,9 @@ fn of_report(report: Node<'_>, task: &SavedTask) -> Result<Option<Bytes>> {
     match text(report, "status").unwrap_or_default() {
         "submitted" | "working" => Ok(None),
         "completed" => match report.get("result").filter(|result| is_object(*result)) {
-            Some(result) if matches!(step::of_object(result)?, Step::Done) => Ok(Some(copy(result))),
+            Some(result) if matches!(step::of_object(result)?, Step::Done) => {
+                Ok(Some(copy(result)))
+            }
             _ => Err(unusable(format!("task {id:?} has completed, but the agent gave no result"))),
         },
         status @ ("failed" | "canceled" | "rejected") => Err(step::ended(status, report)),

@@ -80,7 +80,8 @@ impl Client {
             && let Some((tool, input)) = Box::pin(self.as_compact(T::INFO, &request.input)).await?
         {
             let mut compact = Box::pin(self.prepare(tool, input, question)).await?;
-            (compact.call.tool, compact.call.sent_as) = (T::INFO.name.into(), Some(tool.name.into()));
+            (compact.call.tool, compact.call.sent_as) =
+                (T::INFO.name.into(), Some(tool.name.into()));
             return self.send_prepared(&compact, question).await;
         }
         outcome
@@ -145,7 +146,8 @@ impl Client {
         added.retain(|(name, _)| request.get(name).is_none());
 
         let named = text(request, field!(SyncAccountsRequest.adcp_version)).map(str::to_owned);
-        let schemas = declared.schemas(&named.map_or_else(|| self.release(&declared, tool.name), Ok)?);
+        let schemas =
+            declared.schemas(&named.map_or_else(|| self.release(&declared, tool.name), Ok)?);
         let replayed_by = key.filter(|_| matches!(repeat, Repeat::Replayed(_))).map(str::to_owned);
         let harmless = matches!(repeat, Repeat::Harmless);
         for (name, value) in added {

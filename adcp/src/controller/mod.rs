@@ -119,6 +119,12 @@ impl TestController for Controller {
         self.has_overlay(mode).then(|| format!("tests-of-{}", caller.name()))
     }
 
+    /// Storyboards validate input under the prerelease that brought the tool.
+    fn release_for(&self, tool: &crate::types::ToolInfo, pin: &str) -> Option<Version> {
+        let (release, _) = pin.split_once('-').filter(|_| tool.name == "validate_input")?;
+        Version::negotiate(Some(release), None).ok()
+    }
+
     fn wrap_account<'a>(
         &'a self,
         scope: &'a mut Scope,

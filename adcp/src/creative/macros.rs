@@ -14,7 +14,7 @@ static MACRO: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([A-Z][A-Z0-9_]*)\}
 static LOOSE_MACRO: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$?\{([A-Z][A-Z0-9_]*)\}"));
 
 static NATIVE_TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(%%.+%%|\{\{.+\}\}|\$\{.+\}|\[[A-Z][A-Z0-9_]*\])$"));
+    LazyLock::new(|| pattern(r"%%.+%%|\{\{.+\}\}|\$\{.+\}|\[[A-Z][A-Z0-9_]*\]"));
 
 /// What could end an attribute or a script's string, or begin an ad server's macro.
 const UNSAFE: &AsciiSet = &CONTROLS
@@ -174,7 +174,8 @@ impl Macros {
         }
         safe += &inert(&url[from..]);
         let (path, rest) = safe.split_at(safe.find(['?', '#']).unwrap_or(safe.len()));
-        Ok(self.fill(path) + &self.translate(rest)?.url)
+        let (query, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
+        Ok(self.fill(path) + &self.translate(query)?.url + &self.fill(fragment))
     }
 
     /// Translates the universal macros in a tag's markup. One that is unmapped becomes nothing.

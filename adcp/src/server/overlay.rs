@@ -10,6 +10,7 @@ use crate::domain::fields::{Fields, Handling};
 use crate::mode::Mode;
 use crate::platform::{Caller, Erased, Output, Scope, Step};
 use crate::types::Tool;
+use crate::types::ToolInfo;
 use crate::types::json::Node;
 use crate::wire::Version;
 
@@ -23,6 +24,11 @@ pub(crate) trait TestController: Send + Sync {
 
     /// Answers a test account's read with what the upstream alone reports, if it asks for that.
     fn read_upstream<'a>(&'a self, _: Call<'a>) -> Option<Running<'a, Step>> {
+        None
+    }
+
+    /// The release to serve a caller with an overlay, for a `pin` that is refused to any other.
+    fn release_for(&self, _: &ToolInfo, _pin: &str) -> Option<Version> {
         None
     }
 

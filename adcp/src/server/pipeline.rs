@@ -95,11 +95,15 @@ impl Engine {
         let tool = self.find(caller, name).await?;
         let watch = observe::Watch::start(tool, caller);
         let pin = input.get(field!(SyncAccountsRequest.adcp_version)).and_then(Node::as_str);
-        let version = Version::negotiate(
-            pin,
-            input.get(field!(SyncAccountsRequest.adcp_major_version)).and_then(Node::as_i64),
-        )
-        .map(|version| version.min(self.newest_release));
+        let major = input.get(field!(SyncAccountsRequest.adcp_major_version));
+        let mut version = Version::negotiate(pin, major.and_then(Node::as_i64));
+        if let (Err(_), Some(pin), Some(controller)) = (&version, pin, &self.controller)
+            && let Some(allowed) = controller.release_for(tool, pin)
+            && self.home_mode(caller).await.is_some_and(|mode| self.pool(caller, mode).is_some())
+        {
+            version = Ok(allowed);
+        }
+        let version = version.map(|version| version.min(self.newest_release));
         let served = *version.as_ref().unwrap_or(&self.newest_release);
         let answer = match version {
             Ok(version) => {

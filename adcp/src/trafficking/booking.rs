@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
-use super::LineItem;
+use super::{LineItem, Reported};
 use crate::types::ErrorCode;
 use crate::{Error, Flight, Money, Result};
 
@@ -26,6 +26,8 @@ pub(super) struct Booked<I> {
     pub line: LineItem<I>,
     /// Whether the buyer has paused this package itself.
     pub paused: bool,
+    /// Whether staff had already paused its line item when the buyer last did.
+    pub is_paused_by_staff: bool,
     pub canceled_at: Option<Timestamp>,
     /// Whether it has a start of its own. If not, it follows the buy's.
     pub has_start: bool,
@@ -48,6 +50,21 @@ impl<I: Clone> Booking<I> {
         )
     }
 
+    /// The total, and what the canceled packages have spent. One whose spend is not `reported` counts whole once it has begun.
+    pub fn exposure(&self, reported: &[Reported]) -> Result<Money> {
+        let mut sum = self.total()?;
+        for own in &self.packages {
+            let Some(canceled_at) = own.canceled_at else { continue };
+            let held = reported.iter().find(|held| held.id == own.line.id);
+            sum = sum.plus(match held.and_then(|held| held.delivered) {
+                Some(figures) => Money::rounded(figures.spend, sum.currency())?,
+                None if own.line.plan.flight.start < canceled_at => own.line.budget,
+                None => continue,
+            })?;
+        }
+        Ok(sum)
+    }
+
     pub fn is_canceled(&self) -> bool {
         self.packages.iter().all(|own| own.canceled_at.is_some())
     }
@@ -63,11 +80,14 @@ impl<I: Clone> Booking<I> {
         for ((own, from), to) in self.packages.iter_mut().zip(&from.packages).zip(&to.packages) {
             let paused = take(own.paused, from.paused, to.paused);
             let canceled_at = take(own.canceled_at, from.canceled_at, to.canceled_at);
+            let by_staff =
+                take(own.is_paused_by_staff, from.is_paused_by_staff, to.is_paused_by_staff);
             if !only_stops {
                 own.clone_from(to);
             }
             (own.paused, own.canceled_at, own.line.paused) =
                 (paused, canceled_at, paused || self.paused);
+            own.is_paused_by_staff = by_staff;
         }
     }
 }

@@ -11,7 +11,8 @@ use super::{AdServer, LineItem, Order, Plan, Trafficker, label};
 use crate::domain::buy::dates;
 use crate::platform::Platform;
 use crate::types::{
-    BrandRef, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, Package, PricingOption,
+    BrandRef, CreateMediaBuyRequest, CreateMediaBuySuccess, DeliveryType, ErrorCode, Package,
+    PricingOption,
 };
 use crate::{Error, Flight, Money, Result};
 
@@ -49,7 +50,10 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             let draft = self.draft(request).await?;
             Ok(self.needs_staff(&request.brand, draft.advertiser, draft.booking.total()?))
         };
-        if let Some(reason) = cx.step("review", review).repeatable().may_stay().await? {
+        let reason = cx.step("review", review).repeatable().may_stay().await?;
+        // A store that is restored from a backup has buys waiting again that were approved since.
+        let may_exist = reason.is_some();
+        if let Some(reason) = reason {
             cx.approval(request, reason).await?;
         }
         // Staff may have given the brand an advertiser meanwhile.
@@ -59,21 +63,23 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
 
         let (name, po_number) = (name(request), request.po_number.clone());
         let order = Order { reference: self.reference(&[]), advertiser, name, po_number };
+        let find = || server.find_order(catalog, &order);
         booking.id = cx
-            .step("order", || server.create_order(catalog, &order))
-            .find(|| server.find_order(catalog, &order))
+            .step("order", || {
+                unless_found(may_exist.then(find), server.create_order(catalog, &order))
+            })
+            .find(find)
             .undo(|id| server.discard_order(catalog, &order, id))
             .await?;
         for (index, (package, creatives)) in booking.packages.iter_mut().zip(creatives).enumerate()
         {
             let line = &mut package.line;
             (line.order, line.advertiser) = (booking.id.clone(), advertiser);
-            line.id = cx
-                .step(("line item", index), || server.create_line(catalog, line))
-                .find(|| server.find_line(catalog, line))
-                .await?;
+            let find = || server.find_line(catalog, line);
+            let create = || unless_found(may_exist.then(find), server.create_line(catalog, line));
+            line.id = cx.step(("line item", index), create).find(find).await?;
             for creative in creatives {
-                let ad = self.place(line, &creative).await?;
+                let ad = self.place(line, &creative, may_exist).await?;
                 package.versions.insert(creative.id.clone(), creative.version());
                 line.ads.insert(creative.id, ad);
             }
@@ -102,11 +108,16 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         // An ad server may take an activation, and still not let a line item serve.
         let held = self.read(vec![booking.clone()]).await?.pop();
         let status = held.ok_or_else(|| Error::internal("the new order cannot be read"))?.status();
-        let packages = lines.iter().zip(cx.order().lines()).map(|(line, asked)| {
-            let (mut package, end) = (Package::new(line.id.to_string()), line.plan.flight.end);
-            // The ad server's calendar may end before the flight does.
-            package.end_time =
-                (asked.flight.end.duration_since(end).as_hours() > 24).then(|| end.into());
+        let packages = booking.packages.iter().zip(cx.order().lines()).map(|(own, asked)| {
+            let (mut package, flight) =
+                (Package::new(own.line.id.to_string()), own.line.plan.flight);
+            // The ad server may run whole days only, and its calendar may end before the flight does.
+            let is_cut_short = asked.flight.end.duration_since(flight.end).as_hours() > 24;
+            let has_start =
+                asked.package.start_time.is_some() && flight.start != asked.flight.start;
+            let has_end = asked.package.end_time.is_some() && flight.end != asked.flight.end;
+            package.start_time = has_start.then(|| flight.start.into());
+            package.end_time = (has_end || is_cut_short).then(|| flight.end.into());
             package
         });
         Ok(CreateMediaBuySuccess::new(
@@ -156,7 +167,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                 name: format!("{}: {}", name(request), label(&asked.product.name, 80)),
                 inventory: listing.inventory().clone(),
                 formats: listing.formats().to_vec(),
-                guaranteed: listing.guaranteed,
+                guaranteed: asked.product.delivery_type == DeliveryType::Guaranteed,
                 budget: asked.budget,
                 plan,
                 paused: paused || own_pause,
@@ -165,6 +176,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             packages.push(Booked {
                 line,
                 paused: own_pause,
+                is_paused_by_staff: false,
                 canceled_at: None,
                 has_start: asked.flight.start > flight.start,
                 has_end: asked.flight.end < flight.end,
@@ -203,12 +215,28 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let (server, catalog, name) =
             (self.cx.upstream(), &*self.catalog, self.advertiser_name(brand));
         let find = || server.find_advertiser(catalog, &name);
-        let find_or_create = async || match find().await? {
-            Some(found) => Ok(found),
-            None => server.create_advertiser(catalog, &name).await,
+        let find_or_create = async || {
+            match unless_found(Some(find()), server.create_advertiser(catalog, &name)).await {
+                // Another buy of the brand may have made it meanwhile.
+                Err(error) if !error.may_pass() => find().await?.ok_or(error),
+                outcome => outcome,
+            }
         };
         self.cx.step("advertiser", find_or_create).find(find).may_stay().await
     }
+}
+
+/// What `find` has, if it is given, or else what `create` makes.
+pub(super) async fn unless_found<T>(
+    find: Option<impl Future<Output = Result<Option<T>>>>,
+    create: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    if let Some(find) = find
+        && let Some(found) = find.await?
+    {
+        return Ok(found);
+    }
+    create.await
 }
 
 fn name(request: &CreateMediaBuyRequest) -> String {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ad, AdServer, LineItem, Trafficker, label};
+use super::create::unless_found;
+use super::{Ad, AdServer, Event, LineItem, Media, Trafficker, label};
 use crate::creative::Macros;
 use crate::platform::{Platform, Records};
 use crate::types::{
@@ -119,16 +120,19 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
         &self,
         line: &LineItem<A::Inventory>,
         creative: &Stored,
+        may_exist: bool,
     ) -> Result<u64> {
         let (server, catalog) = (self.cx.upstream(), &*self.catalog);
         let (package, mut ad) = (line.id.to_string(), creative.ad.clone());
         let reference = self.reference(&[&package, &creative.id, &creative.version()]);
         ad.name = format!("{} [{reference}]", label(&ad.name, 200));
         ad.translate(&macros::<A>(&line.order, &package, &creative.id), A::CLICK_PREFIX)?;
+        let find = || server.find_ad(catalog, line, &ad);
+        let create = || unless_found(may_exist.then(find), server.create_ad(catalog, line, &ad));
         let id = self
             .cx
-            .step(("ad", step_key(line, &creative.id)), || server.create_ad(catalog, line, &ad))
-            .find(|| server.find_ad(catalog, line, &ad))
+            .step(("ad", step_key(line, &creative.id)), create)
+            .find(find)
             .may_stay()
             .await?;
         self.rotate(line, &creative.id, id, true).await.map(|()| id)
@@ -166,6 +170,13 @@ fn checked<A: AdServer>(
     if ad.media.is_video() && !A::HAS_VIDEO {
         return Err(Error::new(ErrorCode::FormatNotSupported, "this seller serves no video"));
     }
+    let has_no_click = ad.landing_page.is_none() && matches!(ad.media, Media::Image { .. });
+    if has_no_click && ad.trackers_for(Event::Click).next().is_some() {
+        return Err(Error::new(
+            ErrorCode::CreativeRejected,
+            "a click tracker needs a landing page",
+        ));
+    }
     A::check_ad(&ad)?;
     let (now, id) = (DateTime::now(), creative.creative_id.to_string());
     let (format_id, format_kind) = (creative.format_id.clone(), creative.format_kind.clone());
@@ -181,8 +192,14 @@ fn checked<A: AdServer>(
     let mut row = SyncedCreative::new(&id, action.clone()).status(CreativeStatus::Approved);
     let (macros, mut copy) = (macros::<A>("", "", ""), ad.clone());
     let (markup, urls) = copy.texts();
-    let unmapped = markup.into_iter().chain(urls).flat_map(|text| macros.unmapped(text));
-    let unmapped = Vec::from_iter(BTreeSet::from_iter(unmapped)).join(", ");
+    let mut unmapped =
+        BTreeSet::from_iter(markup.iter().flat_map(|own| macros.unmapped(own)).map(str::to_owned));
+    for url in urls {
+        unmapped.extend(macros.unmapped(url).map(str::to_owned));
+        // A parameter is dropped for a macro of the buyer's own too.
+        unmapped.extend(macros.translate(url).map_err(Error::config)?.unmapped_macros);
+    }
+    let unmapped = Vec::from_iter(unmapped).join(", ");
     if !unmapped.is_empty() {
         row = row.warnings([format!(
             "The ad server cannot fill these macros, so they are left out: {unmapped}"

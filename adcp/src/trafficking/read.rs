@@ -20,7 +20,15 @@ pub(super) struct Buy<I> {
     pub packages: Vec<(Booked<I>, Reported)>,
 }
 
+/// The line items that were paused when this request last read them. The SDK reads a buy before it is changed.
+#[derive(Clone)]
+struct SeenPaused(HashSet<u64>);
+
 impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
+    pub(super) fn was_seen_paused(&self, line: u64) -> bool {
+        self.cx.scope().handed_on.lock().get().is_some_and(|SeenPaused(all)| all.contains(&line))
+    }
+
     /// The body of `get_media_buys`.
     pub async fn buys(&self, request: &GetMediaBuysRequest) -> Result<GetMediaBuysResponse> {
         let (bookings, cursor) = self.page(request).await?;
@@ -106,6 +114,8 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             return Ok(Vec::new());
         }
         let reported = self.cx.upstream().read(&self.catalog, &lines).await?;
+        let paused = reported.iter().filter(|own| own.state == State::Paused).map(|own| own.id);
+        self.cx.scope().handed_on.lock().insert(SeenPaused(paused.collect()));
         let mut reported: HashMap<_, _> = reported.into_iter().map(|own| (own.id, own)).collect();
         let buys = bookings.into_iter().map(|mut booking| {
             let packages = std::mem::take(&mut booking.packages).into_iter().filter_map(|own| {
@@ -137,6 +147,10 @@ fn approval(creative: &str, review: &Review) -> PackageCreativeApproval {
     }
 }
 
+fn lacks_ads<I>((own, held): &(Booked<I>, Reported)) -> bool {
+    own.line.ads.is_empty() || held.state == State::Inactive
+}
+
 pub(super) fn is_paused<I>((own, held): &(Booked<I>, Reported)) -> bool {
     held.state == State::Paused || (held.state == State::Inactive && own.line.paused)
 }
@@ -160,10 +174,9 @@ impl<I> Buy<I> {
             && (self.booking.paused || open().any(|(own, _)| !own.paused))
         {
             MediaBuyStatus::Paused
-        } else if open().all(|(own, held)| own.line.ads.is_empty() || held.state == State::Inactive)
-        {
+        } else if open().any(lacks_ads) && open().all(|own| lacks_ads(own) || is_paused(own)) {
             MediaBuyStatus::PendingCreatives
-        } else if kept().all(|(_, held)| held.plan.flight.start > now) {
+        } else if kept().filter(|own| !lacks_ads(own)).all(|own| own.1.plan.flight.start > now) {
             MediaBuyStatus::PendingStart
         } else {
             MediaBuyStatus::Active

@@ -55,7 +55,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                     .await?;
             }
             for creative in &edit.added {
-                let ad = self.place(line, creative).await?;
+                let ad = self.place(line, creative, false).await?;
                 package.versions.insert(creative.id.clone(), creative.version());
                 line.ads.insert(creative.id.clone(), ad);
             }
@@ -91,6 +91,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                     Some(_) => {}
                     None if is.line.paused && (pauses || wakes) => states[0].push(is.line),
                     // A buyer ends only its own pause, and not one that staff made.
+                    None if is.is_paused_by_staff && !is.line.paused => {}
                     None if !is.line.paused && (was.line.paused || wakes || edit.needs_pause) => {
                         states[1].push(is.line)
                     }
@@ -193,6 +194,9 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         for package in &mut to.packages {
             let own = update_of(request, package.line.id);
             let update = own.map(|(_, update)| update);
+            if !package.line.paused {
+                package.is_paused_by_staff = self.was_seen_paused(package.line.id);
+            }
             package.paused = update.and_then(|own| own.paused).unwrap_or(package.paused);
             if request.canceled.is_some() || update.is_some_and(|own| own.canceled.is_some()) {
                 package.canceled_at.get_or_insert(now);
@@ -220,7 +224,8 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             edits.push(edit);
         }
         let limit = self.catalog.approval_above;
-        if to.total()?.amount() > from.total()?.amount().max(limit.amount()) {
+        let [before, after] = [&from, &to].map(|own| own.exposure(&reported));
+        if after?.amount() > before?.amount().max(limit.amount()) {
             let error = Error::new(
                 ErrorCode::RequoteRequired,
                 "the seller's staff must approve a budget of this size",
@@ -270,7 +275,14 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         if plan == was {
             return Ok(None);
         }
+        if plan.impressions > was.impressions && plan.flight.end <= Timestamp::now() {
+            let error = Error::new(ErrorCode::InvalidState, "this package's flight has ended");
+            return Err(error.at(at + pointer!(PackageUpdate.budget)));
+        }
+        // Targeting that stays as it is need not still be on offer.
+        let kept = (plan.targeting == was.targeting).then(|| std::mem::take(&mut plan.targeting));
         self.cx.upstream().fit(&self.catalog, &mut plan, &at).await?;
+        plan.targeting = kept.unwrap_or(plan.targeting);
         if end.is_some_and(|end| end.duration_since(plan.flight.end).as_hours() > 24) {
             let why = format!("the ad server cannot run a flight beyond {}", plan.flight.end);
             return Err(Error::invalid(at + pointer!(PackageUpdate.end_time), why));

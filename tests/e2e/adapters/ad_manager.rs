@@ -281,3 +281,60 @@ async fn a_creative_that_breaks_a_policy_is_shown_as_rejected() {
         json!([{ "creative_id": "one", "approval_status": "rejected", "rejection_reason": "MALWARE_IN_CREATIVE" }])
     );
 }
+
+#[tokio::test]
+async fn a_budget_is_held_to_the_present_spend_and_the_limit_to_a_canceled_packages() {
+    let site = Site::running(AD_MANAGER);
+    let buyer = Buyer::at(&site);
+    buyer.sync([image("one")]).await;
+    let packages = [package("homepage", 99_000.0, &["one"]), package("homepage", 1000.0, &[])];
+    let (id, line) = buyer.book(buy(packages)).await;
+    buyer.delivery(&id, json!({})).await.unwrap();
+    fake_post(&site, &format!("serve/{line}/60000")).await;
+    let change = async |update| buyer.change(&id, json!({ "packages": [update] })).await;
+    let cut = change(json!({ "package_id": line, "budget": 700 })).await;
+    assert_eq!(*cut.unwrap_err().code(), ErrorCode::BudgetTooLow);
+
+    change(json!({ "package_id": line, "canceled": true })).await.unwrap();
+    let other = buyer.read(&id).await["packages"][1]["package_id"].take();
+    let raised = change(json!({ "package_id": other, "budget": 99_251 })).await;
+    assert_eq!(*raised.unwrap_err().code(), ErrorCode::RequoteRequired);
+    change(json!({ "package_id": other, "budget": 99_250 })).await.unwrap();
+}
+
+#[tokio::test]
+async fn targeting_that_has_left_the_products_file_is_neither_hidden_nor_lost() {
+    let site = Site::running(AD_MANAGER);
+    let buyer = Buyer::at(&site);
+    let mut package = package("homepage", 1000.0, &[]);
+    package["targeting_overlay"] =
+        json!({ "geo_countries": ["US", "CA"], "geo_regions_exclude": ["US-NY"] });
+    let (id, line) = buyer.book(buy([package.clone()])).await;
+    site.edit("products.toml", "US-NY", "US-NJ");
+    assert_eq!(
+        buyer.read(&id).await["packages"][0]["targeting_overlay"],
+        package["targeting_overlay"]
+    );
+
+    let change = async |name: &str, value: Value| {
+        buyer.change(&id, json!({ "packages": [{ "package_id": line, name: value }] })).await
+    };
+    change("budget", 2000.into()).await.unwrap();
+    change("targeting_overlay", json!({ "geo_countries": ["US"] })).await.unwrap_err();
+    assert_eq!(lines_named(&site, "<excludedLocations>").await, 1);
+    change("targeting_overlay", json!({ "geo_regions_exclude": null })).await.unwrap();
+    assert_eq!(lines_named(&site, "<excludedLocations>").await, 0);
+}
+
+#[tokio::test]
+async fn a_buyer_cannot_end_a_pause_that_staff_made() {
+    let site = Site::running(AD_MANAGER);
+    let buyer = Buyer::at(&site);
+    buyer.sync([image("one")]).await;
+    let (id, line) = buyer.book(buy([package("homepage", 1000.0, &["one"])])).await;
+    fake_post(&site, &format!("pause/{line}")).await;
+    // The buy is already paused, so this may be refused too.
+    let _ = buyer.change(&id, json!({ "paused": true })).await;
+    buyer.change(&id, json!({ "paused": false })).await.unwrap_err();
+    assert_eq!(fake_post(&site, &format!("serve/{line}/1")).await, "0");
+}

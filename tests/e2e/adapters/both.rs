@@ -37,6 +37,9 @@ for_each_adapter! {
     it_signs_in_again_and_keeps_to_a_quota
     a_canceled_buy_has_its_fee_and_its_final_report
     what_cannot_be_booked_leaves_nothing_upstream
+    a_buys_status_follows_what_its_packages_can_serve
+    a_tracker_is_kept_or_its_loss_is_told
+    an_approved_buy_is_booked_as_agreed_and_once_even_after_a_restore
 }
 
 async fn it_is_certified(adapter: &'static str) {
@@ -414,4 +417,74 @@ async fn a_canceled_buy_has_its_fee_and_its_final_report(adapter: &'static str) 
     assert_eq!([&totals["impressions"], &totals["spend"]], [8.0, 0.1], "{report}");
     let buy = buyer.read(&id).await;
     assert_eq!(buy["ext"]["adcp_rust"]["cancellations"][0]["fee"]["amount"], 499.95, "{buy}");
+}
+
+async fn a_buys_status_follows_what_its_packages_can_serve(adapter: &'static str) {
+    let site = Site::running(adapter);
+    let buyer = Buyer::at(&site);
+    buyer.sync([image("one")]).await;
+    let mut later = package("homepage", 1000.0, &["one"]);
+    later["start_time"] = in_days(2).into();
+    let booked = buyer.call::<CreateMediaBuy>(buy([later, package("articles", 1000.0, &[])])).await;
+    let booked = booked.unwrap();
+    let id = booked["media_buy_id"].as_str().unwrap();
+    let shown = buyer.read(id).await;
+    assert_eq!([&booked["media_buy_status"], &shown["status"]], ["pending_start"; 2]);
+    assert_eq!(booked["packages"][0]["start_time"], shown["packages"][0]["start_time"]);
+
+    for package in booked["packages"].as_array().unwrap() {
+        let cancel =
+            json!({ "packages": [{ "package_id": package["package_id"], "canceled": true }] });
+        buyer.change(id, cancel).await.unwrap();
+    }
+    let shown = buyer.read(id).await;
+    assert_eq!([&shown["status"], &shown["cancellation"]["canceled_by"]], ["canceled", "buyer"]);
+}
+
+async fn a_tracker_is_kept_or_its_loss_is_told(adapter: &'static str) {
+    let site = Site::running(adapter);
+    let buyer = Buyer::at(&site);
+    let mut own_macro = image("a");
+    own_macro["assets"]["impression_tracker"]["url"] = "https://count.example/i?o={MY_OWN}".into();
+    let synced = buyer.sync([own_macro]).await;
+    assert!(
+        synced["creatives"][0]["warnings"][0].as_str().unwrap().ends_with("{MY_OWN}"),
+        "{synced}"
+    );
+
+    let mut no_page = image("b");
+    let assets = no_page["assets"].as_object_mut().unwrap();
+    assets.remove("landing_page_url");
+    let click = json!({ "asset_type": "pixel_tracker", "event": "click", "url": "https://count.example/c" });
+    assets.insert("click_tracker".into(), click);
+    let request = json!({ "creatives": [no_page], "validation_mode": "lenient" });
+    let synced = buyer.call::<SyncCreatives>(request).await.unwrap();
+    assert_eq!(synced["creatives"][0]["errors"][0]["code"], "CREATIVE_REJECTED", "{synced}");
+}
+
+async fn an_approved_buy_is_booked_as_agreed_and_once_even_after_a_restore(adapter: &'static str) {
+    let mut site = Site::running(adapter);
+    let url = |site: &Site| format!("sqlite:{}", site.path("agent.db").display());
+    let new = request::<CreateMediaBuy>(buy([package("homepage", 200_000.0, &[])]));
+    let Outcome::Pending(task) = Buyer::at(&site).0.create_media_buy(new).await.unwrap() else {
+        panic!("it does not wait")
+    };
+    Store::backup(&url(&site), site.path("backup.db")).await.unwrap();
+    site.edit("products.toml", "guaranteed = true", "guaranteed = false");
+    let mut ids = Vec::new();
+    for is_restored in [false, true] {
+        if is_restored {
+            site.edit("agent.toml", "agent.db", "backup.db");
+            site = site.restart();
+        }
+        let store =
+            url(&site).replace("agent.db", if is_restored { "backup.db" } else { "agent.db" });
+        let staff = Operator::new(Store::open(&store).await.unwrap());
+        staff.approve(&staff.approvals().await.unwrap()[0].id).await.unwrap();
+        ids.push(task.wait().await.unwrap().media_buy_id.clone());
+    }
+    assert_eq!((&ids[0], lines_named(&site, "brand.example").await), (&ids[1], 1));
+    if adapter == AD_MANAGER {
+        assert_eq!(lines_named(&site, ">STANDARD<").await, 1);
+    }
 }

@@ -27,7 +27,7 @@ pub fn report(status: &str, result: Value) -> Value {
     json!({ "task_id": "task-1", "task_type": "create_media_buy", "status": status, "result": result })
 }
 
-fn with(mut object: Value, key: &str, value: Value) -> Value {
+pub fn with(mut object: Value, key: &str, value: Value) -> Value {
     object[key] = value;
     object
 }
@@ -36,7 +36,7 @@ fn error(error: Value) -> Value {
     json!({ "adcp_error": error })
 }
 
-fn products(products: Value) -> Value {
+pub fn products(products: Value) -> Value {
     json!({ "status": "completed", "cache_scope": "public", "products": products })
 }
 
@@ -76,7 +76,7 @@ async fn answers_that_are_no_success_become_errors() {
     let rows = [
         (vec![json!({ "errors": [low] })], "BUDGET_TOO_LOW"),
         (vec![json!({ "status": "rejected", "reason": "no" })], "TASK_REJECTED"),
-        (vec![json!({ "status": "submitted" })], "SERVICE_UNAVAILABLE"),
+        (vec![json!({ "status": "submitted" })], "UNREADABLE_RESPONSE"),
         (vec![json!({ "status": "input-required", "message": "Approve?" })], "INPUT_REQUIRED"),
         (vec![submitted(), report("failed", json!({ "errors": [low] }))], "BUDGET_TOO_LOW"),
         (
@@ -93,14 +93,14 @@ async fn answers_that_are_no_success_become_errors() {
         (vec![submitted(), report("canceled", Value::Null)], "TASK_CANCELED"),
         (
             vec![submitted(), with(report("completed", bought()), "task_id", json!("other"))],
-            "SERVICE_UNAVAILABLE",
+            "UNREADABLE_RESPONSE",
         ),
         (
             vec![
                 submitted(),
                 with(report("completed", bought()), "task_type", json!("get_products")),
             ],
-            "SERVICE_UNAVAILABLE",
+            "UNREADABLE_RESPONSE",
         ),
     ];
     for (protocol, (answers, code)) in
@@ -315,13 +315,14 @@ async fn a_buy_is_read_from_a_3_0_agent_but_no_id_is_made_up() {
 }
 
 #[tokio::test]
-async fn a_whole_float_is_an_integer_and_a_fraction_is_refused() {
+async fn a_whole_float_is_an_integer_and_a_fraction_is_no_value() {
     let revised = |revision: f64| with(bought(), "revision", json!(revision));
     let client = Fake::agent([revised(6.0), revised(6.5)]).await.client(Protocol::A2a);
     let done = client.create_media_buy(buy("p")).await.unwrap().wait().await.unwrap();
     assert_eq!(done.to_value()["revision"].to_string(), "6");
-    let error = client.create_media_buy(buy("p")).await.unwrap_err();
-    assert!(error.to_string().contains("revision"), "{error}");
+    let done = client.create_media_buy(buy("p")).await.unwrap().wait().await.unwrap();
+    assert_eq!((&*done.media_buy_id, done.revision), ("mb-1", None));
+    assert!(done.violations().iter().any(|own| own.pointer == "/revision"));
 }
 
 #[tokio::test]

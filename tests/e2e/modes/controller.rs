@@ -48,7 +48,7 @@ async fn live_unresolved_and_anonymous_callers_cannot_tell_it_from_a_made_up_too
             };
             let hidden = call(CONTROLLER).await;
             assert_eq!(hidden, call("no_such_tool").await);
-            assert_eq!(hidden.2["error"]["code"], if key.is_some() { -32601 } else { -32028 });
+            assert_eq!(hidden.2["error"]["code"], if key.is_some() { -32602 } else { -32028 });
         }
     }
 }
@@ -169,7 +169,7 @@ async fn an_adopters_scenarios_run_beside_or_instead_of_the_defaults_and_never_l
     assert_eq!(
         Buyer::of(&agent, "live").rpc("tools/call", json!({ "name": CONTROLLER })).await.2["error"]
             ["code"],
-        -32601
+        -32602
     );
     assert_eq!(*ran.lock(), [Mode::Sandbox, Mode::Mock]);
 

@@ -216,7 +216,9 @@ fn no_example_asks_for_the_mode_or_has_a_controller() {
     let examples = root().join("adcp/examples");
     // Each agent has a folder of its own.
     let files = adcp_tests::peers::files(&examples, "rs").into_iter();
-    for file in files.filter(|file| file.parent() != Some(&examples)) {
+    // The console's demo has a resolver of its own, and is no adapter.
+    let others = [examples.clone(), examples.join("console")];
+    for file in files.filter(|file| !others.iter().any(|own| file.parent() == Some(own))) {
         let source = std::fs::read_to_string(&file).unwrap();
         for sign in [
             ".mode()",

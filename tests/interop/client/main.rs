@@ -1,5 +1,6 @@
 //! Our client against the official sellers, and the official clients against our seller.
 
+mod hosts;
 mod our_client;
 mod their_clients;
 mod vectors;

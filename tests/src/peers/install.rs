@@ -19,6 +19,9 @@ const NPM: &[&str] = &[
     "@types/node@20.9.5",
 ];
 const PYPI: &[&str] = &["adcp==9.3.0", "jsonschema[format-nongpl]==4.26.0"];
+/// These have environments of their own, since they need other versions of what the SDKs use.
+const FRAMEWORKS: &[&str] = &["langchain-mcp-adapters==0.3.2", "openai-agents==0.30.0"];
+const CONFORMANCE: &str = "@modelcontextprotocol/conformance@0.1.13";
 const RELEASE: &str = "3.2.7";
 
 pub(super) const SDK: &str = "js/node_modules/@adcp/sdk";
@@ -41,6 +44,41 @@ pub fn folder() -> &'static Path {
         folder
     });
     &FOLDER
+}
+
+/// The folder `name` among the peers, which `install` fills on first use.
+fn apart(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
+    let own = folder().join(name.replace(['/', '=', '@'], "-"));
+    fs::create_dir_all(&own).expect("the peers' folder is writable");
+    let lock = File::create(own.join("lock")).expect("the peers' folder is writable");
+    lock.lock().expect("the lock is taken");
+    if !own.join("installed").exists() {
+        install(&own);
+        File::create(own.join("installed")).expect("the installation is marked");
+    }
+    own
+}
+
+/// Python, with LangChain's MCP adapters and the OpenAI Agents SDK to import.
+pub fn frameworks() -> Command {
+    let python = |own: &Path| Command::new(own.join("venv/bin/python"));
+    python(&apart(&FRAMEWORKS.join("_"), |own| {
+        output(Command::new("python3").args(["-m", "venv"]).arg(own.join("venv")));
+        output(
+            python(own).args(["-m", "pip", "install", "--quiet", "--no-compile"]).args(FRAMEWORKS),
+        );
+    }))
+}
+
+/// The command of the MCP project's conformance suite.
+pub fn mcp_conformance() -> Command {
+    let own = apart(CONFORMANCE, |own| {
+        let flags = ["install", "--save-exact", "--no-audit", "--no-fund", "--prefix"];
+        output(Command::new("npm").args(flags).arg(own).arg(CONFORMANCE));
+    });
+    let mut command = super::node();
+    command.arg(own.join("node_modules/.bin/conformance"));
+    command
 }
 
 fn home() -> PathBuf {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use adcp::Flight;
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result};
 use adcp::trafficking::{
@@ -172,6 +173,11 @@ impl AdServer for AdManager {
     }
 
     async fn fit(&self, catalog: &Catalog, plan: &mut Plan, at: &str) -> Result<()> {
+        // A time is sent as the clock shows it, which in the hour that autumn repeats is taken for the earlier one.
+        let zone = &catalog.time_zone;
+        let as_taken = |time| zone.to_timestamp(zone.to_datetime(time)).unwrap_or(time);
+        let Flight { start, end, .. } = plan.flight;
+        plan.flight = Flight::new(start + start.duration_since(as_taken(start)), as_taken(end));
         catalog.settings.targeting.check(&plan.targeting, at)
     }
 

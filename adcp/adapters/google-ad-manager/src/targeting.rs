@@ -157,6 +157,9 @@ impl Targets {
 
     /// Sets in a line item's `targeting` each part that differs from what `from` gives.
     pub fn write(&self, targeting: &mut Element, from: &Targeting, to: &Targeting) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
         let at = "";
         let (geo, custom, devices) =
             (self.geo(to, at)?, self.custom(to, at)?, self.devices(to, at)?);
@@ -304,6 +307,10 @@ impl Targets {
 
     /// A line item's targeting. `agreed` has what Ad Manager does not keep: the countries around narrower places, and a cap's unit.
     pub fn read(&self, line: &Element, agreed: &Targeting) -> Targeting {
+        // An id that has left the products file has no code any more, and must not pass for no targeting.
+        if self.check(agreed, "").is_err() {
+            return agreed.clone();
+        }
         let mut own = Targeting::new();
         let [targeted, excluded] = ["targeted", "excluded"]
             .map(|side| line.values(&format!("targeting/geoTargeting/{side}Locations/id")));

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use adcp::mode::Mode;
 use adcp::operator::BuySearch;
+use adcp::types::MediaBuyStatus;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -73,6 +74,14 @@ pub async fn run(args: Args) -> crate::Exit {
     let staff = args.store.open().await?;
     match args.action {
         Action::List { words, mode, buyer, brand, status } => {
+            if status
+                .as_deref()
+                .is_some_and(|own| matches!(own.into(), MediaBuyStatus::Unrecognized(_)))
+            {
+                return Err(
+                    "--status is no status of a buy, such as active, paused or canceled".into()
+                );
+            }
             staff.index().await?;
             let mut search = BuySearch::new(mode);
             (search.buyer, search.brand, search.status) = (buyer, brand, status);
@@ -100,6 +109,9 @@ pub async fn run(args: Args) -> crate::Exit {
             let start = |day: Date| TimeZone::UTC.to_timestamp(day.into());
             let from = from.map_or(Ok(Timestamp::UNIX_EPOCH), start)?;
             let until = to.map_or(Ok(Timestamp::MAX), |day| start(day.checked_add(1.day())?))?;
+            if until <= from {
+                return Err("--to is before --from".into());
+            }
             staff.export_statements(mode, from..until, stdout()).await?;
         }
         Action::Prune { ended_days_ago } => {

@@ -186,7 +186,8 @@ impl Receiver {
             let claim = self.ledger.claim(&event, &body).await?;
             if let Some(id) = event.task_id() {
                 let operation = event.body[field!(McpWebhookPayload.operation_id)].as_str();
-                let is_report = event.body[field!(McpWebhookPayload.task_type)] == "media_buy_delivery";
+                let is_report =
+                    event.body[field!(McpWebhookPayload.task_type)] == "media_buy_delivery";
                 let is_ending = event.ends_task() && !is_report && matches!(claim, Claim::Ours(_));
                 if let Some(key) = self.hooks.ending_key(operation, id).filter(|_| is_ending) {
                     self.ledger.keep(key, &body).await?;

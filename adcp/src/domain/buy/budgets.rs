@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+
 use super::upstream::is_rounding;
-use super::{BuyRecord, purchase};
+use super::{BuyRecord, PackageRecord, purchase};
 use crate::types::{
     BudgetAllocation, ErrorCode, MediaBuyDelivery, Nullable, PackageUpdate, TotalBudget,
     UpdateMediaBuyRequest,
@@ -57,7 +59,7 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
     if let Some(total) =
         stated.filter(|_| change.packages.is_none() && change.new_packages.is_none())
     {
-        change.packages = Some(scaled(buy, total)?);
+        change.packages = Some(scaled(buy, total, Timestamp::now())?);
         return Ok(());
     }
     let mut budgets: HashMap<&str, Option<Money>> = buy
@@ -101,15 +103,20 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
     Ok(())
 }
 
-/// The updates that share a new total among the packages, in proportion to their budgets.
-fn scaled(buy: &BuyRecord, total: Money) -> Result<Vec<PackageUpdate>> {
-    let weight = |budget: Option<f64>| buy.money(budget?).map(Money::minor);
-    let weights: Vec<i64> =
-        buy.running().map(|own| weight(own.package.budget).unwrap_or(0)).collect();
-    let shares = total.split(&weights);
+/// The updates that share a new total among the packages, in proportion to their budgets. One that has ended keeps its own.
+fn scaled(buy: &BuyRecord, total: Money, now: Timestamp) -> Result<Vec<PackageUpdate>> {
+    let budget = |own: &PackageRecord| buy.money(own.package.budget?);
+    let (mut ended, mut open): (Vec<_>, Vec<_>) =
+        buy.running().partition(|own| own.dates().end.is_some_and(|end| end <= now));
+    if open.is_empty() {
+        std::mem::swap(&mut ended, &mut open);
+    }
+    let rest = total.minus(Money::sum(ended.into_iter().filter_map(budget), total.currency())?)?;
+    let weights = Vec::from_iter(open.iter().map(|own| budget(own).map_or(0, Money::minor)));
+    let shares = rest.split(&weights).filter(|_| rest.minor() >= 0);
     let shares = shares
         .ok_or_else(|| refusal(TOTAL, "the packages' budgets cannot be scaled to this total"))?;
-    let updates = buy.running().zip(shares);
+    let updates = open.into_iter().zip(shares);
     Ok(updates
         .map(|(own, share)| PackageUpdate::new(&own.package.package_id).budget(share))
         .collect())

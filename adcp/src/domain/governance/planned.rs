@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::domain::buy::BuyRecord;
+use crate::domain::buy::{BuyRecord, budgets};
 use crate::domain::offer::Offer;
 use crate::domain::order::Order;
 use crate::types::{
@@ -56,8 +56,16 @@ pub(crate) fn planned_buy(buy: &BuyRecord) -> Result<PlannedDelivery> {
 }
 
 /// How much more a change commits. It is zero for one that commits less.
+///
+/// A package that it cancels may have spent its budget, so that pays for no raise.
 pub(crate) fn added_commitment(before: &BuyRecord, after: &BuyRecord) -> Result<Money> {
-    let added = committed(after)?.minus(committed(before)?)?;
+    let mut added = committed(after)?.minus(committed(before)?)?;
+    if !budgets::is_shared(after.state.budget_allocation.as_deref()) {
+        let running = BTreeSet::from_iter(after.running().map(|own| &own.package.package_id));
+        let canceled = before.running().filter(|own| !running.contains(&own.package.package_id));
+        let freed = canceled.filter_map(|own| before.money(own.package.budget?));
+        added = added.plus(Money::sum(freed, added.currency())?)?;
+    }
     Money::of_minor(added.minor().max(0), added.currency())
 }
 

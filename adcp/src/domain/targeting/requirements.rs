@@ -95,6 +95,32 @@ pub(crate) fn covers(
         && required.frequency_cap_support.as_deref().is_none_or(caps_meet)
 }
 
+/// Refuses a region that is required under another country's code.
+pub(crate) fn check_regions(wanted: &TargetingOverlayRequirements, at: &str) -> crate::Result<()> {
+    let included = match wanted.geo_regions.as_ref() {
+        Some(need::Regions::GeoRegionRequirement(own)) => Some(own),
+        _ => None,
+    };
+    let excluded = match wanted.geo_regions_exclude.as_ref() {
+        Some(need::RegionsExclude::GeoRegionRequirement(own)) => Some(own),
+        _ => None,
+    };
+    for (place, own) in [
+        (pointer!(TargetingOverlayRequirements.geo_regions), included),
+        (pointer!(TargetingOverlayRequirements.geo_regions_exclude), excluded),
+    ] {
+        for (country, regions) in own.iter().flat_map(|own| &own.countries) {
+            let need::Country::Values(regions) = regions else { continue };
+            let is_foreign = |code: &String| code.split('-').next() != Some(country);
+            if let Some(index) = regions.values.iter().position(is_foreign) {
+                let at = format!("{at}{place}/countries/{country}/values/{index}");
+                return Err(crate::Error::invalid(at, "this region is not in that country"));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn regions(own: &GeoRegionSupport, wanted: &GeoRegionRequirement) -> bool {
     wanted.countries.iter().all(|(country, wanted)| match (own.countries.get(country), wanted) {
         (Some(GeoRegionSupportCountry::AllValues(_)), _) => true,

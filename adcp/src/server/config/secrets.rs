@@ -49,7 +49,8 @@ pub(super) fn take_keys(
     if let Some(file) = file {
         let text =
             std::fs::read_to_string(file).map_err(|why| format!("{key}_file: {file}: {why}"))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        let lines = lines.map(|line| line.split_once(" #").map_or(line, |own| own.0).trim());
         keys.extend(
             lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned),
         );

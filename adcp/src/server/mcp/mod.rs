@@ -28,7 +28,8 @@ const ALL_INPUT_SCHEMAS: usize = 72_000;
 const ONE_INPUT_SCHEMA: usize = 7_000;
 
 /// The tools whose schemas get twice the room of the others, since a model cannot buy without their inner fields.
-const BUYING: [&str; 4] = ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
+const BUYING: [&str; 4] =
+    ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
 
 /// The spec's limit on a text item that is read as JSON.
 const LONGEST_TEXT: usize = 1 << 20;
@@ -125,7 +126,8 @@ impl Mcp {
                 let name = param("name").and_then(Node::as_str).ok_or_else(|| {
                     Rejection::new(StatusCode::OK, -32602, "`params.name` must name a tool")
                 })?;
-                let answer = rpc::dispatch(&self.engine, request, (name, -32602), param("arguments"));
+                let answer =
+                    rpc::dispatch(&self.engine, request, (name, -32602), param("arguments"));
                 let answer = answer.await?;
                 let repeated = answer.body.len() <= LONGEST_TEXT
                     || answer.ending != Ending::Answered

@@ -7,6 +7,7 @@ use super::selection::{self, Selection};
 use super::{catalog, validity};
 use crate::domain::discovery::shown;
 use crate::domain::formats;
+use crate::domain::targeting::requirements;
 use crate::server::{Call, Service};
 use crate::services::compact::hooks;
 use crate::services::paging::Pager;
@@ -29,6 +30,12 @@ impl Service for Discovery {
 
     async fn prepare(request: &mut GetProductsRequest, call: Call<'_>) -> Result<Query> {
         refuse_unknown_targeting(call)?;
+        if let Some(wanted) = &request.required_overlay_support {
+            requirements::check_regions(
+                wanted,
+                pointer!(GetProductsRequest.required_overlay_support),
+            )?;
+        }
         hooks::check_refinements(request, call).await?;
         let query = Query::of(request, call).await?;
         Pager::start(call, request.pagination.as_deref_mut())?;

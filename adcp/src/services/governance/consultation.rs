@@ -112,6 +112,10 @@ async fn ask(
     let response = match peer.call::<CheckGovernance>(call, check).await.map_err(unavailable)? {
         Ok(response) => response,
         Err(error) if *error.code() == ErrorCode::PermissionDenied => return Err(no_context()),
+        // The agent will not judge by a plan's id alone, and a retry cannot change that.
+        Err(error) if check.governance_context.is_none() && !error.is_transient() => {
+            return Err(no_context());
+        }
         Err(error) => return Err(unavailable(format!("it answered {}", error.code().as_str()))),
     };
     match Decision::read(&response, Timestamp::now()) {

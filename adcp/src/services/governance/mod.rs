@@ -19,6 +19,7 @@ mod verification;
 
 use serde_json::json;
 
+use crate::platform::AccountKey;
 use crate::server::{Call, Registry};
 use crate::services::accounts::Registered;
 use crate::store::Table;
@@ -106,21 +107,36 @@ fn last_registered(call: Call<'_>) -> Option<Table<'_, GovernanceAgentRegistrati
     call.scope().pool.is_none().then(|| call.of_holder("governance_agent"))
 }
 
-/// Holds the account's other callers to `agent` too, so that a second credential is no way around it.
+/// Holds the account's other callers and the brand's other accounts to `agent` too, so that neither is a way around it.
 pub(crate) fn share(call: Call<'_>, agent: &GovernanceAgentRegistration) -> Result<()> {
     if let Some(table) = last_registered(call) {
         call.stage(table.write(LAST, agent)?);
     }
+    if let Some((table, brand)) = of_brand(call) {
+        call.stage(table.write(&brand, agent)?);
+    }
     Ok(())
 }
 
-/// The agent that the caller registered for the account, or else the one that another caller did.
+/// The agent that the caller registered for the account, or else the one that another caller did, or else the brand's.
 async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
-    let own = Registered::of(call).await?.and_then(|account| account.governance);
-    match last_registered(call) {
-        Some(table) if own.is_none() => table.get(LAST).await,
-        _ => Ok(own),
+    let mut agent = Registered::of(call).await?.and_then(|account| account.governance);
+    if let (None, Some(table)) = (&agent, last_registered(call)) {
+        agent = table.get(LAST).await?;
     }
+    if let (None, Some((table, brand))) = (&agent, of_brand(call)) {
+        agent = table.get(&brand).await?;
+    }
+    Ok(agent)
+}
+
+/// The agents that the caller has registered, by brand, and the account's brand.
+///
+/// A buyer makes a new account by naming another currency, unit or operator, which must not take it out of governance.
+fn of_brand(call: Call<'_>) -> Option<(Table<'_, GovernanceAgentRegistration>, String)> {
+    let Some(AccountKey::Natural(key)) = &call.scope().key else { return None };
+    let table = Table::new(&call.engine.store, "governed_brand", call.scope().of_caller());
+    (call.mode() != crate::mode::Mode::Mock).then(|| (table, key.brand.to_lowercase()))
 }
 
 /// Whether the agent is one that a mock account may name, but that is never contacted.

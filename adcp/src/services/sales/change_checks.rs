@@ -15,7 +15,7 @@ use crate::types::{
 };
 use crate::{Error, Result};
 
-/// How old a kept reading of the spend may be, for a cut to be held against it.
+/// How old a kept reading of the spend may be, for a cut to be held against it while a new one is not ready.
 const SPEND_AGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
 
 /// Checks the buy's own daily cap, bid and frequency cap against all of its products.
@@ -106,8 +106,12 @@ pub(super) async fn check_spend(
     }
     let mut asked = GetMediaBuyDeliveryRequest::new().media_buy_ids([buy.id()]);
     asked.account = call.named_account().map(Box::new);
-    let since = reports::now(call.engine).checked_sub(SPEND_AGE).ok();
-    match readings::fetch(call, asked, since).await {
+    let now = reports::now(call.engine);
+    let mut reading = readings::fetch(call, asked.clone(), Some(now)).await;
+    if reading.is_err() && call.setting::<readings::SlowReports>().is_some() {
+        reading = readings::fetch(call, asked, now.checked_sub(SPEND_AGE).ok()).await;
+    }
+    match reading {
         Ok(readings::Reading { report, .. }) => {
             let mut own =
                 report.media_buy_deliveries.iter().filter(|own| own.media_buy_id == *buy.id());

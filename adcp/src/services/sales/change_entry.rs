@@ -15,8 +15,8 @@ use crate::services::creatives::inline;
 use crate::services::creatives::library::Library;
 use crate::services::reports;
 use crate::types::{
-    CanceledBy, CreativeId, DateTime, ErrorCode, MediaBuyState, Package, PackageId, Recovery,
-    UpdateMediaBuySuccess,
+    CanceledBy, CreativeId, DateTime, ErrorCode, MediaBuyState, MediaBuyStatus, Package, PackageId,
+    Recovery, UpdateMediaBuySuccess,
 };
 use crate::{Error, Result};
 
@@ -130,7 +130,16 @@ fn enter(
     if let Some(status) = made.media_buy_status.clone() {
         buy.enter(status, CanceledBy::Buyer, &now);
     }
+    let cancels_package =
+        change.request.packages.iter().flatten().any(|own| own.canceled.is_some());
     if let Some(listed) = listed {
+        // An ad server may end a buy whose last package the buyer has canceled.
+        if cancels_package
+            && listed.status == MediaBuyStatus::Canceled
+            && buy.running().next().is_none()
+        {
+            buy.enter(MediaBuyStatus::Canceled, CanceledBy::Buyer, &now);
+        }
         super::reported::follow(call, buy, listed, &now)?;
     }
     buy.state.revision =

@@ -249,8 +249,9 @@ impl Turn<'_> {
                 has_expired(check) && !matches!(result.outcome, Outcome::NotApplicable(_));
             result.advisory = check.severity == Severity::Advisory && !result.promoted;
             result.pointer = check.path.as_ref().map(|path| Path(path).pointer());
-            result.is_absent = matches!(result.outcome, Outcome::Failed { actual: Value::Null, .. })
-                && result.pointer.as_ref().is_some_and(|at| seen.data.pointer(at).is_none());
+            result.is_absent =
+                matches!(result.outcome, Outcome::Failed { actual: Value::Null, .. })
+                    && result.pointer.as_ref().is_some_and(|at| seen.data.pointer(at).is_none());
         }
         if let Some(id) = wire::a2a_task(seen)["contextId"].as_str() {
             self.context.run.a2a_context = Some(id.to_owned());

@@ -43,12 +43,14 @@ fn of_check(step: &StepResult, check: &CheckResult, actual: &Value) -> (String, 
 }
 
 fn of_step(step: &StepResult) -> (String, Option<String>) {
-    let failed = step.checks.iter().filter(|own| !own.advisory).find_map(|own| match &own.outcome {
-        Outcome::Failed { actual, .. } => Some(of_check(step, own, actual)),
-        _ => None,
-    });
+    let failed =
+        step.checks.iter().filter(|own| !own.advisory).find_map(|own| match &own.outcome {
+            Outcome::Failed { actual, .. } => Some(of_check(step, own, actual)),
+            _ => None,
+        });
     // A refusal fails the step's checks too.
-    let refusal = step.error.as_deref().map(|why| (format!("`{}`: {}", step.task, gist(why)), None));
+    let refusal =
+        step.error.as_deref().map(|why| (format!("`{}`: {}", step.task, gist(why)), None));
     refusal.or(failed).unwrap_or_else(|| (format!("`{}` failed", step.task), None))
 }
 

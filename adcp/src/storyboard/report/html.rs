@@ -82,7 +82,8 @@ impl Report {
             let (summary, place) = (Escaped(&cause.summary), Escaped(&place));
             writeln!(f, "<span>{summary} <code>{place}</code></span></summary><div>")?;
             for (story, step) in cause.steps {
-                let (name, rerun) = (format!("{} / {}", story.id, step.id), self.rerun_command(story, step));
+                let (name, rerun) =
+                    (format!("{} / {}", story.id, step.id), self.rerun_command(story, step));
                 writeln!(f, "<h3>{}</h3><pre>{}</pre>", Escaped(&name), Escaped(&rerun))?;
             }
             writeln!(f, "</div></details>")?;

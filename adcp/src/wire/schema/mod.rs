@@ -52,7 +52,8 @@ impl Schemas {
     pub fn earlier(release: &str) -> Option<Schemas> {
         static EARLIER: LazyLock<Vec<(String, Schemas)>> = LazyLock::new(|| {
             let releases = super::Version::supported().map(|own| own.to_string());
-            let of = |name: String| Library::earlier(&name).map(|own| (name, Schemas(Arc::new(own))));
+            let of =
+                |name: String| Library::earlier(&name).map(|own| (name, Schemas(Arc::new(own))));
             releases.filter_map(of).collect()
         });
         EARLIER.iter().find(|own| own.0 == release).map(|own| own.1.clone())

@@ -17,8 +17,7 @@ use super::library::{Library, Place};
 type Result<T> = std::result::Result<T, SchemaError>;
 
 /// The keywords that are copied when a value is spelt out.
-const COPIED: &[&str] =
-    &["minimum", "maximum", "maxItems"];
+const COPIED: &[&str] = &["minimum", "maximum", "maxItems"];
 /// A longer pattern costs more than it tells.
 const SHORT_PATTERN: usize = 32;
 /// How much later than its parent a member is spelt out, if it is required and if it is not.
@@ -137,7 +136,8 @@ fn bare(library: &Library, parts: &[Place]) -> Result<Value> {
 
 fn any_of(library: &Library, parts: &[Place], mut names: Vec<String>) -> Result<Value> {
     if names.is_empty() {
-        let scalars = ["string", "number", "boolean", "object", "null"].map(|own| json!({ "type": own }));
+        let scalars =
+            ["string", "number", "boolean", "object", "null"].map(|own| json!({ "type": own }));
         let list = json!({ "type": "array", "items": { "anyOf": scalars } });
         return Ok(json!({ "anyOf": Vec::from_iter(scalars.into_iter().chain([list])) }));
     } else if names.iter().any(|own| own == "number") {
@@ -176,7 +176,9 @@ fn spell_out(
         _ => return Ok((bare(library, &parts)?, Vec::new())),
     };
     if let Some(values) = first(&parts, "enum").filter(|_| level["type"] == "string") {
-        level.entry("enum").or_insert(many(values).filter(|own| own.is_string()).cloned().collect());
+        level
+            .entry("enum")
+            .or_insert(many(values).filter(|own| own.is_string()).cloned().collect());
     }
     for keyword in COPIED {
         level.extend(first(&parts, keyword).map(|value| (keyword.to_string(), value.clone())));

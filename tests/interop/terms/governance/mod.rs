@@ -4,6 +4,7 @@
 //! that need one run in a child process that trusts a certificate made for them.
 
 mod buying;
+mod escapes;
 mod official;
 #[allow(dead_code, reason = "only its seller is needed here")]
 #[path = "../../../e2e/compact/seller.rs"]
@@ -34,6 +35,11 @@ fn in_child(file: &str) {
 #[test]
 fn buying_under_a_plan() {
     in_child("buying");
+}
+
+#[test]
+fn ways_around_a_plan() {
+    in_child("escapes");
 }
 
 #[test]

@@ -27,7 +27,7 @@ async fn a_forged_expired_revoked_replayed_or_re_aimed_token_books_nothing() {
     let send = async |caller: &str, request: Value| call(&seller, caller, CREATE, request).await;
 
     let dropped = governor.check("p", &url, CREATE, &request, 100).await;
-    let freed = governor.withdraw("p", &dropped["governance_context"]).await;
+    let freed = governor.withdraw(BUYING, "p", &dropped["governance_context"]).await;
     assert_eq!(freed["plan_summary"]["budget_remaining"], 1000, "{freed}");
     let revoked = send("live", with_token(&request, dropped["governance_context"].clone())).await;
     assert_eq!(reason(&revoked), "token_revoked");

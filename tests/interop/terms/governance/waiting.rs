@@ -115,7 +115,7 @@ async fn an_adapter_books_only_what_is_still_approved<P: Platform>(site: &Site, 
 
     let withdrawn = governor.approved("p", &url, CREATE, &homepage(200_000), 200_000).await;
     let submitted = desk.submit(withdrawn.clone()).await;
-    governor.withdraw("p", &withdrawn["governance_context"]).await;
+    governor.withdraw(MANAGER, "p", &withdrawn["governance_context"]).await;
     assert_eq!(desk.approve(&submitted).await["code"], "GOVERNANCE_DENIED");
     assert_eq!(site.lines_named("governed-").await, 0);
 

@@ -155,14 +155,14 @@ impl Governor {
         with_token(request, check["governance_context"].clone())
     }
 
-    /// Has the buyer report that an approved request failed, which frees its amount.
-    pub async fn withdraw(&self, plan: &str, token: &Value) -> Value {
+    /// Has the holder of `bearer` report that an approved request failed.
+    pub async fn withdraw(&self, bearer: &str, plan: &str, token: &Value) -> Value {
         let claims = self.issuer().read(token.as_str().unwrap()).unwrap();
         let failure = json!({
             "idempotency_key": new_id(), "plan_id": plan, "check_id": claims.check_id, "outcome": "failed",
             "governance_context": token, "error": { "code": "ABANDONED" },
         });
-        self.process.call(BUYING, "report_plan_outcome", failure).await
+        self.process.call(bearer, "report_plan_outcome", failure).await
     }
 
     pub fn key_file(&self) -> std::path::PathBuf {

@@ -11,6 +11,7 @@
 //! | `POST /fake/delete-inventory` | deletes the placement, as staff might |
 //! | `POST /fake/delay-forecasts/SECONDS` | answers `NO_FORECAST_YET` to each reservation for that long |
 //! | `POST /fake/flag-creative/ID` | finds malware in a creative |
+//! | `POST /fake/pause/LINE_ITEM` | pauses it, as staff might |
 //! | `GET /fake/calls` | lists the methods that were called since it was last asked |
 //! | `GET /fake/all/KIND` | gives the XML of each `Order`, `LineItem` or `Creative` |
 
@@ -184,8 +185,12 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
     let delay_forecasts = async |State(fake): Shared, Path(seconds): Path<u16>| {
         fake.lock().network.forecasts_from = Instant::now() + Duration::from_secs(seconds.into());
     };
-    let flag_creative =
-        async |State(fake): Shared, Path(id): Path<String>| fake.lock().network.flag_creative(&id);
+    let flag_creative = async |State(fake): Shared, Path(id): Path<String>| {
+        fake.lock().network.set("Creative", &id, &leaf("policyLabels", "MALWARE_IN_CREATIVE"));
+    };
+    let pause = async |State(fake): Shared, Path(id): Path<String>| {
+        fake.lock().network.set("LineItem", &id, &leaf("status", "PAUSED"));
+    };
     let app = Router::new()
         .route("/token", post(token))
         .route("/apis/ads/publisher/v202605/{service}", post(soap))
@@ -207,6 +212,7 @@ pub async fn run() -> Result<(), Box<dyn std::error::Error>> {
         )
         .route("/fake/delay-forecasts/{seconds}", post(delay_forecasts))
         .route("/fake/flag-creative/{id}", post(flag_creative))
+        .route("/fake/pause/{id}", post(pause))
         .route("/fake/all/{kind}", get(all))
         .with_state(Arc::new(Mutex::new(fake)));
     println!("The fake Ad Manager is at {origin}");

@@ -356,9 +356,10 @@ impl Network {
         *self.all_mut("LineItem") = lines;
     }
 
-    pub fn flag_creative(&mut self, id: &str) {
-        for own in self.all_mut("Creative").iter_mut().filter(|own| own.text("id") == id) {
-            put(own, leaf("policyLabels", "MALWARE_IN_CREATIVE"));
+    /// Sets one element of an entity, as Google or the network's staff might.
+    pub fn set(&mut self, service: &str, id: &str, member: &Element) {
+        for own in self.all_mut(service).iter_mut().filter(|own| own.text("id") == id) {
+            put(own, member.clone());
         }
     }
 
