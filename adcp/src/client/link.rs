@@ -173,13 +173,15 @@ impl Client {
     }
 
     /// Makes one attempt at a call. `input` is JSON text.
-    pub(super) async fn attempt(
-        &self,
-        tool: &str,
-        input: &[u8],
-        paused: Option<&OpenTask>,
-    ) -> Result<Answer> {
-        self.limited(async {
+    ///
+    /// The future's type is erased, or a caller who spawns a call would pass the compiler's recursion limit.
+    pub(super) fn attempt<'a>(
+        &'a self,
+        tool: &'a str,
+        input: &'a [u8],
+        paused: Option<&'a OpenTask>,
+    ) -> futures_util::future::BoxFuture<'a, Result<Answer>> {
+        Box::pin(self.limited(async move {
             let mut reopened = false;
             loop {
                 let link = self.link().await?;
@@ -194,8 +196,7 @@ impl Client {
                 }
                 self.forget(&link).await;
             }
-        })
-        .await
+        }))
     }
 
     /// Makes one attempt to read one of A2A's own tasks.

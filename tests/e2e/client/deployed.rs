@@ -431,8 +431,7 @@ async fn the_same_calls_buy_from_a_seller_that_has_only_the_compact_tools() {
         assert_eq!(booked.packages[0].product_id.as_ref(), Some(&all[0].product_id));
         assert!(booked.json()["accepted_proposal"].is_object());
 
-        let update =
-            || UpdateMediaBuyRequest::new((*request.account).clone(), &booked.media_buy_id);
+        let update = || UpdateMediaBuyRequest::new(request.account.clone(), &booked.media_buy_id);
         let refused =
             client.update_media_buy(update().end_time("2099-02-01T00:00:00Z")).await.unwrap_err();
         assert_eq!(

@@ -132,6 +132,7 @@ hints:
   "get_products catalog property_list": A response without `catalog_applied` or `property_list_applied` says that it was not applied.
   "* *acceptance_context": It feeds a preflight of acceptance policies, and no response implies acceptance.
   "get_products|list_products brand": It is context for discovery, and the examples offer every brand the same.
+  "validate_input brand": It is context for a seller whose formats differ by brand, and the examples' do not.
   "get_media_buys|list_accounts include_webhook_activity webhook_activity_limit": A seller that does not show the log leaves the field out, which says so.
   "get_media_buy_delivery reporting_dimensions": A dimension that is not supported is left out of the response.
   "get_media_buy_delivery attribution_window": A seller without configurable windows ignores it.

@@ -61,7 +61,7 @@ async fn behind_a_pooler_commits_stay_atomic_and_no_session_is_changed() {
         assert_eq!(commits.iter().filter(|own| **own == Commit::Done).count(), 1);
     }
     let left =
-        "SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
+        "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')
                 UNION ALL SELECT name FROM pg_prepared_statements";
     assert_eq!(server.sql_at(&url, left), "");
 

@@ -43,6 +43,7 @@ classes! {
         Declared: expand_params, expand_pagination;
     }
     ValidateInputRequest {
-        Basic: brand, targets;
+        Hint: brand;
+        Basic: targets;
     }
 }

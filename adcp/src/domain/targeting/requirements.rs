@@ -97,11 +97,11 @@ pub(crate) fn covers(
 
 /// Refuses a region that is required under another country's code.
 pub(crate) fn check_regions(wanted: &TargetingOverlayRequirements, at: &str) -> crate::Result<()> {
-    let included = match wanted.geo_regions.as_ref() {
+    let included = match wanted.geo_regions.as_deref() {
         Some(need::Regions::GeoRegionRequirement(own)) => Some(own),
         _ => None,
     };
-    let excluded = match wanted.geo_regions_exclude.as_ref() {
+    let excluded = match wanted.geo_regions_exclude.as_deref() {
         Some(need::RegionsExclude::GeoRegionRequirement(own)) => Some(own),
         _ => None,
     };

@@ -5,9 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 
-use super::{
-    Cause, CheckResult, Counts, Outcome, Place, Report, StepResult, StoryboardResult, Verdict,
-};
+use super::{Cause, CheckResult, Counts, Outcome, Place, Report, StepResult, StoryboardResult};
 
 /// Someone else's text on one line of bounded length, with nothing in it that a terminal obeys.
 pub(crate) struct Plain<'a>(pub &'a str);
