@@ -187,10 +187,11 @@ impl Session<'_> {
             self.go_on()?;
             self.begin(CREATE, probe);
             // The total is not sent, and must come to the one package's budget.
-            let sent = first
-                .request
-                .pointer(&probe.place())
-                .unwrap_or(&first.request["packages"][0]["budget"]);
+            let total = json!({
+                field!(TotalBudget.amount): first.request["packages"][0]["budget"],
+                field!(TotalBudget.currency): self.script.values.get("currency"),
+            });
+            let sent = first.request.pointer(&probe.place()).unwrap_or(&total);
             let reading = read_back::of_buy(probe, sent, &row, self.reports());
             let mut conclusion = self
                 .settled_by(reading, sent)

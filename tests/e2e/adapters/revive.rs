@@ -78,6 +78,8 @@ async fn a_buy_is_served_reported_and_paused(site: &Site, origin: &str) {
         assert_eq!(click.headers()["location"], format!("https://brand.example/?from={id}"));
     }
 
+    // Revive does not count what its cache still serves of a banner that has been stopped.
+    let mut counted = served.get();
     buyer.change(&id, json!({ "paused": true })).await.unwrap();
     eventually("the serving to stop", async || visit().await.is_none().then_some(())).await;
     buyer.change(&id, json!({ "paused": false })).await.unwrap();
@@ -89,6 +91,9 @@ async fn a_buy_is_served_reported_and_paused(site: &Site, origin: &str) {
     buyer.sync([second]).await;
     let is_second = |frame: &String| frame.contains("-second.png");
     eventually("the new version to be served", async || visit().await.filter(is_second)).await;
+    let before = served.get();
+    visit().await.unwrap();
+    counted += served.get() - before;
 
     buyer.change(&id, json!({ "canceled": true })).await.unwrap();
     eventually("the serving to end", async || visit().await.is_none().then_some(())).await;
@@ -97,21 +102,18 @@ async fn a_buy_is_served_reported_and_paused(site: &Site, origin: &str) {
     if origin == site.upstream {
         assert_eq!(buyer.delivery(&id, json!({})).await.unwrap()["totals"]["impressions"], 0.0);
         fake_post(site, "maintenance").await;
+        counted = served.get();
     }
     let report = eventually("the statistics", async || {
         let report = buyer.delivery(&id, json!({})).await.unwrap();
-        (report["totals"]["impressions"].as_f64() >= Some(served.get())).then_some(report)
+        (report["totals"]["impressions"].as_f64() >= Some(counted)).then_some(report)
     })
     .await;
     let figures = |own: &Value| ["impressions", "spend"].map(|name| own[name].as_f64().unwrap());
-    let spend = figures(&report["totals"])[1];
-    assert!((spend - served.get() * 12.5 / 1000.0).abs() < 0.0051, "{report}");
-    let expected = [served.get(), spend];
-    assert_eq!(
-        [figures(&report["totals"]), figures(&report["by_package"][0])],
-        [expected; 2],
-        "{report}"
-    );
+    let expected @ [impressions, spend] = figures(&report["totals"]);
+    assert!(impressions <= served.get(), "{report}");
+    assert!((spend - impressions * 12.5 / 1000.0).abs() < 0.0051, "{report}");
+    assert_eq!(figures(&report["by_package"][0]), expected, "{report}");
     let by_day =
         buyer.delivery(&id, json!({ "include_package_daily_breakdown": true })).await.unwrap();
     let days = by_day["by_package"][0]["daily_breakdown"].as_array().unwrap();

@@ -109,7 +109,7 @@ async fn each_version_gets_its_own_shape_of_task() {
     let vague = json!({ "buying_mode": "brief", "brief": "vague" });
     let rows = [
         ("create_media_buy", deferred, "completed", "/artifacts/0", "submitted"),
-        ("get_products", json!({}), "failed", "/artifacts/0", "failed"),
+        ("get_products", json!({ "buying_mode": 5 }), "failed", "/artifacts/0", "failed"),
         ("get_products", vague, "input-required", "/status/message", "input-required"),
     ];
     for (skill, input, state, holder, status) in rows {

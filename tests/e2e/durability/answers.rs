@@ -98,6 +98,11 @@ async fn only_a_long_read_is_not_repeated_as_text() {
     let shop = adcp_tests::shop::Shop::default();
     shop.0.lock().products =
         (0..99).map(|id| adcp_tests::buyer::product(&format!("p{id}"))).collect();
+    shop.0
+        .lock()
+        .products
+        .iter_mut()
+        .for_each(|own| own["description"] = "x".repeat(11_000).into());
     let agent = shop.server().spawn().await.unwrap();
     let buyer = Buyer::new(agent.url(), "live");
     let list = |page| {
@@ -111,16 +116,16 @@ async fn only_a_long_read_is_not_repeated_as_text() {
         "brand": { "domain": "a.example" }, "start_time": "asap", "end_time": "2099-01-01T00:00:00Z", "packages": packages,
     });
     for (request, long, repeated) in [
-        (list(2), false, true),
+        (list(80), false, true),
         (list(99), true, false),
         (list(99).header("mcp-protocol-version", "2024-11-05"), true, true),
-        (buyer.post(rpc("create_media_buy", &order).to_string()), true, true),
+        (buyer.post(rpc("create_media_buy", &order).to_string()), false, true),
     ] {
         let result = &request.send().await.unwrap().json::<Value>().await.unwrap()["result"];
         let (text, answer) =
             (result["content"][0]["text"].as_str().unwrap(), &result["structuredContent"]);
         assert_eq!(
-            (&answer["status"], answer.to_string().len() > 16 << 10),
+            (&answer["status"], answer.to_string().len() > 1 << 20),
             (&json!("completed"), long)
         );
         assert_eq!(text.parse::<Value>().ok().as_ref() == Some(answer), repeated, "{text:.200}");

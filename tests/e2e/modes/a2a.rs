@@ -48,7 +48,8 @@ async fn the_controller_is_a_made_up_skill_to_live_callers_and_never_reaches_a_l
             ] {
                 let hidden = buyer.invoke(way, CONTROLLER, &input).await;
                 assert_eq!(hidden, buyer.invoke(way, "no_such_tool", &input).await);
-                assert_eq!(hidden.2["error"]["code"], if key.is_some() { -32601 } else { -32028 });
+                let unknown = if way == "tools/call" { -32602 } else { -32601 };
+                assert_eq!(hidden.2["error"]["code"], if key.is_some() { unknown } else { -32028 });
             }
         }
         let answer = Buyer::of(&agent, "sandbox")

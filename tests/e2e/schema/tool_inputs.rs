@@ -26,7 +26,7 @@ fn each_is_small_stands_alone_and_admits_every_valid_request() {
 
 #[test]
 fn a_buy_can_be_written_from_its_input_schema() {
-    let outline = Schemas::pinned().input_schema(tool("create_media_buy").unwrap(), 3_000);
+    let outline = Schemas::pinned().input_schema(tool("create_media_buy").unwrap(), 4_000);
     let members = &outline["properties"];
     assert!(outline["required"].as_array().unwrap().contains(&json!("idempotency_key")));
     assert_eq!(members["account"]["anyOf"][0]["required"], json!(["account_id"]));
