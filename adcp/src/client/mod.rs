@@ -32,6 +32,7 @@ mod stream;
 mod task;
 mod task_report;
 mod typed;
+mod workflow;
 
 use std::{fmt, sync::Arc, time::Duration};
 

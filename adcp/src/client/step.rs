@@ -37,6 +37,8 @@ pub(super) enum Step {
     Pending(String),
     /// The id of an A2A task to follow, whose handler has not answered.
     Open(String),
+    /// The id of a buy that waits, for which the agent names no task.
+    Buy(String),
     Question,
 }
 
@@ -82,8 +84,10 @@ pub(super) fn of_object(data: Node<'_>) -> Result<Step> {
     }
     match text(data, "status").unwrap_or_default() {
         status @ ("submitted" | "working") => {
-            match text(data, field!(GetTaskStatusResponse.task_id)) {
-                Some(id) if !id.is_empty() => Ok(Step::Pending(id.to_owned())),
+            let id = |key| text(data, key).filter(|own| !own.is_empty()).map(str::to_owned);
+            match (id(field!(GetTaskStatusResponse.task_id)), id("media_buy_id")) {
+                (Some(task), _) => Ok(Step::Pending(task)),
+                (None, Some(buy)) => Ok(Step::Buy(buy)),
                 _ => Err(unusable(format!(
                     "the agent answered `{status}` with no `task_id` to follow"
                 ))),

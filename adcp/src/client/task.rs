@@ -37,6 +37,9 @@ pub struct SavedTask {
     /// Whether the id is that of one of A2A's own tasks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_a2a_task: bool,
+    /// Whether the id is that of a buy, since the agent gave no other.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_buy: bool,
     /// The compact tool that was called in place of `tool`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) sent_as: Option<String>,
@@ -56,6 +59,7 @@ impl SavedTask {
             task_id: String::new(),
             account,
             is_a2a_task: false,
+            is_buy: false,
             sent_as: None,
             operation_id: None,
             stops: None,
@@ -67,6 +71,7 @@ impl SavedTask {
         match step {
             Step::Pending(task_id) => Some(SavedTask { task_id, ..self }),
             Step::Open(task_id) => Some(SavedTask { task_id, is_a2a_task: true, ..self }),
+            Step::Buy(task_id) => Some(SavedTask { task_id, is_buy: true, ..self }),
             Step::Done | Step::Question => None,
         }
     }

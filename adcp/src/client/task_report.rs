@@ -5,7 +5,6 @@ use adcp_types::{
     json::{Node, Value},
 };
 use bytes::Bytes;
-use serde_json::json;
 
 use super::{
     Client, SavedTask,
@@ -14,12 +13,12 @@ use super::{
     retry::Repeat,
     rpc::text,
     step::{self, Step},
+    workflow::READ_STEP,
 };
 use crate::Result;
 
 /// The tool that reads a task, its names in earlier releases, and last the one that Prebid's sales agent has instead.
-pub(super) const POLL_TOOLS: [&str; 4] = ["get_task_status", "tasks_get", "tasks/get", PREBID];
-const PREBID: &str = "get_task";
+pub(super) const POLL_TOOLS: [&str; 4] = ["get_task_status", "tasks_get", "tasks/get", READ_STEP];
 
 /// What an agent says of a task.
 pub(super) enum Report {
@@ -39,6 +38,9 @@ impl Report {
                 match step::of_answer(task.wire_tool(), answer, data)? {
                     Step::Done => Ok(answer.found.data.clone()),
                     Step::Open(_) | Step::Pending(_) => Ok(None),
+                    Step::Buy(id) => {
+                        Err(unusable(format!("buy {id:?} waits, with no task to follow")))
+                    }
                     Step::Question => Err(input_required(
                         answer.found.note.as_deref(),
                         &data.map(Node::to_value).unwrap_or_default(),
@@ -73,22 +75,6 @@ fn of_report(report: Node<'_>, task: &SavedTask) -> Result<Option<Bytes>> {
     }
 }
 
-/// A workflow step of Prebid's sales agent, as an AdCP task's report.
-fn of_workflow_step(step: &Value) -> Bytes {
-    let status = match step["status"].as_str().unwrap_or_default() {
-        "pending" | "pending_approval" | "requires_approval" => "submitted",
-        "in_progress" => "working",
-        "approved" => "completed",
-        other => other,
-    };
-    let report = json!({
-        field!(GetTaskStatusResponse.task_id): step["task_id"],
-        field!(GetTaskStatusResponse.task_type): step["tool_name"],
-        "status": status, "result": step["response_data"], "message": step["error_message"],
-    });
-    report.to_vec().into()
-}
-
 impl Client {
     pub(super) async fn report(&self, task: &SavedTask) -> Result<Report> {
         let doubt = format!("while polling task {:?}, which may still be running", task.task_id);
@@ -96,7 +82,9 @@ impl Client {
     }
 
     async fn ask_about(&self, task: &SavedTask) -> Result<Report> {
-        if !task.is_a2a_task {
+        if task.is_buy {
+            return self.report_by_buy(task).await.map(Report::Adcp);
+        } else if !task.is_a2a_task {
             return self.adcp_report(task).await.map(Report::Adcp);
         }
         let read = || async {
@@ -144,7 +132,7 @@ impl Client {
 
     async fn report_by(&self, tool: &str, task: &SavedTask) -> Result<Bytes> {
         let mut input = GetTaskStatusRequest::new(&task.task_id).to_value();
-        if tool != PREBID {
+        if tool != READ_STEP {
             input[field!(GetTaskStatusRequest.include_result)] = true.into();
             task.account.iter().for_each(|own| input["account"] = own.clone());
             for (name, value) in self.version_fields(&*self.declared().await?, task.wire_tool())? {
@@ -160,6 +148,9 @@ impl Client {
             }
         };
         let report = self.retrying(Repeat::Harmless, read).await?;
-        Ok(if tool == PREBID { of_workflow_step(&Value::from_slice(&report)?) } else { report })
+        match tool {
+            READ_STEP => self.of_workflow_step(&Value::from_slice(&report)?).await,
+            _ => Ok(report),
+        }
     }
 }

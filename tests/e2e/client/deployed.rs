@@ -137,6 +137,35 @@ async fn a_task_is_followed_with_whichever_tool_the_seller_has() {
 }
 
 #[tokio::test]
+async fn an_approved_step_with_no_result_gives_what_became_of_its_buy() {
+    let step = json!({
+        "task_id": "task-1", "tool_name": "create_media_buy", "status": "approved", "response_data": {},
+        "associated_objects": [{ "type": "media_buy", "id": "mb-1" }],
+    });
+    let by_buy = json!({ "status": "submitted", "media_buy_id": "mb-1" });
+    for (first, shown, expected) in [
+        (submitted(), Some("active"), Ok((Some(MediaBuyStatus::Active), 1))),
+        (submitted(), Some("failed"), Err("TASK_FAILED".to_owned())),
+        (by_buy, None, Ok((None, 0))),
+    ] {
+        let step = step.clone();
+        let fake = Fake::agent_with(on(&["3.0"]), move |seen| match (tool(seen), shown) {
+            ("create_media_buy", _) => seen.answer(first.clone()),
+            ("get_task", _) => seen.answer(step.clone()),
+            ("list_tasks", _) => seen.answer(json!({ "tasks": [step] })),
+            ("get_media_buys", Some(status)) => seen.answer(json!({ "media_buys": [
+                { "media_buy_id": "mb-1", "status": status, "packages": [{ "package_id": "p" }] },
+            ] })),
+            _ => no_such_tool(seen),
+        });
+        let client = fake.await.client(Protocol::Mcp);
+        let found = client.create_media_buy(buy("p")).await.unwrap().wait().await;
+        let found = found.map(|own| (own.media_buy_status.clone(), own.packages.len()));
+        assert_eq!(found.map_err(|error| error.code().to_string()), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_buy_that_waits_in_an_a2a_task_is_sent_once_and_followed_with_the_cards_tenant() {
     let waiting = json!({ "id": "a2a-1", "status": { "state": "TASK_STATE_SUBMITTED" } });
     let (approve, approved) = std::sync::mpsc::channel::<()>();
