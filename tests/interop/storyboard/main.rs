@@ -1,7 +1,7 @@
 //! Our storyboard runner, on the official bundles and beside the official runner.
 //!
 //! CI compares the two on one agent. For all of them, which takes about six CPU minutes:
-//! `cargo test --features interop --test interop_storyboard -- --ignored --nocapture`.
+//! `cargo test --features interop --test interop_storyboard -- --ignored --nocapture --skip another`.
 
 mod signing;
 
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use adcp::storyboard::{Bundle, Storyboard};
 use adcp_tests::examples::Example;
-use adcp_tests::peers::{self, ExampleAgent, OfficialMock, Referee, Set};
+use adcp_tests::peers::{self, ExampleAgent, OfficialMock, Referee, Report, Set};
 use adcp_tests::programs;
 use serde_json::Value;
 
@@ -41,23 +41,26 @@ fn every_check_kind_of_the_runner_contract_is_known() {
     }
 }
 
-/// Runs each runner on a fresh agent, ours if `example` names one, and compares every verdict and skip reason.
+/// Runs each runner on a fresh agent, ours if `example` names one.
 fn compare(specialism: &str, example: Option<&str>, set: Set) {
+    let (equal, all) = agreement(&format!("{specialism} {example:?} {set:?}"), |assess| {
+        let mock = OfficialMock::start(specialism);
+        let assess = |url: &str| assess(Referee::new(url).set(set));
+        match example {
+            Some(name) => assess(&Example::start(name, &mock.url).url()),
+            None => assess(&ExampleAgent::start(specialism, &mock.url, "demo-acme-outdoor-v1").url),
+        }
+    });
+    assert!(all > 100 && (all - equal) * 100 <= all);
+}
+
+/// How many steps get the same verdict and skip reason from both runners, and how many there are.
+fn agreement(name: &str, run: impl Fn(&dyn Fn(Referee) -> Report) -> Report) -> (usize, usize) {
     let mut verdicts = BTreeMap::<_, [Option<_>; 2]>::new();
     let mut details = BTreeMap::<_, [String; 2]>::new();
     for (side, runner) in [None, Some(programs::binary("adcp"))].into_iter().enumerate() {
-        let mock = OfficialMock::start(specialism);
-        let assess =
-            |url: &str| runner.iter().fold(Referee::new(url).set(set), Referee::runner).full();
-        let report = match example {
-            Some(name) => assess(&Example::start(name, &mock.url).url()),
-            None => assess(&ExampleAgent::start(specialism, &mock.url, "demo-acme-outdoor-v1").url),
-        };
-        let totals = report.to_string();
-        println!(
-            "{specialism} {example:?} {set:?}, runner {side}: {}",
-            totals.lines().last().unwrap()
-        );
+        let report = run(&|referee| runner.iter().fold(referee, Referee::runner).full());
+        println!("{name}, runner {side}: {}", report.to_string().lines().last().unwrap());
         for step in report.steps {
             details.entry((step.storyboard.clone(), step.id.clone())).or_default()[side] =
                 step.detail;
@@ -69,12 +72,18 @@ fn compare(specialism: &str, example: Option<&str>, set: Set) {
         .filter(|(_, [official, ours])| official != ours)
         .map(|(step, both)| (step, both, &details[step]))
         .collect();
-    println!(
-        "{specialism} {example:?} {set:?}: {} of {} equal\n{differing:#?}",
-        verdicts.len() - differing.len(),
-        verdicts.len()
-    );
-    assert!(verdicts.len() > 100 && differing.len() * 100 <= verdicts.len());
+    let equal = verdicts.len() - differing.len();
+    println!("{name}: {equal} of {} equal\n{differing:#?}", verdicts.len());
+    (equal, verdicts.len())
+}
+
+#[test]
+#[ignore = "it needs a test agent, named by ADCP_AGENT_URL and ADCP_AUTH_TOKEN"]
+fn verdicts_on_another_agent() {
+    let [url, token] =
+        ["ADCP_AGENT_URL", "ADCP_AUTH_TOKEN"].map(|name| std::env::var(name).expect(name));
+    let (equal, all) = agreement(&url, |assess| assess(Referee::new(&url).bearer(&token)));
+    assert_eq!(equal, all);
 }
 
 #[test]
