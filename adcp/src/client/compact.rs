@@ -93,7 +93,9 @@ fn check(tool: &ToolInfo, request: &Value, routes: &[Route]) -> Result<()> {
     let at = issues.first().map_or("", |own| &own.pointer);
     let back = |(from, to): &Route| Some(format!("{from}{}", at.strip_prefix(to)?));
     let at = routes.iter().rev().find_map(back).unwrap_or_else(|| at.to_owned());
-    let message = format!("the seller has only `{}`, which cannot express {at}", tool.name);
+    let what =
+        issues.first().filter(|_| at.is_empty()).map_or(at.clone(), |own| format!("this: {own}"));
+    let message = format!("the seller has only `{}`, which cannot express {what}", tool.name);
     Err(Error::new(ErrorCode::UnsupportedFeature, message).at(at))
 }
 
@@ -118,17 +120,19 @@ impl Client {
                 request[name] = value;
             }
         }
+        // A compact request names its brand once.
+        if request["account"].get("brand") == request.get("brand") {
+            take(&mut request, pointer!(CreateMediaBuyRequest.brand));
+        }
         if tool.name == ListProducts::INFO.name {
             take(&mut request, pointer!(GetProductsRequest.buying_mode));
+            // The older type needs whole products.
+            take(&mut request, pointer!(GetProductsRequest.fields));
             rename(&mut request, &LISTING);
             take(&mut request, pointer!(GetProductsRequest.pagination));
             check(tool, &request, &LISTING)?;
         } else if tool.name == BuyProducts::INFO.name {
             rename(&mut request, &PURCHASE);
-            // A purchase names its brand once.
-            if request["account"].get("brand") == request.get("brand") {
-                take(&mut request, pointer!(CreateMediaBuyRequest.brand));
-            }
             request[field!(BuyProductsRequest.feed_version)] = "unread".into();
             check(tool, &request, &PURCHASE)?;
             request[field!(BuyProductsRequest.feed_version)] = self.feed_version(&request).await?;
@@ -152,7 +156,10 @@ impl Client {
         request[field!(ListProductsRequest.max_results)] = ids.len().min(100).into();
         request["criteria"] = json!({ field!(ProductDiscoveryCriteria.product_ids): ids });
         let listed = Box::pin(self.typed::<ListProducts>(request.to_vec(), None)).await?;
-        Ok(listed.wait().await?.json()[field!(BuyProductsRequest.feed_version)].take())
+        let version = listed.wait().await?.json()[field!(BuyProductsRequest.feed_version)].take();
+        let missing =
+            || unusable("the seller shows no version of its feed, so nothing was bought".into());
+        Some(version).filter(Value::is_string).ok_or_else(missing)
     }
 
     /// The present revision of the buy that a `change` names.
@@ -170,9 +177,29 @@ impl Client {
     }
 }
 
+/// The feed's version or the buy's revision is read afresh, so a request that is sent again may differ from its first copy.
+pub(super) fn advise(error: Error) -> Error {
+    if *error.code() != ErrorCode::IdempotencyConflict {
+        return error;
+    }
+    let message =
+        "the seller has already carried out a request with this key, which may be this one";
+    Error::new(ErrorCode::IdempotencyConflict, message)
+        .recovery(adcp_types::Recovery::Terminal)
+        .suggestion("Read the account's buys. A new key would do it a second time.")
+}
+
 /// The response of the compact `tool`, under the older tool's names.
 pub(super) fn older_response(tool: &str, mut response: Value) -> Value {
     if tool == ListProducts::INFO.name {
+        for product in
+            response.get_mut("products").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            // Our own seller keeps there the terms that the compact product has no place for.
+            if let Some(Value::Object(terms)) = take(product, "/ext/adcp_product") {
+                terms.into_iter().for_each(|(name, value)| product[name] = value);
+            }
+        }
         let cursor = take(&mut response, "/next_cursor").filter(Value::is_string);
         response["pagination"] = json!({ field!(PaginationResponse.has_more): cursor.is_some() });
         cursor.into_iter().for_each(|own| response["pagination"]["cursor"] = own);
@@ -181,8 +208,10 @@ pub(super) fn older_response(tool: &str, mut response: Value) -> Value {
         let mut bindings =
             Vec::from_iter(list(&response[field!(BuyProductsSuccess.purchase_bindings)]));
         bindings.sort_by_key(|own| own["purchase_index"].as_u64());
-        let packages = Value::from_iter(bindings.into_iter().map(|own| some_of(own, &names)));
-        response[field!(CreateMediaBuySuccess.packages)] = packages;
+        let packages = Vec::from_iter(bindings.into_iter().map(|own| some_of(own, &names)));
+        if !packages.is_empty() {
+            response[field!(CreateMediaBuySuccess.packages)] = packages.into();
+        }
     }
     // The two kinds of tool name their actions differently.
     take(&mut response, pointer!(CreateMediaBuySuccess.available_actions));

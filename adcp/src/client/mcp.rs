@@ -99,8 +99,12 @@ impl Session {
 
     /// Whether the server refused a request because it no longer knows this session.
     pub(super) fn was_lost(&self, exchange: &Exchange) -> bool {
-        let names_session =
-            || String::from_utf8_lossy(&exchange.body).to_lowercase().contains("session");
+        let names_session = || {
+            String::from_utf8_lossy(&exchange.body)
+                .to_lowercase()
+                .replace('-', " ")
+                .contains("session id")
+        };
         self.headers.contains_key(SESSION_HEADER)
             && (exchange.status == StatusCode::NOT_FOUND
                 || exchange.status == StatusCode::BAD_REQUEST && names_session())

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::{
     Client, Task,
-    answer::{OpenTask, payload_error, quote, read_error, unusable},
-    step::{parse, warnings},
+    answer::{OpenTask, quote, unusable},
+    step::{parse, refusal, substance, warnings},
 };
 use crate::{
     Error, Result,
@@ -78,16 +78,41 @@ impl<T: Tool> Done<T> {
         let current = respelt.as_ref().map_or(data, Doc::root);
         let output = T::Output::read(current).or_else(|fault| {
             let is_at_top = fault.pointer().matches('/').count() <= 1;
-            if let Some(error) = payload_error(data).filter(|_| is_at_top) {
-                // No success arm fits, so `errors` is the failure, whatever else came with it.
-                return Err(read_error(&error));
-            }
             let read = T::Output::read_tolerantly(current);
+            let has_result = |(key, value): (&str, Node<'_>)| {
+                key.ends_with("_id") || value.items().next().is_some()
+            };
+            let is_result = read.is_ok() && substance(data).any(has_result);
+            if let Some(error) = refusal(data).filter(|_| is_at_top && !is_result) {
+                return Err(error);
+            }
             let (output, gaps) = read.map_err(|fault| unreadable(T::INFO, data, &fault))?;
             violations.extend(gaps.into_iter().map(issue));
             Ok(output)
         })?;
+        if !violations.is_empty()
+            && let Some((_, list)) = OFFERS.iter().find(|own| own.0 == T::INFO.name)
+            && [list, "unchanged"].map(|key| output.to_value().get(key).is_none()) == [true; 2]
+        {
+            let gap = violations
+                .iter()
+                .find(|own| own.keyword == "unstated" && own.pointer[1..] == **list);
+            let fault = gap.map_or_else(|| format!("it has no `{list}`"), ToString::to_string);
+            return Err(refusal(data).unwrap_or_else(|| unreadable(T::INFO, data, &fault)));
+        }
         Ok(Done { output, json, violations, warnings: warnings(data) })
+    }
+
+    /// Holds the answer as it came to the schema of the compact `tool` that gave it.
+    #[cfg(feature = "media-buy")]
+    pub(super) fn given_by(
+        mut self,
+        tool: &ToolInfo,
+        data: Node<'_>,
+        schemas: &Schemas,
+    ) -> Done<T> {
+        self.violations.splice(..0, violations(schemas, tool, data));
+        self
     }
 
     /// The answer as it came, but with the typed answer's `pagination`, which a compact tool spells differently.
@@ -123,6 +148,10 @@ impl<T: Tool> Done<T> {
     }
 }
 
+/// The tools whose main list is optional in their type. An answer without it does not say that nothing is on offer.
+const OFFERS: [(&str, &str); 3] =
+    [("get_products", "products"), ("list_products", "products"), ("get_signals", "signals")];
+
 /// An answer in which 3.0's `status` is the tool's own outcome, with that under its present name.
 fn respelt(tool: &ToolInfo, data: Node<'_>) -> Option<Value> {
     let member = status_in_3_0(tool.name).filter(|member| data.get(member).is_none())?;
@@ -149,7 +178,7 @@ fn violations(schemas: &Schemas, tool: &ToolInfo, data: Node<'_>) -> Vec<Issue> 
     issues
 }
 
-fn unreadable(tool: &ToolInfo, data: Node<'_>, fault: &adcp_types::ReadError) -> Error {
+fn unreadable(tool: &ToolInfo, data: Node<'_>, fault: &dyn fmt::Display) -> Error {
     let effect =
         if tool.mutating { ", but the agent may have carried out the request" } else { "" };
     unusable(format!("the answer to `{}` cannot be read{effect}: {fault}", tool.name))

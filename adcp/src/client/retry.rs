@@ -105,7 +105,7 @@ impl Client {
         repeat: Repeat<'_>,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T> {
-        let mut retried = 0;
+        let (mut retried, mut is_in_doubt) = (0, false);
         loop {
             let error = match attempt().await {
                 Ok(done) => return Ok(done),
@@ -113,8 +113,14 @@ impl Client {
             };
             let delay = self.settings.retry.delay(&error, retried);
             let Some(delay) = delay.filter(|_| repeat.allows(&error)) else {
-                return Err(repeat.advise(error));
+                return Err(match repeat {
+                    Repeat::Replayed(key) if is_in_doubt && !error.is_transient() => error.cause(format!(
+                        "an earlier attempt may have been carried out, so send it again only with idempotency_key {key:?}"
+                    )),
+                    _ => repeat.advise(error),
+                });
             };
+            is_in_doubt |= *error.code() == ErrorCode::ServiceUnavailable;
             tracing::debug!(code = ?error.code().as_str(), ?delay, "retrying a call");
             tokio::time::sleep(delay).await;
             retried += 1;

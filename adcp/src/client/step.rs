@@ -2,7 +2,7 @@
 
 use adcp_types::{
     ErrorCode, Recovery,
-    json::{Doc, Node},
+    json::{Doc, Kind, Node},
 };
 use bytes::Bytes;
 use serde_json::json;
@@ -95,15 +95,41 @@ pub(super) fn of_object(data: Node<'_>) -> Result<Step> {
         }
         "input-required" | "auth-required" => Ok(Step::Question),
         // Under 3.0, `status` beside one of these ids is that of the buy or of the rights.
-        "canceled" | "rejected" if data.get("media_buy_id").or(data.get("rights_id")).is_some() => {
+        "canceled" if data.get("media_buy_id").is_some() => Ok(Step::Done),
+        "canceled" | "rejected" | "pending_approval" if data.get("rights_id").is_some() => {
             Ok(Step::Done)
         }
         status @ ("failed" | "canceled" | "rejected") => Err(ended(status, data)),
-        _ if data.entries().all(|(key, _)| ENVELOPE.contains(&key)) => {
-            payload_error(data).map_or(Ok(Step::Done), |error| Err(read_error(&error)))
+        "error" => Err(ended("failed", data)),
+        "pending" | "pending_approval"
+            if let Some(task) = text(data, field!(GetTaskStatusResponse.task_id)) =>
+        {
+            Ok(Step::Pending(task.to_owned()))
+        }
+        _ if substance(data).all(|(key, _)| key.ends_with("_id")) => {
+            refusal(data).map_or(Ok(Step::Done), Err)
         }
         _ => Ok(Step::Done),
     }
+}
+
+/// The members of an answer that are its tool's own.
+pub(super) fn substance(data: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
+    data.entries().filter(|(key, value)| !ENVELOPE.contains(key) && value.kind() != Kind::Null)
+}
+
+/// The failure that an answer states, in `errors` or in `success`.
+pub(super) fn refusal(data: Node<'_>) -> Option<Error> {
+    let has_failed = data.get("success").and_then(Node::as_bool) == Some(false);
+    let stated = payload_error(data).map(|own| read_error(&own));
+    let error = stated.or_else(|| has_failed.then(|| ended("failed", data)))?;
+    // An agent that names what it acted on is not asked again.
+    Some(match substance(data).next().filter(|_| error.is_transient()) {
+        Some(_) => {
+            error.recovery(Recovery::Terminal).cause("the agent may have carried out the request")
+        }
+        None => error,
+    })
 }
 
 /// The error of an answer or a task report whose `status` is failed, canceled or rejected.

@@ -16,6 +16,7 @@ const RUNNING: [&str; 4] = ["active", "pending_start", "pending_creatives", "pen
 /// What a request stops. Each is `canceled` or `paused`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stops {
+    media_buy_id: Option<String>,
     buy: Option<String>,
     /// By package id.
     packages: Vec<(String, String)>,
@@ -32,16 +33,28 @@ impl Stops {
         ["update_media_buy", "control_media_buy"]
             .contains(&tool)
             .then(|| Stops {
+                media_buy_id: text(request, "media_buy_id").map(str::to_owned),
                 buy: stop_in(request),
                 packages: items(request, "packages").filter_map(of_package).collect(),
             })
-            .filter(|own| *own != Stops::default())
+            .filter(|own| own.buy.is_some() || !own.packages.is_empty())
     }
 
     /// Fails if the `response` shows any of it as still running.
     pub(super) fn check(&self, response: Node<'_>) -> Result<()> {
         // Under 3.0, `status` is the buy's.
         let status = text(response, "media_buy_status").or(text(response, "status"));
+        let status = status.map(str::to_lowercase);
+        let status = status.as_deref();
+        if let Some(other) =
+            text(response, "media_buy_id").filter(|own| Some(*own) != self.media_buy_id.as_deref())
+        {
+            return Err(not_applied(format!("for the other buy {other:?}"), response.to_value()));
+        }
+        // An error is only a warning if the answer shows that the buy has stopped.
+        if self.buy.is_some() && status != self.buy.as_deref() {
+            super::step::refusal(response).map_or(Ok(()), Err)?;
+        }
         let contradicts = |status: &&str| match self.buy.as_deref() {
             Some("canceled") => RUNNING.contains(status) || *status == "paused",
             // A buy that has not begun may keep its status under a pause.

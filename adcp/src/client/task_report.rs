@@ -68,10 +68,14 @@ fn of_report(report: Node<'_>, task: &SavedTask) -> Result<Option<Bytes>> {
             _ => Err(unusable(format!("task {id:?} has completed, but the agent gave no result"))),
         },
         status @ ("failed" | "canceled" | "rejected") => Err(step::ended(status, report)),
+        "cancelled" => Err(step::ended("canceled", report)),
         "input-required" | "auth-required" => {
             Err(input_required(text(report, "message"), &report.to_value()))
         }
-        other => Err(unavailable(format!("task {id:?} has the status {:?}", quote(other)))),
+        other => Err(unavailable(format!(
+            "task {id:?} has the status {:?} and may still be running, so ask about it again",
+            quote(other)
+        ))),
     }
 }
 

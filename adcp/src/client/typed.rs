@@ -82,7 +82,7 @@ impl Client {
             let mut compact = Box::pin(self.prepare(tool, input, question)).await?;
             (compact.call.tool, compact.call.sent_as) =
                 (T::INFO.name.into(), Some(tool.name.into()));
-            return self.send_prepared(&compact, question).await;
+            return self.send_prepared(&compact, question).await.map_err(super::compact::advise);
         }
         outcome
     }
@@ -218,7 +218,11 @@ pub(super) fn finish<T: Tool>(
     #[cfg(feature = "media-buy")]
     if let Some(tool) = &call.sent_as {
         let older = super::compact::older_response(tool, doc.root().to_value()).to_vec();
-        return Done::read(json.clone(), step::parse(&older)?.root(), None);
+        let done = Done::<T>::read(json.clone(), step::parse(&older)?.root(), None)?;
+        return Ok(match adcp_types::tool(tool).zip(schemas) {
+            Some((tool, schemas)) => done.given_by(tool, doc.root(), schemas),
+            None => done,
+        });
     }
     Done::read(json.clone(), doc.root(), schemas)
 }

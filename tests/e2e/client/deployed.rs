@@ -286,6 +286,56 @@ async fn a_stop_that_the_response_contradicts_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_refusal_beside_an_id_is_an_error_and_a_warning_beside_a_result_is_not() {
+    let errors = |code| json!([{ "code": code, "message": "no" }]);
+    for (answer, code) in [
+        (json!({ "media_buy_id": "mb-1", "errors": errors("NOT_CANCELLABLE") }), "NOT_CANCELLABLE"),
+        (json!({ "media_buy_id": "mb-1", "revision": 2, "errors": errors("X_NO") }), "X_NO"),
+        (json!({ "media_buy_id": "mb-1", "success": false }), "TASK_FAILED"),
+        (json!({ "media_buy_id": "mb-1", "status": "error" }), "TASK_FAILED"),
+        (json!({ "media_buy_id": "mb-1", "status": "rejected" }), "TASK_REJECTED"),
+        (json!({ "media_buy_id": "mb-2", "media_buy_status": "canceled" }), "CHANGE_NOT_APPLIED"),
+        (json!({ "media_buy_id": "mb-1", "media_buy_status": "ACTIVE" }), "CHANGE_NOT_APPLIED"),
+    ] {
+        let client = Fake::agent([answer.clone()]).await.client(Protocol::Mcp);
+        let error = client.update_media_buy(change(json!({ "canceled": true }))).await.unwrap_err();
+        assert_eq!(error.code().as_str(), code, "{answer}");
+    }
+
+    let warned = json!({ "media_buy_id": "mb-1", "media_buy_status": "active", "errors": errors("RATE_LIMITED") });
+    let fake = Fake::agent([warned]).await;
+    let booked = fake.client(Protocol::Mcp).create_media_buy(buy("p")).await.unwrap().wait().await;
+    assert_eq!((booked.unwrap().warnings().len(), fake.inputs("create_media_buy").len()), (1, 1));
+
+    let waiting =
+        json!({ "status": "pending_approval", "task_id": "task-1", "media_buy_id": "mb-1" });
+    let client = Fake::agent([waiting]).await.client(Protocol::Mcp);
+    assert!(matches!(client.create_media_buy(buy("p")).await.unwrap(), Outcome::Pending(_)));
+}
+
+#[tokio::test]
+async fn a_discovery_with_no_readable_list_is_not_taken_for_an_empty_one() {
+    for answer in [
+        json!({}),
+        json!({ "success": false, "error": "down" }),
+        json!({ "products": { "a": 1 } }),
+        json!({ "products": [{ "name": "x" }], "proposals": [] }),
+    ] {
+        let client = Fake::agent([answer.clone()]).await.client(Protocol::Mcp);
+        assert!(!client.get_products(ask()).await.unwrap_err().is_transient(), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_after_an_unanswered_attempt_still_names_the_key() {
+    let mut statuses = vec![StatusCode::FORBIDDEN, StatusCode::BAD_GATEWAY];
+    let fake = Fake::agent_with(capabilities(), move |_| statuses.pop().unwrap().into_response());
+    let request = buy("p");
+    let error = fake.await.client(Protocol::Mcp).create_media_buy(&request).await.unwrap_err();
+    assert!(error.to_string().contains(&request.idempotency_key), "{error}");
+}
+
+#[tokio::test]
 async fn a_prerelease_is_named_only_for_a_tool_that_needs_it() {
     let fake =
         Fake::agent_with(on(&["3.0", "3.2-beta.5"]), |seen| seen.answer(products(json!([])))).await;
@@ -470,5 +520,12 @@ async fn the_same_calls_buy_from_a_seller_that_has_only_the_compact_tools() {
         assert_eq!(client.get_products(ask()).await.unwrap_err().field_path(), Some("brief"));
         let canceled = client.update_media_buy(update().canceled(true)).await.unwrap().wait().await;
         assert_eq!(canceled.unwrap().media_buy_status, Some(MediaBuyStatus::Canceled));
+
+        let mut narrow = GetProductsRequest::new(BuyingMode::Wholesale).to_value();
+        (narrow["account"], narrow["brand"]) =
+            (request.account.to_value(), request.brand.to_value());
+        narrow["fields"] = json!(["product_id", "name"]);
+        let found = client.get_products(GetProductsRequest::from_value(&narrow).unwrap()).await;
+        assert!(found.unwrap().wait().await.unwrap().products.is_some());
     }
 }

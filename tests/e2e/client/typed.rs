@@ -294,7 +294,7 @@ async fn an_offer_whose_price_cannot_be_read_is_left_out_and_never_repriced() {
         ["/products/0", "/products/2"]
     );
     let error = client.get_products(ask()).await.unwrap_err();
-    assert!(error.message().contains("/products/0/pricing_options/0/fixed_price"), "{error}");
+    assert!(error.message().contains("/0/pricing_options/0/fixed_price"), "{error}");
 }
 
 #[tokio::test]

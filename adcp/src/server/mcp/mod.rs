@@ -80,11 +80,13 @@ impl Mcp {
         request: &Admitted,
         batch: Node<'_>,
     ) -> Result<Response, Box<Rejection>> {
-        let is_taken = revision::has_batches(&request.head.headers)
-            && self.engine.signatures.is_none()
-            && (1..=LONGEST_BATCH).contains(&batch.len());
-        if !is_taken {
+        let is_taken =
+            revision::has_batches(&request.head.headers) && self.engine.signatures.is_none();
+        if !is_taken || batch.items().next().is_none() {
             return Err(rpc::malformed());
+        } else if batch.len() > LONGEST_BATCH {
+            let message = format!("a batch has at most {LONGEST_BATCH} messages");
+            return Err(Rejection::new(StatusCode::BAD_REQUEST, -32600, message));
         }
         let mut replies = Vec::new();
         for (index, message) in batch.items().enumerate() {

@@ -1,6 +1,6 @@
 //! Groups a run's failed steps by what went wrong.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::{CheckResult, Outcome, Report, StepResult, StoryboardResult, Verdict};
@@ -29,29 +29,47 @@ fn gist(message: &str) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-fn of_check(step: &StepResult, check: &CheckResult, actual: &Value) -> (String, Option<String>) {
+type Fault = (String, Option<String>);
+
+fn of_check(step: &StepResult, check: &CheckResult, actual: &Value) -> Vec<Fault> {
     let task = &step.task;
-    match (actual[0]["instance_path"].as_str(), actual[0]["message"].as_str()) {
-        (Some(pointer), Some(why)) => {
-            (format!("`{task}` breaks its schema: {why}"), Some(without_indexes(pointer)))
-        }
-        _ => (
-            format!("`{task}` fails the check {}", check.check),
-            check.pointer.as_deref().map(without_indexes),
-        ),
+    let of_issue = |issue: &Value| {
+        let (pointer, why) = (issue["instance_path"].as_str()?, issue["message"].as_str()?);
+        Some((format!("`{task}` breaks its schema: {why}"), Some(without_indexes(pointer))))
+    };
+    let mut faults = Vec::from_iter(actual.as_array().into_iter().flatten().filter_map(of_issue));
+    if faults.is_empty() {
+        let pointer = check.pointer.as_deref().map(without_indexes);
+        faults.push((format!("`{task}` fails the check {}", check.check), pointer));
     }
+    faults
 }
 
-fn of_step(step: &StepResult) -> (String, Option<String>) {
-    let failed =
-        step.checks.iter().filter(|own| !own.advisory).find_map(|own| match &own.outcome {
-            Outcome::Failed { actual, .. } => Some(of_check(step, own, actual)),
-            _ => None,
-        });
+/// What is wrong with a failed step. There is at least one thing.
+fn of_step(step: &StepResult) -> Vec<Fault> {
     // A refusal fails the step's checks too.
-    let refusal =
-        step.error.as_deref().map(|why| (format!("`{}`: {}", step.task, gist(why)), None));
-    refusal.or(failed).unwrap_or_else(|| (format!("`{}` failed", step.task), None))
+    if let Some(why) = &step.error {
+        return vec![(format!("`{}`: {}", step.task, gist(why)), None)];
+    }
+    let failed =
+        step.checks.iter().filter(|own| !own.advisory).flat_map(|own| match &own.outcome {
+            Outcome::Failed { actual, .. } => of_check(step, own, actual),
+            _ => Vec::new(),
+        });
+    let faults = Vec::from_iter(failed);
+    if faults.is_empty() { vec![(format!("`{}` failed", step.task), None)] } else { faults }
+}
+
+impl Cause<'_> {
+    /// The other faults of its steps, which the first step does not have.
+    pub(super) fn besides(&self) -> Vec<String> {
+        let mut faults = self.steps.iter().map(|(_, step)| of_step(step));
+        let mut seen = IndexSet::<_>::from_iter(faults.next().into_iter().flatten());
+        let shown = seen.len();
+        seen.extend(faults.flatten());
+        let line = |(why, at): Fault| at.map_or(why.clone(), |at| format!("{why}, at {at}"));
+        seen.into_iter().skip(shown).map(line).collect()
+    }
 }
 
 impl Report {
@@ -59,7 +77,7 @@ impl Report {
     pub fn causes(&self) -> Vec<Cause<'_>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for (story, step) in self.steps().filter(|(_, step)| step.verdict == Verdict::Failed) {
-            groups.entry(of_step(step)).or_default().push((story, step));
+            groups.entry(of_step(step).swap_remove(0)).or_default().push((story, step));
         }
         let cause = |((summary, pointer), steps)| Cause { summary, pointer, steps };
         let mut causes = Vec::from_iter(groups.into_iter().map(cause));

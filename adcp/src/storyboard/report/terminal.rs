@@ -101,12 +101,15 @@ impl Report {
 /// `{}` shows each cause of failure with its first step, and the totals. `{:#}` then shows every step.
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for Cause { summary, pointer, steps } in self.causes() {
+        for cause in self.causes() {
+            let besides = cause.besides();
+            let Cause { summary, pointer, steps } = cause;
             let [(story, step), others @ ..] = &steps[..] else { continue };
             let place = pointer.map(|own| format!(", at {}", Plain(&own))).unwrap_or_default();
             writeln!(f, "{} failed: {}{place}", steps.len(), Plain(&summary))?;
             writeln!(f, "{} / {step}", Plain(&story.id))?;
             writeln!(f, "    rerun     {}", self.rerun_command(story, step))?;
+            besides.iter().try_for_each(|fault| writeln!(f, "    besides   {}", Plain(fault)))?;
             let names = others.iter().map(|(story, step)| format!("{} / {}", story.id, step.id));
             match others {
                 [] => writeln!(f)?,

@@ -1,7 +1,7 @@
 //! Reads as much as can be read of a value that breaks its schema, and makes nothing up.
 
 use super::{Codec, Filled, Out, Reading, Shape};
-use crate::json::{Doc, Kind, Node};
+use crate::json::{Doc, Node};
 use crate::{Extra, ReadError};
 
 /// A product's prices are read whole or not at all: without its `fixed_price`, an option would be an auction.
@@ -110,7 +110,6 @@ impl Shape {
         }
         let is_strict = reading.state().is_strict;
         let has_id = self.fields().any(|(key, required)| required && is_essential(key));
-        let (mut lost_list, mut has_list) = (None, false);
         for ((key, required), field) in self.fields().skip(self.tags.len()).zip(fields.iter_mut()) {
             reading.state().is_strict = is_strict || key == PRICES;
             let filled = match node.get(key) {
@@ -119,13 +118,7 @@ impl Shape {
                 None => Ok(()),
             };
             reading.state().is_strict = is_strict;
-            let is_list =
-                key != "errors" && node.get(key).is_some_and(|own| own.kind() == Kind::Array);
-            has_list |= is_list && filled.is_ok();
             let Err(fault) = filled else { continue };
-            if is_list {
-                lost_list.get_or_insert_with(|| fault.clone().inside(key));
-            }
             if is_strict || (required && is_essential(key)) {
                 return Err(fault.inside(key));
             }
@@ -137,11 +130,6 @@ impl Shape {
                 extra.mark_unstated(key, Out::of(*field, Vec::new(), false));
             }
             reading.note(key, fault, false);
-        }
-        if let Some(fault) =
-            lost_list.filter(|_| reading.state().depth == 1 && !has_id && !has_list)
-        {
-            return Err(fault);
         }
         for (key, value) in node.entries() {
             if self.position(key).is_none() && self.tags.iter().all(|tag| tag.0 != key) {
