@@ -23,6 +23,8 @@ function wrap(owner, name, replacement) {
   };
 }
 
+let isBinding = false;
+
 wrap(net.Server.prototype, 'listen', (listen, args) => {
   const [first, ...rest] = args;
   if (typeof first === 'object' && first !== null) {
@@ -30,7 +32,13 @@ wrap(net.Server.prototype, 'listen', (listen, args) => {
   }
   if (typeof first === 'string' && Number.isNaN(Number(first))) return listen(...args);
   const port = typeof first === 'function' ? 0 : (first ?? 0);
-  return listen(port, HERE, ...args.filter(arg => typeof arg === 'function'));
+  // A server that names no host is bound at once, and its caller may read its port straight away.
+  isBinding = true;
+  try {
+    return listen(port, HERE, ...args.filter(arg => typeof arg === 'function'));
+  } finally {
+    isBinding = false;
+  }
 });
 
 wrap(net.Socket.prototype, 'connect', (connect, args, socket) => {
@@ -45,7 +53,10 @@ wrap(net.Socket.prototype, 'connect', (connect, args, socket) => {
 /** @param {string} host */
 const needsNoQuery = host => isLoopback(host) || net.isIP(host) !== 0;
 
-wrap(dns, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : setImmediate(args.at(-1), refusal(args[0]))));
+wrap(dns, 'lookup', (lookup, args) => {
+  if (isBinding) return args.at(-1)(null, args[1]?.all ? [{ address: HERE, family: 4 }] : HERE, 4);
+  return needsNoQuery(args[0]) ? lookup(...args) : setImmediate(args.at(-1), refusal(args[0]));
+});
 wrap(dns.promises, 'lookup', (lookup, args) => (needsNoQuery(args[0]) ? lookup(...args) : Promise.reject(refusal(args[0]))));
 require('node:module').syncBuiltinESMExports();
 

@@ -170,13 +170,19 @@ impl Turn<'_> {
     pub fn watch(&mut self, tool: &str, seen: &Seen) {
         let official = self.is_official();
         let is_trusted = seen.ok && !self.has_failed();
-        // The official runner's client refuses any success that breaks its schema.
+        // The official runner lets a schema fault pass unless the step asks for that check, so here it is only advice.
         let is_checked = self.step.checks().any(|(kind, _)| kind == "response_schema");
         if let Some(schema) =
             self.schema_of(&seen.data).filter(|_| self.is_official() && seen.ok && !is_checked)
         {
             let outcome = self.against_schema(&schema, &seen.data);
-            self.note("response_schema", "The answer matches its schema", self.step.line, outcome);
+            self.note(
+                "response_schema",
+                "The answer matches its schema",
+                self.step.line,
+                outcome,
+            )
+            .advisory = true;
         }
         let found = [
             conflict_leak(&seen.data),
