@@ -62,7 +62,9 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
                 }
             }
         }
-        (TOTAL, Some(_)) if !covers(currency, &sent[field!(TotalBudget.currency)]) => {
+        (TOTAL, Some(_))
+            if currency.is_string() && !covers(currency, &sent[field!(TotalBudget.currency)]) =>
+        {
             Reading::Other(json!({ field!(TotalBudget.currency): currency }))
         }
         (TOTAL | BUDGET, Some(found)) => {
