@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use adcp::prelude::*;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::network::Network;
 
@@ -52,6 +52,12 @@ pub async fn sync(
     sizes: &Sizes,
     network: Network<'_>,
 ) -> Result<SyncedCatalog> {
+    // `json!` would copy every item.
+    #[derive(Serialize)]
+    struct Upload<'a> {
+        catalog_id: &'a str,
+        items: &'a [Value],
+    }
     #[derive(Deserialize)]
     struct Uploaded {
         batch_size: i64,
@@ -76,7 +82,7 @@ pub async fn sync(
         // An earlier attempt at this request has filled it.
         Some(size) if *size > 0 => *size,
         _ => {
-            let upload = json!({ "catalog_id": id, "items": items });
+            let upload = Upload { catalog_id: &id, items };
             network.post::<Uploaded>(KIND, "upload", &upload).await?.batch_size
         }
     };

@@ -2,7 +2,7 @@
 
 use adcp::platform::Records;
 use adcp::prelude::*;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::Social;
@@ -31,7 +31,7 @@ impl<'a> Network<'a> {
         self,
         kind: &str,
         verb: &str,
-        body: &Value,
+        body: &(impl Serialize + Sync),
     ) -> Result<T> {
         self.0.upstream().post(["v1.3", "advertiser", self.0.account(), kind, verb], body).await
     }

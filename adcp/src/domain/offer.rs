@@ -15,7 +15,7 @@ pub(crate) struct Offer {
     pub base: Option<ProductId>,
     /// The targeting that it was configured with, which each of its packages inherits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub targeting: Option<Box<Targeting>>,
+    pub targeting: Option<Shared<Targeting>>,
 }
 
 impl Offer {

@@ -127,7 +127,7 @@ impl Engine {
         let (head, body) = request.into_parts();
         let Some(signatures) = &self.signatures else {
             let caller = self.identify(&head).await?;
-            let body = self.body(body, !caller.is_anonymous()).await?;
+            let body = self.body(body, &caller, !caller.is_anonymous()).await?;
             return Ok(Admitted { caller, head, body });
         };
         // A credential that is refused counts as none until the signature has been judged.
@@ -148,7 +148,7 @@ impl Engine {
         } else if !short {
             Box::pin(signatures.vouch(&head)).await?;
         }
-        let body = self.body(body, only_signed || !caller.is_anonymous()).await?;
+        let body = self.body(body, &caller, only_signed || !caller.is_anonymous()).await?;
         let signer = Box::pin(signatures.check(&head, &body, &caller, &self.limits.json)).await?;
         if only_signed {
             self.count(signer.as_ref().unwrap_or(&caller))?;
@@ -160,10 +160,15 @@ impl Engine {
     }
 
     /// Reads the body of a caller who is `known`, or the shorter one that anybody may send.
-    async fn body(&self, body: Body, known: bool) -> Result<Bytes, Box<Rejection>> {
+    async fn body(
+        &self,
+        body: Body,
+        caller: &Caller,
+        known: bool,
+    ) -> Result<Bytes, Box<Rejection>> {
         let most = self.limits.body_bytes;
         let limit = if known { most } else { most.min(self.limits.anonymous_body_bytes) };
-        self.read_body(body, limit).await?.ok_or_else(|| match known {
+        self.read_body(body, caller.name(), limit).await?.ok_or_else(|| match known {
             true => body::refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 format!("the body is over the limit of {limit} bytes"),

@@ -8,6 +8,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use super::body;
 use crate::types::json::{Kind, Node};
 use crate::types::{ErrorCode, json};
 use crate::upstream::HttpLimits;
@@ -23,6 +24,8 @@ pub struct Limits {
     pub anonymous_body_bytes: usize,
     /// The memory that all bodies of over 256 KiB may hold at once: 96 MiB.
     pub buffered_bytes: usize,
+    /// The memory that one caller's shorter bodies may hold while they arrive: 32 MiB. Anonymous callers count as one.
+    pub arriving_bytes: usize,
     /// The most items in one array of a request: 100,000.
     pub array_items: usize,
     /// A request's deepest nesting, 64, and the most values in it, a million.
@@ -60,6 +63,7 @@ impl Default for Limits {
             body_bytes: 32 << 20,
             anonymous_body_bytes: 256 << 10,
             buffered_bytes: 96 << 20,
+            arriving_bytes: 32 << 20,
             array_items: 100_000,
             json: json::Limits::default(),
             requests_per_second: 2_000,
@@ -103,6 +107,9 @@ impl Limits {
         }
         if self.buffered_bytes < self.body_bytes {
             return refuse("buffered_bytes", "must be at least body_bytes");
+        }
+        if self.arriving_bytes < body::ORDINARY {
+            return refuse("arriving_bytes", "must be at least 256 KiB");
         }
         // A stored task holds its request, and is read back by a parser that stops at 128 levels.
         if self.json.depth > 100 {
@@ -208,6 +215,7 @@ pub(crate) struct Rates {
     verifications: Buckets,
     /// What is left of `buffered_bytes`, in KiB.
     pub(super) bodies: Arc<Semaphore>,
+    pub(super) arriving: body::Arriving,
 }
 
 impl Rates {
@@ -223,6 +231,7 @@ impl Rates {
             #[cfg(feature = "media-buy")]
             verifications: Buckets::new(f64::from(limits.verifications_per_hour) / HOUR),
             bodies,
+            arriving: body::Arriving::default(),
         }
     }
 

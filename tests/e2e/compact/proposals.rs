@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use adcp::server::Proposals;
+use adcp::store::Store;
 use adcp::types::Wire;
 use adcp::types::json::Doc;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::seller::{Booking, World, account, each};
+use crate::seller::{Booking, Seller, World, account, each};
 
 pub async fn draft(world: &World) -> Value {
     world.ok("request_proposals", json!({"account": account(), "brief": "Sports"})).await["proposals"][0].take()
@@ -266,4 +267,31 @@ async fn the_handler_s_own_proposal_is_scaled_for_a_buyer_of_3_1() {
     );
     assert_eq!(each(&world.orders()[0]["packages"], "budget"), json!([6000, 2000]));
     assert_eq!(world.refusal("create_media_buy", create).await, "INVALID_STATE proposal_id");
+}
+
+#[tokio::test]
+async fn a_draft_leaves_nothing_for_ever_unless_it_is_bought() {
+    let store = Store::memory();
+    let world = World::of(Seller, Proposals::new(9000), store.clone()).await;
+    let lasting = async || {
+        let owners = store.list("owner", "buyer", None, 100).await.unwrap().into_iter();
+        let owners = owners.filter(|own| own.key.id.starts_with("proposal_id:"));
+        let (lasting, passing): (Vec<_>, Vec<_>) = owners.partition(|own| own.expires.is_none());
+        assert!(!passing.is_empty());
+        Vec::from_iter(lasting.into_iter().map(|own| own.key.id))
+    };
+    let brief = json!({"account": account(), "buying_mode": "brief", "brief": "Sports"});
+    let id = world.ok("get_products", brief).await["proposals"][0]["proposal_id"].take();
+    revise(&world, &draft(&world).await, json!({"product_changes": {"display": "omit"}})).await;
+    assert_eq!(lasting().await, [""; 0]);
+
+    // This names no account, so the id alone leads to it.
+    let refine = json!([{"scope": "proposal", "proposal_id": id, "action": "finalize"}]);
+    world.ok("get_products", json!({"buying_mode": "refine", "refine": refine})).await;
+    let create = json!({
+        "account": account(), "brand": {"domain": "brand.example"}, "proposal_id": id, "start_time": "asap",
+        "end_time": "2099-01-01T00:00:00Z", "total_budget": {"amount": 9000, "currency": "USD"},
+    });
+    world.ok("create_media_buy", create).await;
+    assert_eq!(lasting().await, [format!("proposal_id:{}", id.as_str().unwrap())]);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -122,6 +122,35 @@ async fn long_bodies_share_a_budget_that_ordinary_calls_do_not_need() {
     assert_eq!(tokio::join!(buyer.post(long.clone()).send(), crowd).0.unwrap().status(), 200);
     assert_eq!(buyer.post(long.clone()).send().await.unwrap().status(), 200);
     assert_eq!(Buyer::new(agent.url(), "").post(long).send().await.unwrap().status(), 401);
+}
+
+#[tokio::test]
+async fn one_callers_unfinished_bodies_have_a_budget_of_their_own() {
+    let upstream = Upstream::start().await;
+    let small = limits(|limits| limits.arriving_bytes = 256 << 10);
+    let agent = Seller::default().server(&upstream).limits(small).spawn().await.unwrap();
+    let short = rpc("get_adcp_capabilities", &json!({})).to_string();
+    let long = short.clone() + &" ".repeat(250_000);
+    let status = async |bearer: &str, body: &String| {
+        let answer = Buyer::new(agent.url(), bearer).post(body.clone()).send().await;
+        answer.unwrap().status().as_u16()
+    };
+    assert_eq!([status("a", &long).await, status("a", &long).await], [200, 200]);
+
+    // Of two that stall, one takes the budget and the other is refused.
+    let mut stalled = Vec::new();
+    for _ in 0..2 {
+        let mut stream = open(&agent.url(), "content-length: 200000").await;
+        stream.write_all(&[b' '; 150_000]).await.unwrap();
+        stalled.push(Box::pin(refusal(stream)));
+    }
+    let (refused, _, held) = select_all(stalled).await;
+    assert_eq!(refused, (503, "SERVICE_UNAVAILABLE".into()));
+    assert_eq!([status("a", &short).await, status("b", &long).await], [200, 200]);
+    assert_eq!(status("", &long).await, 200);
+
+    drop(held);
+    until("the room", || async { (status("a", &long).await == 200).then_some(()) }).await;
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use adcp::prelude::*;
 use adcp::server::Spawned;
+use adcp::store::{Record, Store, Write};
 use adcp_tests::shop::call;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -130,7 +131,11 @@ struct Stall {
 }
 
 impl Stall {
-    async fn open(kind: Kind, count: usize, set: fn(Server<Seller>) -> Server<Seller>) -> Stall {
+    async fn open(
+        kind: Kind,
+        count: usize,
+        set: impl FnOnce(Server<Seller>) -> Server<Seller>,
+    ) -> Stall {
         let products = (0..count).map(|index| product(&format!("p{index}"), json!({}))).collect();
         let books = Arc::new(Mutex::new(Books { kind, products, ..Books::default() }));
         let keys = ApiKeys::new().key("buyer", Caller::new("buyer"));
@@ -287,6 +292,38 @@ async fn discovery_offers_and_binds_only_the_targeting_that_a_purchase_takes() {
     assert_eq!((&order["product_id"], &order["targeting_overlay"]), (&json!("p0"), &dutch));
     stall.set(0, priced(6, 0));
     assert_eq!(stall.buy(id.clone()).await, "PRODUCT_EXPIRED");
+}
+
+async fn records(store: &Store, kind: &'static str) -> Vec<Record> {
+    let spaces = store.scopes(None, 100).await.unwrap().unwrap();
+    let (_, scope) = spaces.iter().find(|(own, _)| own == kind).unwrap();
+    store.list(kind, scope, None, 1000).await.unwrap()
+}
+
+#[tokio::test]
+async fn targeting_is_stored_once_for_all_its_products_and_none_is_sold_without_it() {
+    let store = Store::memory();
+    let stall = Stall::open(Kind::ById, 100, |server| server.store(store.clone())).await;
+    let dutch = json!({ "geo_countries": ["NL"] });
+    let offered = stall.find(json!({ "brief": "News", "targeting_overlay": dutch })).await;
+    let products = records(&store, "configured_product").await;
+    let [targeting] = &records(&store, "configured_targeting").await[..] else { panic!() };
+    assert_eq!(products.len(), 100);
+    assert!(products.iter().all(|own| own.expires <= targeting.expires));
+    assert!(products.iter().all(|own| !String::from_utf8_lossy(&own.value).contains("\"NL\"")));
+    let last = &offered["products"][99]["product_id"];
+    assert_eq!(stall.buy(last.clone()).await, "completed");
+
+    // Store format 1 has the targeting in each product's record.
+    let mut older: Value = serde_json::from_slice(&products[0].value).unwrap();
+    older.as_object_mut().unwrap().remove("targeting_id").unwrap();
+    let older = with(older, json!({ "targeting": dutch, "seeded": false })).to_string();
+    let writes = [Write::put(products[0].key.clone(), older), Write::delete(targeting.key.clone())];
+    let _ = store.commit(writes.into()).await.unwrap();
+    assert_eq!(stall.buy(products[0].key.id.as_str()).await, "completed");
+    assert_eq!(stall.buy(last.clone()).await, "PRODUCT_NOT_FOUND");
+    let orders = &stall.books.lock().orders;
+    assert_eq!(Vec::from_iter(orders.iter().map(|own| &own["targeting_overlay"])), [&dutch; 2]);
 }
 
 #[tokio::test]

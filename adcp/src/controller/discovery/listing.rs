@@ -8,7 +8,7 @@ use super::{browsers, fixtures};
 use crate::Result;
 use crate::controller::forced_response;
 use crate::controller::json::Object;
-use crate::domain::targeting::{self, Fit};
+use crate::domain::targeting;
 use crate::server::{Call, Flow};
 use crate::services::discovery;
 use crate::types::tools::{ComplyTestController, CreateMediaBuy, GetProducts, SyncCreatives};
@@ -110,5 +110,5 @@ fn may_run(product: &Product, request: &GetProductsRequest, call: Call<'_>) -> b
     product.overlay_support.is_some()
         || registry.fields::<GetProducts>().declares(pointer!(GetProductsRequest.targeting_overlay))
         || targeting::names(asked).all(is_declared)
-        || targeting::fit(product, asked) == Fit::Inherent
+        || targeting::is_inherent(product, asked)
 }

@@ -1,27 +1,28 @@
 //! Products that are bound to the targeting of one discovery.
 
 use jiff::{SignedDuration, Timestamp};
-use ring::digest;
 
 use crate::domain::offer::{Offer, Rates};
+use crate::domain::targeting::Form;
 use crate::types::{
-    PricingOption, Product, ProductId, ProductTargetingResolution, Shared, Targeting,
-    TargetingModification, Wire,
+    PricingOption, Product, ProductId, ProductTargetingResolution, Shared, TargetingModification,
+    Wire,
 };
 
 /// How long a product may be bought after the discovery that gave it.
 pub(crate) const OFFER_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
-/// `product` as a product of its own, bound to `targeting`. The same prices and targeting give the same id.
+/// `product` as a product of its own, bound to some targeting. The same prices and targeting give the same id.
 pub(crate) fn configure(
     mut product: Shared<Product>,
-    targeting: Targeting,
+    form: &Form,
     modifications: Vec<TargetingModification>,
     now: Timestamp,
 ) -> Offer {
-    let mut terms = targeting.to_vec();
-    product.pricing_options.iter().for_each(|option| option.write(&mut terms));
-    let hash = hex::encode(&digest::digest(&digest::SHA256, &terms).as_ref()[..8]);
+    let (mut digest, mut prices) = (form.digest.clone(), Vec::new());
+    product.pricing_options.iter().for_each(|option| option.write(&mut prices));
+    digest.update(&prices);
+    let hash = hex::encode(&digest.finish().as_ref()[..8]);
     let base = product.product_id.clone();
 
     let limit = Timestamp::from_second(now.as_second() + OFFER_LIFE.as_secs()).unwrap_or(now);
@@ -31,7 +32,7 @@ pub(crate) fn configure(
     product.expires_at = Some(until.into());
     product.targeting_resolution = (!modifications.is_empty())
         .then(|| Box::new(ProductTargetingResolution::new(modifications)));
-    Offer { product, base: Some(base), targeting: Some(Box::new(targeting)) }
+    Offer { product, base: Some(base), targeting: Some(form.targeting.clone()) }
 }
 
 /// Holds a configured product to its `base` as that is now, since the SDK can keep no price itself.

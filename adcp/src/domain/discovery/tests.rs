@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 
 use super::seller::Seller;
 use super::{configured, filters, prices, shown};
+use crate::domain::targeting::Form;
 use crate::domain::targeting::tests::product;
 use crate::types::reflect::Shaped;
 use crate::types::{
@@ -100,7 +101,8 @@ fn a_budget_must_reach_a_flat_rate_or_a_minimum_in_its_own_currency() {
 fn a_configured_product_expires_when_its_base_is_repriced_or_withdrawn() {
     let now: Timestamp = "2030-01-01T00:00:00Z".parse().unwrap();
     let (base, targeting) = (product(json!({})), Targeting::new().language(["nl"]));
-    let offer = configured::configure(base.clone().into(), targeting, Vec::new(), now);
+    let offer =
+        configured::configure(base.clone().into(), &Form::of(targeting.into()), Vec::new(), now);
     let dearer = json!({ "pricing_option_id": "cpm", "pricing_model": "cpm", "currency": "USD", "fixed_price": 6 });
     let dearer = product(json!({ "pricing_options": [dearer] }));
     for (current, is_open) in [(Some(&base), true), (Some(&dearer), false), (None, false)] {

@@ -156,8 +156,8 @@ fn follow_package(purchase: &mut ProductPurchase, own: &PackageRecord, buy: &Buy
     follow_pacing(&mut purchase.pacing, package.pacing.as_ref());
     carry!(package => purchase: bidding, min_spend_target);
     // A configured product carries its targeting itself.
-    let configured = buy.offer(own).and_then(|offer| offer.targeting.as_ref());
-    if purchase.targeting_overlay.is_some() || package.targeting_overlay.as_ref() != configured {
+    let configured = buy.offer(own).and_then(|offer| offer.targeting.as_deref());
+    if purchase.targeting_overlay.is_some() || package.targeting_overlay.as_deref() != configured {
         purchase.targeting_overlay.clone_from(&package.targeting_overlay);
     }
 }

@@ -82,12 +82,12 @@ impl HoldRequest {
     ) -> Result<Option<HoldRequest>> {
         let terms = plan.terms();
         let line = |(purchase, offer): (&ProductPurchase, &Offer)| {
-            let targeting = purchase.targeting_overlay.as_ref().or(offer.targeting.as_ref());
+            let targeting = purchase.targeting_overlay.as_deref().or(offer.targeting.as_deref());
             Some(HoldLine {
                 product_id: offer.adapter_id().clone(),
                 price: purchase.pricing.as_deref()?.clone(),
                 budget: budget::of(purchase)?,
-                targeting: targeting.map(|own| Targeting::clone(own)),
+                targeting: targeting.cloned(),
             })
         };
         let lines: Option<Vec<_>> = terms.purchases.iter().zip(offers).map(line).collect();

@@ -4,28 +4,47 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Definition, Outcome, Synced};
 use crate::types::{Catalog, CatalogAction as Action, CatalogAsset, CatalogType, SyncedCatalog};
+use crate::{Error, Result};
 
 /// What the buyer has said of a catalog.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CatalogDefinition {
     name: Option<String>,
     /// The items that were sent inline, which previews show.
-    pub items: Option<Vec<Value>>,
+    pub items: Option<Items>,
     /// Whether a feed supplies the items, so that any which were sent earlier are out of date.
     #[serde(default)]
     from_feed: bool,
 }
 
-impl From<&Catalog> for CatalogDefinition {
-    fn from(catalog: &Catalog) -> Self {
-        CatalogDefinition {
+/// A catalog's items as JSON text, which takes far less memory than their values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Items(Box<RawValue>);
+
+impl Items {
+    pub fn values(&self) -> Result<Vec<Value>> {
+        serde_json::from_str(self.0.get()).map_err(Error::internal)
+    }
+}
+
+impl PartialEq for Items {
+    fn eq(&self, other: &Items) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
+
+impl CatalogDefinition {
+    pub fn of(catalog: &Catalog) -> Result<Self> {
+        let items = catalog.items.as_ref().map(to_raw_value).transpose();
+        Ok(CatalogDefinition {
             name: catalog.name.clone(),
-            items: catalog.items.clone(),
+            items: items.map_err(Error::internal)?.map(Items),
             from_feed: catalog.url.is_some(),
-        }
+        })
     }
 }
 

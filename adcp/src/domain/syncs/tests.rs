@@ -31,7 +31,7 @@ fn a_member_who_is_added_and_removed_is_not_added() {
 
 #[test]
 fn a_feed_takes_the_place_of_items_that_were_sent_inline() {
-    let define = |catalog: Catalog| CatalogDefinition::from(&catalog);
+    let define = |catalog: Catalog| CatalogDefinition::of(&catalog).unwrap();
     let inline = define(Catalog::new("product").items([json!({ "sku": "a" })]));
     let renamed = define(Catalog::new("product").name("New")).over(inline.clone());
     assert_eq!(renamed.items, inline.items);

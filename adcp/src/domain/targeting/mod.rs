@@ -35,7 +35,8 @@ pub(crate) use brief::joined;
 pub(crate) use changes::{
     as_input, edit_keywords, is_empty, merged, names, replacing, without_unchanged,
 };
-pub(crate) use fit::{Fit, fit};
+#[allow(unused_imports)]
+pub(crate) use fit::{Fit, Form, Forms, fit, is_inherent};
 #[allow(unused_imports)]
 pub(crate) use support::check;
 

@@ -138,15 +138,37 @@ fn ages_are_never_widened() {
         let (min, max) = (random.i64(10..50), random.i64(20..60));
         let asked = json!({ "demographics": { "age": { "min": min, "max": max, "include_unknown": false } } });
         let asked: Targeting = made(asked);
-        let Fit::Bound(narrowed, modifications) = fit(&product, &asked) else { continue };
+        let mut forms = Forms::new(asked.clone().into());
+        let Fit::Bound(form, modifications) = fit(&product, &mut forms) else { continue };
+        let narrowed = &*form.targeting;
         let ages = &narrowed.demographics.as_ref().unwrap().age;
         assert!(ages.min >= Some(min) && ages.max.unwrap() <= max);
         assert!(ages.max <= Some(34) || ages.min == Some(45), "the bands have a gap");
         assert_eq!(modifications.is_empty(), *narrowed == asked);
-        assert!(resolution(&product, &narrowed).is_some());
+        assert!(resolution(&product, narrowed).is_some());
         bound += 1;
     }
     assert!(bound > 500);
+}
+
+#[test]
+fn products_that_run_the_same_targeting_share_one_copy_of_it() {
+    let asked: Targeting = made(json!({ "browser": ["chrome", "edge", "safari"] }));
+    let mut forms = Forms::new(asked.into());
+    let bound =
+        [json!(true), json!(["edge"]), json!(["safari"]), json!(["edge", "opera"]), json!(true)]
+            .map(|own| {
+                let browser = if own.is_array() { json!({ "families": own }) } else { own };
+                let product = product(json!({ "overlay_support": { "browser": browser } }));
+                let Fit::Bound(form, _) = fit(&product, &mut forms) else { panic!("{browser}") };
+                form.targeting.clone()
+            });
+    let browsers = bound.each_ref().map(|own| own.to_value()["browser"].take());
+    assert_eq!(
+        browsers[..3],
+        [json!(["chrome", "edge", "safari"]), json!(["edge"]), json!(["safari"])]
+    );
+    assert!(std::ptr::eq(&*bound[0], &*bound[4]) && std::ptr::eq(&*bound[1], &*bound[3]));
 }
 
 #[test]

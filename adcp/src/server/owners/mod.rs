@@ -233,9 +233,9 @@ pub(crate) async fn expiring(
         .collect())
 }
 
-#[cfg(feature = "sponsored-intelligence")]
+#[cfg(any(feature = "media-buy", feature = "sponsored-intelligence"))]
 impl Call<'_> {
-    /// Like [`remember`](Self::remember), for an id that is forgotten at `expires`.
+    /// Like [`remember`](Self::remember), for an id that is forgotten at `expires`, unless another request keeps it longer.
     pub fn remember_until(self, member: &'static str, id: &str, expires: i64) {
         let owned = Owned { expires: Some(expires), ..Owned::new(self.scope(), member, id) };
         self.session.work.staged.lock().owned.push(owned);
@@ -282,10 +282,13 @@ pub(crate) async fn commit(call: Call<'_>, owned: &[Owned], writes: &[&[Write]])
             owned.iter().zip(&read).filter(|(own, _)| owned.len() == 1 || noted.insert(&own.key));
         for (owned, record) in firsts {
             let mut owners = owners_in(record.as_ref())?;
-            if !owners.iter().any(|owner| owner.is_same(&owned.owner)) {
-                owners.push(owned.owner.clone());
+            let is_new = !owners.iter().any(|owner| owner.is_same(&owned.owner));
+            let until = record.as_ref().map_or(owned.expires, |record| record.expires);
+            let expires = until.zip(owned.expires).map(|(old, new)| old.max(new));
+            if is_new || expires != until {
+                owners.extend(is_new.then(|| owned.owner.clone()));
                 let mut write = Write::put(owned.key.clone(), serde_json::to_vec(&owners)?);
-                write.expires = owned.expires;
+                write.expires = expires;
                 all.push(write.if_unchanged(record.as_ref()));
             }
         }

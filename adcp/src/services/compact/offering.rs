@@ -74,7 +74,7 @@ pub(crate) async fn propose(
             let mut drafts = drafts(call, request, response)?;
             for draft in &mut drafts {
                 draft.scalable = true;
-                call.stage(plans::write(call, draft)?);
+                plans::stage_draft(call, draft)?;
             }
             drafts
         }

@@ -127,7 +127,7 @@ async fn revise(
                 draft.proposal.base_media_buy_revision = Some(*revision);
                 draft.amends = Some(accepted.id().clone());
             }
-            call.stage(plans::write(call, draft)?);
+            plans::stage_draft(call, draft)?;
         }
         results.push(result.proposals(drafts.iter().map(|draft| draft.proposal.clone())));
         made.extend(drafts);

@@ -48,7 +48,7 @@ pub(super) async fn serve(
     for draft in &mut drafts {
         let opportunity = request.opportunity.as_ref();
         draft.proposal.opportunity_id = opportunity.map(|own| own.opportunity_id.clone());
-        call.stage(plans::write(call, draft)?);
+        plans::stage_draft(call, draft)?;
     }
 
     let products = used(&drafts, found.products.iter().flatten())?;

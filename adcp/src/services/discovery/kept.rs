@@ -1,25 +1,49 @@
 //! Products that the SDK stores, because no wholesale read would find them again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{catalog, validity};
 use crate::Result;
 use crate::domain::discovery::configured::OFFER_LIFE;
 use crate::domain::offer::Offer;
+use crate::domain::stored;
+use crate::domain::targeting::Form;
 use crate::server::Call;
-use crate::store::{self, Table, Write};
+use crate::store::{self, Table};
 use crate::types::tools::CreateMediaBuy;
-use crate::types::{Product, ProductId, Shared};
+use crate::types::{Product, ProductId, Shared, Targeting};
 
 /// How long a product is known to have expired, before it is simply not found.
 const TOMBSTONE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Products that were made for one discovery, by the SDK or by the handler.
-fn configured_table(call: Call<'_>) -> Table<'_, Offer> {
+/// A product that was made for one discovery, by the SDK or by the handler.
+#[derive(Serialize, Deserialize)]
+struct Configured {
+    #[serde(with = "stored")]
+    product: Shared<Product>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    base: Option<ProductId>,
+    /// The id of its targeting, which is stored once for all the products that have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    targeting_id: Option<String>,
+    /// The targeting itself, in a record of store format 1.
+    #[serde(default, skip_serializing)]
+    targeting: Option<Shared<Targeting>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTargeting(#[serde(with = "stored")] Shared<Targeting>);
+
+fn configured_table(call: Call<'_>) -> Table<'_, Configured> {
     call.of_holder("configured_product")
+}
+
+fn targeting_table(call: Call<'_>) -> Table<'_, StoredTargeting> {
+    call.of_holder("configured_targeting")
 }
 
 /// What a seller that may answer only briefs has listed to the account.
@@ -34,7 +58,23 @@ pub(super) async fn configured(
     if ids.is_empty() {
         return Ok(HashMap::new());
     }
-    Ok(by_id(configured_table(call).get_many(ids).await?))
+    let records = configured_table(call).get_many(ids).await?;
+    let named: HashSet<_> =
+        records.iter().flatten().filter_map(|own| own.targeting_id.clone()).collect();
+    let mut targetings = HashMap::new();
+    if !named.is_empty() {
+        let found = targeting_table(call).get_many(&named).await?;
+        targetings.extend(named.into_iter().zip(found));
+    }
+    // A product is never sold without its targeting.
+    let whole = |own: Configured| {
+        let targeting = match own.targeting_id {
+            Some(id) => Some(targetings.get(&id)?.as_ref()?.0.clone()),
+            None => own.targeting,
+        };
+        Some(Offer { product: own.product, base: own.base, targeting })
+    };
+    Ok(by_id(records.into_iter().map(|own| whole(own?)).collect()))
 }
 
 pub(crate) async fn listed(call: Call<'_>, ids: &[ProductId]) -> Result<HashMap<ProductId, Offer>> {
@@ -55,9 +95,25 @@ pub(super) async fn keep(
 ) -> Result<()> {
     // A product may be named twice, and a commit writes each record once.
     let mut writes = HashMap::new();
+    let mut targetings = HashMap::new();
     let custom = own.extract_if(.., |product| product.is_custom == Some(true));
     for offer in custom.map(|own| Offer::new(own.clone())).chain(configured.into_iter().cloned()) {
-        writes.insert(offer.id().clone(), write(&configured_table(call), &offer, TOMBSTONE)?);
+        let Offer { product, base, targeting } = offer;
+        let targeting_id = targeting.map(|own| {
+            let known = targetings.entry((&raw const *own).addr());
+            known.or_insert_with(|| (targeting_id(&own), own.clone())).0.clone()
+        });
+        let (id, ends) = (product.product_id.clone(), end(&product, TOMBSTONE));
+        let record = Configured { product, base, targeting_id, targeting: None };
+        let write = configured_table(call).write(&id, &record)?;
+        writes.insert(id, write.expires(ends));
+    }
+    // It outlasts every product that names it.
+    let ends = store::now() + (OFFER_LIFE + TOMBSTONE).as_millis() as i64;
+    let targetings: HashMap<_, _> = targetings.into_values().collect();
+    let mut shared = Vec::new();
+    for (id, targeting) in targetings {
+        shared.push(targeting_table(call).write(&id, &StoredTargeting(targeting))?.expires(ends));
     }
 
     let registry = &call.engine.registry;
@@ -67,19 +123,23 @@ pub(super) async fn keep(
     let listed = index.map(|index| index.unstored(&account, own.into_iter())).unwrap_or_default();
     for product in &listed {
         let offer = Offer::new((*product).clone());
-        writes.insert(offer.id().clone(), write(&listed_table(call), &offer, OFFER_LIFE)?);
+        let write = listed_table(call).write(offer.id(), &offer)?;
+        writes.insert(offer.id().clone(), write.expires(end(product, OFFER_LIFE)));
     }
 
     if !writes.is_empty() {
-        call.engine.store.commit(writes.into_values().collect()).await?;
+        call.engine.store.commit(writes.into_values().chain(shared).collect()).await?;
         index.inspect(|index| index.stored(&account, &listed));
     }
     Ok(())
 }
 
-/// A record that lasts until the product expires, and for `longer`.
-fn write(table: &Table<'_, Offer>, offer: &Offer, longer: SignedDuration) -> Result<Write> {
-    let expiry = offer.product.expires_at.as_ref().and_then(|at| at.timestamp().ok());
-    let ends = expiry.map_or(0, |at| at.as_millisecond()).max(store::now());
-    Ok(table.write(offer.id(), offer)?.expires(ends + longer.as_millis() as i64))
+fn targeting_id(targeting: &Shared<Targeting>) -> String {
+    hex::encode(Form::of(targeting.clone()).digest.finish())
+}
+
+/// When a product's record ends, if it is to last until the product expires and for `longer`.
+fn end(product: &Product, longer: SignedDuration) -> i64 {
+    let expiry = product.expires_at.as_ref().and_then(|at| at.timestamp().ok());
+    expiry.map_or(0, |at| at.as_millisecond()).max(store::now()) + longer.as_millis() as i64
 }

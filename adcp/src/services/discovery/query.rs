@@ -10,7 +10,7 @@ use crate::Result;
 use crate::domain::discovery::request;
 use crate::domain::{stored, targeting};
 use crate::server::Call;
-use crate::types::{GetProductsRequest, ProductId, Refinement, Targeting};
+use crate::types::{GetProductsRequest, ProductId, Refinement, Shared, Targeting};
 
 /// The adopter's way to find the hard targeting in a brief.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub(super) struct Query {
 pub(super) struct Refined {
     pub id: ProductId,
     pub base: ProductId,
-    pub targeting: Box<Targeting>,
+    pub targeting: Shared<Targeting>,
 }
 
 impl Query {

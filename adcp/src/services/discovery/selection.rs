@@ -10,7 +10,7 @@ use crate::Result;
 use crate::domain::discovery::seller::Seller;
 use crate::domain::discovery::{configured, filters, prices, refine, shown};
 use crate::domain::offer::Offer;
-use crate::domain::targeting::{self, Fit};
+use crate::domain::targeting::{self, Fit, Forms};
 use crate::server::Call;
 use crate::services::terms;
 use crate::types::tools::GetProducts;
@@ -50,15 +50,16 @@ impl Selection {
             refine::choose(&mut products, &refinements);
         }
 
-        let (rules, asked) = (Rules::of(call, &query.request), query.targeting()?);
+        let mut rules = Rules::of(call, &query.request);
+        let asked = query.targeting()?.map(|own| Shared::from(*own));
         let (mut selection, mut listed) =
             (Selection::default(), Vec::with_capacity(products.len()));
         for own in products {
             let Some(product) = rules.filtered(&own) else { continue };
             // A refinement that has no targeting of its own keeps that of each product that it names.
             let inherited = query.refined.iter().filter(|known| known.base == own.product_id);
-            let mut each: Vec<&Targeting> = inherited.map(|known| &*known.targeting).collect();
-            match asked.as_deref() {
+            let mut each: Vec<_> = inherited.map(|known| &known.targeting).collect();
+            match &asked {
                 Some(asked) => each = vec![asked],
                 None if each.is_empty() => {
                     listed.push(selection.add(own, Offer::new(product)));
@@ -148,10 +149,11 @@ pub(crate) fn has_match(
     request: &GetProductsRequest,
     products: &[Shared<Product>],
 ) -> bool {
-    let (rules, asked) = (Rules::of(call, request), request.targeting_overlay.as_deref());
+    let mut rules = Rules::of(call, request);
+    let asked = request.targeting_overlay.as_deref().cloned().map(Shared::from);
     products.iter().any(|own| {
-        let runs = |product| asked.is_none_or(|asked| rules.bound(own, &product, asked).is_some());
-        rules.filtered(own).is_some_and(runs)
+        let Some(product) = rules.filtered(own) else { return false };
+        asked.as_ref().is_none_or(|asked| rules.bound(own, &product, asked).is_some())
     })
 }
 
@@ -162,6 +164,8 @@ struct Rules<'a> {
     seller: Seller,
     seller_passes: bool,
     now: Timestamp,
+    /// The forms of each targeting that has been asked for, by its address.
+    forms: HashMap<*const Targeting, Forms>,
 }
 
 impl<'a> Rules<'a> {
@@ -173,6 +177,7 @@ impl<'a> Rules<'a> {
             seller: seller::of(call, request),
             seller_passes,
             now: Timestamp::now(),
+            forms: HashMap::new(),
         }
     }
 
@@ -197,7 +202,12 @@ impl<'a> Rules<'a> {
     }
 
     /// The `filtered` product as it is offered for some targeting, if it can run it.
-    fn bound(&self, own: &Product, filtered: &Shared<Product>, asked: &Targeting) -> Option<Offer> {
+    fn bound(
+        &mut self,
+        own: &Product,
+        filtered: &Shared<Product>,
+        asked: &Shared<Targeting>,
+    ) -> Option<Offer> {
         let as_it_is = || Offer::new(filtered.clone());
         let overlay = pointer!(GetProductsRequest.targeting_overlay);
         let handler_applies = self.call.fields::<GetProducts>().declares(overlay);
@@ -207,15 +217,17 @@ impl<'a> Rules<'a> {
         let is_open = configured::expiry(own).is_none_or(|end| end > self.now);
         // An earlier release has no way to disclose a modification.
         let discloses = self.call.scope().version >= Version::new(3, 2);
-        match targeting::fit(own, asked) {
+        let forms = self.forms.entry(&raw const **asked);
+        match targeting::fit(own, forms.or_insert_with(|| Forms::new(asked.clone()))) {
             Fit::Inherent => Some(as_it_is()),
             // The SDK sees no purchase of this seller's, so it can bind nothing.
             Fit::Bound(_, changes) if self.seller.dimensions.is_none() => (handler_applies
                 || (changes.is_empty() && own.overlay_support.is_some()))
             .then(as_it_is),
-            Fit::Bound(bound, changes) if self.seller.refuses(&bound).is_none() => (is_open
-                && (discloses || changes.is_empty()))
-            .then(|| configured::configure(filtered.clone(), *bound, changes, self.now)),
+            Fit::Bound(bound, changes) if self.seller.refuses(&bound.targeting).is_none() => {
+                (is_open && (discloses || changes.is_empty()))
+                    .then(|| configured::configure(filtered.clone(), bound, changes, self.now))
+            }
             _ => handler_applies.then(as_it_is),
         }
     }

@@ -37,7 +37,7 @@ impl Service for SyncCatalogsService {
             let message = "this would delete the catalogs that `catalog_ids` is to leave alone";
             return Err(Error::invalid(pointer!(SyncCatalogsRequest.delete_missing), message));
         }
-        Ok(limit_to_ids(request))
+        limit_to_ids(request)
     }
 
     async fn finish(
@@ -53,7 +53,7 @@ impl Service for SyncCatalogsService {
     }
 
     async fn recover(call: Call<'_>) -> Result<Prepared> {
-        Ok(limit_to_ids(&mut call.request::<SyncCatalogs>()?))
+        limit_to_ids(&mut call.request::<SyncCatalogs>()?)
     }
 }
 
@@ -62,18 +62,19 @@ fn id_of(catalog: &Catalog) -> &str {
 }
 
 /// Drops the catalogs that `catalog_ids` leaves out, and notes the others.
-fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Prepared {
+fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Result<Prepared> {
     let only = request.catalog_ids.clone().map(HashSet::<String>::from_iter);
     if let (Some(catalogs), Some(only)) = (&mut request.catalogs, &only) {
         catalogs.retain(|catalog| only.contains(id_of(catalog)));
     }
-    let catalogs = request.catalogs.as_deref();
-    let mut asked =
-        Asked::new(catalogs.map(|all| all.iter().map(|one| (id_of(one).to_owned(), one.into()))));
+    let define = |one| Ok((id_of(one).to_owned(), CatalogDefinition::of(one)?));
+    let sent =
+        request.catalogs.as_ref().map(|all| all.iter().map(define).collect::<Result<Vec<_>>>());
+    let mut asked = Asked::new(sent.transpose()?.map(Vec::into_iter));
     asked.discovery &=
         request.item_availability_updates.is_none() && request.item_availability_queries.is_none();
     asked.dry_run = request.dry_run == Some(true);
-    Prepared { asked, only }
+    Ok(Prepared { asked, only })
 }
 
 /// Puts a synced catalog's items in each asset that names it, narrowed by the asset's filters.
@@ -97,7 +98,8 @@ pub(crate) async fn fill_items(
                 let unknown = Error::new(ErrorCode::ReferenceNotFound, "no such catalog");
                 return Err(unknown.field(path.join(".")));
             };
-            catalog.items = record.definition.and_then(|definition| definition.items);
+            let items = record.definition.and_then(|definition| definition.items);
+            catalog.items = items.map(|own| own.values()).transpose()?;
         }
         narrow(catalog, limit);
     }
