@@ -2,6 +2,8 @@
 //!
 //! `ADCP_SEEDS=20` makes twenty documents for each schema, not one.
 
+mod suite;
+
 use std::fmt::Write;
 use std::process::Command;
 

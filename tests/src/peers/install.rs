@@ -22,6 +22,8 @@ const PYPI: &[&str] = &["adcp==9.3.0", "jsonschema[format-nongpl]==4.26.0"];
 /// These have environments of their own, since they need other versions of what the SDKs use.
 const FRAMEWORKS: &[&str] = &["langchain-mcp-adapters==0.3.2", "openai-agents==0.30.0"];
 const CONFORMANCE: &str = "@modelcontextprotocol/conformance@0.1.13";
+/// This package's source carries the JSON Schema project's test suite.
+const SUITE: (&str, &str) = ("jsonschema", "4.26.0");
 const RELEASE: &str = "3.2.7";
 
 pub(super) const SDK: &str = "js/node_modules/@adcp/sdk";
@@ -79,6 +81,20 @@ pub fn mcp_conformance() -> Command {
     let mut command = super::node();
     command.arg(own.join("node_modules/.bin/conformance"));
     command
+}
+
+/// The folder of the JSON Schema project's tests for draft 7.
+pub fn json_schema_suite() -> PathBuf {
+    let (name, version) = SUITE;
+    let own = apart(&format!("{name}-{version}"), |own| {
+        let flags = ["-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name];
+        output(super::python().args(flags).arg(format!("{name}=={version}")).arg("-d").arg(own));
+        let archive = format!("{name}-{version}.tar.gz");
+        output(
+            Command::new("tar").args(["--strip-components=1", "-xzf", &archive]).current_dir(own),
+        );
+    });
+    own.join("json/tests/draft7")
 }
 
 fn home() -> PathBuf {

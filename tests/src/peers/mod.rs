@@ -13,7 +13,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use install::{folder, frameworks, mcp_conformance};
+pub use install::{folder, frameworks, json_schema_suite, mcp_conformance};
 pub use official::{ExampleAgent, OfficialMock, SPECIALISMS};
 pub use referee::Referee;
 pub use report::{Report, Step, Verdict};
