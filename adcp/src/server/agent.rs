@@ -33,9 +33,6 @@ pub struct Agent {
 
 impl Agent {
     pub(super) fn run(engine: Arc<Engine>) -> Agent {
-        // glibc gives freed memory back to the kernel once it exceeds twice the largest block freed
-        // so far. Without one large block, each long answer pays for its pages afresh.
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
         let lanes = |kind, due, run| engine.running.spawn(engine.clone().work_on(kind, due, run));
         lanes(tasks::KIND, |own| Some(&own.jobs_due), |own, task| Box::pin(own.resume_job(task)));
         lanes(idempotency::KIND, |_| None, |own, claim| Box::pin(own.recover_request(claim)));

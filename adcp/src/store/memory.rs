@@ -157,10 +157,6 @@ impl Backend for Memory {
         for value in writes.iter_mut().filter_map(|write| write.value.as_mut()) {
             *value = Bytes::copy_from_slice(value);
         }
-        // glibc grows a thread's heap by one system call a page. A large block grows it in one, and the room stays.
-        if fastrand::u8(..) == 0 {
-            drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 20)));
-        }
         let mut tables = self.0.lock();
         let holds = |Write { key, condition, .. }: &Write| {
             let entry = || tables.get(key.kind)?.live(&key.scope, &Id::new(&key.id), now);

@@ -1,6 +1,5 @@
 //! Wire types, the tool table and schema validation for the Ad Context Protocol.
 
-mod ahead;
 #[macro_use]
 mod codec;
 mod formats;

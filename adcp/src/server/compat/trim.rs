@@ -25,6 +25,18 @@ impl Release {
         with_node(value, |node| self.trim(node, &outline))?
     }
 
+    /// The same as a type, with no `Value` made of what needs no trimming.
+    #[cfg(feature = "media-buy")]
+    pub fn trimmed_as<To: Wire>(&self, file: &str, value: &impl Wire) -> Result<Option<To>> {
+        let outline = self.file(file).ok_or_else(|| Error::config(format!("no schema {file}")))?;
+        let text = value.to_vec();
+        let doc = parsed(&text)?;
+        if outline.accepts(doc.root()) {
+            return Ok(Some(To::read(doc.root())?));
+        }
+        Ok(self.trim(doc.root(), &outline)?.as_ref().map(To::from_value).transpose()?)
+    }
+
     fn trim(&self, node: Node<'_>, outline: &Outline) -> Result<Option<Value>> {
         if outline.accepts(node) {
             return Ok(Some(node.to_value()));

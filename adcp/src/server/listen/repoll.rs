@@ -57,3 +57,55 @@ pub(super) async fn in_place<T>(work: impl Future<Output = T>) -> T {
     })
     .await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Default)]
+    struct Wakes(AtomicU8);
+
+    impl Wake for Wakes {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether one poll ends `work`, and the wakes that its task gets.
+    fn polled(work: impl Future) -> (bool, Arc<Wakes>) {
+        let wakes = Arc::new(Wakes::default());
+        let waker = Waker::from(wakes.clone());
+        (pin!(in_place(work)).poll(&mut Context::from_waker(&waker)).is_ready(), wakes)
+    }
+
+    fn yielding(mut times: usize) -> impl Future {
+        std::future::poll_fn(move |task| {
+            let Some(left) = times.checked_sub(1) else { return Poll::Ready(()) };
+            times = left;
+            task.waker().wake_by_ref();
+            Poll::Pending
+        })
+    }
+
+    #[test]
+    fn work_that_wakes_itself_goes_on_in_place_until_it_yields_in_earnest() {
+        for (times, expected) in
+            [(0, (true, 0)), (MOST_POLLS - 1, (true, 0)), (MOST_POLLS, (false, 1))]
+        {
+            let (is_done, wakes) = polled(yielding(times));
+            assert_eq!((is_done, wakes.0.load(Ordering::Relaxed)), expected, "{times}");
+        }
+    }
+
+    #[test]
+    fn a_wake_between_polls_reaches_the_task() {
+        let mut kept = None;
+        let (is_done, wakes) = polled(std::future::poll_fn(|task| {
+            kept = Some(task.waker().clone());
+            Poll::<()>::Pending
+        }));
+        assert_eq!((is_done, wakes.0.load(Ordering::Relaxed)), (false, 0));
+        kept.unwrap().wake();
+        assert_eq!(wakes.0.load(Ordering::Relaxed), 1);
+    }
+}

@@ -106,26 +106,31 @@ pub(super) fn compact<'p>(
     let shown: HashSet<&str> = fields.iter().map(ProductField::as_str).chain(always).collect();
     let mut all = Vec::new();
     for product in products {
-        let mut product = Product::clone(product);
+        let mut product = product.clone();
         keep_other_terms(&mut product)?;
-        let mut json = product.to_value();
-        if let Some(json) = json.as_object_mut().filter(|_| !fields.is_empty()) {
-            json.retain(|name, _| shown.contains(name.as_str()));
-        }
         // The compact form is stricter at every depth, so its schema says what can stay.
-        let kept = compat::current().trimmed("core/canonical-product.json", &json)?;
-        all.extend(kept.as_ref().map(CanonicalProduct::from_value).transpose()?);
+        let (release, schema) = (compat::current(), "core/canonical-product.json");
+        all.extend(if fields.is_empty() {
+            release.trimmed_as(schema, &*product)?
+        } else {
+            let mut json = product.to_value();
+            if let Some(json) = json.as_object_mut() {
+                json.retain(|name, _| shown.contains(name.as_str()));
+            }
+            release.trimmed_as(schema, &json)?
+        });
     }
     Ok(all)
 }
 
 /// Moves into `ext` what the compact form has no place for, so that no buyer is bound by terms unseen.
-fn keep_other_terms(product: &mut Product) -> Result<()> {
+fn keep_other_terms(product: &mut Shared<Product>) -> Result<()> {
     let mut terms = Map::new();
     macro_rules! keep {
         ($($field:ident),*) => {$(
-            if let Some(own) = product.$field.take() {
+            if let Some(own) = &product.$field {
                 terms.insert(field!(Product.$field).to_owned(), serde_json::to_value(own)?);
+                product.$field = None;
             }
         )*};
     }

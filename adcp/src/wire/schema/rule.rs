@@ -234,13 +234,7 @@ impl Items {
 
     #[inline(always)]
     fn hold(&self, array: Node<'_>, run: &mut Run<'_>) -> bool {
-        let is_long = array.len() > 256;
-        let items = array.items().inspect(|item| {
-            if is_long {
-                item.read_ahead()
-            }
-        });
-        items.enumerate().all(|(index, item)| self.rule(index).holds(item, run))
+        array.items().enumerate().all(|(index, item)| self.rule(index).holds(item, run))
             && self.contains.iter().all(|rule| array.items().any(|item| rule.holds(item, run)))
     }
 }

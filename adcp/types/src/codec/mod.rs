@@ -16,8 +16,8 @@ pub(crate) use self::object::{Constant, put, put_any};
 pub use self::object::{Shape, Shaped};
 pub use self::tolerant::Gap;
 pub(crate) use self::union::{Arm, choose};
+use crate::ReadError;
 use crate::json::Node;
-use crate::{ReadError, ahead};
 
 pub(crate) type Filled = Result<(), ReadError>;
 
@@ -45,24 +45,13 @@ pub struct Out {
     pub(crate) json: Vec<u8>,
     /// Whether it is only to be compared, so that URLs are written in normal form.
     pub(crate) compared: bool,
-    /// The address of the last [`Shared`](crate::Shared) value.
-    last_item: usize,
 }
 
 impl Out {
     pub(crate) fn of(value: &dyn Codec, json: Vec<u8>, compared: bool) -> Vec<u8> {
-        let mut out = Out { json, compared, last_item: 0 };
+        let mut out = Out { json, compared };
         value.put(&mut out);
         out.json
-    }
-
-    /// Fetches the items that follow the one `at`. A catalog lies in memory in the order that it
-    /// was made, each item beside its parts, so the step from the last item is the size of one.
-    fn read_ahead(&mut self, at: *const u8) {
-        let step = at.addr().wrapping_sub(std::mem::replace(&mut self.last_item, at.addr()));
-        if self.json.len() > ahead::LONG && step <= ahead::AHEAD {
-            ahead::fetch(at, step);
-        }
     }
 }
 

@@ -103,7 +103,6 @@ impl<T: Codec + Clone> Codec for Shared<T> {
     }
 
     fn put(&self, out: &mut Out) {
-        out.read_ahead(std::ptr::from_ref::<T>(self).cast());
         T::put(self, out);
     }
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use serde_json::{Number, Value};
 
 use super::{Doc, Tag, Token, fingerprint};
-use crate::ahead;
 
 /// The six kinds of JSON value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -199,18 +198,6 @@ impl<'a> Node<'a> {
     #[inline]
     pub fn offset(self) -> usize {
         self.token().start as usize
-    }
-
-    /// Tells the processor that the values after this one will be read next.
-    #[inline]
-    #[doc(hidden)]
-    pub fn read_ahead(self) {
-        if self.doc.text.len() > 4 * ahead::LONG {
-            let (token, text) = (self.token(), self.raw());
-            let tokens = token.link.saturating_sub(self.index) as usize;
-            ahead::fetch(std::ptr::from_ref(token).cast(), tokens * size_of::<Token>());
-            ahead::fetch(text.as_ptr(), text.len());
-        }
     }
 
     /// An owned copy.
