@@ -39,8 +39,9 @@ impl Example {
         let (folder, port) = (tempfile::tempdir().expect("a temporary folder"), free_port());
         let config = std::fs::read_to_string(shipped).expect("the example has a configuration");
         let config = config
-            .replace("http://127.0.0.1:4500", upstream)
-            .replace("127.0.0.1:3000", &format!("127.0.0.1:{port}"));
+            .replace("127.0.0.1:3000", &format!("127.0.0.1:{port}"))
+            // This goes last, since the upstream's port may start with 3000.
+            .replace("http://127.0.0.1:4500", upstream);
         std::fs::write(folder.path().join("agent.toml"), edit(config))
             .expect("the folder is writable");
         let mut example = Example { process: None, program, folder, port };
