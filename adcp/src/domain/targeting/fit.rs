@@ -88,8 +88,8 @@ pub(crate) fn fit<'a>(product: &Product, forms: &'a mut Forms) -> Fit<'a> {
         return Fit::Inherent;
     }
     // A product that lists no placements or collections is not known to have those that are asked for.
-    if (restates_placements(product, asked) == Some(false) && product.placements.is_none())
-        || (restates_collections(product, asked) == Some(false) && product.collections.is_none())
+    if (product.placements.is_none() && restates_placements(product, asked) == Some(false))
+        || (product.collections.is_none() && restates_collections(product, asked) == Some(false))
     {
         return Fit::None;
     }

@@ -1,5 +1,6 @@
 //! Products that the SDK stores, because no wholesale read would find them again.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use jiff::SignedDuration;
@@ -13,7 +14,7 @@ use crate::domain::offer::Offer;
 use crate::domain::stored;
 use crate::domain::targeting::Form;
 use crate::server::Call;
-use crate::store::{self, Table};
+use crate::store::{self, Table, Write};
 use crate::types::tools::CreateMediaBuy;
 use crate::types::{Product, ProductId, Shared, Targeting};
 
@@ -61,11 +62,8 @@ pub(super) async fn configured(
     let records = configured_table(call).get_many(ids).await?;
     let named: HashSet<_> =
         records.iter().flatten().filter_map(|own| own.targeting_id.clone()).collect();
-    let mut targetings = HashMap::new();
-    if !named.is_empty() {
-        let found = targeting_table(call).get_many(&named).await?;
-        targetings.extend(named.into_iter().zip(found));
-    }
+    let found = targeting_table(call).get_many(&named).await?;
+    let targetings: HashMap<_, _> = named.into_iter().zip(found).collect();
     // A product is never sold without its targeting.
     let whole = |own: Configured| {
         let targeting = match own.targeting_id {
@@ -93,28 +91,9 @@ pub(super) async fn keep(
     configured: Vec<&Offer>,
     mut own: Vec<&Shared<Product>>,
 ) -> Result<()> {
-    // A product may be named twice, and a commit writes each record once.
-    let mut writes = HashMap::new();
-    let mut targetings = HashMap::new();
     let custom = own.extract_if(.., |product| product.is_custom == Some(true));
-    for offer in custom.map(|own| Offer::new(own.clone())).chain(configured.into_iter().cloned()) {
-        let Offer { product, base, targeting } = offer;
-        let targeting_id = targeting.map(|own| {
-            let known = targetings.entry((&raw const *own).addr());
-            known.or_insert_with(|| (targeting_id(&own), own.clone())).0.clone()
-        });
-        let (id, ends) = (product.product_id.clone(), end(&product, TOMBSTONE));
-        let record = Configured { product, base, targeting_id, targeting: None };
-        let write = configured_table(call).write(&id, &record)?;
-        writes.insert(id, write.expires(ends));
-    }
-    // It outlasts every product that names it.
-    let ends = store::now() + (OFFER_LIFE + TOMBSTONE).as_millis() as i64;
-    let targetings: HashMap<_, _> = targetings.into_values().collect();
-    let mut shared = Vec::new();
-    for (id, targeting) in targetings {
-        shared.push(targeting_table(call).write(&id, &StoredTargeting(targeting))?.expires(ends));
-    }
+    let offers = custom.map(|own| Offer::new(own.clone())).chain(configured.into_iter().cloned());
+    let mut writes = configured_writes(call, &offers.collect::<Vec<_>>())?;
 
     let registry = &call.engine.registry;
     let sells = call.handles::<CreateMediaBuy>() && !call.scope().caller.is_anonymous();
@@ -124,18 +103,36 @@ pub(super) async fn keep(
     for product in &listed {
         let offer = Offer::new((*product).clone());
         let write = listed_table(call).write(offer.id(), &offer)?;
-        writes.insert(offer.id().clone(), write.expires(end(product, OFFER_LIFE)));
+        writes.push(write.expires(end(product, OFFER_LIFE)));
     }
 
     if !writes.is_empty() {
-        call.engine.store.commit(writes.into_values().chain(shared).collect()).await?;
+        call.engine.store.commit(writes).await?;
         index.inspect(|index| index.stored(&account, &listed));
     }
     Ok(())
 }
 
-fn targeting_id(targeting: &Shared<Targeting>) -> String {
-    hex::encode(Form::of(targeting.clone()).digest.finish())
+/// A record for each of `offers`, and one for each targeting that they share.
+fn configured_writes(call: Call<'_>, offers: &[Offer]) -> Result<Vec<Write>> {
+    // A targeting outlasts every product that names it.
+    let ends = store::now() + (OFFER_LIFE + TOMBSTONE).as_millis() as i64;
+    let (mut writes, mut ids) = (Vec::new(), HashMap::new());
+    for targeting in offers.iter().filter_map(|offer| offer.targeting.as_ref()) {
+        if let Entry::Vacant(place) = ids.entry(std::ptr::from_ref(&**targeting)) {
+            let id = place.insert(hex::encode(Form::of(targeting.clone()).digest.finish()));
+            let record = StoredTargeting(targeting.clone());
+            writes.push(targeting_table(call).write(id, &record)?.expires(ends));
+        }
+    }
+    for offer in offers {
+        let Offer { product, base, targeting } = offer.clone();
+        let targeting_id = targeting.map(|own| ids[&std::ptr::from_ref(&*own)].clone());
+        let record = Configured { product, base, targeting_id, targeting: None };
+        let write = configured_table(call).write(offer.id(), &record)?;
+        writes.push(write.expires(end(&offer.product, TOMBSTONE)));
+    }
+    Ok(writes)
 }
 
 /// When a product's record ends, if it is to last until the product expires and for `longer`.
