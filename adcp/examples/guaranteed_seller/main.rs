@@ -87,7 +87,8 @@ impl Sales for Seller {
         done(GetProductsResponse::new().products(products).cache_scope("account"))
     }
 
-    #[refuses(paused, packages(paused))]
+    /// An order has no flight, and delivers once it is approved. So a buy can only start now.
+    #[refuses(start_time, paused, packages(paused))]
     #[steps]
     async fn create_media_buy(
         &self,
@@ -108,7 +109,8 @@ impl Sales for Seller {
         cx.later(approval).message("The order waits for the publisher's approval.").reply()
     }
 
-    #[by_hand(name, paused, canceled, start_time, end_time, total_budget, invoice_recipient)]
+    #[refuses(start_time)]
+    #[by_hand(name, paused, canceled, end_time, total_budget, invoice_recipient)]
     #[by_hand(packages(budget, paused, canceled))]
     #[steps]
     async fn update_media_buy(

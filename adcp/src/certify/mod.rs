@@ -117,6 +117,7 @@ impl Certifier {
             open: Vec::new(),
             left: Vec::new(),
             shows_traffic: false,
+            has_asked_upstream: false,
             has_waited_in_vain: false,
             is_stopping,
         };

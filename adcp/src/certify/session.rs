@@ -29,6 +29,8 @@ pub(super) struct Session<'a> {
     pub left: Vec<Leftover>,
     /// Whether the agent has shown any write to its upstream, so that none means none.
     pub shows_traffic: bool,
+    /// Whether the agent called its upstream for the latest read-back.
+    pub has_asked_upstream: bool,
     pub has_waited_in_vain: bool,
     pub is_stopping: &'a (dyn Fn() -> bool + Sync),
 }
@@ -147,6 +149,8 @@ impl Session<'_> {
             .into_iter()
             .for_each(|own| own.extend(filter.as_object().cloned().unwrap_or_default()));
         let mut read = self.script.ask(step, request).await?;
+        self.has_asked_upstream =
+            read.response.as_ref().is_some_and(|own| evidence(own)["asked_upstream"] == true);
         let response = read.response.as_mut().and_then(Value::as_object_mut);
         // What the agent declares is the same in each read.
         let rows = response.and_then(|own| {
@@ -169,7 +173,7 @@ impl Session<'_> {
     pub fn settled_by(&self, reading: Reading, sent: &Value) -> Option<Conclusion> {
         match reading {
             Reading::Other(found) => Some(Conclusion::Differs(Box::new([sent.clone(), found]))),
-            Reading::Same if self.survey.declared.is_some() => Some(Conclusion::ReadBack),
+            Reading::Same if self.has_asked_upstream => Some(Conclusion::ReadBack),
             _ => None,
         }
     }

@@ -57,11 +57,12 @@ impl Session<'_> {
         if (self.is_stopping)() { Err(stop("the run was interrupted")) } else { Ok(()) }
     }
 
-    /// A buy of the one package, whose flight lies a month ahead.
+    /// A buy of the one package, whose flight lies a month ahead if the agent takes a later start.
     fn order(&self) -> Value {
+        let later = self.handling(CREATE, pointer!(CreateMediaBuyRequest.start_time));
         json!({
             "brand": self.survey.brand,
-            field!(CreateMediaBuyRequest.start_time): "$context.day_30",
+            field!(CreateMediaBuyRequest.start_time): later.map_or("asap", |_| "$context.day_30"),
             field!(CreateMediaBuyRequest.end_time): "$context.day_60",
             "packages": [self.script.values.get("package")],
         })
@@ -97,6 +98,16 @@ impl Session<'_> {
             ("creatives", field!(ListedCreative.creative_id), id.as_str().unwrap_or_default());
         let row =
             if is_listed { self.read("read_creative", filter, place).await? } else { Value::Null };
+        let is_only_stored = !row.is_null()
+            && !self.has_asked_upstream
+            && self.survey.declared.is_some()
+            && first.writes.as_ref().is_some_and(|own| own.is_empty());
+        if is_only_stored {
+            let why = "the agent keeps it in its own store, and sends nothing upstream until it is assigned";
+            self.conclude(SYNC, &listed, Conclusion::NotProvable(why.to_owned()));
+            self.conclude(SYNC, &assets, Conclusion::NotProvable(why.to_owned()));
+            return Ok(());
+        }
         let reading = match (is_listed, row.is_null()) {
             (false, _) => Reading::Silent,
             (_, true) => Reading::Other(Value::Null),

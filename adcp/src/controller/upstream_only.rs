@@ -39,16 +39,19 @@ pub(super) fn is_asked(call: Call<'_>) -> bool {
 }
 
 pub(super) async fn read(call: Call<'_>, traffic: &Traffic) -> Result<Step> {
-    let evidence = evidence(call, traffic);
+    // The resolver's calls say nothing of where the handler's rows come from.
+    let trail = &call.scope().trail;
+    let before = trail.contacts();
+    let evidence = || evidence(call, traffic, trail.contacts() > before);
     if call.tool.index == GetMediaBuys::INFO.index {
         let mut response = buys(call).await?;
-        extension::insert(&mut response.ext, UPSTREAM_ONLY, evidence);
+        extension::insert(&mut response.ext, UPSTREAM_ONLY, evidence());
         return Ok(Step::done(response));
     }
     let found = creatives(call).await?;
     let summary = CreativeQuerySummary::new(found.len() as i64, found.len() as i64);
     let mut response = ListCreativesResponse::new(summary, PaginationResponse::new(false), found);
-    extension::insert(&mut response.ext, UPSTREAM_ONLY, evidence);
+    extension::insert(&mut response.ext, UPSTREAM_ONLY, evidence());
     Ok(Step::done(response))
 }
 
@@ -85,7 +88,7 @@ async fn creatives(call: Call<'_>) -> Result<Vec<ListedCreative>> {
 }
 
 /// What the handlers declare, and the caller's upstream writes after the cursor that the request gives.
-fn evidence(call: Call<'_>, traffic: &Traffic) -> Value {
+fn evidence(call: Call<'_>, traffic: &Traffic, asked_upstream: bool) -> Value {
     let registry = &call.engine.registry;
     let after = asked(call).and_then(|own| own.get("after")?.as_u64());
     let (writes, cursor) = traffic.writes_after(call, after.unwrap_or(u64::MAX));
@@ -96,6 +99,7 @@ fn evidence(call: Call<'_>, traffic: &Traffic) -> Value {
             UpdateMediaBuy::INFO.name: declared(registry.fields::<UpdateMediaBuy>(), ""),
         },
         "reports": registry.tools[GetMediaBuys::INFO.index].reported,
+        "asked_upstream": asked_upstream,
         "cursor": cursor,
         "writes": writes.iter().map(digests).collect::<Value>(),
     })
@@ -106,7 +110,8 @@ fn declared(fields: &Fields, outer: &str) -> BTreeMap<String, &'static str> {
     let mut all = BTreeMap::new();
     for (name, class, handling) in fields.iter() {
         let own = format!("/{name}");
-        if fields.refuses(&own) || ![Class::Basic, Class::Declared].contains(&class) {
+        let is_refused = handling == Handling::Refuses || fields.refuses(&own);
+        if is_refused || ![Class::Basic, Class::Declared].contains(&class) {
             continue;
         }
         let pointer = format!("{outer}/{name}");

@@ -41,6 +41,7 @@ pub(crate) struct Trail {
 struct State {
     writes_by_route: HashMap<String, usize>,
     exchanges: Vec<Exchange>,
+    contacts: usize,
 }
 
 impl Trail {
@@ -78,6 +79,7 @@ impl Trail {
 
     /// Notes that the handler reached something that may write unseen.
     pub fn may_have_written(&self) {
+        self.state.lock().contacts += 1;
         self.tally().count(|counts| counts.unwatched = true);
     }
 
@@ -98,7 +100,14 @@ impl Trail {
     }
 
     pub fn record(&self, exchange: Exchange) {
-        self.state.lock().exchanges.push(exchange);
+        let mut state = self.state.lock();
+        state.contacts += 1;
+        state.exchanges.push(exchange);
+    }
+
+    /// How often the request has called a test upstream, or reached a client whose calls are not seen.
+    pub fn contacts(&self) -> usize {
+        self.state.lock().contacts
     }
 
     /// The calls made to test upstreams so far. Live calls are never recorded.

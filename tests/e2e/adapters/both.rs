@@ -29,6 +29,7 @@ macro_rules! for_each_adapter {
 
 for_each_adapter! {
     it_is_certified
+    a_manifest_is_valid_for_a_product_only_if_it_can_be_synced
     each_request_is_whole_or_absent_whichever_step_fails
     stopping_and_paging_take_few_calls_however_many_buys_there_are
     a_package_keeps_its_own_pause_and_dates
@@ -46,6 +47,32 @@ async fn it_is_certified(adapter: &'static str) {
     let site = Site::running(adapter);
     let certificate = Buyer::at(&site).certify().await;
     assert!(certificate.count(adcp::certify::Verdict::Proved) >= 10, "{certificate}");
+    // The library is the agent's own, so a read of it proves nothing.
+    let synced =
+        Vec::from_iter(certificate.fields.iter().filter(|own| own.tool == "sync_creatives"));
+    assert_eq!(synced.len(), 2, "{certificate}");
+    assert!(synced.iter().all(|own| own.verdict == adcp::certify::Verdict::NotProvable));
+}
+
+async fn a_manifest_is_valid_for_a_product_only_if_it_can_be_synced(adapter: &'static str) {
+    let site = Site::running(adapter);
+    let buyer = Buyer::at(&site);
+    let verdict = async |slot: &str, asset: Value| {
+        let mut assets = image("any")["assets"].take();
+        assets.as_object_mut().unwrap().retain(|slot, _| slot == "image_main");
+        assets[slot] = asset;
+        let manifest = json!({ "format_kind": "image", "assets": assets });
+        let asked =
+            json!({ "manifest": manifest, "targets": [{ "kind": "product", "id": "homepage" }] });
+        buyer.call::<ValidateInput>(asked).await.unwrap()["results"][0]["result_kind"].take()
+    };
+    let link = |url| json!({ "asset_type": "url", "url": url });
+    let pixel = |event| json!({ "asset_type": "pixel_tracker", "event": event, "url": "https://track.example/p" });
+    assert_eq!(verdict("landing_page_url", link("https://brand.example")).await, "validated_pass");
+    assert_eq!(verdict("landing_page_url", link("ftp://brand.example")).await, "validated_fail");
+    assert_eq!(verdict("click_tracker", pixel("click")).await, "validated_fail");
+    assert_eq!(verdict("impression_tracker", pixel("viewable_mrc_50")).await, "validated_fail");
+    assert_eq!(buyer.call::<ListCreatives>(json!({})).await.unwrap()["creatives"], json!([]));
 }
 
 async fn each_request_is_whole_or_absent_whichever_step_fails(adapter: &'static str) {

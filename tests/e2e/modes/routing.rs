@@ -99,11 +99,12 @@ async fn an_id_that_two_modes_gave_out_needs_its_account_named() {
             "order-0"
         );
     }
+    let only_mock = buyer.call("create_media_buy", buy(by_id(Mode::Mock), 100.0)).await;
     live.take();
-    assert_eq!(
-        code(&buyer.call("get_media_buys", json!({ "media_buy_ids": ["order-0"] })).await),
-        "ACCOUNT_AMBIGUOUS"
-    );
+    for ids in [json!(["order-0"]), json!([only_mock["media_buy_id"], "order-0"])] {
+        let read = buyer.call("get_media_buys", json!({ "media_buy_ids": ids })).await;
+        assert_eq!(code(&read), "ACCOUNT_AMBIGUOUS");
+    }
     let read = buyer
         .call(
             "get_media_buys",

@@ -78,6 +78,8 @@ async fn a_bad_order_is_refused_with_its_place_before_the_upstream_is_written() 
             ("VALIDATION_ERROR", "total_budget.amount"),
         ),
         (json!({ "start_time": "2020-01-01T00:00:00Z" }), ("INVALID_REQUEST", "start_time")),
+        // Its orders deliver as soon as they are approved.
+        (json!({ "start_time": "2099-01-01T00:00:00Z" }), ("UNSUPPORTED_FEATURE", "start_time")),
         (json!({ "start_time": "2099-06-30T00:00:00Z" }), ("INVALID_REQUEST", "end_time")),
         (
             json!({ "total_budget": { "amount": 20000, "currency": "EUR" } }),

@@ -10,7 +10,7 @@ examples:
   guaranteed_seller:
     mock: sales-guaranteed
     tenant: net_acmeoutdoor
-    given: { product: acme_sports_preroll_q2 }
+    given: { product: acme_sports_preroll_q2, start: asap }
   non_guaranteed_seller:
     mock: sales-non-guaranteed
     tenant: net_acmeoutdoor
@@ -45,6 +45,7 @@ given:
   account: { brand: $brand, operator: agency.example }
   other_account: { brand: { domain: other.example }, operator: agency.example }
   product: sports
+  start: $day/10
   package: { product_id: $product, pricing_option_id: cpm_fixed, budget: 20000 }
   assigned_package: { product_id: $product, pricing_option_id: cpm_fixed, budget: 20000, creative_assignments: [{ creative_id: first }] }
   allocation: { mode: seller_optimized, optimization_goals: [{ kind: metric, metric: clicks }] }
@@ -78,7 +79,7 @@ steps:
   list_creatives: { tool: list_creatives, request: { account: $account, sort: { field: name } } }
   buy:
     tool: create_media_buy
-    request: { account: $account, brand: $brand, start_time: $day/10, end_time: $day/100, packages: [$package, $package] }
+    request: { account: $account, brand: $brand, start_time: $start, end_time: $day/100, packages: [$package, $package] }
   running_buy:
     tool: create_media_buy
     after: [creatives]
@@ -169,13 +170,13 @@ baselines:
   # Media buys.
   - tool: control/create_media_buy
     request:
-      { account: $account, brand: $brand, start_time: $day/10, end_time: $day/100, packages: [{ product_id: $product, pricing_option_id: cpm, budget: 20000 }] }
+      { account: $account, brand: $brand, start_time: $start, end_time: $day/100, packages: [{ product_id: $product, pricing_option_id: cpm, budget: 20000 }] }
     objects: ["", /packages/0]
   - tool: "*_seller/create_media_buy"
     request:
       account: $account
       brand: $brand
-      start_time: $day/10
+      start_time: $start
       end_time: $day/100
       packages: [{ product_id: $product, pricing_option_id: cpm_fixed, budget: 20000 }]
     objects: ["", /bidding, /packages/0, /packages/0/bidding, /packages/0/targeting_overlay]
@@ -185,7 +186,7 @@ baselines:
     request:
       account: $account
       brand: $brand
-      start_time: $day/10
+      start_time: $start
       end_time: $day/100
       packages:
         - product_id: $product
@@ -198,7 +199,7 @@ baselines:
     request:
       account: $account
       brand: $brand
-      start_time: $day/10
+      start_time: $start
       end_time: $day/100
       packages:
         - product_id: $product
@@ -213,7 +214,7 @@ baselines:
     request:
       account: $account
       feed_version: $feed/feed_version
-      start_time: $day/10
+      start_time: $start
       end_time: $day/100
       purchases: [{ product_id: $product, pricing_option_id: cpm_fixed, budget: 20000 }]
     objects: ["", /bidding, /purchases/0, /purchases/0/bidding, /purchases/0/targeting_overlay]

@@ -17,7 +17,7 @@ macro_rules! fields {
     ($type:ident: $($($field:ident).+),+) => { &[$(pointer!($type $(.$field)+)),+] };
 }
 
-const OF_CREATE: &[&str] = fields!(CreateMediaBuyRequest: pacing, invoice_recipient, reporting_webhook,
+const OF_CREATE: &[&str] = fields!(CreateMediaBuyRequest: start_time, pacing, invoice_recipient, reporting_webhook,
     artifact_webhook, packages.start_time, packages.end_time, packages.pacing, packages.bid_price,
     packages.impressions, packages.catalogs, packages.optimization_goals, packages.targeting_overlay,
     packages.audience_evidence_requirements, packages.audience_evidence_pins,

@@ -1,6 +1,6 @@
 //! Takes out of a request each value that its handler does not apply and that would change nothing.
 //!
-//! So the default pacing, a package's dates that equal its buy's, and equal weights are never refused.
+//! So the default pacing, a start that has come, a package's dates that equal its buy's, and equal weights are never refused.
 
 use super::BuyRecord;
 use crate::domain::fields::Fields;
@@ -8,7 +8,7 @@ use crate::domain::flight::Dates;
 use crate::domain::targeting;
 use crate::types::{
     BudgetAllocation, CreateMediaBuyRequest, CreativeAsset, CreativeAssignment, DateTime, Nullable,
-    Pacing, PackageRequest, PackageUpdate, UpdateMediaBuyRequest,
+    Pacing, PackageRequest, PackageUpdate, StartTiming, UpdateMediaBuyRequest,
 };
 
 /// Clears `$value` if the handler refuses `$type.$field`, and it is as `$is_idle` says.
@@ -29,7 +29,17 @@ macro_rules! drop_if_same {
     )+};
 }
 
-pub(crate) fn of_create(request: &mut CreateMediaBuyRequest, dates: Dates, fields: &Fields) {
+pub(crate) fn of_create(
+    request: &mut CreateMediaBuyRequest,
+    dates: Dates,
+    fields: &Fields,
+    now: jiff::Timestamp,
+) {
+    if !fields.accepts(pointer!(CreateMediaBuyRequest.start_time))
+        && dates.start.is_some_and(|start| start <= now)
+    {
+        request.start_time = StartTiming::Asap;
+    }
     let pacing = request.pacing.clone().unwrap_or(Pacing::Even);
     drop_if!(fields, CreateMediaBuyRequest, request.pacing, |own| *own == Pacing::Even);
     drop_if!(fields, CreateMediaBuyRequest, request.budget_allocation, |own| is_fixed(own));

@@ -61,7 +61,7 @@ impl Fields {
             let entry = fields.entries.iter_mut().find(|entry| entry.row.name == name);
             let entry = entry.ok_or_else(|| format!("{pointer} is not a field of the request"))?;
             if steps.peek().is_none() {
-                if handling == Handling::Refuses && entry.required {
+                if handling == Handling::Refuses && entry.required && entry.row.neutral.is_none() {
                     return Err(format!("{pointer} is required, so it cannot be refused"));
                 }
                 entry.set(handling);
@@ -123,15 +123,16 @@ impl Fields {
         self.handling(pointer) != Handling::Refuses
     }
 
-    /// Whether the schema defines the field at a pointer without indexes, and it or all that is in it is refused.
+    /// Whether the field at a pointer without indexes is optional, and it or all that is in it is refused.
     pub fn refuses(&self, pointer: &str) -> bool {
         let refused = |entry: &Entry| entry.handling == Handling::Refuses;
         let is_empty = |inner: &Fields| {
             let mut asked = inner.entries.iter().filter(|entry| entry.row.class != Class::Hint);
             asked.next().is_some_and(refused) && asked.all(refused)
         };
-        self.find(pointer)
-            .is_some_and(|entry| refused(entry) || entry.inner.as_ref().is_some_and(is_empty))
+        self.find(pointer).is_some_and(|entry| {
+            (refused(entry) && !entry.required) || entry.inner.as_ref().is_some_and(is_empty)
+        })
     }
 
     /// Whether the handler says that it carries out the field, or a field in it.
@@ -172,8 +173,8 @@ impl Fields {
     /// Refuses a request that asks for something which nobody would carry out.
     pub fn check(&self, request: Node<'_>) -> Result<()> {
         let mut first = None;
-        self.visit(request, &mut String::new(), &mut |pointer, code| {
-            first.get_or_insert_with(|| refusal(pointer, code));
+        self.visit(request, &mut String::new(), &mut |pointer, entry| {
+            first.get_or_insert_with(|| refusal(pointer, entry));
         });
         first.map_or(Ok(()), Err)
     }
@@ -185,7 +186,7 @@ impl Fields {
         all
     }
 
-    fn visit(&self, node: Node<'_>, at: &mut String, refuse: &mut dyn FnMut(&str, Option<&str>)) {
+    fn visit(&self, node: Node<'_>, at: &mut String, refuse: &mut dyn FnMut(&str, Option<&Entry>)) {
         let start = at.len();
         if node.kind() == Kind::Array {
             for (index, item) in node.items().enumerate() {
@@ -201,7 +202,7 @@ impl Fields {
                         continue;
                     }
                     push_pointer(at, name);
-                    refuse(at, entry.row.code);
+                    refuse(at, Some(entry));
                 }
                 Some(Entry { inner: Some(inner), .. }) => {
                     push_pointer(at, name);
@@ -238,10 +239,21 @@ impl Entry {
     }
 }
 
-fn refusal(pointer: &str, code: Option<&str>) -> Error {
+fn refusal(pointer: &str, entry: Option<&Entry>) -> Error {
     let name = pointer.rsplit('/').next().unwrap_or_default();
+    let code = entry.and_then(|own| own.row.code);
     let code = code.map_or(ErrorCode::UnsupportedFeature, ErrorCode::from);
-    Error::new(code, format!("this agent cannot apply `{name:.64}`, so it has done nothing"))
-        .at(pointer)
-        .suggestion("Leave the field out, if the request is still what you want without it.")
+    let error = match entry.filter(|own| own.required).and_then(|own| own.row.neutral) {
+        Some(only) => Error::new(
+            code,
+            format!("this agent takes only {only} as `{name}`, so it has done nothing"),
+        )
+        .suggestion(format!("Send {only} at the time when that is what you want.")),
+        None => Error::new(
+            code,
+            format!("this agent cannot apply `{name:.64}`, so it has done nothing"),
+        )
+        .suggestion("Leave the field out, if the request is still what you want without it."),
+    };
+    error.at(pointer)
 }

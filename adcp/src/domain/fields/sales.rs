@@ -7,7 +7,8 @@ classes! {
     CreateMediaBuyRequest {
         Sdk: plan_id, proposal_id, opportunity, io_acceptance;
         Record: name, po_number, agency_estimate_number, invoice_recipient, advertiser_industry;
-        Basic: total_budget, paused = false, packages(PackageRequest), bidding(BiddingPolicy);
+        Basic: start_time = "asap", total_budget, paused = false, packages(PackageRequest),
+            bidding(BiddingPolicy);
         Declared: pacing = "even", daily_budget_cap, budget_cap_timezone, budget_allocation,
             frequency_cap, reporting_webhook, artifact_webhook;
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Accepted, fit};
+use crate::Error;
 use crate::types::{
     CreativeManifest, CreativeToSync, Product, ProductFormatDeclaration, ValidateInputResult,
     ValidateInputResultKind as Kind, ValidateInputResultTarget as Target,
@@ -47,8 +48,17 @@ pub(crate) fn of_product(
     verdict(&creative(manifest), super::of_product(product), target)
 }
 
-fn creative(manifest: &CreativeManifest) -> CreativeToSync {
-    let mut creative = CreativeToSync::new("", "", manifest.assets.clone());
+/// The verdict on a manifest that the seller's own code refuses.
+pub(crate) fn refused(target: Target, refusal: &Error) -> ValidateInputResult {
+    let violation = Violation::new("seller_requirement", field!(CreativeManifest.assets));
+    let violation = violation.expected(Value::from(refusal.message()));
+    ValidateInputResult::new(target, Kind::ValidatedFail).violations([violation])
+}
+
+/// The manifest as a creative that is in no library.
+pub(crate) fn creative(manifest: &CreativeManifest) -> CreativeToSync {
+    let id = format!("validation_{}", uuid::Uuid::new_v4().simple());
+    let mut creative = CreativeToSync::new(id.as_str(), id.as_str(), manifest.assets.clone());
     creative.format_id.clone_from(&manifest.format_id);
     creative.format_kind.clone_from(&manifest.format_kind);
     creative.format_option_ref.clone_from(&manifest.format_option_ref);

@@ -137,7 +137,13 @@ pub(crate) async fn open(
     let named = input.get(field!(ListAccountsRequest.account)).and_then(AccountKey::read);
     let implied = named.is_none();
     let key = match (named, recorded.first()) {
-        (None, Some(((kind, _), owners))) => sole(engine, caller, kind, owners)?.key.clone(),
+        (None, Some(((kind, _), owners))) => {
+            // In a list, an ambiguous id is so wherever it stands.
+            for (_, owners) in recorded.iter().filter(|((own, _), _)| own.member == kind.member) {
+                sole(engine, caller, kind, owners)?;
+            }
+            sole(engine, caller, kind, owners)?.key.clone()
+        }
         (named, _) => named,
     };
     let session = engine.open(caller, key, version, Default::default()).await?;

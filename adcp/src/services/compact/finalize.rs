@@ -166,7 +166,10 @@ async fn request_for(
         order.packages = Some(purchase::packages(&draft.terms().purchases)?);
         (standing_offers(call, draft).await?, call.check_fields::<CreateMediaBuy>(&order).is_ok())
     };
-    let Some(offers) = offers.filter(|_| applicable) else {
+    if !applicable {
+        return Ok(Err("This seller cannot apply one of the proposal's terms, such as its start."));
+    }
+    let Some(offers) = offers else {
         return Ok(Err("A product is not offered on the proposal's terms."));
     };
 

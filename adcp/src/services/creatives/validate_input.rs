@@ -1,12 +1,17 @@
 //! `validate_input` for a seller: a manifest against the spec's kinds of format, and against its products.
 
+use super::screening;
+use super::trafficking::error_of;
 use crate::domain::formats::validation;
-use crate::server::Call;
+use crate::server::{Call, Flow};
 use crate::services::discovery::catalog;
+use crate::types::tools::SyncCreatives;
 use crate::types::{
-    ErrorCode, ProductId, ValidateInputRequest, ValidateInputRequestTarget as Asked,
-    ValidateInputRequestTargetCanonical as Canonical, ValidateInputResponse,
-    ValidateInputResultTarget as Target, ValidateInputResultTargetKind as Kind,
+    AccountRefId, CreativeAction, CreativeManifest, ErrorCode, ProductId, SyncCreativesRequest,
+    ValidateInputRequest, ValidateInputRequestTarget as Asked,
+    ValidateInputRequestTargetCanonical as Canonical, ValidateInputResponse, ValidateInputResult,
+    ValidateInputResultKind as Verdict, ValidateInputResultTarget as Target,
+    ValidateInputResultTargetKind as Kind,
 };
 use crate::{Error, Result};
 
@@ -51,7 +56,36 @@ pub(super) async fn serve(
             )),
         }
     };
-    Ok(ValidateInputResponse::new(
-        targets.iter().enumerate().map(judge).collect::<Result<Vec<_>>>()?,
-    ))
+    let mut results = targets.iter().enumerate().map(judge).collect::<Result<Vec<_>>>()?;
+
+    // A product takes no creative that the seller's own sync would refuse.
+    let is_taken = |own: &ValidateInputResult| {
+        own.target.kind == Kind::Product && own.result_kind == Verdict::ValidatedPass
+    };
+    if results.iter().any(is_taken)
+        && let Some(refusal) = refusal_of_handler(manifest, call).await?
+    {
+        for result in results.iter_mut().filter(|own| is_taken(own)) {
+            *result = validation::refused(result.target.clone(), &refusal);
+        }
+    }
+    Ok(ValidateInputResponse::new(results))
+}
+
+/// Why the handler of `sync_creatives` would fail the manifest, if it takes a dry run and says so.
+async fn refusal_of_handler(manifest: &CreativeManifest, call: Call<'_>) -> Result<Option<Error>> {
+    if !(call.handles::<SyncCreatives>() && screening::can_rehearse(call)) {
+        return Ok(None);
+    }
+    let own_account = || AccountRefId::new(call.scope().account.id.as_str()).into();
+    let request = SyncCreativesRequest::new(call.named_account().unwrap_or_else(own_account))
+        .creatives([validation::creative(manifest)])
+        .dry_run(true);
+    let rows = match call.bare_adapter::<SyncCreatives>(request).await {
+        Ok(Flow::Done(response)) => response.creatives,
+        Ok(Flow::Waiting(_)) => return Ok(None),
+        Err(error) if catalog::is_refusal(&error) => return Ok(Some(error)),
+        Err(error) => return Err(error),
+    };
+    Ok(rows.iter().find(|row| row.action == CreativeAction::Failed).map(error_of))
 }

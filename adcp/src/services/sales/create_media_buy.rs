@@ -61,7 +61,7 @@ impl Service for Create {
         flight.check(Dates::default(), Dates::default(), now).map_err(|fault| fault.at(""))?;
 
         // Whatever the handler does not declare is refused, unless it would change nothing.
-        idle_values::of_create(request, flight, call.fields::<CreateMediaBuy>());
+        idle_values::of_create(request, flight, call.fields::<CreateMediaBuy>(), now);
         call.check_fields::<CreateMediaBuy>(request)?;
         invoicing::check::<CreateMediaBuy>(call, request.invoice_recipient.as_deref()).await?;
 
