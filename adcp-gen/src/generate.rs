@@ -30,31 +30,44 @@ pub struct Generated {
 /// A schema that the generator cannot turn into a type is an error that names its file and pointer.
 pub fn generate(release: &Release, features: &[&str]) -> Result<Generated, ReleaseError> {
     let overrides = Overrides::load()?;
-    let catalogue = Catalogue::read(release, &overrides)?;
-    let mut normaliser =
-        Normaliser::new(release, &overrides, names(release, &overrides, &catalogue));
-
-    let mut roots = Vec::new();
-    let mut signatures = Vec::new();
-    for tool in &catalogue.tools {
-        let (signature, documents) = signature(&mut normaliser, tool)?;
-        if catalogue.is_enabled(&tool.domain, features) {
-            roots.extend(documents);
-        }
-        signatures.push(signature);
-    }
-    for (domain, prefixes) in &overrides.documents.entries {
-        let listed = |file: &&String| prefixes.iter().any(|prefix| file.starts_with(prefix));
-        for file in release.files.keys().filter(listed) {
-            let document = normaliser.document(file)?;
-            roots.extend(catalogue.is_enabled(domain, features).then_some(document));
-        }
-    }
-    let defs = normaliser.finish();
-    let chosen = reachable(&defs, roots);
-    let mut tools = emit::tools::table(release, &catalogue, &defs, &signatures, features);
+    let Model { catalogue, defs, signatures, roots } = Model::read(release, &overrides)?;
+    let enabled = roots.into_iter().filter(|(domain, _)| catalogue.is_enabled(domain, features));
+    let chosen = reachable(&defs, enabled.map(|(_, root)| root).collect());
+    let mut tools =
+        emit::tools::table(release, &catalogue, &defs, &signatures, features, &overrides.meanings);
     emit::tools::files(&defs, &chosen, &mut tools);
     Ok(Generated { types: emit::types(&defs, &chosen, release, &overrides)?, tools })
+}
+
+/// The tools and the types of a release, in every domain.
+pub(crate) struct Model<'a> {
+    pub catalogue: Catalogue<'a>,
+    pub defs: Vec<Def>,
+    /// One for each tool.
+    pub signatures: Vec<Signature>,
+    /// The definitions that a domain needs, each after that domain's name.
+    roots: Vec<(String, usize)>,
+}
+
+impl<'a> Model<'a> {
+    pub fn read(release: &'a Release, overrides: &'a Overrides) -> Result<Self, ReleaseError> {
+        let catalogue = Catalogue::read(release, overrides)?;
+        let mut normaliser =
+            Normaliser::new(release, overrides, names(release, overrides, &catalogue));
+        let (mut roots, mut signatures) = (Vec::new(), Vec::new());
+        for tool in &catalogue.tools {
+            let (signature, documents) = signature(&mut normaliser, tool)?;
+            roots.extend(documents.into_iter().map(|root| (tool.domain.clone(), root)));
+            signatures.push(signature);
+        }
+        for (domain, prefixes) in &overrides.documents.entries {
+            let listed = |file: &&String| prefixes.iter().any(|prefix| file.starts_with(prefix));
+            for file in release.files.keys().filter(listed) {
+                roots.push((domain.clone(), normaliser.document(file)?));
+            }
+        }
+        Ok(Model { catalogue, defs: normaliser.finish(), signatures, roots })
+    }
 }
 
 /// Names the files. The tools' schemas choose first, then `core/`, then the rest.
@@ -97,7 +110,7 @@ fn signature(
 }
 
 /// The definitions that `pending` hold at any depth, in the order of their names.
-fn reachable(defs: &[Def], mut pending: Vec<usize>) -> Vec<usize> {
+pub(crate) fn reachable(defs: &[Def], mut pending: Vec<usize>) -> Vec<usize> {
     let mut found = BTreeSet::new();
     while let Some(index) = pending.pop() {
         if found.insert(index) {

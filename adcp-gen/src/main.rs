@@ -43,6 +43,13 @@ enum Command {
         #[arg(long)]
         fail_on_breaking: bool,
     },
+    /// List the fields whose one-line meanings a new release lacks, no longer needs, or may have outdated
+    Meanings {
+        /// The release that the meanings were written for
+        old: PathBuf,
+        /// The release to move to
+        new: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
@@ -81,6 +88,20 @@ fn run(command: Command) -> Result<ExitCode, Box<dyn Error>> {
                 writeln!(stdout, "{old} to {new}: {} changes, {breaking} breaking", changes.len())?;
             }
             Ok(ExitCode::from(u8::from(fail_on_breaking && breaking > 0)))
+        }
+        Command::Meanings { old, new } => {
+            let review = adcp_gen::review_meanings(&read(&old, None)?.0, &read(&new, None)?.0)?;
+            let lists = [
+                ("missing", review.missing),
+                ("unused", review.unused),
+                ("changed", review.changed),
+            ];
+            for (verdict, fields) in &lists {
+                fields.iter().try_for_each(|field| writeln!(stdout, "{verdict:7} {field}"))?;
+            }
+            let counts = lists.map(|(verdict, fields)| format!("{} {verdict}", fields.len()));
+            writeln!(stdout, "{}", counts.join(", "))?;
+            Ok(ExitCode::SUCCESS)
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The exceptions in `overrides.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
 use crate::ReleaseError;
+use crate::meanings::Meanings;
+use crate::normalise::names::pascal;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +28,8 @@ pub(crate) struct Overrides {
     pub specialism_tools: Group<BTreeMap<String, Vec<String>>>,
     #[serde(skip)]
     pub lines: Lines,
+    #[serde(skip)]
+    pub meanings: Meanings,
 }
 
 /// Entries that share a reason. The reason is for readers, and an entry cannot go without one.
@@ -66,12 +70,29 @@ impl Overrides {
             .map_err(|error| ReleaseError::new("overrides.toml", error))?;
         overrides.lines = toml::from_str(include_str!("../summaries.toml"))
             .map_err(|error| ReleaseError::new("summaries.toml", error))?;
+        overrides.meanings = Meanings::load()?;
         Ok(overrides)
     }
 
     /// The name chosen in place of a derived one.
     pub fn renamed(&self, derived: &str) -> Option<&str> {
         self.rename.iter().find_map(|group| group.entries.get(derived)).map(String::as_str)
+    }
+
+    /// The names that the type `name` would have had if it had not been renamed.
+    pub fn former_names(&self, name: &str) -> BTreeSet<String> {
+        let renamed = self.rename.iter().flat_map(|group| &group.entries);
+        let formers = renamed.filter(|(former, new)| *new == name && !former.contains("::"));
+        let spell = |former: &str| {
+            let last = former.trim_end_matches('#').rsplit('/').next().unwrap_or_default();
+            if former.contains(".json") {
+                pascal(last.trim_end_matches(".json"))
+            } else {
+                former.into()
+            }
+        };
+        let names = formers.map(|(former, _)| spell(former));
+        names.filter(|own| own != name && own.starts_with(char::is_alphabetic)).collect()
     }
 
     /// The schema whose type stands in for the one at `path`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use adcp_gen::{Generated, Release, generate};
+use adcp_gen::{Generated, MeaningsReview, Release, generate, review_meanings};
 use serde_json::{Value, json};
 
 const ALL: &[&str] =
@@ -118,4 +118,26 @@ fn what_the_generator_cannot_type_stops_it_with_the_place() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn every_field_that_a_buyer_or_seller_meets_has_a_meaning() {
+    assert_eq!(review_meanings(&PINNED, &PINNED).unwrap(), MeaningsReview::default());
+    let request = items(&WHOLE).find(|item| name(item) == "GetMediaBuyDeliveryRequest").unwrap();
+    let end = request.split("pub start_date").nth(1).unwrap().split("pub end_date").next().unwrap();
+    assert!(end.contains("exclusive"), "{end}");
+}
+
+#[test]
+fn a_new_release_has_its_missing_and_stale_meanings_listed() {
+    let mut release = PINNED.clone();
+    let file = release.files.get_mut("media-buy/get-media-buy-delivery-request.json").unwrap();
+    let fields = file["properties"].as_object_mut().unwrap();
+    let end = fields.remove("end_date").unwrap();
+    fields.insert("last_date".into(), end);
+    fields["start_date"]["maxLength"] = 10.into();
+    let review = review_meanings(&PINNED, &release).unwrap();
+    assert_eq!(review.missing, ["GetMediaBuyDeliveryRequest.last_date"]);
+    assert_eq!(review.unused, ["GetMediaBuyDeliveryRequest.end_date"]);
+    assert_eq!(review.changed, ["GetMediaBuyDeliveryRequest.start_date"]);
 }

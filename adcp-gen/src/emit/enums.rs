@@ -2,7 +2,13 @@
 
 use super::{Emitter, declare, list};
 use crate::ReleaseError;
-use crate::model::Def;
+use crate::model::{Def, Kind};
+
+/// An enum whose name ends so converts from each other such enum whose values it has all of.
+pub(super) const STATUS: &str = "Status";
+
+/// With fewer values than this, such an overlap is chance.
+const FEWEST_STATUSES: usize = 4;
 
 impl Emitter<'_> {
     pub(super) fn enumeration(
@@ -36,6 +42,18 @@ impl Emitter<'_> {
             "    fn from(text: &str) -> Self {{ match text {{ {parsed}, _ => Self::Unrecognized(String::from(text)) }} }}\n}}"
         );
         emit!(out, "open_enum!({name});");
+        for twin in self.statuses.iter().filter(|own| own.name != *name && name.ends_with(STATUS)) {
+            if let Kind::Enum(theirs) = &twin.kind
+                && theirs.len() >= FEWEST_STATUSES
+                && theirs.iter().all(|own| values.contains(own))
+            {
+                let other = &twin.name;
+                emit!(
+                    out,
+                    "impl From<{other}> for {name} {{ fn from(status: {other}) -> Self {{ status.as_str().into() }} }}"
+                );
+            }
+        }
         Ok(())
     }
 }

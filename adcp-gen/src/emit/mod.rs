@@ -8,6 +8,7 @@ macro_rules! emit {
     }};
 }
 
+mod builders;
 mod declare;
 mod enums;
 mod structs;
@@ -29,6 +30,8 @@ struct Emitter<'a> {
     overrides: &'a Overrides,
     /// The definitions that some `OneOrMany` holds.
     repeated: Vec<Ty>,
+    /// The chosen definitions that are named as statuses.
+    statuses: Vec<&'a Def>,
 }
 
 /// The source of the `chosen` definitions.
@@ -42,7 +45,9 @@ pub(crate) fn types(
     let repeated = held.filter(|ty| ty.rust(defs).contains("OneOrMany<"));
     let repeated = repeated.map(|ty| unalias(defs, ty.leaf())).collect();
     let declarations = declare::declare(defs, chosen)?;
-    let emitter = Emitter { defs, declarations, release, overrides, repeated };
+    let statuses = chosen.iter().map(|&index| &defs[index]);
+    let statuses = statuses.filter(|def| def.name.ends_with(enums::STATUS)).collect();
+    let emitter = Emitter { defs, declarations, release, overrides, repeated, statuses };
     let mut out = String::new();
     for &index in chosen {
         let def = &defs[index];
@@ -85,6 +90,9 @@ impl Emitter<'_> {
             let url =
                 format!("https://adcontextprotocol.org/schemas/{}/{file}", self.release.version());
             emit!(out, "///\n/// Schema: [`{file}`]({url}){at}.");
+        }
+        for former in self.overrides.former_names(&def.name) {
+            emit!(out, "#[doc(alias = {former:?})]");
         }
     }
 

@@ -75,7 +75,7 @@ impl Slot<'_> {
     }
 
     /// The same for `new`, where `None` stands for null.
-    fn parameter(&self, defs: &[Def]) -> (String, String) {
+    pub fn parameter(&self, defs: &[Def]) -> (String, String) {
         if !self.nullable {
             return self.argument(defs, &self.ident);
         }
@@ -152,6 +152,9 @@ impl<'a> Emitter<'a> {
                 (false, true) => "Required, but peers on earlier releases leave it out.",
                 (false, false) => "Optional.",
             };
+            if let Some(meaning) = self.overrides.meanings.of(name, &field.name) {
+                emit!(out, "    /// {meaning}\n    ///");
+            }
             let doc = format!(" {presence}{}", field.facts);
             if doc.contains(char::is_control) {
                 emit!(out, "    #[doc = {doc:?}]");
@@ -171,25 +174,24 @@ impl<'a> Emitter<'a> {
                 "impl PartialEq for {name} {{ fn eq(&self, other: &Self) -> bool {{ equal([self, other]) }} }}"
             );
         }
-        self.builders(name, body, &slots, out);
+        self.constructors(name, body, &slots, out);
         codec(name, body, &slots, out);
         Ok(())
     }
 
-    fn builders(&self, name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
+    fn constructors(&self, name: &str, body: &Struct, slots: &[Slot<'_>], out: &mut String) {
         let (mut parameters, mut steps) = (Vec::new(), String::new());
-        for slot in body
-            .parameters
-            .iter()
-            .filter_map(|name| slots.iter().find(|slot| slot.field.name == *name))
-        {
+        let named = |name: &String| slots.iter().find(|slot| slot.field.name == *name);
+        let required = Vec::from_iter(body.parameters.iter().filter_map(named));
+        for slot in &required {
             let (parameter, made) = slot.parameter(self.defs);
             parameters.push(format!("{}: {parameter}", slot.ident));
             steps.push_str(&format!("new.{} = {made}; ", slot.ident));
         }
-        for slot in slots.iter().filter(|slot| slot.field.minted) {
-            steps.push_str(&format!("new.{} = fresh_key(); ", slot.ident));
-        }
+        let minted = slots.iter().filter(|slot| slot.field.minted);
+        let minted =
+            String::from_iter(minted.map(|slot| format!("new.{} = fresh_key(); ", slot.ident)));
+        steps.push_str(&minted);
         let made = if steps.is_empty() {
             "Self::blank()".into()
         } else {
@@ -218,6 +220,7 @@ impl<'a> Emitter<'a> {
         if parameters.is_empty() {
             emit!(out, "impl Default for {name} {{ fn default() -> Self {{ Self::new() }} }}");
         }
+        self.builder(name, &required, &minted, out);
     }
 }
 

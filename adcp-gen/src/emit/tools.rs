@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::Release;
 use crate::catalogue::{Catalogue, Tool};
+use crate::meanings::Meanings;
 use crate::model::{Def, Field, Kind, Ty, target};
 use crate::normalise::names::pascal;
 
@@ -21,6 +22,7 @@ pub(crate) fn table(
     defs: &[Def],
     signatures: &[Signature],
     features: &[&str],
+    meanings: &Meanings,
 ) -> String {
     let mut out = String::new();
     emit!(out, "/// The release of the protocol that these types were generated from.");
@@ -31,7 +33,7 @@ pub(crate) fn table(
     );
     emit!(out, "pub static TOOLS: &[ToolInfo] = TABLE;\nconst TABLE: &[ToolInfo] = &[");
     for (index, (tool, signature)) in catalogue.tools.iter().zip(signatures).enumerate() {
-        info(index, tool, signature, defs, &mut out);
+        info(index, tool, signature, defs, meanings, &mut out);
     }
     emit!(out, "];\n\npub(crate) const RECOVERIES: &[(&str, &str)] = &[");
     for (code, entry) in release.manifest["error_codes"].as_object().into_iter().flatten() {
@@ -66,7 +68,14 @@ fn field<'a>(defs: &'a [Def], index: usize, name: &str) -> Option<&'a Field> {
     }
 }
 
-fn info(index: usize, tool: &Tool, signature: &Signature, defs: &[Def], out: &mut String) {
+fn info(
+    index: usize,
+    tool: &Tool,
+    signature: &Signature,
+    defs: &[Def],
+    meanings: &Meanings,
+    out: &mut String,
+) {
     let need = |name, absent| match field(defs, signature.request, name) {
         Some(field) if field.required => "Required",
         Some(_) => "Optional",
@@ -77,12 +86,13 @@ fn info(index: usize, tool: &Tool, signature: &Signature, defs: &[Def], out: &mu
         tool.idempotency_requirement.as_deref().unwrap_or(need("idempotency_key", "None"));
     emit!(
         out,
-        "    ToolInfo {{ index: {index}, name: {:?}, domain: {:?}, summary: {:?}, request_schema: {:?}, \
+        "    ToolInfo {{ index: {index}, name: {:?}, domain: {:?}, summary: {:?}, inputs: &{:?}, request_schema: {:?}, \
          response_schema: {:?}, async_schemas: &{:?}, mutating: {}, idempotency: Idempotency::{}, \
          account: AccountField::{}, deferrable: {}, has_sandbox_flag: {}, deprecated_in: {:?} }},",
         tool.name,
         tool.domain,
         summary(tool),
+        Vec::from_iter(meanings.of_request(defs, signature.request)),
         tool.request_schema,
         tool.response_schema,
         tool.async_response_schemas,

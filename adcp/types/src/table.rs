@@ -33,6 +33,8 @@ pub struct ToolInfo {
     pub domain: &'static str,
     /// One line on what it does.
     pub summary: &'static str,
+    /// Each top-level field of its request, with one line on what it means.
+    pub inputs: &'static [(&'static str, &'static str)],
     /// The path of its request's schema.
     pub request_schema: &'static str,
     /// The path of its response's schema.
