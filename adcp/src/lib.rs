@@ -56,5 +56,6 @@ pub use adcp_types::tools;
 #[cfg(feature = "client")]
 pub use client::Client;
 pub use domain::{Flight, Money};
+pub use jiff;
 pub use wire::schema;
 pub use wire::{Error, Result, Version};

@@ -85,6 +85,12 @@ impl Creative for AdServer {
             let mut row =
                 SyncedCreative::new(creative.creative_id.clone(), CreativeAction::Created)
                     .status(draft.status());
+            let left_out = draft.snippet.iter().flat_map(|own| tags::left_out(&creative, own));
+            let slots = Vec::from_iter(left_out).join(", ");
+            if !slots.is_empty() {
+                row = row
+                    .warnings([format!("The tag neither shows nor fires these assets: {slots}.")]);
+            }
             let known = library(cx).get(&creative.creative_id).await?;
             if known.is_some() {
                 row.action = CreativeAction::Updated;

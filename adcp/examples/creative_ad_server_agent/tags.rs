@@ -1,7 +1,9 @@
 //! Writes the markup that the ad server serves. Every value from the buyer is escaped.
 
 use adcp::creative::{Assets, escape, escape_url};
-use adcp::types::{AssetUnion, PixelTrackerAssetMethod, PixelTrackingEvent as Event, VastAsset};
+use adcp::types::{
+    AssetUnion, CreativeToSync, PixelTrackerAssetMethod, PixelTrackingEvent as Event, VastAsset,
+};
 
 /// A banner or a native ad. It is none if there is nothing to show, or an address is not a web one.
 pub fn html(assets: Assets<'_>) -> Option<String> {
@@ -62,6 +64,20 @@ pub fn vast(assets: Assets<'_>) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+/// The slots of the trackers and the markup that `snippet` does not have, so that the buyer can be told.
+pub fn left_out<'a>(creative: &'a CreativeToSync, snippet: &str) -> Vec<&'a str> {
+    let lacks = |url: &str| address(url).is_none_or(|own| !snippet.contains(&own));
+    let is_left_out = |asset: &AssetUnion| match asset {
+        AssetUnion::PixelTracker(own) => lacks(&own.url),
+        AssetUnion::VastTracker(own) => lacks(&own.url),
+        AssetUnion::Url(own) => lacks(&own.url),
+        AssetUnion::Html(_) | AssetUnion::Javascript(_) => true,
+        _ => false,
+    };
+    let slots = creative.assets.iter().filter(|(_, slot)| slot.iter().any(is_left_out));
+    slots.map(|(name, _)| name.as_str()).collect()
 }
 
 /// An address, with AdCP's macros in the ad server's spelling.

@@ -158,10 +158,10 @@ impl Orders<'_> {
             .total_budget
             .as_ref()
             .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
-        // An order has no fields for its end, reservation, held prices or terms, so the approver reads those in its name.
-        let key = cx.idempotency_key().unwrap_or_default();
+        // An order has no fields for its flight, reservation, held prices or terms, so the approver reads those in its name.
+        let (start, key) = (req.start_time.to_value(), cx.idempotency_key().unwrap_or_default());
         let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
-        let mut name = format!("{}, until {}{held}", req.brand.domain, req.end_time);
+        let mut name = format!("{}, from {start} to {}{held}", req.brand.domain, req.end_time);
         for (index, line) in cx.order().lines().enumerate() {
             if let PricingOption::Cpm(CpmOption { fixed_price: Some(cpm), .. }) = line.price
                 && cx.hold().is_some()

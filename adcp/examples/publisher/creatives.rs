@@ -1,6 +1,6 @@
 //! An advertiser's creatives in the upstream, where each is named by the buyer's `creative_id`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use adcp::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -39,35 +39,38 @@ impl Stored {
 /// The newest version of each creative. The upstream cannot edit one, so a change is a new one.
 pub struct Creatives {
     by_name: BTreeMap<String, Stored>,
-    /// The name of every version, by its id in the upstream.
-    names: BTreeMap<String, String>,
+    /// Every version, by its id in the upstream.
+    versions: BTreeMap<String, Stored>,
 }
 
 impl Creatives {
     pub async fn load(cx: &Ctx<Seller>) -> Result<Self> {
         let (all, advertiser): (Everyones, _) =
             (cx.upstream().get(["v1", "creatives"]).await?, cx.holder());
-        let (mut by_name, mut names, mut firsts) =
+        let (mut by_name, mut versions, mut firsts) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for stored in all.creatives.into_iter().filter(|stored| stored.advertiser_id == advertiser)
         {
-            names.insert(stored.creative_id.clone(), stored.name.clone());
+            versions.insert(stored.creative_id.clone(), stored.clone());
             // A version that only brings an earlier one back is that one, which line items may still have.
             let content = (stored.name.clone(), stored.format_id.clone(), stored.snippet.clone());
             by_name.insert(stored.name.clone(), firsts.entry(content).or_insert(stored).clone());
         }
-        Ok(Creatives { by_name, names })
+        Ok(Creatives { by_name, versions })
     }
 
-    /// The creatives that a line item has. One is pending until its newest version is there and may serve.
+    /// The creatives that a line item has. One is pending until it has only its newest version there, and that may serve.
     pub fn on_line(&self, ids: &[String]) -> Vec<PackageCreativeApproval> {
-        let names: BTreeSet<_> = ids.iter().filter_map(|id| self.names.get(id)).collect();
-        let approval = |name: &String| {
-            let newest = &self.by_name[name];
-            let runs = newest.status == "active" && ids.contains(&newest.creative_id);
+        let mut runs = BTreeMap::new();
+        for own in ids.iter().filter_map(|id| self.versions.get(id)) {
+            let newest = &self.by_name[&own.name];
+            let is_newest = (&own.format_id, &own.snippet) == (&newest.format_id, &newest.snippet);
+            *runs.entry(&own.name).or_insert(true) &= is_newest && own.status == "active";
+        }
+        let approval = |(name, runs)| {
             PackageCreativeApproval::new(name, if runs { "approved" } else { "pending_review" })
         };
-        names.into_iter().map(approval).collect()
+        runs.into_iter().map(approval).collect()
     }
 
     /// The upstream's ids for assignments. One that is not synced yet is assigned again when it is.

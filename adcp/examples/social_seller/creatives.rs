@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use adcp::creative::{Assets, Format, escape, escape_url, fill_item_macros};
 use adcp::prelude::*;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::network::{Advertiser, Network, unsupported};
 
@@ -105,8 +105,8 @@ pub async fn sync(
     let button = assets.text("cta");
     let page = assets.url("landing_page_url");
 
-    let known = network.id(KIND, &creative.creative_id).await?.is_some();
-    let action = if known { CreativeAction::Updated } else { CreativeAction::Created };
+    let known = network.id(KIND, &creative.creative_id).await?;
+    let action = if known.is_some() { CreativeAction::Updated } else { CreativeAction::Created };
     let mut row = SyncedCreative::new(creative.creative_id.clone(), action)
         .status(CreativeStatus::PendingReview);
     let used = [Some(media.as_str()), text, button, page];
@@ -119,9 +119,6 @@ pub async fn sync(
         let slots = unused.join(", ");
         row = row.warnings([format!("The post neither shows nor fires these assets: {slots}.")]);
     }
-    if dry_run {
-        return Ok(row);
-    }
     let post = json!({
         "name": creative.name,
         "format_id": format,
@@ -130,6 +127,21 @@ pub async fn sync(
         "landing_page_url": page.map_or(format!("https://{}/", advertiser.domain), str::to_owned),
         "media_url": media,
     });
+    if let Some(id) = known {
+        let posts: Value = network.list(KIND).await?;
+        let is_same = |own: &&Value| {
+            let mut members = post.as_object().into_iter().flatten();
+            own["creative_id"] == id && members.all(|(name, value)| own[name] == *value)
+        };
+        if let Some(own) = posts["creatives"].as_array().into_iter().flatten().find(is_same) {
+            (row.action, row.status) =
+                (CreativeAction::Unchanged, own["status"].as_str().map(Into::into));
+            return Ok(row.platform_id(id));
+        }
+    }
+    if dry_run {
+        return Ok(row);
+    }
     Ok(row.platform_id(network.create(KIND, "creative_id", &creative.creative_id, post).await?))
 }
 

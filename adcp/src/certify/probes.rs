@@ -29,6 +29,8 @@ pub(super) struct Probe {
     pub usual: bool,
     pub in_first: bool,
     pub pending: bool,
+    /// Whether an agent that applies the field may still leave this value to its staff.
+    pub may_wait: bool,
 }
 
 pub(super) static PROBES: LazyLock<Probes> = LazyLock::new(|| {

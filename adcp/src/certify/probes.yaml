@@ -31,6 +31,7 @@ update:
     values:
       - [{ creative_id: $context.creative_1 }, { creative_id: $context.creative_2 }]
       - [{ creative_id: $context.creative_1 }]
+  - { field: /packages/creative_assignments, about: removal, usual: true, may_wait: true, values: [[{ creative_id: $context.creative_2 }]] }
   - { field: /paused, about: pause, usual: true, values: [true, false] }
   - { field: /paused, about: resume, usual: true, values: [false, true] }
   - { field: /packages/paused, about: pause, usual: true, values: [true, false] }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::probes::{Probe, is_within};
+use crate::domain::terms::extension::{DIFFERENCES, EXTENSION};
 use crate::types::{DateTime, MediaBuyStatus};
 
 const PAUSED: &str = pointer!(UpdateMediaBuyRequest.paused);
@@ -12,7 +13,7 @@ const TOTAL: &str = pointer!(UpdateMediaBuyRequest.total_budget);
 const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
 const BUDGET: &str = pointer!(UpdateMediaBuyRequest.packages.budget);
 const ASSIGNED: &str = pointer!(UpdateMediaBuyRequest.packages.creative_assignments);
-const INLINE: &str = pointer!(UpdateMediaBuyRequest.packages.creatives);
+pub(super) const INLINE: &str = pointer!(UpdateMediaBuyRequest.packages.creatives);
 const TARGETING: &str = pointer!(UpdateMediaBuyRequest.packages.targeting_overlay);
 
 /// What a read says of a value.
@@ -37,6 +38,9 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
     let status = &row[field!(MediaBuyState.status)];
     let currency = &row[field!(MediaBuyState.currency)];
     let found = row.pointer(&probe.place()).filter(|found| !found.is_null());
+    if let Some(setting) = difference(field, &packages[0]) {
+        return Reading::Other(setting.clone());
+    }
     match (field, found) {
         (PAUSED, _) => match MediaBuyStatus::from(status.as_str().unwrap_or_default()) {
             MediaBuyStatus::Paused => Reading::of(*sent == true, status),
@@ -58,7 +62,7 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
             match approvals.is_null() {
                 true => Reading::Silent,
                 false => {
-                    Reading::of(ids(sent).iter().all(|id| placed.contains(id)), &placed.into())
+                    Reading::of(covers(&placed.clone().into(), &ids(sent).into()), &placed.into())
                 }
             }
         }
@@ -85,6 +89,17 @@ pub(super) fn of_buy(probe: &Probe, sent: &Value, row: &Value, reports: &[String
             }
         }
     }
+}
+
+/// The setting of the ad server's by which, as the agent says, a `field` of the package is not in force.
+fn difference<'a>(field: &str, package: &'a Value) -> Option<&'a Value> {
+    let field = if field == TOTAL { BUDGET } else { field };
+    let all = package[field!(PackageState.ext)][EXTENSION][DIFFERENCES].as_array()?;
+    let is_about = |own: &&Value| {
+        let own = [pointer!(MediaBuyState.packages), own["field"].as_str().unwrap_or("?")].concat();
+        field == own || is_within(field, &own)
+    };
+    all.iter().find(is_about).map(|own| &own["setting"])
 }
 
 /// What a listed creative's `row` says of the assets that were `sent`. An ad server names its slots as it likes,

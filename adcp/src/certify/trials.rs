@@ -70,13 +70,12 @@ impl Session<'_> {
 
     /// Syncs two creatives, and proves that the first is upstream with its files.
     async fn try_creatives(&mut self) -> Result<()> {
-        let has = |tool: &ToolInfo| self.script.report.tools.iter().any(|own| own == tool.name);
         let (listed, assets) = (
             Probe::of(pointer!(SyncCreativesRequest.creatives)),
             Probe::of(pointer!(SyncCreativesRequest.creatives.assets)),
         );
-        let is_listed = has(ListCreatives::INFO);
-        if !has(SYNC) {
+        let is_listed = self.has(ListCreatives::INFO);
+        if !self.has(SYNC) {
             return Ok(());
         }
         self.begin(SYNC, &listed);
@@ -93,11 +92,7 @@ impl Session<'_> {
 
         let sent = &first.request["creatives"][0];
         let id = &sent[field!(CreativeToSync.creative_id)];
-        let filter = json!({ "filters": { field!(CreativeFilters.creative_ids): [id] } });
-        let place =
-            ("creatives", field!(ListedCreative.creative_id), id.as_str().unwrap_or_default());
-        let row =
-            if is_listed { self.read("read_creative", filter, place).await? } else { Value::Null };
+        let row = if is_listed { self.read_creative(sent).await? } else { Value::Null };
         let is_only_stored = !row.is_null()
             && !self.has_asked_upstream
             && self.survey.declared.is_some()
@@ -258,7 +253,44 @@ impl Session<'_> {
             return Ok(Some(Conclusion::Error("the buy is not listed".to_owned())));
         }
         let reading = read_back::of_buy(probe, sent, &row, self.reports());
-        Ok(self.settled_by(reading, sent).or(self.lacks_traffic(trial)))
+        match self.settled_by(reading, sent) {
+            Some(Conclusion::ReadBack) if probe.field == read_back::INLINE => {
+                self.read_files(&sent[0]).await.map(Some)
+            }
+            conclusion => Ok(conclusion.or(self.lacks_traffic(trial))),
+        }
+    }
+
+    /// An inline creative that is on its package is proved only if the upstream also has its files.
+    async fn read_files(&mut self, sent: &Value) -> Result<Conclusion> {
+        let row = if self.has(ListCreatives::INFO) {
+            self.read_creative(sent).await?
+        } else {
+            Value::Null
+        };
+        let reading = read_back::of_assets(&sent["assets"], &row);
+        let why = "it is on the package, but the upstream does not report its files";
+        // The same handler stores it as stores a synced creative, whose files the traffic may have proved.
+        let files = Probe::of(pointer!(SyncCreativesRequest.creatives.assets)).name();
+        let is_sent = self
+            .fields
+            .iter()
+            .any(|own| own.field == files && own.verdict == super::Verdict::Proved);
+        let unread =
+            if is_sent { Conclusion::Traffic } else { Conclusion::NotProvable(why.into()) };
+        Ok(self.settled_by(reading, &sent["assets"]).unwrap_or(unread))
+    }
+
+    async fn read_creative(&mut self, sent: &Value) -> Result<Value> {
+        let id = &sent[field!(CreativeToSync.creative_id)];
+        let filter = json!({ "filters": { field!(CreativeFilters.creative_ids): [id] } });
+        let place =
+            ("creatives", field!(ListedCreative.creative_id), id.as_str().unwrap_or_default());
+        self.read("read_creative", filter, place).await
+    }
+
+    fn has(&self, tool: &ToolInfo) -> bool {
+        self.script.report.tools.iter().any(|own| own == tool.name)
     }
 
     /// Books a buy that starts now, with a creative if it can have one, so that a pause shows in its status.
@@ -289,7 +321,12 @@ impl Session<'_> {
         let conclusion = if is_left_to_staff {
             Conclusion::WaitsForStaff
         } else {
-            self.change_and_read(probe, buy).await?
+            // That such a change is left to staff says nothing of the others.
+            let had_waited = self.has_waited_in_vain;
+            self.has_waited_in_vain |= probe.may_wait;
+            let conclusion = self.change_and_read(probe, buy).await?;
+            self.has_waited_in_vain &= had_waited || !probe.may_wait;
+            conclusion
         };
         if probe.field == CANCELED && !is_left_to_staff {
             let waits_for_staff = matches!(conclusion, Conclusion::WaitsForStaff);

@@ -96,7 +96,7 @@ pub(crate) struct Job {
 pub(crate) struct Frame {
     pub tool: String,
     /// The request's JSON text.
-    pub input: String,
+    pub input: std::sync::Arc<str>,
 }
 
 /// A deferral with options, from [`Ctx::later`].

@@ -143,9 +143,10 @@ impl<P: Platform> Server<P> {
         self
     }
 
-    /// Merges members of the `get_adcp_capabilities` answer into those that the SDK derives. A `null` removes one.
-    pub fn capabilities(mut self, declared: Value) -> Self {
-        capabilities::merge(&mut self.setup.capabilities, declared, false);
+    /// Merges a part of the `get_adcp_capabilities` response into what the SDK derives, as in
+    /// `MediaBuyCapabilities::new().buying_modes([..])`. In JSON, a `null` removes a field.
+    pub fn capabilities(mut self, declared: impl super::Declaration) -> Self {
+        capabilities::merge(&mut self.setup.capabilities, declared.into_fields(), false);
         self
     }
 

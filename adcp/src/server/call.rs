@@ -171,7 +171,7 @@ impl<'a> Call<'a> {
         let mut step = inner.run(Box::new(request)).await?;
         if let Step::Deferred(deferred) = &mut step {
             let input = inner.input.raw().to_owned();
-            deferred.frames.push(Frame { tool: T::INFO.name.to_owned(), input });
+            deferred.frames.push(Frame { tool: T::INFO.name.to_owned(), input: input.into() });
         }
         Ok(step)
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::Call;
 use crate::platform::{Erased, Output, Step};
 use crate::types::{Tool, ToolInfo, Wire};
+use crate::wire::sha256_hex;
 use crate::{Error, Result};
 
 pub(crate) type Request<S> = <<S as Service>::Tool as Tool>::Request;
@@ -139,7 +140,8 @@ pub(super) struct Halves<S>(pub PhantomData<fn() -> S>);
 /// A request as its handler is to get it, and what was prepared with it.
 #[derive(Serialize, Deserialize)]
 struct Agreement<P> {
-    request: String,
+    /// A long request is left out if it was not changed, since each attempt is given it anyway.
+    request: Option<String>,
     prepared: P,
 }
 
@@ -167,15 +169,21 @@ impl<S: Service> Halves<S> {
         if let Some(name) = &name
             && let Some(earlier) = journal.recall::<Agreement<S::Prepared>>(name)?
         {
-            *request = Wire::read(super::envelope::parsed(earlier.request.as_bytes())?.root())?;
+            if let Some(text) = earlier.request {
+                *request = Wire::read(super::envelope::parsed(text.as_bytes())?.root())?;
+            }
             return Ok(earlier.prepared);
         }
+        let is_long = name.is_some() && call.input.raw().len() > super::body::ORDINARY;
+        let before = is_long.then(|| sha256_hex(&request.to_vec()));
         let was_preparing = std::mem::replace(&mut journal.attempt().is_preparing, true);
         let prepared = S::prepare(request, call).await;
         journal.attempt().is_preparing = was_preparing;
         let prepared = prepared?;
         if let Some(name) = name {
             let request = String::from_utf8(request.to_vec()).map_err(Error::internal)?;
+            let request = Some(request)
+                .filter(|text| before.is_none_or(|own| own != sha256_hex(text.as_bytes())));
             journal.keep(&name, &Agreement { request, prepared: &prepared })?;
         }
         Ok(prepared)

@@ -47,10 +47,7 @@ impl<'a> Pager<'a> {
             pager.size = usize::try_from(size).unwrap_or_default().max(1);
         }
         if let Some(cursor) = asked.cursor.take() {
-            pager.from = Some(pager.open(&cursor).ok_or_else(|| {
-                Error::invalid("/pagination/cursor", "this cursor was not given for this query")
-                    .suggestion("send the query that gave the cursor, or start again without one")
-            })?);
+            pager.from = Some(pager.open(&cursor).ok_or_else(Pager::foreign_cursor)?);
         }
         if let Some(Place::Handler(cursor)) = &pager.from {
             asked.cursor = Some(cursor.clone());
@@ -62,6 +59,18 @@ impl<'a> Pager<'a> {
     pub fn resume(call: Call<'a>) -> Result<Self> {
         let mut asked = call.input.get("pagination").map(PaginationRequest::read).transpose()?;
         Pager::start(call, asked.as_mut())
+    }
+
+    /// The refusal of a cursor that belongs to another query.
+    pub fn foreign_cursor() -> Error {
+        Error::invalid("/pagination/cursor", "this cursor was not given for this query")
+            .suggestion("send the query that gave the cursor, or start again without one")
+    }
+
+    /// The most items that the page may have.
+    #[cfg(feature = "media-buy")]
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Gives the whole list to a request that asks for no page.

@@ -53,6 +53,9 @@ pub struct LineItem<I> {
     pub paused: bool,
     /// The ad server's id for each creative that is on it, by `creative_id`.
     pub ads: BTreeMap<String, u64>,
+    /// The same for the last ad of each creative that was taken off it. Those are read too, to see that they have stopped.
+    #[serde(default)]
+    pub removed_ads: BTreeMap<String, u64>,
 }
 
 /// What a line item delivers.
@@ -96,6 +99,34 @@ pub struct Reported {
     pub state: State,
     /// Its lifetime figures, if they come with it.
     pub delivered: Option<Figures>,
+    /// The ways in which it runs otherwise than `plan` can say. The buyer is warned of each.
+    #[serde(default)]
+    pub differences: Vec<Difference>,
+}
+
+/// A setting of a line item that makes one of its package's fields untrue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The field's pointer within the package.
+    pub field: String,
+    /// What the ad server has, for the buyer.
+    pub setting: String,
+}
+
+impl Difference {
+    /// The goal or the price is in other units than were agreed, so the budget cannot be worked out.
+    pub fn of_budget(setting: impl Into<String>) -> Difference {
+        Difference { field: pointer!(PackageState.budget).into(), setting: setting.into() }
+    }
+
+    /// The targeting has values that AdCP has no code for.
+    pub fn of_targeting(setting: impl Into<String>) -> Difference {
+        Difference {
+            field: pointer!(PackageState.targeting_overlay).into(),
+            setting: setting.into(),
+        }
+    }
 }
 
 /// What the ad server has made of an ad.
@@ -278,7 +309,7 @@ pub trait AdServer: Upstream {
         serves: bool,
     ) -> impl Future<Output = Result<()>> + Send;
 
-    /// The ads that are in these line items' rotations, each with its review, or none if that would take more than `spare_calls`.
+    /// Those of these line items' `ads` and `removed_ads` that are in their rotations, each with its review, or none if that would take more than `spare_calls`.
     fn serving_ads(
         &self,
         catalog: &Catalog<Self>,

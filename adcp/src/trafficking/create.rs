@@ -172,6 +172,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                 plan,
                 paused: paused || own_pause,
                 ads: BTreeMap::new(),
+                removed_ads: BTreeMap::new(),
             };
             packages.push(Booked {
                 line,

@@ -71,6 +71,7 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
                 plan,
                 paused: true,
                 ads: BTreeMap::new(),
+                removed_ads: BTreeMap::new(),
             });
         }
 

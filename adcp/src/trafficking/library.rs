@@ -10,8 +10,8 @@ use crate::creative::Macros;
 use crate::platform::{Platform, Records};
 use crate::types::{
     CanonicalFormatKind, CreativeAction, CreativeAssignment, CreativeQuerySummary, CreativeStatus,
-    CreativeToSync, DateTime, ErrorCode, FormatId, ListCreativesResponse, ListedCreative,
-    PaginationResponse, SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative,
+    CreativeToSync, DateTime, ErrorCode, FormatId, ListCreativesRequest, ListCreativesResponse,
+    ListedCreative, PaginationResponse, SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative,
 };
 use crate::{Error, Result};
 
@@ -86,8 +86,14 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
     }
 
     /// The body of `list_creatives`.
-    pub async fn list_creatives(&self) -> Result<ListCreativesResponse> {
-        let all = self.library().all().await?;
+    pub async fn list_creatives(
+        &self,
+        request: &ListCreativesRequest,
+    ) -> Result<ListCreativesResponse> {
+        let all = match request.filters.as_ref().and_then(|own| own.creative_ids.as_ref()) {
+            Some(ids) => self.stored(ids.iter().map(|id| id.as_str())).await?,
+            None => self.library().all().await?,
+        };
         let count = all.len() as i64;
         let listed = all.into_iter().map(|own| {
             let mut row = ListedCreative::new(
@@ -110,8 +116,12 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
 
     /// The creatives of a list of assignments. One that is not synced yet is assigned again when it is.
     pub(super) async fn assigned(&self, assignments: &[CreativeAssignment]) -> Result<Vec<Stored>> {
-        let ids = BTreeSet::from_iter(assignments.iter().map(|own| own.creative_id.as_str()));
-        let ids = Vec::from_iter(ids);
+        self.stored(assignments.iter().map(|own| own.creative_id.as_str())).await
+    }
+
+    /// Those of these creatives that are in the library, each once.
+    async fn stored(&self, ids: impl Iterator<Item = &str>) -> Result<Vec<Stored>> {
+        let ids = Vec::from_iter(BTreeSet::from_iter(ids));
         Ok(self.library().get_many(&ids).await?.into_iter().flatten().collect())
     }
 

@@ -20,7 +20,9 @@ mod update;
 
 use std::sync::Arc;
 
-pub use ad_server::{AdServer, Figures, LineItem, Order, Plan, Reported, Review, State, label};
+pub use ad_server::{
+    AdServer, Difference, Figures, LineItem, Order, Plan, Reported, Review, State, label,
+};
 pub use ads::{Ad, Event, Media, Tracker};
 pub use catalog::{Catalog, Fault, Listing};
 pub use delivery::{Delivery, Row};

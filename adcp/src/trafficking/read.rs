@@ -4,10 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::Difference;
 use super::booking::{Booked, Booking, goal};
 use super::{AdServer, Reported, Review, State, Trafficker};
+use crate::Error;
 use crate::domain::targeting;
+use crate::domain::terms::extension::{self, DIFFERENCES};
 use crate::platform::Platform;
+use crate::types::ErrorCode;
 use crate::types::{
     CreativeApprovalStatus, DateTime, GetMediaBuysRequest, GetMediaBuysResponse, MediaBuyId,
     MediaBuyState, MediaBuyStatus, PackageCreativeApproval, PackageState, PaginationResponse,
@@ -37,7 +41,8 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let spare_calls = A::ADVERTISERS_PER_PAGE.saturating_sub(advertisers.len());
         let buys = self.read(bookings).await?;
         let lines = buys.iter().flat_map(|buy| &buy.packages).map(|(own, _)| &own.line);
-        let with_ads: Vec<_> = lines.filter(|line| !line.ads.is_empty()).collect();
+        let with_ads: Vec<_> =
+            lines.filter(|line| !(line.ads.is_empty() && line.removed_ads.is_empty())).collect();
         let serving = match with_ads.is_empty() {
             true => Some(HashMap::new()),
             false if self.is_stopping => None,
@@ -46,7 +51,10 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let states: Result<Vec<_>> = buys.iter().map(|buy| buy.state(serving.as_ref())).collect();
         let mut more = PaginationResponse::new(cursor.is_some());
         more.cursor = cursor;
-        Ok(GetMediaBuysResponse::new(states?).pagination(more))
+        let mut response = GetMediaBuysResponse::new(states?).pagination(more);
+        let warnings = Vec::from_iter(buys.iter().flat_map(Buy::warnings).map(Into::into));
+        response.errors = Some(warnings).filter(|all| !all.is_empty());
+        Ok(response)
     }
 
     /// One page of bookings in the order of their ids, and the cursor if there are more.
@@ -183,6 +191,19 @@ impl<I> Buy<I> {
         }
     }
 
+    /// A warning for each field that the ad server's settings make untrue.
+    fn warnings(&self) -> impl Iterator<Item = Error> {
+        self.packages.iter().flat_map(|(own, held)| {
+            held.differences.iter().map(|Difference { field, setting }| {
+                let (field, package, buy) = (&field[1..], own.line.id, &self.booking.id);
+                let message = format!(
+                    "the `{field}` that is shown for package {package} of {buy} is not in force: {setting}"
+                );
+                Error::new(ErrorCode::InvalidState, message).suggestion("Ask the seller to correct it.")
+            })
+        })
+    }
+
     /// The buy as it is shown. The ad server keeps no revisions, so this says 1 and the SDK counts them.
     fn state(&self, serving: Option<&HashMap<u64, Review>>) -> Result<MediaBuyState> {
         let status = self.status();
@@ -224,9 +245,17 @@ impl<I> Buy<I> {
             shown.targeting_overlay =
                 (!targeting::is_empty(&plan.targeting)).then(|| Box::new(plan.targeting.clone()));
             shown.creative_approvals = serving.map(|serving| {
-                let on = line.ads.iter();
+                let off = line.removed_ads.iter().filter(|(id, _)| !line.ads.contains_key(*id));
+                let on = line.ads.iter().chain(off);
                 on.filter_map(|(id, ad)| Some(approval(id, serving.get(ad)?))).collect()
             });
+            if !held.differences.is_empty() {
+                extension::insert(
+                    &mut shown.ext,
+                    DIFFERENCES,
+                    serde_json::to_value(&held.differences)?,
+                );
+            }
             packages.push(shown);
         }
         let confirmed = Some(DateTime::from(self.booking.booked_at));

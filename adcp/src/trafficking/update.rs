@@ -298,7 +298,10 @@ fn keep_ads<I>(package: &mut Booked<I>, wanted: &mut Vec<Stored>) -> Vec<(String
         wanted.iter().map(|own| (own.id.clone(), own.version())).collect();
     package.versions.retain(|id, version| versions.get(id) == Some(version));
     wanted.retain(|own| !package.versions.contains_key(&own.id));
-    package.line.ads.extract_if(.., |id, _| !package.versions.contains_key(id)).collect()
+    let removed = package.line.ads.extract_if(.., |id, _| !package.versions.contains_key(id));
+    let removed = Vec::from_iter(removed);
+    package.line.removed_ads.extend(removed.iter().cloned());
+    removed
 }
 
 fn instant(time: &Option<DateTime>) -> Result<Option<Timestamp>> {

@@ -17,6 +17,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, PartialEq)]
 pub struct Error(Box<Inner>);
 
+/// The error that a cause came from. Errors are compared by the cause's text, so any two of these are equal.
+#[derive(Clone)]
+struct Source(Option<std::sync::Arc<dyn std::error::Error + Send + Sync>>);
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Source) -> bool {
+        true
+    }
+}
+
 #[derive(Clone, PartialEq)]
 struct Inner {
     code: ErrorCode,
@@ -30,6 +40,7 @@ struct Inner {
     /// Members of a received error that this release does not know.
     extra: Map<String, Value>,
     cause: Option<String>,
+    source: Source,
     /// The status of an upstream's refusal, and its body as JSON and as it came.
     upstream: Option<(u16, Value, Bytes)>,
     unwritten: bool,
@@ -49,6 +60,7 @@ impl Error {
             details: None,
             extra: Map::new(),
             cause: None,
+            source: Source(None),
             upstream: None,
             unwritten: false,
         }))
@@ -129,6 +141,13 @@ impl Error {
     pub fn cause(mut self, cause: impl fmt::Display) -> Error {
         self.0.cause = Some(cause.to_string());
         self
+    }
+
+    /// Like [`cause`](Error::cause), and keeps `source` itself for [`std::error::Error::source`].
+    pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Error {
+        let mut error = self.cause(&source);
+        error.0.source = Source(Some(std::sync::Arc::new(source)));
+        error
     }
 
     /// Keeps an upstream's refusal for the adapter to inspect.
@@ -304,7 +323,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.0.as_deref().map(|source| source as _)
+    }
+}
 
 /// For the `errors` of one item in an answer. The cause goes to the log.
 impl From<Error> for ErrorInfo {
@@ -321,18 +344,21 @@ macro_rules! internal_from {
     ($($source:ty),*) => {$(
         impl From<$source> for Error {
             fn from(source: $source) -> Error {
-                Error::internal(source)
+                Error::internal("").caused_by(source)
             }
         }
     )*};
 }
 
-internal_from!(
-    std::io::Error,
-    serde_json::Error,
-    ReadError,
-    Box<dyn std::error::Error + Send + Sync>
-);
+internal_from!(std::io::Error, serde_json::Error, ReadError);
+
+impl From<Box<dyn std::error::Error + Send + Sync>> for Error {
+    fn from(source: Box<dyn std::error::Error + Send + Sync>) -> Error {
+        let mut error = Error::internal(&source);
+        error.0.source = Source(Some(source.into()));
+        error
+    }
+}
 
 impl From<crate::mode::UnknownMode> for Error {
     fn from(source: crate::mode::UnknownMode) -> Error {

@@ -4,9 +4,13 @@
 pub(crate) mod a2a;
 pub mod canonical_url;
 pub mod destination;
+#[cfg(feature = "server")]
+mod digest;
 mod error;
+#[doc(hidden)]
 pub mod http;
 mod issue;
+#[doc(hidden)]
 pub mod jcs;
 pub mod oauth;
 pub mod schema;
@@ -14,6 +18,8 @@ pub mod signing;
 mod version;
 pub(crate) mod words;
 
+#[cfg(feature = "server")]
+pub(crate) use digest::sha256_hex;
 pub use error::{Error, Result};
 pub use issue::Issue;
 pub use version::Version;

@@ -25,7 +25,7 @@ fn rpc(method: &str, params: Value, proof: (&'static str, usize)) -> Input {
     Input { path: "/mcp", body, proof, is_refused: false, accounts: 1, signer: None }
 }
 
-fn call(tool: &str, arguments: Value, proof: (&'static str, usize)) -> Input {
+pub fn call(tool: &str, arguments: Value, proof: (&'static str, usize)) -> Input {
     rpc("tools/call", json!({"name": tool, "arguments": arguments}), proof)
 }
 

@@ -7,6 +7,8 @@ mod clients;
 mod commands;
 mod endurance;
 mod floor;
+mod history;
+mod indexed;
 mod inputs;
 mod load;
 mod refusals;
@@ -20,7 +22,7 @@ use std::time::Duration;
 const USUAL: [&str; 9] =
     ["peers", "scale", "setups", "slow", "refusals", "start", "client", "signature", "runner"];
 /// `floor` is `peers` without the official SDKs. The others take many minutes.
-const ON_REQUEST: [&str; 4] = ["floor", "million", "soak", "build"];
+const ON_REQUEST: [&str; 5] = ["floor", "history", "million", "soak", "build"];
 
 fn main() {
     let mut args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -32,6 +34,7 @@ fn main() {
         return tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
             match role.as_str() {
                 "floor" => floor::serve(port, &rest[0]).await,
+                "indexed" => indexed::serve(port, &rest[0]).await.expect("the seller serves"),
                 _ => wide::serve(port, rest).await.expect("the seller serves"),
             }
         });
@@ -53,6 +56,7 @@ fn main() {
                 "setups" => tables::setups(&lab).await,
                 "slow" => endurance::slow_upstream(&lab).await,
                 "soak" => endurance::soak(&lab, Duration::from_secs(600)).await,
+                "history" => history::history(&lab).await,
                 "million" => stored::million(&lab).await,
                 "refusals" => refusals::over_limits(&lab).await,
                 "runner" => commands::runners(),

@@ -132,6 +132,11 @@ impl Lab {
         self.own_role("wide", &[&upstream.url(""), "1", "null", "wholesale"])
     }
 
+    /// The seller that pages, on this store.
+    pub fn with_history(&self, store: &str) -> Running {
+        self.own_role("indexed", &[store])
+    }
+
     /// Its compiler keeps speeding it up for some thousands of requests.
     pub fn typescript(&self, products: usize) -> Running {
         let mut node = peers::node();

@@ -66,11 +66,13 @@ pub async fn million(lab: &Lab) {
     }
     if lab.wants("Postgres") {
         let server = Postgres::start();
-        let database = || {
-            let name = format!("store{}", fastrand::u64(..));
-            server.sql(&format!("CREATE DATABASE {name}"));
-            format!("{}?dbname={name}", server.url())
-        };
-        compare(lab, "Postgres", database).await;
+        compare(lab, "Postgres", || new_database(&server)).await;
     }
+}
+
+/// The URL of a new, empty database.
+pub fn new_database(server: &Postgres) -> String {
+    let name = format!("store{}", fastrand::u64(..));
+    server.sql(&format!("CREATE DATABASE {name}"));
+    format!("{}?dbname={name}", server.url())
 }

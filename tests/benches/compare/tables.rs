@@ -11,6 +11,7 @@ use crate::load::{Figures, Load, in_turn};
 use crate::servers::{Lab, Running};
 
 const CONNECTIONS: usize = 16;
+const FEW: usize = 4;
 const COLUMNS: &str = "CPU µs | requests/s | p50 ms | p99 ms | peak MB |";
 
 fn heading(first: &str, last: &str) {
@@ -31,6 +32,7 @@ pub async fn peers(lab: &Lab, official: bool) {
         ("2 products", inputs::products(2), 2),
         ("50 products", inputs::products(50), 50),
         ("create, 1 package", inputs::buy(1), 2),
+        ("create, 3 packages", inputs::buy(3), 2),
         ("replay", inputs::replay(), 2),
         ("tools/list", inputs::tools(), 2),
         ("refused request", inputs::refused(), 2),
@@ -38,7 +40,7 @@ pub async fn peers(lab: &Lab, official: bool) {
         ("create, 200 packages", inputs::buy(200), 2),
     ];
     let sdks = official.then(|| [("TypeScript", lab.typescript(500)), ("Python", lab.python(500))]);
-    heading("request | server", " CPU against ours |");
+    heading("request | server", " CPU against ours | CPU µs on 4 connections | against ours |");
     for (name, input, products) in rows.into_iter().filter(|row| lab.wants(row.0)) {
         let seller = lab.ours(products, None);
         // The second answer is the one that a replay gets.
@@ -51,10 +53,12 @@ pub async fn peers(lab: &Lab, official: bool) {
         let servers = [("ours", &seller), ("floor", &floor)].into_iter().chain(others);
         let (names, loads): (Vec<_>, Vec<_>) =
             servers.map(|(name, server)| (name, Load::new(server, &input))).unzip();
-        let all = in_turn(&loads, CONNECTIONS).await;
-        println!("| {name} | ours | {} |", cells(&all[0]));
-        for (other, theirs) in names.iter().zip(&all).skip(1) {
-            println!("| | {other} | {} {:.1}x |", cells(theirs), theirs.micros / all[0].micros);
+        let (all, few) = (in_turn(&loads, CONNECTIONS).await, in_turn(&loads, FEW).await);
+        println!("| {name} | ours | {} | {:.0} | |", cells(&all[0]), few[0].micros);
+        for ((other, theirs), on_few) in names.iter().zip(&all).zip(&few).skip(1) {
+            let times = [theirs.micros / all[0].micros, on_few.micros / few[0].micros];
+            let (cells, micros) = (cells(theirs), on_few.micros);
+            println!("| | {other} | {cells} {:.1}x | {micros:.0} | {:.1}x |", times[0], times[1]);
         }
     }
 }

@@ -47,14 +47,7 @@ impl Sales for Wide {
         ask: GetMediaBuyDeliveryRequest,
         _: &Ctx<Self>,
     ) -> Reply<GetMediaBuyDelivery> {
-        let row = |id: MediaBuyId| {
-            let package = PackageDelivery::new(format!("{id}_0"), 412.5, "cpm", 8.25, "EUR");
-            let totals = MediaBuyDeliveryTotals::new().impressions(50_000).spend(412.5);
-            MediaBuyDelivery::new(id, "active", totals, [package.impressions(50_000)])
-        };
-        let period = ReportingPeriod::new("2099-03-01T00:00:00Z", "2099-03-08T00:00:00Z");
-        let rows = ask.media_buy_ids.into_iter().flatten().map(row);
-        done(GetMediaBuyDeliveryResponse::new(period, rows).currency("EUR"))
+        done(delivery(ask))
     }
 
     async fn sync_audiences(
@@ -81,6 +74,18 @@ impl Creative for Wide {
             creatives.map(|creative| SyncedCreative::new(creative.creative_id, "created")),
         ))
     }
+}
+
+/// A week's report of each buy that is asked for.
+pub fn delivery(ask: GetMediaBuyDeliveryRequest) -> GetMediaBuyDeliveryResponse {
+    let row = |id: MediaBuyId| {
+        let package = PackageDelivery::new(format!("{id}_0"), 412.5, "cpm", 8.25, "EUR");
+        let totals = MediaBuyDeliveryTotals::new().impressions(50_000).spend(412.5);
+        MediaBuyDelivery::new(id, "active", totals, [package.impressions(50_000)])
+    };
+    let period = ReportingPeriod::new("2099-03-01T00:00:00Z", "2099-03-08T00:00:00Z");
+    let rows = ask.media_buy_ids.into_iter().flatten().map(row);
+    GetMediaBuyDeliveryResponse::new(period, rows).currency("EUR")
 }
 
 /// `arguments` are the upstream's URL, the number of accounts, the buyer's public key or `null`, and any

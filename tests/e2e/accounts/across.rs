@@ -139,3 +139,34 @@ async fn a_caller_with_too_many_accounts_is_asked_to_name_one() {
     );
     assert_eq!(report["currency"], "USD");
 }
+
+#[tokio::test]
+async fn pages_of_any_size_list_each_buy_of_many_accounts_once() {
+    let mut random = fastrand::Rng::with_seed(24);
+    let names = ["a.example", "b.shared", "c.example", "d.shared", "e.example", "f.shared"];
+    let brands: Vec<_> = (0..40).map(|_| names[random.usize(..names.len())]).collect();
+    let agent = with_buys(&brands).await;
+    for _ in 0..8 {
+        let (mut ids, mut page) = (Vec::new(), json!({}));
+        loop {
+            let size = random.usize(1..12);
+            page["max_results"] = size.into();
+            let answer =
+                call(&agent, "live", "get_media_buys", json!({ "pagination": page })).await;
+            let rows = answer["media_buys"].as_array().unwrap_or_else(|| panic!("{answer}"));
+            assert!(
+                rows.len() <= size && rows.iter().all(|own| own["packages"][0]["budget"] == 100)
+            );
+            ids.extend(
+                rows.iter().map(|own| {
+                    own["media_buy_id"].as_str().unwrap()[4..].parse::<usize>().unwrap()
+                }),
+            );
+            let Some(cursor) = answer["pagination"].get("cursor") else { break };
+            assert_eq!(rows.len(), size);
+            page["cursor"] = cursor.clone();
+        }
+        ids.sort_unstable();
+        assert_eq!(ids, Vec::from_iter(0..40));
+    }
+}

@@ -259,3 +259,18 @@ async fn a_test_account_is_warned_of_what_a_live_one_is_refused_and_a_purged_cre
     let preview = json!({ "request_type": "single", "creative_id": "hero" });
     assert_eq!(refusal(&agent.read("preview_creative", preview).await).0, "CREATIVE_NOT_FOUND");
 }
+
+#[tokio::test]
+async fn a_tracker_that_the_tag_cannot_fire_is_named() {
+    let agent = ad_server(json!({})).await;
+    let mut creative = manifest(300, 250);
+    (creative["creative_id"], creative["name"]) = ("seen".into(), "Seen".into());
+    for (slot, event) in [("shown", "impression"), ("in_view", "viewable_mrc_50")] {
+        let url = format!("https://count.example/{slot}");
+        creative["assets"][slot] =
+            json!({ "asset_type": "pixel_tracker", "event": event, "url": url });
+    }
+    let request = json!({ "account": account("a.example"), "creatives": [creative] });
+    let warnings = agent.write("sync_creatives", request).await["creatives"][0]["warnings"].take();
+    assert_eq!(warnings, json!(["The tag neither shows nor fires these assets: in_view."]));
+}

@@ -260,3 +260,17 @@ async fn an_account_has_its_advertisers_currency_and_clock() {
     let financials = agent.read("get_account_financials", own(json!({}))).await;
     assert_eq!(synced["accounts"][0]["timezone"], financials["timezone"]);
 }
+
+#[tokio::test]
+async fn a_creative_that_is_synced_again_unchanged_makes_no_second_post() {
+    let agent = agent().await;
+    for (width, action, posts) in [(300, "created", 1), (300, "unchanged", 1), (600, "updated", 2)]
+    {
+        let mut image = crate::image(width, 250);
+        image["url"] = format!("https://cdn.example/{width}.png").into();
+        let post = json!({ "creative_id": "post", "name": "Post", "format_kind": "image", "assets": { "image_main": image } });
+        let synced = agent.write("sync_creatives", own(json!({ "creatives": [post] }))).await;
+        assert_eq!(synced["creatives"][0]["action"], action, "{synced}");
+        assert_eq!(upstream(&agent, "creative", "creatives").await.len(), posts);
+    }
+}

@@ -106,7 +106,7 @@ caught! {
     an_altered_end: AUCTION, "POST /orders", |own| own["flight_end"] = json!("2099-01-01T00:00:00Z"), ["create end_time"];
     a_dropped_creative: AUCTION, "POST /orders", |own| own["line_items"][0]["creative_ids"] = json!([]),
         ["create packages.creative_assignments", "create packages.creatives"];
-    an_altered_file: AUCTION, "POST /creatives", |own| own["snippet"] = json!("{}"), ["sync_creatives creatives.assets"];
+    an_altered_file: AUCTION, "POST /creatives", |own| own["snippet"] = json!("{}"), ["create packages.creatives", "sync_creatives creatives.assets"];
     an_altered_line_budget: GUARANTEED, "POST /lineitems", |own| double(&mut own["budget"]), ["create packages.budget"];
     an_altered_attachment: GUARANTEED, "POST /creative-attach", |own| own["creative_id"] = json!("cr_other"),
         ["create packages.creative_assignments", "create packages.creatives", "update packages.creative_assignments", "update packages.creatives"];

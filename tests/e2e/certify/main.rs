@@ -1,5 +1,6 @@
 //! `adcp certify` passes an agent that tells the truth, and names what one does not.
 
+mod adapters;
 mod examples;
 mod foreign;
 mod proxy;

@@ -33,7 +33,16 @@ async fn each_field_is_proved_by_a_read_or_else_by_the_traffic() {
     );
     let by_traffic =
         run.named(|own| own["detail"].as_str().unwrap().contains("sent upstream differs"));
-    assert_eq!(by_traffic, [DEVICES[0], "sync_creatives creatives.assets", DEVICES[1]]);
+    assert_eq!(
+        by_traffic,
+        [
+            "create packages.creatives",
+            DEVICES[0],
+            "sync_creatives creatives.assets",
+            "update packages.creatives",
+            DEVICES[1]
+        ]
+    );
     assert!(ads.campaigns().iter().all(|own| own.state == "ARCHIVED"));
 }
 

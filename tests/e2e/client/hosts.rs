@@ -110,6 +110,14 @@ async fn each_examples_tools_keep_to_the_rules_of_every_major_host() {
                 text.len() <= 84_000 && (1..=128).contains(&tools.as_array().unwrap().len()),
                 "{name}"
             );
+            let inputs =
+                tools.as_array().unwrap().iter().map(|own| &own["inputSchema"]["properties"]);
+            let inputs = Vec::from_iter(inputs.flat_map(|own| own.as_object().unwrap().values()));
+            let unexplained = inputs.iter().filter(|own| own["description"].is_null());
+            let choices = Vec::from_iter(unexplained.map(|own| &own["anyOf"][0]["description"]));
+            println!("{name}: {} of {} inputs are choices", choices.len(), inputs.len());
+            assert!(choices.iter().all(|own| own.is_string()), "{name}: {text}");
+            assert!(choices.len() * 20 <= inputs.len(), "{name}");
             for tool in tools.as_array().unwrap() {
                 let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
                 // OpenAI and Anthropic take no union at the top, and OpenAI a description of 1,024 characters.

@@ -295,3 +295,13 @@ async fn a_draft_leaves_nothing_for_ever_unless_it_is_bought() {
     world.ok("create_media_buy", create).await;
     assert_eq!(lasting().await, [format!("proposal_id:{}", id.as_str().unwrap())]);
 }
+
+#[tokio::test]
+async fn a_latest_start_does_not_put_off_a_draft_that_was_to_start_at_once() {
+    let (world, now) = (World::new().await, jiff::Timestamp::now());
+    let days = |count: i64| now + jiff::SignedDuration::from_hours(24 * count);
+    let bound = json!({"constraints": {"flight": {"start_no_later_than": days(29)}}});
+    let revised = revise(&world, &draft(&world).await, bound).await;
+    let start = revised["proposals"][0]["commercial_terms"]["start_time"].as_str().unwrap();
+    assert!((now..days(2)).contains(&start.parse().unwrap()), "{revised}");
+}

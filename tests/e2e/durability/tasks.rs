@@ -187,3 +187,37 @@ async fn a_listing_is_filtered_and_its_cursor_survives_changes() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_long_listing_has_each_task_once_and_the_newest_first() {
+    let (upstream, seller) = (Upstream::start().await, Seller::default());
+    let limits = adcp::server::Limits::default().without_rates();
+    let agent = seller.server(&upstream).limits(limits).spawn().await.unwrap();
+    let buyer = Buyer::new(agent.url(), "a");
+    for _ in 0..130 {
+        buyer.create(&buy("defer-long")).await;
+    }
+    let ended = seller.tasks.lock()[..7].to_vec();
+    for (number, task) in ended.iter().enumerate() {
+        agent.tasks().complete::<CreateMediaBuy>(task, bought(number as _)).await.unwrap();
+    }
+    for (filters, count) in [
+        (json!({}), 130),
+        (json!({ "status": "submitted" }), 123),
+        (json!({ "status": "completed" }), 7),
+    ] {
+        let mut request = json!({ "filters": filters, "pagination": { "max_results": 40 } });
+        let mut rows = Vec::new();
+        loop {
+            let page = buyer.call("list_tasks", &request).await;
+            rows.extend(page["tasks"].as_array().unwrap().clone());
+            let Some(cursor) = page["pagination"].get("cursor") else { break };
+            request["pagination"]["cursor"] = cursor.clone();
+        }
+        let ids = std::collections::HashSet::<_>::from_iter(rows.iter().map(|own| &own["task_id"]));
+        assert_eq!((rows.len(), ids.len()), (count, count), "{filters}");
+        let made =
+            |row: &Value| row["created_at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        assert!(rows.is_sorted_by_key(|row| std::cmp::Reverse(made(row))));
+    }
+}

@@ -29,7 +29,9 @@ fn a_buy_can_be_written_from_its_input_schema() {
     let outline = Schemas::pinned().input_schema(tool("create_media_buy").unwrap(), 4_000);
     let members = &outline["properties"];
     assert!(outline["required"].as_array().unwrap().contains(&json!("idempotency_key")));
-    assert_eq!(members["account"]["anyOf"][0]["required"], json!(["account_id"]));
+    let account = &members["account"]["properties"];
+    assert_eq!(account["account_id"]["type"], "string");
+    assert_eq!(account["brand"]["required"], json!(["domain"]));
     assert_eq!(members["brand"]["required"], json!(["domain"]));
     assert_eq!(members["end_time"]["format"], "date-time");
     assert_eq!(members["packages"]["items"]["properties"]["budget"]["type"], "number");

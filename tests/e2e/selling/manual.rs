@@ -224,3 +224,58 @@ async fn a_change_to_a_package_that_staff_confirm_and_never_made_fails() {
         (&json!(false), None)
     );
 }
+
+#[tokio::test]
+async fn a_change_that_a_waiting_one_would_overwrite_is_refused() {
+    let shop = Shop::live().await;
+    let (buy, package) = shop.book_active().await;
+    shop.call("sync_creatives", json!({ "creatives": [spot("other"), spot("third")] })).await;
+    let only = |id| json!({ "packages": [{ "package_id": package, "creative_assignments": [{ "creative_id": id }] }] });
+    assert_eq!(shop.update(&buy, only("other")).await["status"], "submitted");
+    assert_eq!(refusal(&shop.update(&buy, only("spot")).await).0, "CONFLICT");
+    let added = json!({ "assignments": [{ "creative_id": "third", "package_id": package }] });
+    assert_eq!(refusal(&shop.call("sync_creatives", added).await).0, "CONFLICT");
+
+    assert_eq!(shop.update(&buy, json!({ "name": "First" })).await["status"], "submitted");
+    assert_eq!(refusal(&shop.update(&buy, json!({ "name": "Second" })).await).0, "CONFLICT");
+    assert_eq!(shop.update(&buy, json!({ "paused": true })).await["status"], "submitted");
+}
+
+#[tokio::test]
+async fn a_creative_is_not_approved_while_its_old_version_is_still_on_the_line() {
+    let shop = Shop::live().await;
+    let (buy, line) = shop.book_active().await;
+    let mut new = spot("spot");
+    new["assets"]["video_main"]["url"] = "https://cdn.example/new.mp4".into();
+    let synced = shop.call("sync_creatives", json!({ "creatives": [new] })).await;
+    let (order, line) = (buy.as_str().unwrap(), line.as_str().unwrap());
+    let url = format!("{}/v1/orders/{order}/lineitems/{line}/creative-attach", shop.mock.url());
+    let attach = adcp_tests::net::http().post(url).bearer_auth(shop.mock.key());
+    let attach = attach.json(&json!({ "creative_id": synced["creatives"][0]["platform_id"] }));
+    attach
+        .header("x-network-code", "net_acmeoutdoor")
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
+    let approvals = shop.read(&buy).await["packages"][0]["creative_approvals"].take();
+    assert_eq!(each(&approvals, "approval_status"), ["pending_review"]);
+}
+
+#[tokio::test]
+async fn a_manifest_without_the_tracker_that_a_purchase_needs_is_not_valid() {
+    let shop = Shop::live().await;
+    let mut manifest = spot("spot");
+    manifest["format_option_ref"] =
+        json!({ "scope": "product", "format_option_id": "video_30s_tracked" });
+    manifest
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| name == "assets" || name.starts_with("format"));
+    let targets = json!([{ "kind": "product", "id": "acme_sports_preroll_q2" }]);
+    let judged =
+        shop.call("validate_input", json!({ "manifest": manifest, "targets": targets })).await;
+    let reason = judged["results"][0]["violations"][0]["expected"].to_string();
+    assert!(reason.contains("need a tracker from doubleverify.com"), "{judged}");
+}

@@ -24,11 +24,6 @@ async fn call(seller: &Example, caller: &str, tool: &str, request: Value) -> Val
     seller.call(&format!("{caller}-token"), tool, request).await
 }
 
-async fn write(seller: &Example, tool: &str, mut request: Value) -> Value {
-    request["idempotency_key"] = format!("upgrade-{:032x}", fastrand::u128(..)).into();
-    call(seller, "acme", tool, request).await
-}
-
 /// Sends a recorded request again.
 async fn resend(seller: &Example, name: &str) -> Value {
     let text = |field: &str| recorded(name)[field].as_str().unwrap();
@@ -105,7 +100,8 @@ pub async fn everything_is_read_replayed_and_finished<D: Database>() {
     let store = Store::open(&database.url()).await.unwrap();
     assert_eq!(database.format(), 2);
     staff_find_each_buy_once(&store).await;
-    let seller = &ads.seller(&database.url()).await;
+    let example = ads.seller(&database.url()).await;
+    let seller = &example;
     each_tenant_reads_its_own(seller).await;
     // Some have moved to their tenants meanwhile.
     staff_find_each_buy_once(&store).await;
@@ -120,7 +116,7 @@ pub async fn everything_is_read_replayed_and_finished<D: Database>() {
     tasks_and_tickets_end(seller, &store).await;
     held_claims_are_settled(seller, &store).await;
     assert_eq!(ads.mock.count("orders").await.unwrap(), orders, "an order was made twice");
-    proposals_are_bought(seller).await;
+    proposals_are_bought(example, &database.url()).await;
 }
 
 async fn staff_find_each_buy_once(store: &Store) {
@@ -208,10 +204,19 @@ async fn held_claims_are_settled(seller: &Example, store: &Store) {
     assert!(claims.list().await.unwrap().is_empty());
 }
 
-async fn proposals_are_bought(seller: &Example) {
+async fn proposals_are_bought(example: Example, url: &str) {
+    let config = adcp::server::Config::load(example.folder().join("agent.toml")).unwrap();
+    let listing = json!({ "account": { "account_id": "2002" }, "buying_mode": "wholesale" });
+    let products = call(&example, "acme", "get_products", listing).await["products"].take();
+    drop(example);
+    let seller = super::scheduling::start(&config, url, &products).await;
+    let write = async |tool: &str, request: Value| {
+        adcp_tests::shop::call(&seller, "acme-token", tool, request).await
+    };
+
     let refinement =
         json!({ "proposal_id": recorded("draft")["proposal_id"], "action": "finalize" });
-    let finalized = write(seller, "refine_proposals", json!({ "refinements": [refinement] })).await;
+    let finalized = write("refine_proposals", json!({ "refinements": [refinement] })).await;
     assert_eq!(finalized["results"][0]["proposal"]["proposal_status"], "committed", "{finalized}");
 
     let acceptance = json!({
@@ -219,8 +224,8 @@ async fn proposals_are_bought(seller: &Example) {
         "proposal_id": recorded("held")["proposal_id"],
         "proposal_terms_digest": recorded("held")["terms_digest"],
     });
-    let accepted = outcome(seller, &write(seller, "accept_proposal", acceptance).await).await;
-    assert!(accepted["media_buy_id"].is_string(), "{accepted}");
+    let accepted = write("accept_proposal", acceptance).await;
+    assert_eq!(accepted["media_buy_id"], "scheduled", "{accepted}");
 }
 
 pub async fn two_nodes_finish_an_upgrade_that_was_interrupted<D: Database>() {

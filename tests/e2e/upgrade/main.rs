@@ -3,6 +3,7 @@
 mod checks;
 mod fixture;
 mod interruption;
+mod scheduling;
 mod tenants;
 
 use checks::Database;

@@ -4,6 +4,8 @@
 mod checks;
 #[path = "../../e2e/upgrade/fixture.rs"]
 mod fixture;
+#[path = "../../e2e/upgrade/scheduling.rs"]
+mod scheduling;
 
 use adcp::store::Store;
 use adcp_tests::postgres::Postgres;

@@ -2,7 +2,7 @@
 
 use adcp::Flight;
 use adcp::prelude::{Error, Pacing, Result, Targeting};
-use adcp::trafficking::{Figures, Format, Plan, Reported, Size, State};
+use adcp::trafficking::{Difference, Figures, Format, Plan, Reported, Size, State};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -23,6 +23,9 @@ const LINE_ITEM: &str = "orderId id name externalId orderName startDateTime star
     youtubeKidsRestricted videoMaxDuration primaryGoal secondaryGoals grpSettings dealInfo viewabilityProviderCompanyIds
     childContentEligibility customVastExtension repeatedCreativeServingEnabled deliveryAllocationProfileId targeting
     creativeTargetings";
+
+/// The end that is shown for a line item which has none: the first moment of the year 9999.
+const NO_END: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 const PACING: [(Pacing, &str); 3] = [
     (Pacing::Even, "EVENLY"),
@@ -190,7 +193,7 @@ pub fn read(catalog: &Catalog, element: &Element, line: &LineItem) -> Result<Rep
         _ => State::Paused,
     };
     let end = match element.text("unlimitedEndDateTime") {
-        "true" => line.plan.flight.end,
+        "true" => NO_END,
         _ => instant(element, "endDateTime")?,
     };
     let plan = Plan {
@@ -213,5 +216,18 @@ pub fn read(catalog: &Catalog, element: &Element, line: &LineItem) -> Result<Rep
         clicks: count("clicks"),
         completed_views: count("videoCompletions"),
     };
-    Ok(Reported { id: line.id, plan, state, delivered: Some(delivered) })
+    let units = [
+        ("its goal's period", "primaryGoal/goalType", "LIFETIME"),
+        ("its goal's unit", "primaryGoal/unitType", "IMPRESSIONS"),
+        ("its pricing model", "costType", "CPM"),
+        ("its currency", "costPerUnit/currencyCode", line.budget.currency()),
+    ];
+    let units = units.into_iter().filter_map(|(what, path, agreed)| {
+        let held = element.text(path);
+        (held != agreed).then(|| Difference::of_budget(format!("{what} is {held}, not {agreed}")))
+    });
+    let targeting =
+        catalog.settings.targeting.differences(element, &line.plan.targeting, &plan.targeting);
+    let differences = units.chain(targeting).collect();
+    Ok(Reported { id: line.id, plan, state, delivered: Some(delivered), differences })
 }

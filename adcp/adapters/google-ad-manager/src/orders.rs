@@ -358,7 +358,8 @@ impl AdServer for AdManager {
         lines: &[&LineItem],
         _: usize,
     ) -> Result<Option<HashMap<u64, Review>>> {
-        let ads: Vec<u64> = lines.iter().flat_map(|line| line.ads.values().copied()).collect();
+        let ads = lines.iter().flat_map(|line| line.ads.values().chain(line.removed_ads.values()));
+        let ads: Vec<u64> = ads.copied().collect();
         if ads.len() > PAGE {
             return Ok(None);
         }

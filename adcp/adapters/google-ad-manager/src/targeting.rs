@@ -1,8 +1,9 @@
 //! AdCP's targeting as Ad Manager's, and back. The products file has the ids.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use adcp::prelude::*;
+use adcp::trafficking::Difference;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -371,6 +372,34 @@ impl Targets {
             ))
         });
         own
+    }
+
+    /// Where a line item has other ids than those of the targeting that was [read](Self::read) from it,
+    /// in a list that the buyer has `agreed` values for.
+    pub fn differences(
+        &self,
+        line: &Element,
+        agreed: &Targeting,
+        read: &Targeting,
+    ) -> Vec<Difference> {
+        let (geo, devices) = ("geoTargeting", "technologyTargeting/deviceCategoryTargeting");
+        let lists = [
+            (geo, "targetedLocations", "places"),
+            (geo, "excludedLocations", "excluded places"),
+            (devices, "targetedDeviceCategories", "devices"),
+            (devices, "excludedDeviceCategories", "excluded devices"),
+        ];
+        let differs = |(part, list, what): (&str, &str, &str)| {
+            let ids = |own: &Targeting| -> Option<BTreeSet<u64>> {
+                let element = if part == geo { self.geo(own, "") } else { self.devices(own, "") };
+                Some(element.ok()??.values(&format!("{list}/id")).into_iter().collect())
+            };
+            ids(agreed).filter(|all| !all.is_empty())?;
+            let held = BTreeSet::from_iter(line.values(&format!("targeting/{part}/{list}/id")));
+            (ids(read).unwrap_or_default() != held)
+                .then(|| Difference::of_targeting(format!("the ad server has other {what}")))
+        };
+        lists.into_iter().filter_map(differs).collect()
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use adcp::creative::Macros;
 use adcp::prelude::{Error, ErrorCode, Product, Result, Targeting};
-use adcp::trafficking::{Ad, AdServer, Fault, Listing, Order, Plan, Reported, Review, Size, State};
+use adcp::trafficking::{
+    Ad, AdServer, Difference, Fault, Listing, Order, Plan, Reported, Review, Size, State,
+};
 use adcp::{Flight, trafficking};
 use dxr::Value::{self, Double, Integer};
 use jiff::civil::{Date, date};
@@ -81,8 +83,9 @@ fn comment(line: &LineItem) -> String {
 }
 
 fn reported(zone: &TimeZone, campaign: &Value, line: &LineItem) -> Result<Reported> {
+    // A campaign with no start has run since it was made.
     let start =
-        campaign.day("startDate").map_or(Ok(line.plan.flight.start), |day| midnight(zone, day))?;
+        campaign.day("startDate").map_or(Ok(Timestamp::UNIX_EPOCH), |day| midnight(zone, day))?;
     let end = end_of(zone, campaign.day("endDate").unwrap_or(LAST_DAY))?;
     let state = match (campaign.count("priority"), campaign.count("weight")) {
         (0, 0) if campaign.text("comments").contains(CANCELED) => State::Canceled,
@@ -96,7 +99,15 @@ fn reported(zone: &TimeZone, campaign: &Value, line: &LineItem) -> Result<Report
         pacing: None,
         targeting: Targeting::new(),
     };
-    Ok(Reported { id: line.id, plan, state, delivered: None })
+    let is_other_model = campaign.get::<i32>("revenueType").is_some_and(|own| Integer(own) != CPM);
+    let model = is_other_model.then(|| Difference::of_budget("its price is not a CPM"));
+    Ok(Reported {
+        id: line.id,
+        plan,
+        state,
+        delivered: None,
+        differences: model.into_iter().collect(),
+    })
 }
 
 impl Revive {

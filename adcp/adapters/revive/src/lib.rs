@@ -91,9 +91,9 @@ impl Creative for Seller {
 
     async fn list_creatives(
         &self,
-        _: ListCreativesRequest,
+        req: ListCreativesRequest,
         cx: &Ctx<Self>,
     ) -> Reply<ListCreatives> {
-        done(self.0.trafficker(cx).await?.list_creatives().await?)
+        done(self.0.trafficker(cx).await?.list_creatives(&req).await?)
     }
 }

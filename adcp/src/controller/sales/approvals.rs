@@ -22,7 +22,7 @@ pub(super) async fn settle(
     mut deferred: Deferred,
     call: Call<'_>,
 ) -> Result<Flow<CreateMediaBuy>> {
-    let input = String::from_utf8_lossy(&request.to_vec()).into_owned();
+    let input = String::from_utf8_lossy(&request.to_vec()).into();
     call.scope().request.get_or_init(|| Frame { tool: CreateMediaBuy::INFO.name.into(), input });
     let has_webhook =
         call.input.get(field!(CreateMediaBuyRequest.push_notification_config)).is_some();

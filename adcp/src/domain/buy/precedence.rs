@@ -53,6 +53,23 @@ impl ChangeKind {
     }
 }
 
+/// A name for each field of the buy, and of each package, that a change sets.
+pub(crate) fn fields_set(change: &UpdateMediaBuyRequest) -> Vec<String> {
+    let mut all = changed_fields(change);
+    all.retain(|name| name != field!(UpdateMediaBuyRequest.packages));
+    for package in change.packages.iter().flatten() {
+        all.extend(changed_fields(package).iter().map(|own| of_package(&package.package_id, own)));
+    }
+    all
+}
+
+/// The name of one package's field. Inline creatives set its assignments.
+pub(crate) fn of_package(package: &str, name: &str) -> String {
+    let is_inline = name == field!(PackageUpdate.creatives);
+    let name = if is_inline { field!(PackageUpdate.creative_assignments) } else { name };
+    format!("{name} of {package}")
+}
+
 /// What has overtaken an interrupted change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Overtaken {

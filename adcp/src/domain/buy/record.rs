@@ -81,6 +81,12 @@ pub(crate) struct WaitingChange {
     /// When it was submitted, in Unix milliseconds.
     pub since: i64,
     pub kind: ChangeKind,
+    /// The [fields that it sets](super::precedence::fields_set).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sets: Vec<String>,
+    /// Whether the SDK made it from a creative's sync. A later one of those includes what it adds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_sync: bool,
     /// The assignments that it adds, which the buy's packages have in advance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub adds: Vec<(crate::types::PackageId, CreativeId)>,

@@ -48,7 +48,7 @@ pub(crate) fn of_product(
     verdict(&creative(manifest), super::of_product(product), target)
 }
 
-/// The verdict on a manifest that the seller's own code refuses.
+/// The verdict on a manifest that fits its format, and that the seller would still refuse.
 pub(crate) fn refused(target: Target, refusal: &Error) -> ValidateInputResult {
     let violation = Violation::new("seller_requirement", field!(CreativeManifest.assets));
     let violation = violation.expected(Value::from(refusal.message()));
@@ -62,6 +62,7 @@ pub(crate) fn creative(manifest: &CreativeManifest) -> CreativeToSync {
     creative.format_id.clone_from(&manifest.format_id);
     creative.format_kind.clone_from(&manifest.format_kind);
     creative.format_option_ref.clone_from(&manifest.format_option_ref);
+    creative.provenance.clone_from(&manifest.provenance);
     creative
 }
 

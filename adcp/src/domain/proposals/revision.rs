@@ -61,8 +61,13 @@ pub(crate) struct Reviser<'a> {
     pub source: &'a Plan,
     /// The products that it has, and those that the buyer wants in it.
     pub offers: &'a HashMap<ProductId, Offer>,
+    /// Whether the seller can book a buy that starts on a date.
+    pub can_schedule: bool,
     pub now: Timestamp,
 }
+
+/// How soon a proposal starts that was to start `asap`, and must name a date.
+const NOTICE: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 /// The terms of a proposal as they are being revised.
 struct Revision {
@@ -225,8 +230,11 @@ impl Reviser<'_> {
         let start = start_of(&terms.start_time);
         let latest = wanted.start_no_later_than.as_ref().and_then(instant);
         let latest = latest.filter(|bound| start.is_none_or(|start| start > *bound));
-        let possible = latest.filter(|bound| !self.source.has_buy() && *bound > self.now);
+        let can_move = self.can_schedule && !self.source.has_buy();
+        let possible = latest.filter(|bound| can_move && *bound > self.now);
         if let Some(bound) = possible {
+            // Only a date meets the bound, so a start of `asap` becomes one that leaves time to accept.
+            let bound = if start.is_none() { bound.min(later(self.now, NOTICE)) } else { bound };
             terms.start_time = StartTiming::from(bound);
             terms.purchases.iter_mut().for_each(|own| own.start_time = Some(bound.into()));
             if instant(&terms.end_time) <= Some(bound) {

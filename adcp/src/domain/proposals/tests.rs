@@ -79,7 +79,7 @@ fn every_draft_revision_and_scaling_adds_up_within_its_bounds() {
                 "constraints": {"total_budget": {"max": ceiling.to_f64(), "currency": currency}},
                 "alternatives": {"count": 2},
             }));
-            let reviser = Reviser { settings, source: &draft, offers, now };
+            let reviser = Reviser { settings, source: &draft, offers, can_schedule: true, now };
             let (revised, result) = reviser.revise(&entry).unwrap();
             for total in revised.iter().map(total_of) {
                 assert_eq!(total <= ceiling.minor(), result.unsatisfied_constraints.is_none());

@@ -32,3 +32,7 @@ pub(crate) fn insert(ext: &mut Option<Value>, key: &str, value: impl Serialize) 
 pub(super) fn get<T: DeserializeOwned>(ext: Option<&Value>, key: &str) -> Option<T> {
     T::deserialize(ext?.get(EXTENSION)?.get(key)?).ok()
 }
+
+/// On a package, the settings of its ad server that make one of its fields untrue.
+#[cfg(all(feature = "media-buy", any(feature = "server", feature = "storyboard")))]
+pub(crate) const DIFFERENCES: &str = "differences";

@@ -97,7 +97,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
 fn hash(call: Call<'_>) -> String {
     let mut canonical = Vec::new();
     jcs::write(call.input, &mut canonical, UNHASHED);
-    record::hash(&canonical)
+    crate::wire::sha256_hex(&canonical)
 }
 
 /// Whether the tool can be run again with no harm.

@@ -1,6 +1,5 @@
 //! A key's record: a line of JSON, its [`Header`], and then the answer's bytes, or while it is claimed, the request's.
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -93,16 +92,9 @@ impl Header {
 
     /// What the upstream is given in place of the buyer's key.
     pub fn upstream_key(&self, key: &Key) -> String {
-        let mut hash = hash([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
+        let mut hash =
+            crate::wire::sha256_hex([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
         hash.truncate(32);
         hash
     }
-}
-
-/// SHA-256, in hexadecimal.
-pub(super) fn hash(bytes: &[u8]) -> String {
-    // `hex::encode` goes character by character, which costs more than the digest.
-    let mut text = vec![0; 64];
-    hex::encode_to_slice(digest(&SHA256, bytes), &mut text).expect("a digest has 32 bytes");
-    String::from_utf8(text).expect("hexadecimal is ASCII")
 }

@@ -46,7 +46,7 @@ impl Session {
                 true => (reader(engine, tool)?.text)(&request),
                 false => Vec::new(),
             };
-            let input = String::from_utf8(text).map_err(Error::internal)?;
+            let input = String::from_utf8(text).map_err(Error::internal)?.into();
             let has_steps = engine.registry.tools[tool.index].has_steps;
             Ok((Target::Handler(Frame { tool: tool.name.to_owned(), input }), has_steps))
         };
@@ -297,6 +297,13 @@ impl<'a> Journaled<'a> {
         }
         let is_kept = self.is_handler() && self.journal().keeps_calls();
         let answer = if is_kept { stored(&step)? } else { StoredAnswer::Unkept };
+        // Only an undo would run the handler again, so a long request need not be stored a second time.
+        if let Target::Handler(frame) = &mut self.entry.target
+            && !self.entry.has_steps
+            && frame.input.len() > super::body::ORDINARY
+        {
+            frame.input = "".into();
+        }
         self.set(CallState::Done { answer, wrote });
         self.journal().save_outcome().await;
         Ok(step)

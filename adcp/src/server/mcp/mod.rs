@@ -1,6 +1,7 @@
 //! MCP over streamable HTTP, with no sessions: each POST has one JSON answer.
 
 mod revision;
+mod tool_list;
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +9,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::revision::Revision;
 use super::Engine;
@@ -16,20 +17,11 @@ use super::admit::{Admitted, Rejection, json_response};
 use super::envelope::{Ending, Sealed};
 use super::rpc::{self, respond};
 use crate::mode::Mode;
-use crate::schema::Schemas;
+use crate::types::Wire;
 use crate::types::json::{self, Kind, Node};
-use crate::types::{ToolInfo, Wire};
 
 /// The levels of JSON-RPC around a tool's arguments.
 const FRAMING: usize = 2;
-
-/// The bytes of `tools/list` that input schemas may take, together and each.
-const ALL_INPUT_SCHEMAS: usize = 72_000;
-const ONE_INPUT_SCHEMA: usize = 7_000;
-
-/// The tools whose schemas get twice the room of the others, since a model cannot buy without their inner fields.
-const BUYING: [&str; 4] =
-    ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
 
 /// The spec's limit on a text item that is read as JSON.
 const LONGEST_TEXT: usize = 1 << 20;
@@ -142,7 +134,7 @@ impl Mcp {
                 let wrapped =
                     home.is_some_and(|mode| self.engine.pool(&request.caller, mode).is_some());
                 let tools = self.listings[usize::from(tester)][usize::from(wrapped)]
-                    .get_or_init(|| self.listing(tester, wrapped).into());
+                    .get_or_init(|| tool_list::list(&self.engine, tester, wrapped).into());
                 let before = |out: &mut Vec<u8>| {
                     out.extend_from_slice(revision.list_members().as_bytes());
                     out.extend_from_slice(b"\"tools\":");
@@ -175,33 +167,6 @@ impl Mcp {
         Ok(json_response(
             json!({ "jsonrpc": "2.0", "id": id.to_value(), "result": result }).to_vec(),
         ))
-    }
-
-    fn listing(&self, tester: bool, wrapped: bool) -> Vec<u8> {
-        // The count is the same for every caller, so that no schema's size tells of the controller.
-        let weight = |tool: &ToolInfo| if BUYING.contains(&tool.name) { 2 } else { 1 };
-        let unit = ALL_INPUT_SCHEMAS / self.engine.tools(true).map(weight).sum::<usize>();
-        let describe = |tool: &'static ToolInfo| {
-            let share = (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
-            let attached = &self.engine.registry.tools[tool.index];
-            let wider = attached.wrappers.fields.as_ref().filter(|_| wrapped);
-            let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
-            let mut input = Schemas::pinned().input_schema_without(tool, share, &refused);
-            if wrapped && tool.name == "list_creatives" {
-                // The overlay reads it. Clients drop a member that the schema does not name.
-                input["properties"]["creative_ids"] = json!({
-                    "type": "array", "items": { "type": "string" },
-                    "description": "Deprecated. Use filters.creative_ids.",
-                });
-            }
-            json!({
-                "name": tool.name,
-                "description": tool.summary,
-                "inputSchema": input,
-                "annotations": { "readOnlyHint": !tool.mutating },
-            })
-        };
-        self.engine.tools(tester).map(describe).collect::<Value>().to_vec()
     }
 }
 

@@ -208,6 +208,20 @@ pub(crate) async fn elsewhere(
     call.engine.store.get_many(&keys).await?.iter().map(other).collect()
 }
 
+/// For each of `ids`, the first account in the call's mode that it was given out for.
+#[cfg(feature = "media-buy")]
+pub(crate) async fn firsts(
+    call: Call<'_>,
+    member: &str,
+    ids: &[&str],
+) -> Result<Vec<Option<Owner>>> {
+    let keys: Vec<Key> = ids.iter().map(|id| key(&call.scope().caller, member, id)).collect();
+    let first = |record: &Option<Record>| {
+        Ok(owners_in(record.as_ref())?.into_iter().find(|owner| owner.mode == call.mode()))
+    };
+    call.engine.store.get_many(&keys).await?.iter().map(first).collect()
+}
+
 impl Engine {
     /// The account that this caller was given `id` for, where the resolver does not know it by that id.
     pub(crate) async fn owner_of_account_id(

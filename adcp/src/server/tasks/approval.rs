@@ -54,7 +54,7 @@ pub(super) async fn take_answer(call: Call<'_>, awaited: &Awaited) -> Result<Opt
     if let Some(error) = awaited.refusal(records[1].as_ref().map(decode).transpose()?, now()) {
         let refused = CallEntry {
             order: journal.next_order(),
-            target: Target::Handler(Frame { tool: awaited.tool.clone(), input: String::new() }),
+            target: Target::Handler(Frame { tool: awaited.tool.clone(), input: "".into() }),
             has_steps: true,
             is_follow_up: false,
             state: CallState::Failed((&error).into()),

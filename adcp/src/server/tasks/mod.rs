@@ -3,6 +3,7 @@
 mod advance;
 mod approval;
 mod handle;
+mod index;
 mod progress;
 mod record;
 mod worker;
@@ -11,6 +12,7 @@ pub(crate) use advance::Ending;
 pub(super) use approval::or_waiting;
 pub use handle::Tasks;
 pub(crate) use handle::wake;
+pub(crate) use index::Newest;
 pub(crate) use record::{KIND, Ruling, Task, stamp};
 
 use super::Call;
@@ -69,7 +71,9 @@ pub(crate) async fn create_for_follow_up(
     call.remember(field!(GetTaskStatusRequest.task_id), reference.id());
     let due = task.defer(deferred);
     // An earlier attempt may have stored it.
-    call.engine.store.commit(vec![task.write(reference, due)?.if_absent()]).await?;
+    let mut writes = vec![task.write(reference, due)?.if_absent()];
+    writes.extend(index::writes(&reference.scope, reference.id(), &task));
+    call.engine.store.commit(writes).await?;
     call.engine.jobs_due.notify_one();
     Ok(())
 }
@@ -103,5 +107,6 @@ pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<
     let due = task.defer(deferred);
     // The answer says only `submitted`, so any other status is news.
     let writes = [task.write(reference, due)?].into_iter().chain(task.notification(reference.id()));
-    Ok((answer, writes.collect()))
+    let entries = index::writes(&reference.scope, reference.id(), &task);
+    Ok((answer, writes.chain(entries).collect()))
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::index;
 use super::record::{Task, key};
 use crate::platform::journal::Journal;
 use crate::platform::{Deferred, TaskRef};
@@ -80,6 +81,7 @@ impl Engine {
                 Vec::from_iter(changed.then(|| task.notification(reference.id())).flatten());
             if ends {
                 writes.extend(awaited.map(Write::delete));
+                writes.extend(index::writes(&reference.scope, reference.id(), &task));
                 task.retire();
             }
             writes.extend_from_slice(&of_journal);

@@ -110,7 +110,7 @@ impl Task {
             shared: false,
             mode: scope.account.mode,
             version: scope.version,
-            call: Frame { tool: call.tool.name.to_owned(), input: call.input.raw().to_owned() },
+            call: Frame { tool: call.tool.name.to_owned(), input: call.input.raw().into() },
             frames: Vec::new(),
             prepared: call.session.work.prepared.lock().clone(),
             notes: call.session.work.notes.lock().clone(),
@@ -194,12 +194,17 @@ impl Task {
         (self.continues, self.awaits, self.setback, self.ruling) = (false, None, None, None);
     }
 
+    /// When the task is forgotten, if it has ended.
+    pub fn kept_until(&self) -> Option<i64> {
+        self.result.is_some().then_some(self.updated + KEPT)
+    }
+
     pub fn write(&self, reference: &TaskRef, due: Option<i64>) -> Result<Write> {
         let write = Write::put(key(reference), serde_json::to_vec(self)?);
-        Ok(match due {
-            _ if self.result.is_some() => write.expires(self.updated + KEPT),
-            Some(due) => write.due(due),
-            None => write,
+        Ok(match (self.kept_until(), due) {
+            (Some(end), _) => write.expires(end),
+            (None, Some(due)) => write.due(due),
+            (None, None) => write,
         })
     }
 
@@ -217,7 +222,7 @@ impl Task {
 
     /// Drops what only a running task needs, secrets included. Its last webhook is made before this.
     pub fn retire(&mut self) {
-        self.call.input = self.redacted_request().to_string();
+        self.call.input = self.redacted_request().to_string().into();
         (self.frames, self.prepared, self.notes) = Default::default();
     }
 

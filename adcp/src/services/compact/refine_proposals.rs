@@ -119,7 +119,9 @@ async fn revise(
                 continue;
             }
         };
-        let reviser = Reviser { settings, source, offers: &offers, now };
+        let start = pointer!(CreateMediaBuyRequest.start_time);
+        let can_schedule = call.fields::<crate::tools::CreateMediaBuy>().accepts(start);
+        let reviser = Reviser { settings, source, offers: &offers, can_schedule, now };
         let (mut drafts, result) = reviser.revise(entry)?;
         for draft in &mut drafts {
             if let Some((accepted, revision)) = &base {

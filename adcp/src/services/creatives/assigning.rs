@@ -11,6 +11,7 @@ use crate::domain::creatives::assignments::{Lineup, Operation};
 use crate::server::Call;
 use crate::services::sales::assignments::{Placed, permits, place, unfinished};
 use crate::services::sales::ledger::Ledger;
+use crate::services::sales::waiting;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
     CreativeId, CreativeToSync, ErrorCode, MediaBuyId, MediaBuyStatus, PackageId, PackageUpdate,
@@ -119,7 +120,9 @@ pub(super) async fn check(
             continue;
         };
         let lineup = lineups.entry(operation.package_id.clone()).or_insert_with(|| lineup_of(own));
+        let conflict = waiting::refusal_of_assignment(call, buy, &operation.package_id).await?;
         let allowed = permits(call, buy, own)
+            .and_then(|()| conflict.map_or(Ok(()), Err))
             .map_err(|error| error.at(at_package))
             .and_then(|()| check_placements(call, operation))
             .and_then(|()| lineup.check(operation));

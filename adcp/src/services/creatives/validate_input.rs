@@ -1,15 +1,16 @@
 //! `validate_input` for a seller: a manifest against the spec's kinds of format, and against its products.
 
 use super::screening;
+use super::suitability::Suitability;
 use super::trafficking::error_of;
 use crate::domain::formats::validation;
 use crate::server::{Call, Flow};
 use crate::services::discovery::catalog;
 use crate::types::tools::SyncCreatives;
 use crate::types::{
-    AccountRefId, CreativeAction, CreativeManifest, ErrorCode, ProductId, SyncCreativesRequest,
-    ValidateInputRequest, ValidateInputRequestTarget as Asked,
-    ValidateInputRequestTargetCanonical as Canonical, ValidateInputResponse, ValidateInputResult,
+    AccountRefId, CreativeAction, CreativeToSync, ErrorCode, Package, ProductId,
+    SyncCreativesRequest, ValidateInputRequest, ValidateInputRequestTarget as Asked,
+    ValidateInputRequestTargetCanonical as Canonical, ValidateInputResponse,
     ValidateInputResultKind as Verdict, ValidateInputResultTarget as Target,
     ValidateInputResultTargetKind as Kind,
 };
@@ -58,28 +59,38 @@ pub(super) async fn serve(
     };
     let mut results = targets.iter().enumerate().map(judge).collect::<Result<Vec<_>>>()?;
 
-    // A product takes no creative that the seller's own sync would refuse.
-    let is_taken = |own: &ValidateInputResult| {
-        own.target.kind == Kind::Product && own.result_kind == Verdict::ValidatedPass
-    };
-    if results.iter().any(is_taken)
-        && let Some(refusal) = refusal_of_handler(manifest, call).await?
-    {
-        for result in results.iter_mut().filter(|own| is_taken(own)) {
+    // A product takes no creative that a purchase of it, or the seller's own sync, would refuse.
+    let (creative, mut suitability) = (validation::creative(manifest), Suitability::new(call));
+    let mut of_handler = None;
+    for result in &mut results {
+        let is_taken =
+            result.target.kind == Kind::Product && result.result_kind == Verdict::ValidatedPass;
+        let offer = offers.get(&ProductId::from(result.target.id.as_str())).filter(|_| is_taken);
+        let Some(offer) = offer else { continue };
+        let mut package = Package::new("");
+        package.performance_standards.clone_from(&offer.product.performance_standards);
+        let mut refusal = suitability.refusal(&creative, &package, Some(offer), "").await?;
+        if refusal.is_none() {
+            if of_handler.is_none() {
+                of_handler = Some(refusal_of_handler(&creative, call).await?);
+            }
+            refusal = of_handler.clone().flatten();
+        }
+        if let Some(refusal) = refusal {
             *result = validation::refused(result.target.clone(), &refusal);
         }
     }
     Ok(ValidateInputResponse::new(results))
 }
 
-/// Why the handler of `sync_creatives` would fail the manifest, if it takes a dry run and says so.
-async fn refusal_of_handler(manifest: &CreativeManifest, call: Call<'_>) -> Result<Option<Error>> {
+/// Why the handler of `sync_creatives` would fail the creative, if it takes a dry run and says so.
+async fn refusal_of_handler(creative: &CreativeToSync, call: Call<'_>) -> Result<Option<Error>> {
     if !(call.handles::<SyncCreatives>() && screening::can_rehearse(call)) {
         return Ok(None);
     }
     let own_account = || AccountRefId::new(call.scope().account.id.as_str()).into();
     let request = SyncCreativesRequest::new(call.named_account().unwrap_or_else(own_account))
-        .creatives([validation::creative(manifest)])
+        .creatives([creative.clone()])
         .dry_run(true);
     let rows = match call.bare_adapter::<SyncCreatives>(request).await {
         Ok(Flow::Done(response)) => response.creatives,

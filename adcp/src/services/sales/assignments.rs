@@ -106,12 +106,7 @@ async fn send(
     match own.adapter::<UpdateMediaBuy>(request.clone()).await?.step() {
         Step::Done(_) => {}
         Step::Deferred(deferred) => {
-            waiting::submit_assignments(
-                own,
-                buy.id(),
-                request.packages.as_deref().unwrap_or_default(),
-            )
-            .await?;
+            waiting::submit_assignments(own, &request).await?;
             tasks::create_for_follow_up(own, deferred, &Change::of(&request, own)).await?;
             return Ok(Placed::Waiting(own.scope().task().id().to_owned()));
         }

@@ -43,11 +43,12 @@ pub(super) async fn read(
         rows.dedup_by(|one, other| one.media_buy_id == other.media_buy_id);
     }
     let paged = response.pagination.take().map(|own| *own);
-    if response.errors.is_none()
+    if response.errors.iter().flatten().all(|own| own.code != ErrorCode::MediaBuyNotFound)
         && !pager.continues_handler()
         && paged.as_ref().is_none_or(|page| !page.has_more)
+        && let Some(warnings) = missing(ids.as_deref(), rows.iter().map(|row| &row.media_buy_id))?
     {
-        response.errors = missing(ids.as_deref(), rows.iter().map(|row| &row.media_buy_id))?;
+        response.errors.get_or_insert_default().extend(warnings);
     }
     rows.retain(|row| statuses.as_ref().is_none_or(|wanted| wanted.contains(&row.status)));
     response.pagination = Some(Box::new(pager.cut(&mut rows, |row| &row.media_buy_id, paged)));

@@ -47,7 +47,7 @@ impl<'a> Ledger<'a> {
         Table::new(&self.0.store, PACKAGES, self.0.holder_scope(&[]))
     }
 
-    /// Every package that a creative was ever assigned to. The buy says whether it still is.
+    /// The packages that a creative is assigned to. An entry may outlast its assignment, so the buy has the last word.
     fn uses(self, creative: &str) -> Table<'a, Assigned> {
         Table::new(&self.0.store, ASSIGNMENTS, self.0.holder_scope(&[creative]))
     }
@@ -132,7 +132,7 @@ impl<'a> Ledger<'a> {
         replace(&self.0.store, (&self.0.holder_scope(&[]), known.id()), change).await
     }
 
-    /// The index entries for the packages and assignments that `buy` has, and had not `before`.
+    /// The index entries for the packages and assignments that `buy` has gained since `before`, and for the assignments that it has lost.
     fn index(self, buy: &BuyRecord, before: Option<&BuyRecord>) -> Result<Vec<Write>> {
         fn pairs(buy: &BuyRecord) -> impl Iterator<Item = (&PackageId, &str)> {
             buy.assignments()
@@ -154,6 +154,11 @@ impl<'a> Ledger<'a> {
             };
             writes.push(self.uses(creative).write(&scope_of(&[buy.id(), package]), &used)?);
         }
+        let kept: HashSet<_> = pairs(buy).filter(|pair| assigned.contains(pair)).collect();
+        let released = assigned.difference(&kept).map(|(package, creative)| {
+            Write::delete(self.uses(creative).key(&scope_of(&[buy.id(), package])))
+        });
+        writes.extend(released);
         Ok(writes)
     }
 }

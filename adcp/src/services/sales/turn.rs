@@ -87,7 +87,7 @@ pub(super) async fn take(call: Call<'_>, change: &Change, revision: i64) -> Resu
         if buy.revision() != revision {
             return Err(conflict());
         }
-        waiting::check_budgets(call, &buy, change.kind).await?;
+        waiting::check_overlap(call, &buy, change).await?;
     } else if journal.attempt().is_resumed
         && precedence::overtaken(&buy, journal.id(), change.kind, revision).is_some()
     {

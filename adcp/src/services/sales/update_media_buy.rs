@@ -244,7 +244,7 @@ impl Service for Update {
         if let Step::Deferred(deferred) = &mut step {
             let id = &change.request.media_buy_id;
             let submitted = async {
-                waiting::submit(call, id, change.kind).await?;
+                waiting::submit(call, &change.request, change.kind).await?;
                 turn::unlock(call, id).await?;
                 follow_up::spread(call, change.assigned_packages()).await
             };

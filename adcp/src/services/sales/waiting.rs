@@ -1,16 +1,19 @@
 //! The changes to a buy that have been submitted, and wait for the seller's staff or for a job.
 
+use std::collections::HashSet;
+
 use ring::digest::{SHA256, digest};
 
 use super::ledger::Ledger;
 use super::turn;
-use crate::domain::buy::precedence::ChangeKind;
+use super::update_media_buy::Change;
+use crate::domain::buy::precedence::{self, ChangeKind};
 use crate::domain::buy::{BuyRecord, WaitingChange};
 use crate::platform::TaskRef;
 use crate::server::Call;
 use crate::server::tasks::{self, Ending};
 use crate::store::{Key, Write, now};
-use crate::types::{DateTime, ErrorCode, PackageUpdate};
+use crate::types::{DateTime, ErrorCode, UpdateMediaBuyRequest};
 use crate::{Error, Result};
 
 /// What the buy's history calls the submission of a change.
@@ -28,11 +31,15 @@ pub(crate) fn ticket_of(task: &TaskRef) -> String {
 }
 
 /// Enters the call's change as waiting. It is a new revision, so that no change is made over it unseen.
-pub(super) async fn submit(call: Call<'_>, buy: &str, kind: ChangeKind) -> Result<()> {
+pub(super) async fn submit(
+    call: Call<'_>,
+    change: &UpdateMediaBuyRequest,
+    kind: ChangeKind,
+) -> Result<()> {
     let request = call.scope().journal.id();
-    change_stored(call, buy, |buy| {
+    change_stored(call, &change.media_buy_id, |buy| {
         if !buy.has_entry(request, SUBMITTED) {
-            add(call, buy, kind, &[]);
+            add(call, buy, change, Some(kind));
             buy.revise(call.scope().caller.name(), SUBMITTED, &DateTime::now());
             buy.sign(request, kind);
         }
@@ -43,17 +50,25 @@ pub(super) async fn submit(call: Call<'_>, buy: &str, kind: ChangeKind) -> Resul
 /// Enters as waiting the assignments that the SDK has had the handler take on.
 pub(super) async fn submit_assignments(
     call: Call<'_>,
-    buy: &str,
-    updates: &[PackageUpdate],
+    change: &UpdateMediaBuyRequest,
 ) -> Result<()> {
-    change_stored(call, buy, |buy| add(call, buy, ChangeKind::default(), updates)).await
+    change_stored(call, &change.media_buy_id, |buy| add(call, buy, change, None)).await
 }
 
-fn add(call: Call<'_>, buy: &mut BuyRecord, kind: ChangeKind, updates: &[PackageUpdate]) {
+/// A change that follows from a sync has no `kind`.
+fn add(
+    call: Call<'_>,
+    buy: &mut BuyRecord,
+    change: &UpdateMediaBuyRequest,
+    kind: Option<ChangeKind>,
+) {
     let task = call.scope().task().to_string();
     if buy.waiting.iter().all(|own| own.task != task) {
-        let adds = buy.expect(updates);
-        buy.waiting.push(WaitingChange { task, since: now(), kind, adds });
+        let (follows_sync, sets) = (kind.is_none(), precedence::fields_set(change));
+        let adds =
+            buy.expect(change.packages.as_deref().filter(|_| follows_sync).unwrap_or_default());
+        let kind = kind.unwrap_or_default();
+        buy.waiting.push(WaitingChange { task, since: now(), kind, sets, follows_sync, adds });
     }
 }
 
@@ -78,19 +93,54 @@ async fn change_stored(call: Call<'_>, buy: &str, change: impl Fn(&mut BuyRecord
     Ledger::of(call).update(&known, change).await.map(drop)
 }
 
-/// Refuses to work out new budgets from ones that a waiting change is about to replace.
-pub(super) async fn check_budgets(call: Call<'_>, buy: &BuyRecord, kind: ChangeKind) -> Result<()> {
-    for earlier in buy.waiting.iter().filter(|own| kind.sets_budget && own.kind.sets_budget) {
+/// Refuses a change that a waiting one would overwrite when it is made, or whose budgets would be
+/// worked out from ones that are about to be replaced.
+pub(super) async fn check_overlap(call: Call<'_>, buy: &BuyRecord, change: &Change) -> Result<()> {
+    if buy.waiting.is_empty() {
+        return Ok(());
+    }
+    let sets = HashSet::<String>::from_iter(precedence::fields_set(&change.request));
+    let overlaps = |earlier: &WaitingChange| {
+        (change.kind.sets_budget && earlier.kind.sets_budget)
+            || earlier.sets.iter().any(|name| sets.contains(name))
+    };
+    refusal(call, buy, overlaps).await?.map_or(Ok(()), Err)
+}
+
+/// The refusal of a sync's assignment to a package whose whole list a waiting change will replace.
+pub(crate) async fn refusal_of_assignment(
+    call: Call<'_>,
+    buy: &BuyRecord,
+    package: &str,
+) -> Result<Option<Error>> {
+    let name = precedence::of_package(package, field!(PackageUpdate.creative_assignments));
+    refusal(call, buy, |earlier| !earlier.follows_sync && earlier.sets.contains(&name)).await
+}
+
+/// A conflict, if a change that `overlaps` still waits.
+async fn refusal(
+    call: Call<'_>,
+    buy: &BuyRecord,
+    overlaps: impl Fn(&WaitingChange) -> bool,
+) -> Result<Option<Error>> {
+    for earlier in &buy.waiting {
+        if !overlaps(earlier) {
+            continue;
+        }
         let task: TaskRef = earlier.task.parse()?;
         let has_ended = tasks::has_ended(&call.engine.store, &task).await?;
         if !has_ended.unwrap_or(now() - earlier.since > UNSTORED) {
-            let message = "an earlier change to the buy's budgets still waits for the seller";
-            return Err(Error::new(ErrorCode::Conflict, message).retry_after(60).suggestion(
+            let message = format!(
+                "an earlier change to the same thing still waits for the seller, as {}",
+                task.id()
+            );
+            let error = Error::new(ErrorCode::Conflict, message).retry_after(60);
+            return Ok(Some(error.suggestion(
                 "Send this one when that task has ended. The buy can be paused or canceled meanwhile.",
-            ));
+            )));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Fails the waiting changes that the one which has just been made voids.

@@ -18,10 +18,13 @@ use crate::{Error, Result};
 
 pub(super) struct SyncCatalogsService;
 
-#[derive(Serialize, Deserialize)]
+/// A catalog may be very long, so this is not stored. A later attempt makes it again from the request.
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Prepared {
-    asked: Asked<CatalogDefinition>,
+    #[serde(skip)]
+    asked: Option<Asked<CatalogDefinition>>,
     /// The ids that the request is limited to.
+    #[serde(skip)]
     only: Option<HashSet<String>>,
 }
 
@@ -37,14 +40,19 @@ impl Service for SyncCatalogsService {
             let message = "this would delete the catalogs that `catalog_ids` is to leave alone";
             return Err(Error::invalid(pointer!(SyncCatalogsRequest.delete_missing), message));
         }
-        limit_to_ids(request)
+        let (asked, only) = limit_to_ids(request)?;
+        Ok(Prepared { asked: Some(asked), only })
     }
 
     async fn finish(
-        Prepared { asked, only }: Prepared,
+        prepared: Prepared,
         mut synced: SyncCatalogsSuccess,
         call: Call<'_>,
     ) -> Result<SyncCatalogsSuccess> {
+        let (asked, only) = match prepared.asked {
+            Some(asked) => (asked, prepared.only),
+            None => limit_to_ids(&mut call.request::<SyncCatalogs>()?)?,
+        };
         let only = only.filter(|_| asked.discovery);
         synced.dry_run = synced.dry_run.or(asked.dry_run.then_some(true));
         register::record(call, asked, &mut synced.catalogs).await?;
@@ -52,8 +60,8 @@ impl Service for SyncCatalogsService {
         Ok(synced)
     }
 
-    async fn recover(call: Call<'_>) -> Result<Prepared> {
-        limit_to_ids(&mut call.request::<SyncCatalogs>()?)
+    async fn recover(_: Call<'_>) -> Result<Prepared> {
+        Ok(Prepared::default())
     }
 }
 
@@ -61,8 +69,10 @@ fn id_of(catalog: &Catalog) -> &str {
     catalog.catalog_id.as_deref().unwrap_or_default()
 }
 
-/// Drops the catalogs that `catalog_ids` leaves out, and notes the others.
-fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Result<Prepared> {
+/// Drops the catalogs that `catalog_ids` leaves out, and gives what is asked of the others, with those ids.
+fn limit_to_ids(
+    request: &mut SyncCatalogsRequest,
+) -> Result<(Asked<CatalogDefinition>, Option<HashSet<String>>)> {
     let only = request.catalog_ids.clone().map(HashSet::<String>::from_iter);
     if let (Some(catalogs), Some(only)) = (&mut request.catalogs, &only) {
         catalogs.retain(|catalog| only.contains(id_of(catalog)));
@@ -74,7 +84,7 @@ fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Result<Prepared> {
     asked.discovery &=
         request.item_availability_updates.is_none() && request.item_availability_queries.is_none();
     asked.dry_run = request.dry_run == Some(true);
-    Ok(Prepared { asked, only })
+    Ok((asked, only))
 }
 
 /// Puts a synced catalog's items in each asset that names it, narrowed by the asset's filters.

@@ -1,56 +1,71 @@
 //! `list_tasks`: the caller's tasks in one mode, filtered, sorted and paged.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{SHA256, digest};
 
 use crate::server::Call;
-use crate::server::tasks::{KIND, Task, stamp};
+use crate::server::tasks::{KIND, Newest, Task, stamp};
 use crate::types::{
     DateTime, ListTasksQuerySummary, ListTasksQuerySummarySortApplied, ListTasksRequest,
     ListTasksRequestFilters as Filters, ListTasksRequestSortField as SortField, ListTasksResponse,
-    ListTasksTask, PaginationResponse, SortDirection, Wire,
+    ListTasksTask, PaginationResponse, SortDirection, TaskStatus, Wire,
 };
 use crate::{Error, Result};
 
-/// How many tasks are read from the store at once.
+/// How many tasks are read from the store at once, where a page needs them all.
 const BATCH: usize = 200;
 const DEFAULT_SIZE: usize = 50;
 
+/// Up to this many tasks are counted for the response's summary.
+const COUNTED: usize = 100;
+
 /// A task's place in a listing. A cursor is one of these, so it holds when tasks change or expire.
 type Place = (String, i64, String);
+
+type Rows = Vec<(Place, ListTasksTask)>;
 
 pub(super) async fn serve(request: ListTasksRequest, call: Call<'_>) -> Result<ListTasksResponse> {
     let sort = request.sort.as_deref();
     let field = sort.and_then(|sort| sort.field.clone()).unwrap_or(SortField::CreatedAt);
     let direction = sort.and_then(|sort| sort.direction.clone()).unwrap_or(SortDirection::Desc);
-    let order =
-        |a: &Place, b: &Place| if direction == SortDirection::Asc { a.cmp(b) } else { b.cmp(a) };
+    let order = |a: &Place, b: &Place| {
+        let rising = (&a.0, a.1).cmp(&(&b.0, b.1));
+        let first = if direction == SortDirection::Asc { rising } else { rising.reverse() };
+        first.then_with(|| a.2.cmp(&b.2))
+    };
     let listing = Listing::new(call, &field, &direction);
     let asked = request.pagination.as_deref();
     let after = asked.and_then(|asked| asked.cursor.as_deref());
     let after = after.map(|cursor| listing.place(cursor)).transpose()?;
+    let size = asked.and_then(|asked| usize::try_from(asked.max_results?).ok());
+    let size = size.unwrap_or(DEFAULT_SIZE);
 
-    let mut rows = matching(call, &request, &field).await?;
+    let is_newest_first = field == SortField::CreatedAt && direction == SortDirection::Desc;
+    let page = is_newest_first.then_some((after.as_ref(), size));
+    let (mut rows, is_whole) = matching(call, &request, &field, page).await?;
     rows.sort_by(|a, b| order(&a.0, &b.0));
     let start = after.map_or(0, |after| rows.partition_point(|row| order(&row.0, &after).is_le()));
-    let size = asked.and_then(|asked| usize::try_from(asked.max_results?).ok());
-    let end = rows.len().min(start.saturating_add(size.unwrap_or(DEFAULT_SIZE)));
+    let end = rows.len().min(start.saturating_add(size));
     let page = &rows[start..end];
 
     let last = page.last().filter(|_| end < rows.len());
-    let mut pagination = PaginationResponse::new(last.is_some()).total_count(rows.len() as i64);
+    let mut pagination = PaginationResponse::new(last.is_some());
     pagination.cursor = last.map(|(place, _)| listing.cursor(place)).transpose()?;
 
     let mut summary = ListTasksQuerySummary::new()
-        .total_matching(rows.len() as i64)
         .returned(page.len() as i64)
         .sort_applied(ListTasksQuerySummarySortApplied::new(field.as_str(), direction.as_str()));
-    let domains = count(rows.iter().map(|(_, row)| row.domain.as_str()));
-    summary.domain_breakdown = Some(Box::new(Wire::from_slice(&serde_json::to_vec(&domains)?)?));
-    summary.status_breakdown = Some(count(rows.iter().map(|(_, row)| row.status.as_str())));
     summary.filters_applied = Some(applied(call));
+    if is_whole {
+        pagination.total_count = Some(rows.len() as i64);
+        summary.total_matching = pagination.total_count;
+        let domains = count(rows.iter().map(|(_, row)| row.domain.as_str()));
+        summary.domain_breakdown =
+            Some(Box::new(Wire::from_slice(&serde_json::to_vec(&domains)?)?));
+        summary.status_breakdown = Some(count(rows.iter().map(|(_, row)| row.status.as_str())));
+    }
 
     let mut tasks: Vec<ListTasksTask> = page.iter().map(|(_, row)| row.clone()).collect();
     if request.include_history == Some(true) {
@@ -59,36 +74,56 @@ pub(super) async fn serve(request: ListTasksRequest, call: Call<'_>) -> Result<L
     Ok(ListTasksResponse::new(summary, tasks, pagination))
 }
 
-/// The caller's matching tasks, each with its place when sorted by `field`.
+/// The caller's matching tasks, each with its place when sorted by `field`, and whether those are all of them.
+///
+/// Given the start and size of a `page` of the newest, a long list is read only to the first task past that page.
 async fn matching(
     call: Call<'_>,
     request: &ListTasksRequest,
     field: &SortField,
-) -> Result<Vec<(Place, ListTasksTask)>> {
+    page: Option<(Option<&Place>, usize)>,
+) -> Result<(Rows, bool)> {
     let filters = request.filters.as_deref();
-    let ids = filters.and_then(|filters| filters.task_ids.as_ref());
-    let ids: Option<HashSet<&str>> = ids.map(|ids| ids.iter().map(|id| id.as_str()).collect());
-    let in_account = |task: &Task| {
-        request.account.is_none()
+    let matching = |(id, task): (String, Task)| {
+        let in_account = request.account.is_none()
             || task.shared
-            || call.scope().is_account(&task.account, task.tenant.as_deref())
+            || call.scope().is_account(&task.account, task.tenant.as_deref());
+        (in_account && filters.is_none_or(|filters| passes(filters, &task)))
+            .then(|| (place(&id, &task, field), row(&id, &task)))
     };
-
-    let table = call.of_caller::<Task>(KIND);
-    let (mut rows, mut after) = (Vec::new(), None);
-    loop {
-        let batch = table.page(after.as_deref(), BATCH).await?;
-        after = batch.get(BATCH - 1).map(|(id, _)| id.clone());
-        for (id, task) in batch {
-            let named = ids.as_ref().is_none_or(|ids| ids.contains(id.as_str()));
-            if named && in_account(&task) && filters.is_none_or(|filters| passes(filters, &task)) {
-                rows.push((place(&id, &task, field), row(&id, &task)));
-            }
-        }
-        if after.is_none() {
-            return Ok(rows);
-        }
+    if let Some(ids) = filters.and_then(|filters| filters.task_ids.as_ref()) {
+        let ids = BTreeSet::from_iter(ids.iter().map(|id| id.as_str()));
+        let tasks = call.of_caller::<Task>(KIND).get_many(&ids).await?;
+        let found = ids.into_iter().zip(tasks).filter_map(|(id, task)| Some((id.into(), task?)));
+        return Ok((found.filter_map(matching).collect(), true));
     }
+
+    let (store, scope) = (&call.engine.store, call.scope().of_caller());
+    let mut newest = Newest::open(store, scope, filters.is_some_and(wants_only_open)).await?;
+    let page = match page {
+        Some(page) if newest.exceeds(COUNTED).await? => Some(page),
+        _ => None,
+    };
+    if let Some((Some((_, created, id)), _)) = page {
+        newest.skip_past(*created, id);
+    }
+    let (mut rows, mut batch) = (Vec::new(), page.map_or(BATCH, |(_, size)| size + 1));
+    while page.is_none_or(|(_, size)| rows.len() <= size)
+        && let Some(tasks) = newest.next(batch).await?
+    {
+        rows.extend(tasks.into_iter().filter_map(matching));
+        batch = BATCH;
+    }
+    Ok((rows, page.is_none()))
+}
+
+/// Whether the filters rule out every task that has ended.
+fn wants_only_open(filters: &Filters) -> bool {
+    use TaskStatus::{AuthRequired, InputRequired, Submitted, Working};
+    let is_open =
+        |own: &TaskStatus| [Submitted, Working, InputRequired, AuthRequired].contains(own);
+    filters.status.as_ref().is_some_and(is_open)
+        || filters.statuses.as_ref().is_some_and(|all| all.iter().all(is_open))
 }
 
 fn passes(filters: &Filters, task: &Task) -> bool {

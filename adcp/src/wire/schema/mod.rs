@@ -85,20 +85,22 @@ impl Schemas {
     /// leaves rules out and adds none, so every valid request fits it. If these schemas lack the
     /// tool, it allows any object.
     pub fn input_schema(&self, tool: &ToolInfo, bytes: usize) -> Value {
-        self.input_schema_without(tool, bytes, &|_| false)
+        self.input_schema_without(tool, bytes, &|_| false, &[])
     }
 
-    /// The same, without the optional fields that `omit` picks by their pointers, which have no indexes.
+    /// The same, without the optional fields that `omit` picks by their pointers, which have no indexes,
+    /// and with the `meanings` of the top-level fields.
     pub(crate) fn input_schema_without(
         &self,
         tool: &ToolInfo,
         bytes: usize,
         omit: &dyn Fn(&str) -> bool,
+        meanings: &[(&str, &str)],
     ) -> Value {
         let outline = self
             .0
             .open(tool.request_schema)
-            .and_then(|root| outline::outline(&self.0, root, bytes, omit));
+            .and_then(|root| outline::outline(&self.0, root, bytes, omit, meanings));
         outline.unwrap_or_else(|error| {
             tracing::warn!(tool = tool.name, %error, "no input schema");
             serde_json::json!({"type": "object"})

@@ -38,6 +38,7 @@ pub(super) fn outline(
     root: Place,
     bytes: usize,
     omit: Omit<'_>,
+    meanings: &[(&str, &str)],
 ) -> Result<Value> {
     let mut whole = json!({});
     let (mut size, mut queued) = (2, 0);
@@ -46,8 +47,17 @@ pub(super) fn outline(
         let is_root = pointer.is_empty();
         let object = field_pointer(&pointer);
         let omit = |name: &str| omit(&format!("{object}/{name}"));
-        let (level, inner) = spell_out(library, &places, is_root, &omit)?;
+        let depth = pointer.matches('/').count();
+        let (mut level, inner) = spell_out(library, &places, depth, &omit)?;
         let Some(bare) = whole.pointer_mut(&pointer) else { continue };
+        for (name, meaning) in meanings.iter().filter(|_| is_root) {
+            if let Some(field) = level["properties"].get_mut(name) {
+                described(field)["description"] = (*meaning).into();
+            }
+        }
+        if let Some(meaning) = described(bare).get("description") {
+            described(&mut level)["description"] = meaning.clone();
+        }
         let grown = size + level.to_string().len() - bare.to_string().len();
         if grown <= bytes || is_root {
             (*bare, size) = (level, grown);
@@ -62,6 +72,14 @@ pub(super) fn outline(
         }
     }
     Ok(whole)
+}
+
+/// Where a value has its description. Some hosts take nothing beside an `anyOf`, so a choice has it in its first arm.
+fn described(value: &mut Value) -> &mut Value {
+    match value.get("anyOf") {
+        Some(_) => described(&mut value["anyOf"][0]),
+        None => value,
+    }
 }
 
 /// The pointer, without indexes, of the field that a place in an outline describes.
@@ -148,10 +166,11 @@ fn any_of(library: &Library, parts: &[Place], mut names: Vec<String>) -> Result<
     Ok(if each.len() == 1 { each.remove(0) } else { json!({ "anyOf": each }) })
 }
 
+/// One level of a value whose pointer in the outline has `depth` steps.
 fn spell_out(
     library: &Library,
     places: &[Place],
-    is_root: bool,
+    depth: usize,
     omit: Omit<'_>,
 ) -> Result<(Value, Vec<Pending>)> {
     let parts = library.parts(places)?;
@@ -162,7 +181,11 @@ fn spell_out(
         Ok::<_, SchemaError>(value)
     };
     let (arms, mut names) = (shaped_arms(&parts)?, types(library, &parts, 0)?);
-    if !is_root && !arms.is_empty() && first(&parts, "properties").is_none() {
+    // A top-level choice within one type is given as that type, so that it can have a description.
+    let (is_root, of_arms) = (depth == 0, types(library, &parts, UNION_DEPTH)?);
+    if depth == 2 && of_arms.len() == 1 {
+        names = of_arms;
+    } else if !is_root && !arms.is_empty() && first(&parts, "properties").is_none() {
         let arms = arms.into_iter().enumerate();
         let arms = arms.map(|(index, arm)| later(0, format!("/anyOf/{index}"), vec![arm]));
         let arms = arms.collect::<Result<Vec<_>>>()?;
@@ -218,17 +241,25 @@ fn spell_out(
         level.insert("items".into(), later(0, format!("{prefix}/items"), items)?);
     }
 
-    // Hosts refuse a union at the top or beside other keywords, so its members only get their types.
-    let mut of_arms = BTreeMap::<String, Vec<Vec<String>>>::new();
+    // Hosts refuse a union at the top or beside other keywords, so a member of several arms only gets its types.
+    let mut of_arms = BTreeMap::<String, Vec<Place>>::new();
     for part in library.parts(&arms)? {
         for (name, place) in part.named("properties")? {
             if !omit(name) && !properties.contains_key(name) {
-                let own = types(library, &library.parts(&[place])?, UNION_DEPTH)?;
-                of_arms.entry(name.to_owned()).or_default().push(own);
+                of_arms.entry(name.to_owned()).or_default().push(place);
             }
         }
     }
-    for (name, each) in of_arms {
+    for (name, places) in of_arms {
+        if depth == 2 && places.len() == 1 {
+            let mut step = format!("{prefix}/properties");
+            push_pointer(&mut step, &name);
+            properties.insert(name, later(REQUIRED, step, places)?);
+            continue;
+        }
+        let each =
+            places.into_iter().map(|own| types(library, &library.parts(&[own])?, UNION_DEPTH));
+        let each = each.collect::<Result<Vec<_>>>()?;
         let is_free = each.iter().any(Vec::is_empty);
         let names = BTreeSet::from_iter(each.into_iter().flatten().filter(|_| !is_free));
         properties.insert(name, any_of(library, &[], names.into_iter().collect())?);

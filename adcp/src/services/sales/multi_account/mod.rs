@@ -2,6 +2,8 @@
 //!
 //! Each account is read with a context of its own, and the responses are joined.
 
+mod listing;
+
 use std::collections::{HashMap, HashSet};
 
 use futures_util::stream::{self, StreamExt, TryStreamExt};
@@ -127,6 +129,8 @@ pub(super) async fn buys(
     let parts = parts(call, request.media_buy_ids.as_deref()).await?;
     if parts.is_empty() {
         return get_media_buys::read(request, call).await;
+    } else if request.media_buy_ids.is_none() {
+        return listing::page(request, &parts, call).await;
     }
     let pager = Pager::start(call, request.pagination.take().as_deref_mut())?;
     let (ids, request) = (request.media_buy_ids.take(), &request);
@@ -147,7 +151,7 @@ pub(super) async fn buys(
     Ok(response)
 }
 
-/// One account's whole list, with the errors of its first page.
+/// All of one account's named buys, with the errors of its first page.
 async fn all_pages(
     mut request: GetMediaBuysRequest,
     call: Call<'_>,

@@ -1,0 +1,56 @@
+//! The result of `tools/list`, within the bytes that a model's context can spare.
+
+use serde_json::{Value, json};
+
+use crate::schema::Schemas;
+use crate::server::Engine;
+use crate::types::{ToolInfo, Wire};
+
+/// The bytes that input schemas may take together, and that one may take below its top-level fields.
+const ALL_INPUT_SCHEMAS: usize = 76_000;
+const ONE_INPUT_SCHEMA: usize = 6_000;
+
+/// The most of those that top-level fields may take with their meanings. An agent with more tools gives no meanings.
+const EXPLAINED: usize = 60_000;
+
+/// The tools whose schemas get three times the room of the others, since a model cannot buy without their inner fields.
+const BUYING: [&str; 4] =
+    ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
+
+/// The tools that a caller sees. A `tester` sees the controller, and with an overlay, more fields are taken.
+pub(super) fn list(engine: &Engine, tester: bool, has_overlay: bool) -> Vec<u8> {
+    let outline = |tool: &ToolInfo, bytes, is_explained: bool, has_overlay: bool| {
+        let attached = &engine.registry.tools[tool.index];
+        let wider = attached.wrappers.fields.as_ref().filter(|_| has_overlay);
+        let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
+        let meanings = if is_explained { tool.inputs } else { &[] };
+        Schemas::pinned().input_schema_without(tool, bytes, &refused, meanings)
+    };
+    // The shares are the same for every caller, so that no schema's size tells of the controller.
+    let least = |tool, is_explained| outline(tool, 0, is_explained, true).to_string().len();
+    let total =
+        |is_explained| engine.tools(true).map(|tool| least(tool, is_explained)).sum::<usize>();
+    let is_explained = total(true) <= EXPLAINED;
+    let weight = |tool: &ToolInfo| if BUYING.contains(&tool.name) { 3 } else { 1 };
+    let spare = ALL_INPUT_SCHEMAS.saturating_sub(total(is_explained));
+    let unit = spare / engine.tools(true).map(weight).sum::<usize>();
+
+    let describe = |tool: &'static ToolInfo| {
+        let share = least(tool, is_explained) + (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
+        let mut input = outline(tool, share, is_explained, has_overlay);
+        if has_overlay && tool.name == "list_creatives" {
+            // The overlay reads it. Clients drop a member that the schema does not name.
+            input["properties"]["creative_ids"] = json!({
+                "type": "array", "items": { "type": "string" },
+                "description": "Deprecated. Use filters.creative_ids.",
+            });
+        }
+        json!({
+            "name": tool.name,
+            "description": tool.summary,
+            "inputSchema": input,
+            "annotations": { "readOnlyHint": !tool.mutating },
+        })
+    };
+    engine.tools(tester).map(describe).collect::<Value>().to_vec()
+}
