@@ -80,6 +80,9 @@ pub mod compliance {}
 #[doc = include_str!("../docs/configuration.md")]
 pub mod configuration {}
 
+#[doc = include_str!("../docs/glossary.md")]
+pub mod glossary {}
+
 #[doc = include_str!("../docs/architecture.md")]
 pub mod architecture {}
 
