@@ -10,7 +10,6 @@ use adcp::server::Limits;
 use adcp::store::Store;
 use clap::Parser;
 use parking_lot::Mutex;
-use serde_json::json;
 
 /// An in-memory seller for benchmarks.
 #[derive(Parser)]
@@ -115,7 +114,7 @@ impl Sales for Seller {
     async fn get_products(&self, ask: GetProductsRequest, _: &Ctx<Self>) -> Reply<GetProducts> {
         let wanted = if ask.brief.as_deref() == Some("two") { 2 } else { usize::MAX };
         let products = self.products.iter().take(wanted).cloned();
-        done(GetProductsResponse::new().products(products).cache_scope("public"))
+        done(GetProductsResponse::new().products(products).cache_scope(CacheScope::Public))
     }
 
     #[applies(bidding, packages(bid_price, bidding))]
@@ -193,7 +192,7 @@ impl Sales for Seller {
                 let none = MediaBuyDeliveryTotals::new().impressions(0).spend(0);
                 let row = MediaBuyDelivery::new(
                     id,
-                    buy.status.as_str(),
+                    buy.status.clone(),
                     none,
                     Vec::<PackageDelivery>::new(),
                 );
@@ -243,7 +242,7 @@ async fn main() -> Result<()> {
     let keys = ApiKeys::new().key("test-token", Caller::new("buyer"));
     let server = Server::new(Seller { products, buys: Mutex::default() }, keys)
         .claim(SalesNonGuaranteed)
-        .capabilities(json!({"media_buy": {"supported_pricing_models": ["cpm"]}}))
+        .capabilities(MediaBuyCapabilities::new().supported_pricing_models([PricingModel::Cpm]))
         .limits(Limits::default().without_rates());
     match args.store {
         Some(url) => server.store_url(url).serve(args.port).await,

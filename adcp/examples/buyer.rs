@@ -111,7 +111,8 @@ async fn main() -> Result<()> {
     }
 
     let end = jiff::Timestamp::now() + Duration::from_secs(30 * 24 * 3600);
-    let request = CreateMediaBuyRequest::new(account, brand, "asap", end).packages([best.package]);
+    let request = CreateMediaBuyRequest::new(account, brand, adcp::types::StartTiming::Asap, end)
+        .packages([best.package]);
     let bought = match best.seller.create_media_buy(&request).await? {
         Outcome::Pending(task) => {
             println!("waiting for the seller to approve task {:?}", task.id());

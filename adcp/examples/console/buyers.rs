@@ -155,7 +155,7 @@ impl Market<'_> {
             .orders
             .get_mut(&rejected)
             .into_iter()
-            .for_each(|order| order.held_as = Some("rejected"));
+            .for_each(|order| order.held_as = Some(adcp::types::MediaBuyStatus::Rejected));
         self.call(REJECTED.0, "get_media_buys", json!({ "media_buy_ids": [rejected] })).await?;
 
         self.run(1..=5).await?;

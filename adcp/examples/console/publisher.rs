@@ -21,7 +21,7 @@ const PRODUCTS: [(&str, &str, f64); 3] = [
 
 pub struct Order {
     /// What staff or the buyer have set. Without it, the status follows from the dates.
-    pub held_as: Option<&'static str>,
+    pub held_as: Option<MediaBuyStatus>,
     /// How fast it delivers, where 1 is even.
     pub pace: f64,
     has_creatives: bool,
@@ -57,18 +57,18 @@ impl Publisher {
 
 pub fn terms() -> Policy {
     Policy::new()
-        .viewability("mrc", "verifier.example", 0.70, 0.80)
-        .remedies(["additional_delivery", "credit"])
+        .viewability(ViewabilityStandard::Mrc, "verifier.example", 0.70, 0.80)
+        .remedies([MakegoodRemedy::AdditionalDelivery, MakegoodRemedy::Credit])
         .cancellation(days(14), percent_remaining(0.25))
 }
 
 impl Order {
-    fn status(&self, now: Timestamp) -> &'static str {
-        self.held_as.unwrap_or(match self.flight {
-            _ if !self.has_creatives => "pending_creatives",
-            (start, _) if now < start => "pending_start",
-            (_, end) if now < end => "active",
-            _ => "completed",
+    fn status(&self, now: Timestamp) -> MediaBuyStatus {
+        self.held_as.clone().unwrap_or(match self.flight {
+            _ if !self.has_creatives => MediaBuyStatus::PendingCreatives,
+            (start, _) if now < start => MediaBuyStatus::PendingStart,
+            (_, end) if now < end => MediaBuyStatus::Active,
+            _ => MediaBuyStatus::Completed,
         })
     }
 
@@ -109,7 +109,7 @@ impl Sales for Publisher {
             product.map(|own| terms().declare(own))
         };
         let products = PRODUCTS.into_iter().map(product).collect::<Result<Vec<_>, _>>()?;
-        done(GetProductsResponse::new().products(products).cache_scope("public"))
+        done(GetProductsResponse::new().products(products).cache_scope(CacheScope::Public))
     }
 
     #[applies(packages(targeting_overlay(geo_countries)))]
@@ -164,9 +164,9 @@ impl Sales for Publisher {
         }
         let now = self.now();
         if let Some(order) = self.ads().orders.get_mut(req.media_buy_id.as_str()) {
-            let paused = (req.paused == Some(true)).then_some("paused");
-            order.held_as = req.canceled.is_some().then_some("canceled").or(paused);
-            order.stopped_at = order.held_as.map(|_| now);
+            let paused = (req.paused == Some(true)).then_some(MediaBuyStatus::Paused);
+            order.held_as = req.canceled.is_some().then_some(MediaBuyStatus::Canceled).or(paused);
+            order.stopped_at = order.held_as.as_ref().map(|_| now);
         }
         done(UpdateMediaBuySuccess::new(req.media_buy_id, 1))
     }
@@ -218,7 +218,8 @@ impl Publisher {
         let row = |id: MediaBuyId| {
             let order = ads.orders.get(id.as_str())?;
             let mut row = fields(&id, order, now);
-            (row["media_buy_id"], row["status"]) = (id.as_str().into(), order.status(now).into());
+            (row["media_buy_id"], row["status"]) =
+                (id.as_str().into(), order.status(now).as_str().into());
             Some(row)
         };
         ids.into_iter().flatten().filter_map(row).collect()
@@ -243,7 +244,8 @@ impl Creative for Publisher {
             cx.approval(&req, "A person watches every new video.").await?;
         }
         let row = |own: &CreativeToSync| {
-            SyncedCreative::new(&own.creative_id, CreativeAction::Created).status("approved")
+            SyncedCreative::new(&own.creative_id, CreativeAction::Created)
+                .status(CreativeStatus::Approved)
         };
         done(SyncCreativesSuccess::new(req.creatives.iter().flatten().map(row)))
     }

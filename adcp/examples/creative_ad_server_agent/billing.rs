@@ -51,7 +51,7 @@ impl Accounts for AdServer {
             if !self.contracts.bills(cx) {
                 let fault =
                     ErrorInfo::new(ErrorCode::BillingOutOfBand, "this account has a flat licence");
-                let fault = fault.field(format!("usage[{index}]")).recovery("terminal");
+                let fault = fault.field(format!("usage[{index}]")).recovery(Recovery::Terminal);
                 answer.errors.get_or_insert_default().push(fault);
                 continue;
             }
@@ -73,7 +73,10 @@ impl Accounts for AdServer {
                     let field =
                         format!("usage[{index}].{}", error.field_path().unwrap_or_default());
                     let fault = ErrorInfo::new(error.code().clone(), error.message()).field(field);
-                    answer.errors.get_or_insert_default().push(fault.recovery("correctable"));
+                    answer
+                        .errors
+                        .get_or_insert_default()
+                        .push(fault.recovery(Recovery::Correctable));
                 }
             }
         }

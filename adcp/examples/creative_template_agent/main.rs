@@ -154,7 +154,7 @@ async fn main() -> Result<()> {
         .claim(CreativeTemplate)
         .creative_formats(formats::all().map(|(format, _)| format))
         .creative_preflight()
-        .capabilities(json!({ "creative": { "supports_transformation": true } }))
+        .capabilities(CreativeCapabilities::new().supports_transformation(true))
         .configure(&config)
         .serve(config.listen())
         .await

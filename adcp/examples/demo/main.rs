@@ -58,7 +58,8 @@ async fn buy(seller: &adcp::Client) -> Result<()> {
 
     let end = jiff::Timestamp::now() + Duration::from_secs(30 * 86_400);
     let package = PackageRequest::new(product.product_id.clone(), price.clone()).budget(BUDGET);
-    let order = CreateMediaBuyRequest::new(account.clone(), brand, "asap", end).packages([package]);
+    let order = CreateMediaBuyRequest::new(account.clone(), brand, StartTiming::Asap, end)
+        .packages([package]);
 
     // The ad server cannot cap a day's spend, so the seller refuses a cap and books nothing.
     let capped =

@@ -20,7 +20,6 @@ use orders::{Approval, Orders};
 use publisher::Catalog;
 use publisher::creatives::{self, Creatives};
 use serde::Deserialize;
-use serde_json::json;
 
 /// A buy above this budget waits for the ad server's approval as a deferred task.
 const APPROVAL_ABOVE: f64 = 100_000.0;
@@ -31,12 +30,12 @@ const POLL: std::time::Duration = std::time::Duration::from_millis(100);
 /// What a guaranteed product promises, each with the strictest that a buyer may ask for.
 fn terms() -> Policy {
     Policy::new()
-        .viewability("mrc", "doubleverify.com", 0.70, 0.80)
-        .standard("ivt", "doubleverify.com", 0.05, 0.02)
+        .viewability(ViewabilityStandard::Mrc, "doubleverify.com", 0.70, 0.80)
+        .standard(PerformanceStandardMetric::Ivt, "doubleverify.com", 0.05, 0.02)
         .billing("admanager.google.com", 10.0, 5.0)
         .billing_vendors(["campaignmanager.google.com", "videoamp.example"])
         .windows(["c7"])
-        .remedies(["additional_delivery", "credit"])
+        .remedies([MakegoodRemedy::AdditionalDelivery, MakegoodRemedy::Credit])
         .cancellation(days(30), percent_remaining(0.5))
 }
 
@@ -84,7 +83,7 @@ impl Sales for Seller {
             let guaranteed = product.delivery_type == DeliveryType::Guaranteed;
             products.push(if guaranteed { terms().declare(product) } else { product });
         }
-        done(GetProductsResponse::new().products(products).cache_scope("account"))
+        done(GetProductsResponse::new().products(products).cache_scope(CacheScope::Account))
     }
 
     /// An order has no flight, and delivers once it is approved. So a buy can only start now.
@@ -210,11 +209,7 @@ async fn main() -> Result<()> {
         .proposals(
             Proposals::new(Money::new(50_000.0, "USD")?).minimum(Money::new(10_000.0, "USD")?),
         )
-        .capabilities(json!({ "media_buy": {
-            "buying_modes": ["brief", "wholesale", "refine"],
-            "supported_pricing_models": ["cpm"],
-            "creative_approval_mode": "auto_approve",
-        }}))
+        .capabilities(publisher::capabilities())
         .configure(&config)
         .serve(config.listen())
         .await

@@ -1,6 +1,7 @@
 //! An advertiser's orders in the ad server. An order is a media buy, and a line item a package.
 
 use adcp::platform::Ctx;
+use adcp::types::AvailableMetric::{Clicks, CompletedViews, Impressions, Spend};
 use adcp::types::*;
 use adcp::upstream::Http;
 use adcp::{Error, Result};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::publisher::creatives::Creatives;
 
 /// What the ad server reports.
-pub const METRICS: [&str; 4] = ["impressions", "spend", "clicks", "completed_views"];
+pub const METRICS: [AvailableMetric; 4] = [Impressions, Spend, Clicks, CompletedViews];
 
 #[derive(Deserialize)]
 pub struct Order {
@@ -154,10 +155,8 @@ impl Orders<'_> {
     /// Makes the order and its line items. The ad server cannot cancel an order, so no step has an undo.
     pub async fn place(&self, req: &CreateMediaBuyRequest) -> Result<Approval> {
         let (cx, creatives) = (self.cx, Creatives::of_order(self.cx).await?);
-        let total = req
-            .total_budget
-            .as_ref()
-            .ok_or_else(|| Error::invalid("/packages", "a buy needs packages"))?;
+        let is_empty = || Error::invalid("/packages", "a buy needs packages");
+        let total = req.total_budget.as_ref().ok_or_else(is_empty)?;
         // An order has no fields for its flight, reservation, held prices or terms, so the approver reads those in its name.
         let (start, key) = (req.start_time.to_value(), cx.idempotency_key().unwrap_or_default());
         let held = cx.hold().map(|hold| format!(", on {}", hold.reference)).unwrap_or_default();
@@ -222,11 +221,8 @@ impl Orders<'_> {
             req.packages.iter().flatten().filter(|update| update.creative_assignments.is_some())
         {
             let wanted = creatives.ids(&update.creative_assignments);
-            match order
-                .line_items
-                .iter()
-                .find(|line| update.package_id == line.line_item_id.as_str())
-            {
+            let is_named = |line: &&LineItem| update.package_id == line.line_item_id.as_str();
+            match order.line_items.iter().find(is_named) {
                 Some(line) if line.creative_ids.iter().all(|id| wanted.contains(id)) => {
                     additions.push((line, wanted))
                 }
@@ -254,12 +250,8 @@ impl Orders<'_> {
             return Err(Error::new(ErrorCode::PolicyViolation, reason));
         }
         let packages = order.line_items.iter().map(|line| Package::new(line.line_item_id.as_str()));
-        let booked = CreateMediaBuySuccess::new(
-            order.order_id.as_str(),
-            order.updated_at.clone(),
-            1,
-            packages,
-        );
+        let (id, confirmed) = (order.order_id.as_str(), order.updated_at.clone());
+        let booked = CreateMediaBuySuccess::new(id, confirmed, 1, packages);
         Ok((!order.is_waiting()).then(|| booked.media_buy_status(order.status())))
     }
 
@@ -269,23 +261,18 @@ impl Orders<'_> {
         let packages = report.line_item_breakdown.iter().map(|line| {
             let cpm =
                 if line.impressions > 0.0 { line.spend * 1000.0 / line.impressions } else { 0.0 };
-            PackageDelivery::new(
-                line.line_item_id.as_str(),
-                line.spend,
-                "cpm",
-                (cpm * 100.0).round() / 100.0,
-                &order.currency,
-            )
-            .impressions(line.impressions)
+            PackageDelivery::builder()
+                .package_id(line.line_item_id.as_str())
+                .spend(line.spend)
+                .pricing_model(PricingModel::Cpm)
+                .rate((cpm * 100.0).round() / 100.0)
+                .currency(&order.currency)
+                .build()
+                .impressions(line.impressions)
         });
         let mut totals = report.totals;
         totals.completed_views = totals.extra.get("video_completions").and_then(Value::as_f64);
         totals.extra.clear();
-        Ok(MediaBuyDelivery::new(
-            order.order_id.as_str(),
-            order.status().as_str(),
-            totals,
-            packages,
-        ))
+        Ok(MediaBuyDelivery::new(order.order_id.as_str(), order.status(), totals, packages))
     }
 }

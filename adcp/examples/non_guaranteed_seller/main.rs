@@ -71,7 +71,7 @@ impl Sales for Seller {
         done(
             GetProductsResponse::new()
                 .products(products.collect::<Result<Vec<_>>>()?)
-                .cache_scope("account"),
+                .cache_scope(CacheScope::Account),
         )
     }
 
@@ -174,11 +174,7 @@ async fn main() -> Result<()> {
     let by_hand = ManualQueue::new().confirming_tests_at_once();
     Server::new(Seller { directory: config.directory(), by_hand }, config.api_keys())
         .claim(SalesNonGuaranteed)
-        .capabilities(json!({ "media_buy": {
-            "buying_modes": ["brief", "wholesale", "refine"],
-            "supported_pricing_models": ["cpm"],
-            "creative_approval_mode": "auto_approve",
-        }}))
+        .capabilities(publisher::capabilities())
         .configure(&config)
         .serve(config.listen())
         .await

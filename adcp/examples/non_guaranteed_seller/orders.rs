@@ -1,6 +1,7 @@
 //! An advertiser's orders on the auction platform. An order is a media buy, and a line item a package.
 
 use adcp::platform::Ctx;
+use adcp::types::AvailableMetric::{Clicks, Impressions, Spend};
 use adcp::types::*;
 use adcp::upstream::Http;
 use adcp::{Error, Result};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::publisher::creatives::Creatives;
 
 /// What the platform reports.
-pub const METRICS: [&str; 3] = ["impressions", "spend", "clicks"];
+pub const METRICS: [AvailableMetric; 3] = [Impressions, Spend, Clicks];
 
 #[derive(Deserialize)]
 pub struct Order {
@@ -89,15 +90,15 @@ impl Order {
                 .creative_approvals(creatives.on_line(&line.creative_ids))
         };
         let (id, packages) = (self.order_id.as_str(), self.line_items.iter().map(package));
-        let mut state = MediaBuyState::new(
-            id,
-            self.status(),
-            &self.currency,
-            self.budget,
-            self.created_at.clone(),
-            1,
-            packages,
-        );
+        let mut state = MediaBuyState::builder()
+            .media_buy_id(id)
+            .status(self.status())
+            .currency(&self.currency)
+            .total_budget(self.budget)
+            .confirmed_at(self.created_at.clone())
+            .revision(1)
+            .packages(packages)
+            .build();
         // An order with no start has been bidding since it was made.
         state.start_time = Some(self.flight_start.as_ref().unwrap_or(&self.created_at).clone());
         state.end_time = self.flight_end.clone();
@@ -197,13 +198,13 @@ impl Orders<'_> {
                 self.upstream.get(["v1", "orders", &order.order_id, "delivery"]).await?;
             let packages = report.line_items.iter().map(
                 |LineReport { line_item_id, effective_cpm, figures }| {
-                    let line = PackageDelivery::new(
-                        line_item_id.as_str(),
-                        figures.spend,
-                        "cpm",
-                        *effective_cpm,
-                        &order.currency,
-                    );
+                    let line = PackageDelivery::builder()
+                        .package_id(line_item_id.as_str())
+                        .spend(figures.spend)
+                        .pricing_model(PricingModel::Cpm)
+                        .rate(*effective_cpm)
+                        .currency(&order.currency)
+                        .build();
                     line.impressions(figures.impressions).clicks(figures.clicks)
                 },
             );
@@ -212,7 +213,7 @@ impl Orders<'_> {
                 MediaBuyDeliveryTotals::new().impressions(impressions).clicks(clicks).spend(spend);
             deliveries.push(MediaBuyDelivery::new(
                 order.order_id.as_str(),
-                order.status().as_str(),
+                order.status(),
                 totals,
                 packages,
             ));

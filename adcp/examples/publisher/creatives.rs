@@ -67,8 +67,9 @@ impl Creatives {
             let is_newest = (&own.format_id, &own.snippet) == (&newest.format_id, &newest.snippet);
             *runs.entry(&own.name).or_insert(true) &= is_newest && own.status == "active";
         }
+        use CreativeApprovalStatus::{Approved, PendingReview};
         let approval = |(name, runs)| {
-            PackageCreativeApproval::new(name, if runs { "approved" } else { "pending_review" })
+            PackageCreativeApproval::new(name, if runs { Approved } else { PendingReview })
         };
         runs.into_iter().map(approval).collect()
     }
@@ -103,11 +104,8 @@ impl Creatives {
             row.format_id(format)
         });
         let count = self.by_name.len() as i64;
-        ListCreativesResponse::new(
-            CreativeQuerySummary::new(count, count),
-            PaginationResponse::new(false),
-            listed,
-        )
+        let summary = CreativeQuerySummary::new(count, count);
+        ListCreativesResponse::new(summary, PaginationResponse::new(false), listed)
     }
 }
 
@@ -128,7 +126,9 @@ pub async fn sync(req: &SyncCreativesRequest, cx: &Ctx<Seller>) -> Result<SyncCr
             {
                 return Err(error);
             }
-            Err(error) => SyncedCreative::new(&creative.creative_id, "failed").errors([error]),
+            Err(error) => {
+                SyncedCreative::new(&creative.creative_id, CreativeAction::Failed).errors([error])
+            }
         });
     }
     Ok(SyncCreativesSuccess::new(results))
@@ -149,10 +149,10 @@ async fn store(
         |own: &Stored| own.format_id == format.upstream && own.snippet.as_ref() == Some(&snippet);
     let action = match old {
         Some(old) if same(&old) => {
-            return Ok(SyncedCreative::new(name, "unchanged").status(old.status()));
+            return Ok(SyncedCreative::new(name, CreativeAction::Unchanged).status(old.status()));
         }
-        Some(_) => "updated",
-        None => "created",
+        Some(_) => CreativeAction::Updated,
+        None => CreativeAction::Created,
     };
     if dry_run {
         return Ok(SyncedCreative::new(name, action));

@@ -9,6 +9,15 @@ use serde::Deserialize;
 /// The publisher's own domain.
 pub const DOMAIN: &str = "publisher.example";
 
+/// What both sellers declare beyond what the SDK derives from their handlers.
+pub fn capabilities() -> MediaBuyCapabilities {
+    use MediaBuyCapabilitiesBuyingMode::{Brief, Refine, Wholesale};
+    MediaBuyCapabilities::new()
+        .buying_modes([Brief, Wholesale, Refine])
+        .supported_pricing_models([PricingModel::Cpm])
+        .creative_approval_mode(MediaBuyCapabilitiesCreativeApprovalMode::AutoApprove)
+}
+
 /// A product in the upstream's catalog. Each platform has its own kind of `pricing`.
 #[derive(Deserialize)]
 pub struct Listing<Pricing> {
@@ -39,17 +48,30 @@ impl<Pricing> Catalog<Pricing> {
 
 impl<Pricing> Listing<Pricing> {
     /// The product as buyers see it, at these prices and with these metrics.
-    pub fn offer(&self, prices: Vec<CpmOption>, metrics: &[&str]) -> adcp::Result<Product> {
+    pub fn offer(
+        &self,
+        prices: Vec<CpmOption>,
+        metrics: &[AvailableMetric],
+    ) -> adcp::Result<Product> {
         let site = PublisherPropertySelectorAll::new().publisher_domain(DOMAIN);
         let about = format!("{}, sold by the thousand impressions.", self.name);
-        let metrics = metrics.iter().copied();
-        let reports =
-            ReportingCapabilities::new(["daily"], 60, "UTC", true, metrics, "lifetime_only");
+        let reports = ReportingCapabilities::builder()
+            .available_reporting_frequencies([ReportingFrequency::Daily])
+            .expected_delay_minutes(60)
+            .timezone("UTC")
+            .supports_webhooks(true)
+            .available_metrics(metrics.to_vec())
+            .date_range_support(DateRangeSupport::LifetimeOnly)
+            .build();
         let (id, kind) = (self.product_id.as_str(), self.delivery_type.clone());
         let formats =
             || formats::all().filter(|own| self.format_ids.iter().any(|id| id == own.upstream));
         Ok(Product::new(id, &self.name, about, [site], kind, prices, reports)
-            .channels([if self.channel == "video" { "olv" } else { &self.channel }])
+            .channels([if self.channel == "video" {
+                Channel::Olv
+            } else {
+                Channel::from(&*self.channel)
+            }])
             .format_ids(formats().map(|format| format.id()))
             .format_options(
                 formats().map(|format| format.option()).collect::<Result<Vec<_>, _>>()?,

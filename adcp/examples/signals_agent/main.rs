@@ -197,7 +197,10 @@ async fn main() -> Result<()> {
     let agent = Marketplace { directory: config.directory(), operators: config.adapter()? };
     Server::new(agent, config.api_keys())
         .claim(SignalMarketplace)
-        .capabilities(json!({ "signals": { "discovery_modes": ["brief", "wholesale"] } }))
+        .capabilities(SignalsCapabilities::new().discovery_modes([
+            SignalsCapabilitiesDiscoveryMode::Brief,
+            SignalsCapabilitiesDiscoveryMode::Wholesale,
+        ]))
         .checks_price::<ActivateSignal>()
         .configure(&config)
         .serve(config.listen())

@@ -127,15 +127,15 @@ impl Card {
         let mut pause = Duration::from_millis(100);
         let changes = adcp_types::tool(skill).is_some_and(|tool| tool.mutating);
         while let Some(task) = still_running(&answer.found) {
-            let mut patience = client.settings.timeout / 2;
+            let mut longest_wait = client.settings.timeout / 2;
             if changes && task.state == "submitted" {
-                patience = patience.min(QUEUED);
+                longest_wait = longest_wait.min(QUEUED);
             }
             let poll = async {
                 tokio::time::sleep(pause).await;
                 self.task(client, &task.id).await
             };
-            match timeout_at(began + patience, poll).await {
+            match timeout_at(began + longest_wait, poll).await {
                 Ok(Ok(polled)) if polled.is_of_task() => answer = polled,
                 _ => break,
             }

@@ -5,6 +5,7 @@ use std::borrow::Borrow;
 use serde_json::{Value, json};
 
 use super::answer::{quote, unusable};
+use super::send::bare_origin;
 use super::{Client, Done};
 use crate::types::tools::{CheckGovernance, ReportPlanOutcome};
 use crate::types::{
@@ -13,6 +14,7 @@ use crate::types::{
     Recovery, ReportPlanOutcomeRequest, ReportPlanOutcomeRequestSellerResponse,
     ReportedOutcomeError, Tool, Wire,
 };
+use crate::wire::digest::sha256_hex;
 use crate::{Error, Money, Result};
 
 /// How often a request is adjusted and checked again. The spec has an agent give up after as many.
@@ -77,7 +79,7 @@ impl GovernedPlan {
             CheckGovernanceRequestProposedCommitment::new(amount.to_f64(), amount.currency());
         Ok(CheckGovernanceRequest::new(self.caller.as_str())
             .plan_id(self.id.clone())
-            .target_agent(audience(seller))
+            .target_agent(bare_origin(seller.url()))
             .purchase_type(purchase_type(T::INFO.name))
             .proposed_commitment(ceiling)
             .tool(T::INFO.name)
@@ -114,8 +116,7 @@ impl GovernedPlan {
             report.purchase_type.clone_from(&check.purchase_type);
             // A repeat of the whole call is then a repeat of its report.
             let named = format!("{} {}", approval.check_id, report.outcome.as_str());
-            report.idempotency_key =
-                hex::encode(ring::digest::digest(&ring::digest::SHA256, named.as_bytes()));
+            report.idempotency_key = sha256_hex(named.as_bytes());
             report
         };
         match Box::pin(sent).await {
@@ -163,12 +164,6 @@ impl GovernedPlan {
     async fn report(&self, report: ReportPlanOutcomeRequest) -> Result<Done<ReportPlanOutcome>> {
         self.agent.call::<ReportPlanOutcome>(report).await?.wait().await
     }
-}
-
-/// The seller's URL as it was given. Parsing adds a slash to an origin.
-fn audience(seller: &Client) -> &str {
-    let url = seller.url();
-    url.as_str().strip_suffix('/').filter(|_| url.path() == "/").unwrap_or(url.as_str())
 }
 
 fn purchase_type(tool: &str) -> PurchaseType {

@@ -2,9 +2,10 @@
 
 use adcp_types::json::{Doc, Node, write_str};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
+use super::rpc::SESSION_HEADER;
 use super::{
     Client, ToolListing,
     answer::{
@@ -26,8 +27,6 @@ const CLIENT_INFO: &str =
     concat!(r#"{"name":"adcp-rust","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 const VERSION_HEADER: &str = "mcp-protocol-version";
-pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
-
 /// The spec's limit on a text item that is read as JSON.
 const MAX_TEXT: usize = 1 << 20;
 

@@ -10,7 +10,7 @@ use http::{
 };
 use url::Url;
 
-use super::{Client, mcp::SESSION_HEADER, send::unread};
+use super::{Client, send::unread};
 use crate::{Result, wire::http::read_capped};
 
 /// An HTTP answer, read to its end or to the event that answers the request.
@@ -104,3 +104,5 @@ impl Client {
         Ok(Exchange { id, url, status, headers, body })
     }
 }
+
+pub(super) const SESSION_HEADER: http::HeaderName = http::HeaderName::from_static("mcp-session-id");

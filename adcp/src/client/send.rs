@@ -184,3 +184,8 @@ fn foreign(given: &Url, named: &Url) -> Error {
     ))
     .suggestion("If that origin is the agent's, name it with `trust_origin` (`--trust-origin`).")
 }
+
+/// A URL as it was written, if that was an origin, to which parsing adds a slash.
+pub(super) fn bare_origin(url: &url::Url) -> &str {
+    url.as_str().strip_suffix('/').filter(|_| url.path() == "/").unwrap_or(url.as_str())
+}

@@ -13,6 +13,11 @@ use super::{
 };
 use crate::{Error, Result};
 
+pub(super) const READ_STEP: &str = "get_task";
+
+/// The tool that reads a task, its names in earlier releases, and last the one that Prebid's sales agent has instead.
+pub(super) const POLL_TOOLS: [&str; 4] = ["get_task_status", "tasks_get", "tasks/get", READ_STEP];
+
 /// The members that any answer may have, and that say nothing of success.
 const ENVELOPE: [&str; 13] = [
     "status",
@@ -68,9 +73,7 @@ pub(super) fn of_answer(tool: &str, answer: &Answer, data: Option<Node<'_>>) -> 
         return Ok(Step::Open(task.id.clone()));
     }
     match data {
-        Some(data) if super::task_report::POLL_TOOLS.contains(&tool) && is_report(data) => {
-            Ok(Step::Done)
-        }
+        Some(data) if POLL_TOOLS.contains(&tool) && is_report(data) => Ok(Step::Done),
         _ if asks && !found.failed => Ok(Step::Question),
         Some(data) if !found.failed || rejected(data) => of_object(data),
         _ => Err(answer.to_error()),

@@ -13,12 +13,9 @@ use super::{
     retry::Repeat,
     rpc::text,
     step::{self, Step},
-    workflow::READ_STEP,
+    step::{POLL_TOOLS, READ_STEP},
 };
 use crate::Result;
-
-/// The tool that reads a task, its names in earlier releases, and last the one that Prebid's sales agent has instead.
-pub(super) const POLL_TOOLS: [&str; 4] = ["get_task_status", "tasks_get", "tasks/get", READ_STEP];
 
 /// What an agent says of a task.
 pub(super) enum Report {

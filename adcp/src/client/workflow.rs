@@ -6,10 +6,13 @@ use bytes::Bytes;
 use serde_json::json;
 
 use super::answer::{list, unusable};
-use super::{Client, SavedTask, retry::Repeat, step};
+use super::{
+    Client, SavedTask,
+    retry::Repeat,
+    step::{self},
+};
 use crate::Result;
 
-pub(super) const READ_STEP: &str = "get_task";
 const LIST_STEPS: &str = "list_tasks";
 /// The type of a step's object that is a buy.
 const BUY: &str = "media_buy";

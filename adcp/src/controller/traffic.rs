@@ -13,6 +13,7 @@ use crate::server::Call;
 use crate::types::json::{Doc, Node};
 use crate::types::secrets;
 use crate::upstream::Exchange;
+use crate::wire::digest::sha256_hex;
 use crate::wire::jcs;
 
 const CALLERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -123,7 +124,7 @@ fn attest(described: &mut Value, asked: &[&str]) -> crate::Result<()> {
     let (mut strings, mut unread) = (HashSet::new(), vec![&payload]);
     while let Some(value) = unread.pop() {
         match value {
-            Value::String(text) => drop(strings.insert(sha256(text.as_bytes()))),
+            Value::String(text) => drop(strings.insert(sha256_hex(text.as_bytes()))),
             Value::Array(items) => unread.extend(items),
             Value::Object(members) => unread.extend(members.values()),
             _ => {}
@@ -132,13 +133,9 @@ fn attest(described: &mut Value, asked: &[&str]) -> crate::Result<()> {
     let proof = |digest: &&str| json!({ "identifier_value_sha256": digest, "found": strings.contains(*digest) });
     described["identifier_match_proofs"] = asked.iter().map(proof).collect();
     described["attestation_mode"] = "digest".into();
-    described["payload_digest_sha256"] = sha256(&canonical).into();
+    described["payload_digest_sha256"] = sha256_hex(&canonical).into();
     described["payload_length"] = canonical.len().into();
     Ok(())
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }
 
 fn describe(exchange: &Exchange) -> Value {

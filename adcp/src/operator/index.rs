@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
@@ -15,6 +14,7 @@ use crate::platform::{changed_buy, parts_of, scope_of};
 use crate::services::sales::ledger;
 use crate::store::{Commit, Key, Record, Store, Table, Write, decode};
 use crate::terms::Statement;
+use crate::wire::digest::short_digest;
 use crate::{Error, Money, Result};
 
 pub(super) const ENTRIES: &str = "buy_entry";
@@ -75,7 +75,7 @@ fn complete() -> Key {
 
 /// The reference of the buy with this store scope and id.
 pub(super) fn reference(ledger: &str, id: &str) -> String {
-    hex::encode(&digest(&SHA256, scope_of(&[ledger, id]).as_bytes()).as_ref()[..12])
+    short_digest(scope_of(&[ledger, id]).as_bytes(), 12)
 }
 
 pub(super) fn entries(store: &Store) -> Table<'_, BuySummary> {

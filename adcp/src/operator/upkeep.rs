@@ -72,9 +72,7 @@ async fn post_new_items(engine: Arc<Engine>) {
 impl InboxWebhook {
     fn address(&self) -> Result<Url> {
         let url = Url::parse(&self.url).ok();
-        let url = url.filter(|url| {
-            url.scheme() == "https" || (url.scheme() == "http" && http::is_loopback(url))
-        });
+        let url = url.filter(http::is_secure);
         url.ok_or_else(|| {
             Error::config("the inbox's webhook must be an https URL, or http to loopback")
         })

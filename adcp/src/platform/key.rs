@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::types::json::Node;
+use crate::wire::digest::short_digest;
 
 /// The account that a request names. It is the buyer's claim, for the resolver to check.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,8 +90,6 @@ impl NaturalKey {
             timezone,
             sandbox,
         ];
-        let digest =
-            ring::digest::digest(&ring::digest::SHA256, super::scope_of(&parts).as_bytes());
-        format!("acct_{}", hex::encode(&digest.as_ref()[..12]))
+        format!("acct_{}", short_digest(super::scope_of(&parts).as_bytes(), 12))
     }
 }

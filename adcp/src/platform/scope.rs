@@ -2,14 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ring::digest::{SHA256, digest};
-
 use super::journal::Journal;
 use super::{AccountKey, Caller, Frame, Identity, TaskRef};
 use crate::store::Store;
 use crate::types::json;
 use crate::upstream::Trail;
 use crate::wire::Version;
+use crate::wire::digest::short_digest;
 
 /// One request for one account.
 pub(crate) struct Scope {
@@ -123,7 +122,7 @@ impl Scope {
             let id = match self.journal.id() {
                 Some(journal) => {
                     let seed = scope_of(&[journal, self.follow_up.as_deref().unwrap_or_default()]);
-                    hex::encode(&digest(&SHA256, seed.as_bytes()).as_ref()[..16])
+                    short_digest(seed.as_bytes(), 16)
                 }
                 None => uuid::Uuid::new_v4().simple().to_string(),
             };

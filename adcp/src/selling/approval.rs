@@ -1,7 +1,6 @@
 //! The call by which a handler asks staff for approval.
 
 use jiff::Timestamp;
-use ring::digest::{SHA256, digest};
 
 use crate::domain::buy::Billing;
 use crate::domain::creatives::CreativeRecord;
@@ -16,6 +15,7 @@ use crate::types::{
     secrets,
 };
 use crate::upstream::Tally;
+use crate::wire::digest::short_digest;
 use crate::{Error, Flight, Money, Result};
 
 /// A request that staff can approve. A reference to either kind converts to it.
@@ -106,7 +106,7 @@ async fn ask(scope: &Scope, order: &Order, request: ForApproval<'_>, reason: Str
     let approval = Approval {
         id: format!(
             "approval_{}",
-            short_digest(&scope_of(&[&scope.task().to_string(), &pass.call]))
+            short_digest(scope_of(&[&scope.task().to_string(), &pass.call]).as_bytes(), 8)
         ),
         opened_at: Timestamp::now(),
         expires_at,
@@ -128,14 +128,10 @@ async fn ask(scope: &Scope, order: &Order, request: ForApproval<'_>, reason: Str
     Err(pass.interrupt(Error::internal("the request waits for approval").wrote_nothing()))
 }
 
-fn short_digest(text: &str) -> String {
-    hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..8])
-}
-
 /// An agent with no upstream and no steps checks a request again when it goes on, and may then find other prices.
 fn terms_of(order: &Order) -> String {
     let lines = order.lines().map(|line| format!("{} {}", line.budget, line.price.to_value()));
-    short_digest(&String::from_iter(lines))
+    short_digest(String::from_iter(lines).as_bytes(), 8)
 }
 
 fn asked_buy(request: &CreateMediaBuyRequest, order: &Order) -> AskedBuy {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Engine;
-use super::admit::Rejection;
+use super::rejection::Rejection;
 use crate::Error;
 use crate::types::ErrorCode;
 

@@ -26,6 +26,7 @@ mod lease;
 mod limits;
 #[doc(hidden)]
 pub mod listen;
+mod long_request;
 mod mcp;
 pub(crate) mod observe;
 mod options;
@@ -33,6 +34,7 @@ pub(crate) mod overlay;
 pub(crate) mod owners;
 mod pipeline;
 mod registry;
+mod rejection;
 mod rpc;
 pub(crate) mod service;
 mod session;

@@ -9,9 +9,10 @@ use http::StatusCode;
 use http::header::CONTENT_LENGTH;
 
 use super::Engine;
-use super::admit::{Admitted, Rejection, json_response};
+use super::admit::Admitted;
 use super::envelope::{self, Sealed};
 use super::pipeline::Unserved;
+use super::rejection::{Rejection, json_response};
 use crate::Error;
 use crate::types::json::{self, Doc, ErrorKind, Kind, Node, ParseError};
 use crate::wire::Version;

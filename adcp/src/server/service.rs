@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::Call;
 use crate::platform::{Erased, Output, Step};
 use crate::types::{Tool, ToolInfo, Wire};
-use crate::wire::sha256_hex;
+use crate::wire::digest::sha256_hex;
 use crate::{Error, Result};
 
 pub(crate) type Request<S> = <<S as Service>::Tool as Tool>::Request;

@@ -24,7 +24,7 @@ struct Table {
 
 struct Scope {
     name: Arc<str>,
-    entries: BTreeMap<Id, Box<Entry>>,
+    entries: BTreeMap<Id, Box<Stored>>,
 }
 
 /// The scope and id of records, by a time and then by the number of the put that set it.
@@ -58,7 +58,7 @@ impl Id {
     }
 }
 
-struct Entry {
+struct Stored {
     put: u64,
     version: u64,
     value: Bytes,
@@ -66,19 +66,19 @@ struct Entry {
     expires: Option<i64>,
 }
 
-impl Entry {
+impl Stored {
     fn is_live(&self, now: i64) -> bool {
         self.expires.is_none_or(|at| at > now)
     }
 
     fn record(&self, key: Key) -> Record {
-        let Entry { version, due, expires, .. } = *self;
+        let Stored { version, due, expires, .. } = *self;
         Record { key, version, value: self.value.clone(), due, expires }
     }
 }
 
 impl Table {
-    fn live(&self, scope: &str, id: &Id, now: i64) -> Option<&Entry> {
+    fn live(&self, scope: &str, id: &Id, now: i64) -> Option<&Stored> {
         self.scopes.get(scope)?.entries.get(id).map(Box::as_ref).filter(|entry| entry.is_live(now))
     }
 
@@ -98,7 +98,7 @@ impl Table {
             }
         }
         let mut entry =
-            Entry { put: self.puts, version: 1, value, due: write.due, expires: write.expires };
+            Stored { put: self.puts, version: 1, value, due: write.due, expires: write.expires };
         match slot {
             std::collections::btree_map::Entry::Vacant(slot) => _ = slot.insert(Box::new(entry)),
             std::collections::btree_map::Entry::Occupied(mut slot) => {
@@ -118,7 +118,7 @@ impl Table {
         self.unschedule(&old);
     }
 
-    fn unschedule(&mut self, old: &Entry) {
+    fn unschedule(&mut self, old: &Stored) {
         for (timeline, at) in [(&mut self.due, old.due), (&mut self.expiring, old.expires)] {
             if let Some(at) = at {
                 timeline.remove(&(at, old.put));

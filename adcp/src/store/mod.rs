@@ -113,6 +113,23 @@ impl Store {
         self.0.list(&Key::new(kind, scope, from), limit, now()).await
     }
 
+    /// Shows `visit` every record of one kind and scope, in byte order of id, a page at a time.
+    pub(crate) async fn each(
+        &self,
+        kind: &'static str,
+        scope: &str,
+        mut visit: impl FnMut(&Record),
+    ) -> crate::Result<()> {
+        const PAGE: usize = 500;
+        let mut after = None;
+        loop {
+            let page = self.list(kind, scope, after.as_deref(), PAGE).await?;
+            page.iter().for_each(&mut visit);
+            let Some(last) = page.get(PAGE - 1) else { return Ok(()) };
+            after = Some(last.key.id.clone());
+        }
+    }
+
     /// Applies all of `writes`, or none if a condition fails. They are durable on return.
     ///
     /// Every condition is about the state before the commit. Of several writes to one key, the

@@ -7,8 +7,6 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Commit, Key, Record, Store, Write};
 use crate::Result;
 
-const PAGE: usize = 500;
-
 /// The records of one kind and scope, stored as the JSON of `T`.
 pub(crate) struct Table<'a, T> {
     store: &'a Store,
@@ -59,15 +57,9 @@ impl<T: Serialize + DeserializeOwned> Table<'_, T> {
 
     /// Every record, in the order of their ids.
     pub async fn all(&self) -> Result<Vec<T>> {
-        let (mut all, mut after) = (Vec::new(), None);
-        loop {
-            let page = self.page(after.as_deref(), PAGE).await?;
-            after = page.get(PAGE - 1).map(|(id, _)| id.clone());
-            all.extend(page.into_iter().map(|(_, value)| value));
-            if after.is_none() {
-                return Ok(all);
-            }
-        }
+        let mut all = Vec::new();
+        self.store.each(self.kind, &self.scope, |record| all.push(decode(record))).await?;
+        all.into_iter().collect()
     }
 
     /// The write that stores `value` as `id`, to commit with others.

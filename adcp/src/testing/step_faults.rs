@@ -20,7 +20,7 @@ const FAULTS: [Fault; 4] = [Fault::Refused, Fault::NeverSent, Fault::ResponseLos
 const TRIES: usize = 20;
 
 /// How long a task may take.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TASK_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// An agent in the test's own process, whose [steps](crate::platform::Ctx::step) can be broken. See [the guide](crate::guide::steps#testing).
@@ -149,7 +149,7 @@ impl StepFaults {
     /// The result of a task, once it has one.
     async fn follow(&self, task: &str) -> Result<serde_json::Value> {
         let (poll, end) =
-            (GetTaskStatusRequest::new(task).include_result(true), Instant::now() + PATIENCE);
+            (GetTaskStatusRequest::new(task).include_result(true), Instant::now() + TASK_TIMEOUT);
         while Instant::now() < end {
             let mut status = self.send::<GetTaskStatus>(&poll).await?;
             if GetTaskStatusResponse::from_value(&status)?.completed_at.is_some() {

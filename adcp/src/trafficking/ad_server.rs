@@ -177,6 +177,15 @@ pub trait AdServer: Upstream {
     fn macros() -> Macros;
 
     /// Checks a product of the file, and adds the targeting that it offers. The error is for ad operations.
+    ///
+    /// Set `product.overlay_support` to tell buyers which targeting this product takes, and the SDK refuses any other.
+    /// If you leave it unset, the product takes all the targeting that your handlers declare.
+    ///
+    /// ```
+    /// # fn offer(product: &mut adcp::types::Product) {
+    /// product.overlay_support.get_or_insert_default().device_type = Some(true);
+    /// # }
+    /// ```
     fn offer(
         settings: &Self::Settings,
         listing: &Listing<Self::Inventory>,

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rust_decimal::Decimal;
-use rust_decimal::prelude::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
 use super::{LineItem, Reported};
+use crate::domain::buy::budgets::impressions_for;
 use crate::types::ErrorCode;
 use crate::{Error, Flight, Money, Result};
 
@@ -94,10 +93,7 @@ impl<I: Clone> Booking<I> {
 
 /// The whole impressions that a budget buys. `at` is the package's pointer.
 pub(super) fn goal(budget: Money, cpm: f64, at: &str) -> Result<u64> {
-    let rate = Decimal::try_from(cpm).ok();
-    let goal = rate.and_then(|rate| {
-        (budget.amount() * Decimal::ONE_THOUSAND).checked_div(rate)?.floor().to_u64()
-    });
+    let goal = impressions_for(budget, cpm);
     // An ad server takes a goal of 0 for no limit at all.
     goal.filter(|goal| *goal > 0).ok_or_else(|| {
         let error = Error::new(ErrorCode::BudgetTooLow, "the budget does not buy one impression");

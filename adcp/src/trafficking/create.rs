@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::booking::{Booked, Booking, goal};
 use super::library::Stored;
+use super::library::unless_found;
 use super::{AdServer, LineItem, Order, Plan, Trafficker, label};
 use crate::domain::buy::dates;
 use crate::platform::Platform;
@@ -225,19 +226,6 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         };
         self.cx.step("advertiser", find_or_create).find(find).may_stay().await
     }
-}
-
-/// What `find` has, if it is given, or else what `create` makes.
-pub(super) async fn unless_found<T>(
-    find: Option<impl Future<Output = Result<Option<T>>>>,
-    create: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    if let Some(find) = find
-        && let Some(found) = find.await?
-    {
-        return Ok(found);
-    }
-    create.await
 }
 
 fn name(request: &CreateMediaBuyRequest) -> String {

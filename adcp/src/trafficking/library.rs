@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::create::unless_found;
 use super::{Ad, AdServer, Event, LineItem, Media, Trafficker, label};
 use crate::creative::Macros;
 use crate::platform::{Platform, Records};
@@ -218,4 +217,17 @@ fn checked<A: AdServer>(
     let created = old.map_or_else(|| now.clone(), |old| old.created.clone());
     let new = Stored { id, ad, format_id, format_kind, created, updated: now };
     Ok((row, (action != CreativeAction::Unchanged).then_some(new)))
+}
+
+/// What `find` has, if it is given, or else what `create` makes.
+pub(super) async fn unless_found<T>(
+    find: Option<impl Future<Output = Result<Option<T>>>>,
+    create: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    if let Some(find) = find
+        && let Some(found) = find.await?
+    {
+        return Ok(found);
+    }
+    create.await
 }

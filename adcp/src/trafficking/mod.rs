@@ -32,6 +32,7 @@ pub use publisher::Publisher;
 
 use crate::platform::{Ctx, Platform, Records};
 use crate::types::{GetProductsRequest, GetProductsResponse, Product, Shared};
+use crate::wire::digest::short_digest;
 use crate::{Error, Flight, Result};
 use jiff::{SignedDuration, Timestamp};
 
@@ -106,5 +107,5 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
 }
 
 fn digest(text: &str) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref()[..10])
+    short_digest(text.as_bytes(), 10)
 }

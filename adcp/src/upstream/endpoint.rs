@@ -4,7 +4,7 @@ use url::Url;
 
 use super::HttpLimits;
 use crate::mode::{Credential, Mode, ModeTag, Secret};
-use crate::wire::http::is_loopback;
+use crate::wire::http::is_secure;
 use crate::{Error, Result};
 
 /// An upstream as the adopter stated it, not yet checked.
@@ -41,8 +41,7 @@ impl Endpoint {
         let refuse = |why: &str| Error::config(format!("upstream.{mode}.url {why}"));
         let url =
             Url::parse(url.trim()).map_err(|error| refuse(&format!("is not a URL: {error}")))?;
-        let plain_allowed = mode == Mode::Mock || is_loopback(&url);
-        if url.scheme() != "https" && !(url.scheme() == "http" && plain_allowed) {
+        if !(is_secure(&url) || (mode == Mode::Mock && url.scheme() == "http")) {
             return Err(refuse("must be https; plain http is for loopback and for mocks"));
         }
         if !url.username().is_empty()

@@ -41,14 +41,14 @@ impl Isolation {
 
     /// Checks and records an upstream from the server's configuration.
     pub fn configure(&mut self, endpoint: &Endpoint) -> Result<()> {
-        self.admit(endpoint)?;
+        self.check_own_upstream(endpoint)?;
         let live = endpoint.mode() == Mode::Live;
         self.configured.extend(self.marks(endpoint).into_iter().map(|mark| (mark, live)));
         Ok(())
     }
 
     /// Checks an upstream that a resolver gave to one account.
-    pub fn admit(&self, endpoint: &Endpoint) -> Result<()> {
+    pub fn check_own_upstream(&self, endpoint: &Endpoint) -> Result<()> {
         let mode = endpoint.mode();
         let live = mode == Mode::Live;
         let marks = self.marks(endpoint);

@@ -101,7 +101,7 @@ impl<U: Upstream> Routing<U> {
             )));
         }
         let endpoint = Arc::new(self.endpoint(own)?);
-        isolation.admit(&endpoint)?;
+        isolation.check_own_upstream(&endpoint)?;
         if let Some((endpoint, slot)) =
             self.configured.iter().find(|(configured, _)| *configured == *endpoint)
         {

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use http::Method;
 use parking_lot::Mutex;
-use ring::digest::{SHA256, digest};
 use url::Url;
 
 use super::{Effect, Tally};
 use crate::Result;
+use crate::wire::digest::short_digest;
 
 /// One call to a test upstream.
 #[derive(Clone, Debug)]
@@ -73,8 +73,7 @@ impl Trail {
         let route = format!("{key}{} {method} {}", self.tally().name, url.path());
         let mut state = self.state.lock();
         let nth = *state.writes_by_route.entry(route.clone()).and_modify(|n| *n += 1).or_default();
-        let route = digest(&SHA256, format!("{route} {nth}").as_bytes());
-        Some(format!("{key}-{}", hex::encode(&route.as_ref()[..6])))
+        Some(format!("{key}-{}", short_digest(format!("{route} {nth}").as_bytes(), 6)))
     }
 
     /// Notes that the handler reached something that may write unseen.

@@ -4,7 +4,8 @@ use http::header::CONTENT_TYPE;
 use url::Url;
 
 use super::{Endpoint, HttpLimits, UpstreamCall, Usage};
-use crate::wire::http::{client, is_loopback, read_capped};
+use crate::wire::http::client_for;
+use crate::wire::http::read_capped;
 use crate::{Error, Result};
 
 /// Posts XML to an upstream, within the server's limits, and announces each call.
@@ -22,9 +23,7 @@ impl XmlHttp {
     /// A transport to `endpoint`. It does not send the endpoint's credential.
     pub fn new(endpoint: &Endpoint) -> Result<XmlHttp> {
         let (base, limits) = (endpoint.url().clone(), endpoint.limits());
-        let builder = client().timeout(limits.timeout);
-        let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
-        let client = builder.build().map_err(Error::config)?;
+        let client = client_for(&base).timeout(limits.timeout).build().map_err(Error::config)?;
         Ok(XmlHttp { client, base, limits, usage: Usage::default() })
     }
 

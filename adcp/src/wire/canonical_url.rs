@@ -103,7 +103,7 @@ pub fn same(a: &str, b: &str) -> bool {
     matches!((CanonicalUrl::parse(a), CanonicalUrl::parse(b)), (Ok(a), Ok(b)) if a == b)
 }
 
-fn is_scheme(text: &str) -> bool {
+pub(super) fn is_scheme(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
 }

@@ -9,3 +9,10 @@ pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode_to_slice(digest(&SHA256, bytes), &mut text).expect("a digest has 32 bytes");
     String::from_utf8(text).expect("hexadecimal is ASCII")
 }
+
+/// The first `length` bytes of it, in hexadecimal.
+pub(crate) fn short_digest(bytes: &[u8], length: usize) -> String {
+    let mut text = sha256_hex(bytes);
+    text.truncate(2 * length);
+    text
+}

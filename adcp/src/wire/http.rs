@@ -75,6 +75,11 @@ pub(crate) fn client_for(url: &url::Url) -> reqwest::ClientBuilder {
     if is_loopback(url) { client().no_proxy() } else { client() }
 }
 
+/// Whether a secret may be sent to `url`: it is HTTPS, or HTTP to this machine.
+pub(crate) fn is_secure(url: &url::Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
+}
+
 /// Whether `url` names this machine.
 pub(crate) fn is_loopback(url: &url::Url) -> bool {
     match url.host() {

@@ -4,8 +4,8 @@
 pub(crate) mod a2a;
 pub mod canonical_url;
 pub mod destination;
-#[cfg(feature = "server")]
-mod digest;
+#[cfg_attr(not(feature = "server"), allow(dead_code))]
+pub(crate) mod digest;
 mod error;
 #[doc(hidden)]
 pub mod http;
@@ -18,8 +18,6 @@ pub mod signing;
 mod version;
 pub(crate) mod words;
 
-#[cfg(feature = "server")]
-pub(crate) use digest::sha256_hex;
 pub use error::{Error, Result};
 pub use issue::Issue;
 pub use version::Version;

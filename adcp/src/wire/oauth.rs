@@ -42,9 +42,7 @@ impl ClientCredentials {
     ) -> Result<Self> {
         let token_url = Url::parse(token_url)
             .map_err(|error| Error::config(format!("the token URL: {error}")))?;
-        if token_url.scheme() != "https"
-            && !(token_url.scheme() == "http" && http::is_loopback(&token_url))
-        {
+        if !http::is_secure(&token_url) {
             return Err(Error::config("the token URL must be https, or http to loopback"));
         }
         Ok(ClientCredentials {

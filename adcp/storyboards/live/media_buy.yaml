@@ -11,6 +11,8 @@ context:
   brand: { domain: buyer.example }
   sandbox_account: { brand: { domain: buyer.example }, operator: buyer.example, sandbox: true }
   budget: 50000
+  # Too far ahead to deliver. For a seller that cannot schedule a buy, set it to asap.
+  start_time: "2099-01-01T00:00:00Z"
   # Whether the seller's staff make each cancellation, so that a run cannot wait for one.
   cancels_by_hand: false
 
@@ -44,14 +46,14 @@ phases:
     title: Buy
     steps:
       - id: buy
-        title: Buy, with a flight too far ahead to deliver
+        title: Buy
         task: create_media_buy
         stateful: true
         sample_request: &buy
           account: $context.sandbox_account
           brand: $context.brand
           idempotency_key: $generate:uuid_v4#buy
-          start_time: "2099-01-01T00:00:00Z"
+          start_time: $context.start_time
           end_time: "2099-01-31T00:00:00Z"
           packages:
             - { product_id: $context.found_product, pricing_option_id: $context.found_price, budget: $context.budget }

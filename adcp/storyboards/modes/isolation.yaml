@@ -10,6 +10,8 @@ context:
   brand: { domain: buyer.example }
   sandbox_account: { brand: { domain: buyer.example }, operator: buyer.example, sandbox: true }
   budget: 50000
+  # Too far ahead to deliver. For a seller that cannot schedule a buy, set it to asap.
+  start_time: "2099-01-01T00:00:00Z"
 
 phases:
   - id: marks
@@ -52,7 +54,7 @@ phases:
         sample_request:
           account: $context.sandbox_account
           brand: $context.brand
-          start_time: "2099-01-01T00:00:00Z"
+          start_time: $context.start_time
           end_time: "2099-01-31T00:00:00Z"
           packages:
             - { product_id: $context.found_product, pricing_option_id: $context.found_price, budget: $context.budget }

@@ -1,10 +1,10 @@
 //! The account tools that the SDK serves for every agent, and the domains that have no example.
 
-mod across;
 mod closing;
 mod domains;
 mod events;
 mod listing;
+mod multi_account;
 mod notifications;
 mod seeding;
 mod status;

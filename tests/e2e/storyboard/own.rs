@@ -57,6 +57,7 @@ async fn the_guaranteed_seller_passes_them_unless_its_accounts_are_mislabelled()
             .guard_loopback()
             .value("live_account_id", account)
             .value("cancels_by_hand", true)
+            .value("start_time", "asap")
             .agent("live", &client(live))
     };
 

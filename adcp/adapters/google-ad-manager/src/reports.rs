@@ -150,7 +150,11 @@ fn has_no_forecast(error: &Error) -> bool {
 
 pub(crate) fn forecast(impressions: f64, currency: &str) -> DeliveryForecast {
     let metrics = ForecastPointMetrics::new().impressions(ForecastRange::new().mid(impressions));
-    DeliveryForecast::new([ForecastPoint::new(metrics)], "modeled", currency)
-        .forecast_range_unit("availability")
-        .generated_at(DateTime::now())
+    DeliveryForecast::new(
+        [ForecastPoint::new(metrics)],
+        adcp::types::ForecastMethod::Modeled,
+        currency,
+    )
+    .forecast_range_unit(adcp::types::ForecastRangeUnit::Availability)
+    .generated_at(DateTime::now())
 }

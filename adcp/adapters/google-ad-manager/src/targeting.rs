@@ -317,10 +317,10 @@ impl Targets {
             .map(|side| line.values(&format!("targeting/geoTargeting/{side}Locations/id")));
         (own.geo_regions, own.geo_regions_exclude) =
             (codes(&self.regions, &targeted), codes(&self.regions, &excluded));
-        own.geo_metros =
-            codes(&self.metros, &targeted).map(|codes| vec![GeoMetro::new("nielsen_dma", codes)]);
+        own.geo_metros = codes(&self.metros, &targeted)
+            .map(|codes| vec![GeoMetro::new(MetroSystem::NielsenDma, codes)]);
         own.geo_metros_exclude = codes(&self.metros, &excluded)
-            .map(|codes| vec![TargetingGeoMetrosExcludeItem::new("nielsen_dma", codes)]);
+            .map(|codes| vec![TargetingGeoMetrosExcludeItem::new(MetroSystem::NielsenDma, codes)]);
         let around = agreed
             .geo_countries
             .clone()
@@ -349,12 +349,20 @@ impl Targets {
                     codes(&key.values, &criteria.values("valueIds"))?,
                 );
                 Some(PackageSignalTargetingGroup::new(
-                    if criteria.text("operator") == "IS_NOT" { "none" } else { "any" },
+                    if criteria.text("operator") == "IS_NOT" {
+                        PackageSignalTargetingGroupOperator::None
+                    } else {
+                        PackageSignalTargetingGroupOperator::Any
+                    },
                     [signal],
                 ))
             });
-        own.signal_targeting_groups = some(groups.collect())
-            .map(|all| Box::new(PackageSignalTargetingGroups::new("all", all)));
+        own.signal_targeting_groups = some(groups.collect()).map(|all| {
+            Box::new(PackageSignalTargetingGroups::new(
+                PackageSignalTargetingGroupsOperator::All,
+                all,
+            ))
+        });
 
         own.frequency_cap = line.all("frequencyCaps").first().and_then(|cap| {
             let (unit, _) = WINDOWS.into_iter().find(|(_, unit)| *unit == cap.text("timeUnit"))?;

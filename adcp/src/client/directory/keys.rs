@@ -5,6 +5,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{Directory, site};
+use crate::client::send::bare_origin;
 use crate::{
     Error, Result,
     client::{Client, answer::list, send::shown},
@@ -89,11 +90,6 @@ impl Directory {
         check_origins(capabilities, &keys)?;
         Ok(RemoteKeys::new(keys, self.destinations.clone()))
     }
-}
-
-/// A URL as it was written, if that was an origin, to which parsing adds a slash.
-fn bare_origin(url: &Url) -> &str {
-    url.as_str().strip_suffix('/').filter(|_| url.path() == "/").unwrap_or(url.as_str())
 }
 
 /// The key set must be where the agent says that its keys are.

@@ -2,11 +2,11 @@
 
 use adcp_types::json::{Doc, Node, Value};
 use bytes::Bytes;
-use ring::digest::{SHA256, digest};
 use serde_json::json;
 
 use crate::client::a2a::{ENVELOPES, extract, state_of};
 use crate::client::rpc::text;
+use crate::wire::digest::sha256_hex;
 
 /// The same news in AdCP's envelope, if `body` has A2A's. A2A has no idempotency key, so a repeat is known by its bytes.
 pub(super) fn as_adcp(body: &[u8]) -> Option<Bytes> {
@@ -19,7 +19,7 @@ pub(super) fn as_adcp(body: &[u8]) -> Option<Bytes> {
     let found = extract(root);
     let result = found.data.and_then(|own| Doc::parse(&own).ok().map(|own| own.root().to_value()));
     let event = json!({
-        field!(McpWebhookPayload.idempotency_key): hex::encode(digest(&SHA256, body)),
+        field!(McpWebhookPayload.idempotency_key): sha256_hex(body),
         field!(McpWebhookPayload.task_id): Some(id).filter(|id| id.len() <= super::event::MAX_ID)?,
         field!(McpWebhookPayload.task_type): Value::Null,
         "status": state_of(status),

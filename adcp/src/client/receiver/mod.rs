@@ -34,6 +34,7 @@ pub use self::delivery::{Arrival, DeliveryEvent};
 pub use self::event::Event;
 use self::ledger::{Claim, Ledger};
 use super::{Client, answer::misconfigured, hooks::Hooks, send::parse_url};
+use crate::wire::digest::short_digest;
 use crate::{
     Result,
     store::Store,
@@ -105,8 +106,7 @@ impl Receiver {
         secret: &str,
         store: Store,
     ) -> Result<Receiver> {
-        let digest = ring::digest::digest(&ring::digest::SHA256, secret.as_bytes());
-        let sender = format!("{label}:{}", hex::encode(&digest.as_ref()[..8]));
+        let sender = format!("{label}:{}", short_digest(secret.as_bytes(), 8));
         let block = json!({ "schemes": [scheme], "credentials": secret });
         Receiver::build(url, Proof::Secret(legacy, sender), Some(block), store)
     }
@@ -155,7 +155,7 @@ impl Receiver {
     }
 
     /// Reads and authenticates a webhook, or gives the answer that refuses it.
-    async fn admit(&self, request: &Parts, body: Body) -> Result<(Event, Bytes), Response> {
+    async fn read_event(&self, request: &Parts, body: Body) -> Result<(Event, Bytes), Response> {
         let media_type =
             request.headers.get(CONTENT_TYPE).map(|v| v.as_bytes().to_ascii_lowercase());
         if media_type.is_some_and(|media_type| !media_type.starts_with(b"application/json")) {
@@ -177,7 +177,7 @@ impl Receiver {
 
     async fn receive<S: Handler>(self, request: Request, mut handler: S) -> Response {
         let (mut parts, body) = request.into_parts();
-        let (event, body) = match self.admit(&parts, body).await {
+        let (event, body) = match self.read_event(&parts, body).await {
             Ok(admitted) => admitted,
             Err(refused) => return refused,
         };

@@ -11,7 +11,7 @@ use crate::controller::terms;
 use crate::domain::offer::Rates;
 use crate::platform::wanted::Lookup;
 use crate::server::{Call, Flow};
-use crate::services::discovery::{catalog, kept};
+use crate::services::discovery::{catalog, stored_products};
 use crate::types::tools::GetProducts;
 use crate::types::{DeliveryType, GetProductsRequest, GetProductsResponse, Product, Shared, Wire};
 
@@ -40,8 +40,9 @@ pub(super) async fn handler(
         lookup.heed();
     } else if may_refuse && !lookup.was_heeded() {
         // The adapter answers only briefs, and what it has listed is on sale beside the fixtures.
-        products
-            .extend(kept::listed(call, &lookup.ids).await?.into_values().map(|own| own.product));
+        products.extend(
+            stored_products::listed(call, &lookup.ids).await?.into_values().map(|own| own.product),
+        );
     }
     products.retain(|own| {
         ids.contains(&own.product_id.as_str())

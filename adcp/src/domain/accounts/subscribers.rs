@@ -8,6 +8,7 @@ use crate::types::{
     WebhookChallengeDeliveryAuthMode as AuthMode,
 };
 use crate::wire::canonical_url;
+use crate::wire::digest::sha256_hex;
 use crate::{Error, Result};
 
 /// What both kinds of subscriber have.
@@ -61,8 +62,7 @@ impl Subscriber<'_> {
         let Some((scheme, credential)) = legacy else {
             return DeliveryAuth::new(AuthMode::Rfc9421);
         };
-        let digest = ring::digest::digest(&ring::digest::SHA256, credential.as_bytes());
-        DeliveryAuth::new(scheme.as_str()).credential_fingerprint(hex::encode(digest))
+        DeliveryAuth::new(scheme.as_str()).credential_fingerprint(sha256_hex(credential.as_bytes()))
     }
 }
 

@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+
 use super::upstream::is_rounding;
 use super::{BuyRecord, PackageRecord, purchase};
+use crate::domain::terms::decimal;
 use crate::types::{
     BudgetAllocation, ErrorCode, MediaBuyDelivery, Nullable, PackageUpdate, TotalBudget,
     UpdateMediaBuyRequest,
@@ -173,4 +177,9 @@ pub(crate) fn check_spend(cuts: &[Cut<'_>], delivery: &MediaBuyDelivery) -> Resu
 
 fn refusal(at: &str, message: impl Into<String>) -> Error {
     Error::new(ErrorCode::ValidationError, message).at(at)
+}
+
+/// The whole impressions that a budget buys at a price for each thousand.
+pub(crate) fn impressions_for(budget: Money, cpm: f64) -> Option<u64> {
+    (budget.amount() * Decimal::ONE_THOUSAND).checked_div(decimal(cpm).ok()?)?.floor().to_u64()
 }

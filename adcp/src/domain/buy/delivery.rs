@@ -1,8 +1,8 @@
 //! What the SDK adds to an upstream's delivery figures. It changes nothing that was billed.
 
 use super::BuyRecord;
-use super::purchase::is_vendor;
 use crate::Result;
+use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::Rates;
 use crate::domain::stored::twin;
 use crate::types::{

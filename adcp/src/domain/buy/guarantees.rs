@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
+use super::budgets::impressions_for;
 use super::plan::Course;
 use super::{BuyRecord, PackageRecord};
 use crate::domain::offer::Rates;
-use crate::domain::terms::{Guarantee, Makegood, RaisedBreach, Terms, decimal};
+use crate::domain::terms::{Guarantee, Makegood, RaisedBreach, Terms};
 use crate::types::{
     CanceledBy, DateTime, DeliveryType, ErrorCode, MediaBuyDelivery, MediaBuyDeliveryStatus,
     MediaBuyStatus, Pacing, PackageDelivery, PricingOption,
@@ -44,9 +44,7 @@ impl BuyRecord {
             || {
                 let price =
                     self.price(record).filter(|own| matches!(own, PricingOption::Cpm(_)))?;
-                let cpm = decimal(Rates::of(price).fixed_price?).ok()?;
-                let budget = self.money(record.package.budget?)?.amount();
-                (budget * Decimal::ONE_THOUSAND).checked_div(cpm)?.floor().to_u64()
+                impressions_for(self.money(record.package.budget?)?, Rates::of(price).fixed_price?)
             },
             |goal| goal.to_u64(),
         )

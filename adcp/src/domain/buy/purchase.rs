@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::domain::discovery::filters::reports;
+use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::{Offer, Rates};
+use crate::domain::reports::metrics::is_offered;
 use crate::domain::stored::twin;
 use crate::domain::targeting;
 use crate::types::{
-    BiddingPolicy, BrandRef, CommittedMetric, CommittedMetricStandard, CommittedMetricVendor,
-    CreativeAsset, CreativeAssignment, DateTime, ErrorCode, OptimizationGoal, Package,
-    PackageRequest, PackageRequestCommittedMetric as AskedMetric, PricingOption, Product,
+    BiddingPolicy, CommittedMetric, CommittedMetricStandard, CommittedMetricVendor, CreativeAsset,
+    CreativeAssignment, DateTime, ErrorCode, OptimizationGoal, Package, PackageRequest,
+    PackageRequestCommittedMetric as AskedMetric, PricingOption, Product,
 };
 use crate::{Error, Money, Result};
 
@@ -177,7 +178,9 @@ pub(crate) fn commit_metrics(
     let reporting = product.map(|product| &product.reporting_capabilities);
     let commit = |asked: &AskedMetric| -> Result<Option<CommittedMetric>> {
         Ok(match (asked, reporting) {
-            (AskedMetric::Standard(asked), Some(able)) if reports(able, &asked.metric_id) => {
+            (AskedMetric::Standard(asked), Some(able))
+                if is_offered(&asked.metric_id, &able.available_metrics) =>
+            {
                 let mut metric = CommittedMetricStandard::new(asked.metric_id.clone(), now);
                 metric.qualifier = asked.qualifier.as_deref().map(twin).transpose()?.map(Box::new);
                 Some(metric.into())
@@ -207,10 +210,6 @@ pub(crate) fn commit_metrics(
         })
     };
     asked.iter().enumerate().map(each).collect()
-}
-
-pub(super) fn is_vendor(own: &BrandRef, named: &BrandRef) -> bool {
-    own.domain == named.domain && (named.brand_id.is_none() || own.brand_id == named.brand_id)
 }
 
 /// Refuses a frequency cap on a whole buy, unless each of its products can share one counter.

@@ -53,7 +53,9 @@ pub(crate) fn passes(row: &ListedCreative, filters: &CreativeFilters) -> bool {
 /// The spec has this filter look at single assets only, and not into lists.
 fn has_asset(row: &ListedCreative, wanted: &str) -> bool {
     row.assets.iter().flatten().any(|(_, slot)| match slot {
-        OneOrMany::One(asset) => formats::type_of(asset).is_some_and(|own| own.as_str() == wanted),
+        OneOrMany::One(asset) => {
+            crate::domain::studio::type_of(asset).is_some_and(|own| own.as_str() == wanted)
+        }
         OneOrMany::Many(_) => false,
     })
 }

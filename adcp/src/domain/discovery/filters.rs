@@ -3,12 +3,13 @@
 use super::prices;
 use super::seller::Seller;
 use crate::domain::formats;
+use crate::domain::reports::metrics::is_offered;
 use crate::domain::targeting::{frequency, requirements, within};
 use crate::types::{
-    AudienceActivationMethod as Method, AvailableMetric, BrandRef, GetProductsRequest, Product,
-    ProductFilters, ProductFiltersAudienceActivationMethod as WantedMethod,
-    ProductFiltersRequiredVendorMetric, ProductFiltersTrustedMatch, ProductTrustedMatch,
-    ReportingCapabilities, ResponseType, TargetingOverlaySupport,
+    AudienceActivationMethod as Method, BrandRef, GetProductsRequest, Product, ProductFilters,
+    ProductFiltersAudienceActivationMethod as WantedMethod, ProductFiltersRequiredVendorMetric,
+    ProductFiltersTrustedMatch, ProductTrustedMatch, ReportingCapabilities, ResponseType,
+    TargetingOverlaySupport,
 };
 
 /// Whether a product, as it is shown, answers all of a request but its targeting and its price filters.
@@ -47,7 +48,11 @@ fn passes_filters(product: &Product, filters: &ProductFilters, seller: &Seller) 
         && filters.format_ids.as_ref().is_none_or(|ids| formats::has_id(product, ids))
         && filters.format_kinds.as_ref().is_none_or(|kinds| formats::has_kind(product, kinds))
         && filters.format_option_refs.as_ref().is_none_or(|all| formats::has_option(product, all))
-        && filters.required_metrics.iter().flatten().all(|metric| reports(reporting, metric))
+        && filters
+            .required_metrics
+            .iter()
+            .flatten()
+            .all(|metric| is_offered(metric, &reporting.available_metrics))
         && filters.required_vendor_metrics.iter().flatten().all(|it| reports_vendor(reporting, it))
         && (filters.pricing_currencies.as_ref())
             .is_none_or(|currencies| prices::signals_are_payable(product, currencies))
@@ -81,32 +86,13 @@ fn shares_cap(product: &Product, request: &GetProductsRequest, seller: &Seller) 
     })
 }
 
-/// Whether a product reports a metric, by its own name or as a number within a group.
-pub(crate) fn reports(reporting: &ReportingCapabilities, metric: &AvailableMetric) -> bool {
-    use AvailableMetric::*;
-    let group = match metric {
-        ViewableRate | ViewableImpressions | MeasurableImpressions | ViewedSeconds => &Viewability,
-        Quartile25 | Quartile50 | Quartile75 | Quartile100 => &QuartileData,
-        other => other,
-    };
-    reporting.available_metrics.iter().any(|own| own == metric || own == group)
-}
-
 fn reports_vendor(
     reporting: &ReportingCapabilities,
     wanted: &ProductFiltersRequiredVendorMetric,
 ) -> bool {
     reporting.vendor_metrics.iter().flatten().any(|own| {
         wanted.metric_id.as_ref().is_none_or(|id| *id == own.metric_id)
-            && is_vendor(&own.vendor, wanted.vendor.as_deref())
-    })
-}
-
-/// Whether `own` is the vendor that is wanted, if one is. A domain alone stands for all its brands.
-fn is_vendor(own: &BrandRef, wanted: Option<&BrandRef>) -> bool {
-    wanted.is_none_or(|wanted| {
-        wanted.domain == own.domain
-            && (wanted.brand_id.is_none() || wanted.brand_id == own.brand_id)
+            && wanted.vendor.as_deref().is_none_or(|named| is_vendor(&own.vendor, named))
     })
 }
 
@@ -135,17 +121,22 @@ fn activates(own: &Method, wanted: &WantedMethod) -> bool {
             let directions = own.directions.as_ref().zip(wanted.directions.as_ref());
             wanted.transport.as_ref().is_none_or(|transport| *transport == own.transport)
                 && directions.is_none_or(|(own, all)| all.iter().any(|one| own.contains(one)))
-                && is_vendor(&own.vendor, wanted.vendor.as_deref())
+                && wanted.vendor.as_deref().is_none_or(|named| is_vendor(&own.vendor, named))
         }
         (Method::DatasetQuery(own), WantedMethod::DatasetQuery(wanted)) => {
-            is_vendor(&own.vendor, wanted.vendor.as_deref())
+            wanted.vendor.as_deref().is_none_or(|named| is_vendor(&own.vendor, named))
         }
         (Method::CleanRoom(own), WantedMethod::CleanRoom(wanted)) => {
-            is_vendor(&own.vendor, wanted.vendor.as_deref())
+            wanted.vendor.as_deref().is_none_or(|named| is_vendor(&own.vendor, named))
         }
         (Method::PlatformDistribution(own), WantedMethod::PlatformDistribution(wanted)) => {
-            is_vendor(&own.vendor, wanted.vendor.as_deref())
+            wanted.vendor.as_deref().is_none_or(|named| is_vendor(&own.vendor, named))
         }
         _ => false,
     }
+}
+
+/// Whether `own` is the vendor that is `named`. A domain alone stands for all its brands.
+pub(crate) fn is_vendor(own: &BrandRef, named: &BrandRef) -> bool {
+    own.domain == named.domain && (named.brand_id.is_none() || own.brand_id == named.brand_id)
 }

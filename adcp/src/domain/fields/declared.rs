@@ -24,12 +24,12 @@ pub type Declaration = (Handling, &'static str);
 /// The fields of a request, or of an object in it, with what one handler does with each.
 #[derive(Clone, Default)]
 pub(crate) struct Fields {
-    entries: Vec<Entry>,
+    entries: Vec<Field>,
     closed: bool,
 }
 
 #[derive(Clone)]
-struct Entry {
+struct Field {
     row: Row,
     required: bool,
     /// Whether a table gives it its class. One that a spec bump has added is declared only by name.
@@ -48,7 +48,7 @@ impl Fields {
             let handling =
                 if row.class == Class::Declared { Handling::Refuses } else { Handling::Applies };
             let inner = row.inner.map(Fields::basics);
-            Entry { row, required, classed, declared: false, handling, inner }
+            Field { row, required, classed, declared: false, handling, inner }
         };
         Fields { entries: table.fields().into_iter().map(entry).collect(), closed: table.closed }
     }
@@ -125,7 +125,7 @@ impl Fields {
 
     /// Whether the field at a pointer without indexes is optional, and it or all that is in it is refused.
     pub fn refuses(&self, pointer: &str) -> bool {
-        let refused = |entry: &Entry| entry.handling == Handling::Refuses;
+        let refused = |entry: &Field| entry.handling == Handling::Refuses;
         let is_empty = |inner: &Fields| {
             let mut asked = inner.entries.iter().filter(|entry| entry.row.class != Class::Hint);
             asked.next().is_some_and(refused) && asked.all(refused)
@@ -158,7 +158,7 @@ impl Fields {
     }
 
     /// The entry at a pointer, or the one above it that is refused or is not looked into.
-    fn find(&self, pointer: &str) -> Option<&Entry> {
+    fn find(&self, pointer: &str) -> Option<&Field> {
         let pointer = pointer.strip_prefix('/')?;
         let (name, rest) = pointer.split_at(pointer.find('/').unwrap_or(pointer.len()));
         let entry = self.entries.iter().find(|entry| entry.row.name == name)?;
@@ -186,7 +186,7 @@ impl Fields {
         all
     }
 
-    fn visit(&self, node: Node<'_>, at: &mut String, refuse: &mut dyn FnMut(&str, Option<&Entry>)) {
+    fn visit(&self, node: Node<'_>, at: &mut String, refuse: &mut dyn FnMut(&str, Option<&Field>)) {
         let start = at.len();
         if node.kind() == Kind::Array {
             for (index, item) in node.items().enumerate() {
@@ -204,7 +204,7 @@ impl Fields {
                     push_pointer(at, name);
                     refuse(at, Some(entry));
                 }
-                Some(Entry { inner: Some(inner), .. }) => {
+                Some(Field { inner: Some(inner), .. }) => {
                     push_pointer(at, name);
                     inner.visit(value, at, refuse);
                 }
@@ -219,7 +219,7 @@ impl Fields {
     }
 }
 
-impl Entry {
+impl Field {
     fn set(&mut self, handling: Handling) {
         (self.handling, self.declared) = (handling, true);
         let inner = self.inner.iter_mut().flat_map(|inner| &mut inner.entries);
@@ -239,7 +239,7 @@ impl Entry {
     }
 }
 
-fn refusal(pointer: &str, entry: Option<&Entry>) -> Error {
+fn refusal(pointer: &str, entry: Option<&Field>) -> Error {
     let name = pointer.rsplit('/').next().unwrap_or_default();
     let code = entry.and_then(|own| own.row.code);
     let code = code.map_or(ErrorCode::UnsupportedFeature, ErrorCode::from);

@@ -2,6 +2,7 @@
 
 use super::Accepted;
 use super::limits::{Bounds, Limits};
+use crate::domain::studio::type_of;
 use crate::domain::studio::{AssetMap, Assets};
 use crate::types::json::push_pointer;
 use crate::types::{
@@ -276,20 +277,6 @@ fn goes_in(asset: &AssetUnion, slot: &BaseSlot) -> bool {
         (_, Slot::Object | Slot::Unrecognized(_)) => true,
         (asset, wanted) => type_of(asset).as_ref() == Some(wanted),
     }
-}
-
-/// An asset's type, unless it is one that this release does not define.
-pub(crate) fn type_of(asset: &AssetUnion) -> Option<BaseSlotAssetType> {
-    macro_rules! of {
-        ($($type:ident)*) => {
-            match asset {
-                $(AssetUnion::$type(_) => Some(BaseSlotAssetType::$type),)*
-                _ => None,
-            }
-        };
-    }
-    of!(Image Video Audio Vast DisplayTag Text Url Html Javascript Zip Webhook Css Daast Markdown
-        Brief Catalog PublishedPost Card PixelTracker VastTracker DaastTracker)
 }
 
 fn describe(bounds: Bounds) -> String {

@@ -9,7 +9,7 @@ mod selectors;
 mod tests;
 pub(crate) mod validation;
 
-pub(crate) use fit::{fitting, type_of};
+pub(crate) use fit::fitting;
 pub(crate) use selectors::{check_selectors, of_package};
 
 use self::limits::Limits;

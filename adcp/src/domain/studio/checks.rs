@@ -78,19 +78,20 @@ fn takes(slot: &Slot, asset: &AssetUnion) -> bool {
     }
 }
 
-fn type_of(asset: &AssetUnion) -> Option<Type> {
-    macro_rules! alike {
-        ($($arm:ident)*) => {
+fn fault(at: &str, slot: &str, message: String) -> Error {
+    Error::new(ErrorCode::ValidationError, message).at(format!("{at}/{slot}"))
+}
+
+/// An asset's type, unless it is one that this release does not define.
+pub(crate) fn type_of(asset: &AssetUnion) -> Option<Type> {
+    macro_rules! of {
+        ($($type:ident)*) => {
             match asset {
-                $(AssetUnion::$arm(_) => Some(Type::$arm),)*
+                $(AssetUnion::$type(_) => Some(Type::$type),)*
                 _ => None,
             }
         };
     }
-    alike!(Image Video Audio Vast DisplayTag Text Url Html Javascript Zip Webhook Css Daast Markdown
+    of!(Image Video Audio Vast DisplayTag Text Url Html Javascript Zip Webhook Css Daast Markdown
         Brief Catalog PublishedPost Card PixelTracker VastTracker DaastTracker)
-}
-
-fn fault(at: &str, slot: &str, message: String) -> Error {
-    Error::new(ErrorCode::ValidationError, message).at(format!("{at}/{slot}"))
 }

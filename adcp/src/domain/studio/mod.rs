@@ -13,4 +13,5 @@ pub(crate) mod transformers;
 
 pub use assets::{AssetMap, Assets};
 pub(crate) use catalog::Catalog;
+pub(crate) use checks::type_of;
 pub use format::Format;

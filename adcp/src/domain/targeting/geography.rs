@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::support::Fault;
+use super::fault::Fault;
 use super::within;
 use crate::types::{
     GeoPlaceArea, GeoRegionSupport, GeoRegionSupportCountry, MetroSystem, PostalArea,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::support::Fault;
+use super::fault::Fault;
 use crate::types::{
     CollectionSelection, CollectionSelector, Placement, PlacementIdentity, PlacementMode,
     PlacementSelection, PlacementSelectionSelectedPlacementRef as Reference, Product,

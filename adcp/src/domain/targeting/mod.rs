@@ -19,6 +19,7 @@ macro_rules! dimensions {
 mod ages;
 mod brief;
 mod changes;
+mod fault;
 mod fit;
 pub(crate) mod frequency;
 mod geography;

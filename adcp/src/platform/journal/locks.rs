@@ -23,9 +23,9 @@ fn entry_name(id: &str) -> String {
 }
 
 impl Journal {
-    /// Takes all of the locks `ids` in `scope` or none, and says which. It waits up to `patience` for them.
-    pub async fn lock(&self, scope: &str, ids: &[String], patience: Duration) -> Result<bool> {
-        let (Some(opened), end) = (self.opened.get(), Instant::now() + patience) else {
+    /// Takes all of the locks `ids` in `scope` or none, and says which. It waits up to `longest_wait` for them.
+    pub async fn lock(&self, scope: &str, ids: &[String], longest_wait: Duration) -> Result<bool> {
+        let (Some(opened), end) = (self.opened.get(), Instant::now() + longest_wait) else {
             return Ok(true);
         };
         let both = ids.iter().flat_map(|id| [id.clone(), override_of(id)]);

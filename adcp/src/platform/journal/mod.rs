@@ -21,7 +21,6 @@ use crate::store::{Commit, Key, Store, Write, decode};
 use crate::{Error, Result};
 
 const KIND: &str = "journal";
-const PAGE: usize = 500;
 
 /// What stays the same for all of a request's attempts.
 pub(crate) struct Opened {
@@ -68,23 +67,17 @@ impl Journal {
     }
 
     async fn fill(&self, opened: Opened) -> Result<()> {
-        let (mut state, mut after) = (State::default(), None);
-        loop {
-            let page = opened.store.list(KIND, &opened.id, after.as_deref(), PAGE).await?;
-            after = page.get(PAGE - 1).map(|last| last.key.id.clone());
-            for record in page {
-                let entry = decode(&record)?;
-                if let Entry::Call(CallEntry { order, .. }) | Entry::Step(StepEntry { order, .. }) =
-                    &entry
-                {
-                    state.order = state.order.max(order + 1);
-                }
-                state.versions.insert(record.key.id.clone(), record.version);
-                state.entries.insert(record.key.id, entry);
+        let (mut state, mut records) = (State::default(), Vec::new());
+        opened.store.each(KIND, &opened.id, |record| records.push(record.clone())).await?;
+        for record in records {
+            let entry = decode(&record)?;
+            if let Entry::Call(CallEntry { order, .. }) | Entry::Step(StepEntry { order, .. }) =
+                &entry
+            {
+                state.order = state.order.max(order + 1);
             }
-            if after.is_none() {
-                break;
-            }
+            state.versions.insert(record.key.id.clone(), record.version);
+            state.entries.insert(record.key.id, entry);
         }
         *self.state.lock() = state;
         self.open(opened);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::mode::Mode;
 use crate::server::Engine;
-use crate::server::admit::{Rejection, json_response};
+use crate::server::rejection::{Rejection, json_response};
 use crate::types::{ToolInfo, Wire};
 use crate::wire::a2a::PROFILE;
 

@@ -12,8 +12,9 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use http::{HeaderMap, HeaderValue, StatusCode};
 
-use super::admit::{Admitted, Rejection};
+use super::admit::Admitted;
 use super::finish::Finishing;
+use super::rejection::Rejection;
 use super::{Engine, rpc};
 use crate::types::json::Node;
 use crate::wire::a2a::{CARD_PATHS, Dialect, EXTENSIONS_HEADER, PROFILE, VERSION_HEADER};
@@ -43,6 +44,10 @@ async fn serve(engine: Arc<Engine>, request: Request) -> Response {
         Ok(request) => request,
         Err(rejection) => return rejection.respond(None),
     };
+    super::long_request::run(request.body.len(), std::pin::pin!(respond(engine, request))).await
+}
+
+async fn respond(engine: Arc<Engine>, request: Admitted) -> Response {
     let profile = activates_profile(&request.head.headers);
     let mut response = match rpc::parse(&engine, &request.body, FRAMING) {
         Ok(doc) => {

@@ -6,6 +6,7 @@ use crate::server::envelope::{Ending, Sealed};
 use crate::server::rpc;
 use crate::types::json::write_str;
 use crate::wire::a2a::Dialect;
+use crate::wire::digest::short_digest;
 
 /// A new id. It opens nothing, so it need only be unique.
 fn fresh_id() -> String {
@@ -14,8 +15,7 @@ fn fresh_id() -> String {
 
 /// The id of a task that asks for input. It ends in a digest of its start, so any node knows it, and none keeps it.
 fn question_id(start: &str) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, start.as_bytes());
-    format!("{start}-{}", hex::encode(&digest.as_ref()[..4]))
+    format!("{start}-{}", short_digest(start.as_bytes(), 4))
 }
 
 pub(super) fn is_question(id: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The nonces of signed requests, kept in the store so that a restart or another node knows them.
 
 use crate::store::{Commit, Key, Store, Write};
+use crate::wire::digest::short_digest;
 use crate::wire::signing::{BoxFuture, Failure, MemoryNonces, NonceStore};
 
 const KIND: &str = "nonce";
@@ -32,8 +33,7 @@ impl NonceStore for StoredNonces {
     ) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             self.here.spend(key, nonce, until, now).await?;
-            let digest = ring::digest::digest(&ring::digest::SHA256, nonce.as_bytes());
-            let place = Key::new(KIND, key, hex::encode(&digest.as_ref()[..16]));
+            let place = Key::new(KIND, key, short_digest(nonce.as_bytes(), 16));
             let write = Write::put(place, Vec::new()).if_absent().expires((until + 1) * 1000);
             match self.store.commit(vec![write]).await {
                 Ok(Commit::Done) => Ok(()),

@@ -8,7 +8,7 @@ use super::nonces::StoredNonces;
 use crate::platform::{Caller, Platform};
 use crate::server::Registry;
 use crate::server::Server;
-use crate::server::admit::Rejection;
+use crate::server::rejection::Rejection;
 use crate::store::Store;
 use crate::types::json::{Doc, Limits};
 use crate::types::{self, ErrorCode, TOOLS};

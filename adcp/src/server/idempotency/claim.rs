@@ -17,7 +17,7 @@ use crate::upstream::Effect;
 use crate::{Error, Result};
 
 /// The longest that an outcome waits for a failing store, which covers a database's restart.
-const PERSISTENCE: Duration = Duration::from_secs(20);
+const STORE_WAIT: Duration = Duration::from_secs(20);
 /// How long a request that keeps failing is left with no write on its way, so that an operator can settle it. In milliseconds.
 const OPERATORS_TURN: i64 = 30_000;
 const PAUSE: Duration = Duration::from_millis(250);
@@ -143,7 +143,7 @@ impl Claim {
         let (store, key, holder) =
             (call.engine.store.clone(), self.key.clone(), self.header.holder);
         let freed = self.header.freed(&key);
-        let withdrawal = tokio::time::timeout(PERSISTENCE, async move {
+        let withdrawal = tokio::time::timeout(STORE_WAIT, async move {
             loop {
                 sleep(PAUSE).await;
                 match own(&store, &key, holder).await {
@@ -313,8 +313,8 @@ impl Claim {
                 Ok(Some(_)) => {}
                 Err(error) => failure = error,
             }
-            let patience = PERSISTENCE.min(engine.limits.handler_timeout);
-            if began.get_or_insert_with(Instant::now).elapsed() >= patience {
+            let longest_wait = STORE_WAIT.min(engine.limits.handler_timeout);
+            if began.get_or_insert_with(Instant::now).elapsed() >= longest_wait {
                 return Err(failure);
             }
             sleep(PAUSE).await;

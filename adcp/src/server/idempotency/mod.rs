@@ -13,6 +13,7 @@ use crate::platform::Step;
 use crate::store::{Key, now};
 use crate::types::json::Node;
 use crate::types::{ErrorCode, Idempotency};
+use crate::wire::digest::sha256_hex;
 use crate::wire::jcs;
 use crate::{Error, Result};
 
@@ -97,7 +98,7 @@ pub(super) async fn begin(call: Call<'_>) -> Result<Begun> {
 fn hash(call: Call<'_>) -> String {
     let mut canonical = Vec::new();
     jcs::write(call.input, &mut canonical, UNHASHED);
-    crate::wire::sha256_hex(&canonical)
+    sha256_hex(&canonical)
 }
 
 /// Whether the tool can be run again with no harm.

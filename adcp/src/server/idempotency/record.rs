@@ -6,6 +6,7 @@ use crate::Result;
 use crate::platform::Origin;
 use crate::server::unsettled::Setback;
 use crate::store::{Key, Record, Write, now};
+use crate::wire::digest::sha256_hex;
 
 pub(in crate::server) const KIND: &str = "idempotency";
 
@@ -92,8 +93,7 @@ impl Header {
 
     /// What the upstream is given in place of the buyer's key.
     pub fn upstream_key(&self, key: &Key) -> String {
-        let mut hash =
-            crate::wire::sha256_hex([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
+        let mut hash = sha256_hex([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
         hash.truncate(32);
         hash
     }

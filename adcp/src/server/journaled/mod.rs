@@ -12,6 +12,7 @@ use crate::platform::journal::{StoredAnswer, Target};
 use crate::platform::{Erased, Frame, Job, Pass, Reader, Step};
 use crate::types::{self, ErrorCode, Idempotency, ToolInfo};
 use crate::upstream::{Effect, Tally};
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// One call of a handler or a job, and its place in the journal.
@@ -56,8 +57,8 @@ impl Session {
 
     /// Runs a job. Its steps are those of any earlier run with the same state.
     pub async fn resume(&self, engine: &Engine, job: Job) -> Result<Step> {
-        let state = ring::digest::digest(&ring::digest::SHA256, &serde_json::to_vec(&job.state)?);
-        let name = format!("job {} {}", job.name, hex::encode(&state.as_ref()[..8]));
+        let name =
+            format!("job {} {}", job.name, short_digest(&serde_json::to_vec(&job.state)?, 8));
         let (call, _) = Journaled::find(engine, self, name, || Ok((Target::Job(job), true)))?;
         call.run(None, false).await
     }

@@ -2,8 +2,8 @@
 
 pub(super) mod address;
 pub(super) mod files;
-mod patience;
 mod repoll;
+mod write_timeout;
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
@@ -24,7 +24,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use patience::Patient;
+use write_timeout::WriteTimeout;
 
 /// How many connections the kernel holds before they are accepted. The usual 128 drops some of a
 /// burst of a thousand, and each dropped client waits a second to try again.
@@ -109,7 +109,7 @@ async fn converse(
                 .header_read_timeout(timeout)
                 .max_header_size(MAX_HEAD)
                 .serve_connection(
-                    TokioIo::new(Patient::new(&mut stream, timeout, is_deaf)),
+                    TokioIo::new(WriteTimeout::new(&mut stream, timeout, is_deaf)),
                     service
                 )
         );

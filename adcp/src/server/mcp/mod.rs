@@ -13,8 +13,9 @@ use serde_json::json;
 
 use self::revision::Revision;
 use super::Engine;
-use super::admit::{Admitted, Rejection, json_response};
+use super::admit::Admitted;
 use super::envelope::{Ending, Sealed};
+use super::rejection::{Rejection, json_response};
 use super::rpc::{self, respond};
 use crate::mode::Mode;
 use crate::types::Wire;
@@ -47,6 +48,10 @@ impl Mcp {
             Ok(request) => request,
             Err(rejection) => return rejection.respond(None),
         };
+        super::long_request::run(request.body.len(), std::pin::pin!(self.respond(request))).await
+    }
+
+    async fn respond(&self, request: Admitted) -> Response {
         let doc = match rpc::parse(&self.engine, &request.body, FRAMING) {
             Ok(doc) => doc,
             Err(error) => {

@@ -3,7 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use crate::server::admit::Rejection;
+use crate::server::rejection::Rejection;
 use crate::types::json::Node;
 
 /// Newest first.

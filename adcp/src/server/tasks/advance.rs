@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 use super::approval;
@@ -16,10 +15,11 @@ use crate::store::{decode, now};
 use crate::types::json::Doc;
 use crate::types::{self, ErrorCode, Recovery, TaskStatus, ToolInfo};
 use crate::upstream::Effect;
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// How long a job may fail in a way that could pass before its task fails.
-const PATIENCE: i64 = 7 * 86_400_000;
+const LONGEST_FAILURE: i64 = 7 * 86_400_000;
 
 /// How a task ends from outside.
 pub(crate) enum Ending {
@@ -90,7 +90,7 @@ impl Engine {
         let failed = |error: &Error| {
             if error.may_pass()
                 && !from_outside
-                && task.failing_since.is_none_or(|since| now() - since < PATIENCE)
+                && task.failing_since.is_none_or(|since| now() - since < LONGEST_FAILURE)
             {
                 let least = error.retry_delay().map_or(0, |delay| delay.as_millis() as i64);
                 return Ok(Progress::Retry(least));
@@ -164,7 +164,7 @@ impl Engine {
         scope.task.get_or_init(|| reference.clone());
         scope.request.get_or_init(|| task.frames.first().unwrap_or(&task.call).clone());
         let seed = serde_json::to_vec(&(reference, &task.job))?;
-        let of_job = || hex::encode(&digest(&SHA256, &seed).as_ref()[..16]);
+        let of_job = || short_digest(&seed, 16);
         scope
             .trail
             .offer(task.upstream_key.clone().filter(|_| task.continues).unwrap_or_else(of_job));

@@ -36,11 +36,12 @@ pub(super) fn check_webhook(call: Call<'_>) -> Result<()> {
         return Err(Error::invalid(place, "a webhook needs an `operation_id`"));
     }
     let authentication = config.authentication.as_deref().map(Wire::to_value);
-    call.engine.outbox.check(call.mode(), &config.url, authentication.as_ref()).map_err(|error| {
-        let part = error.field_path().unwrap_or(field!(PushNotificationConfig.url));
-        let place = format!("/{PUSH}/{part}");
-        error.at(place)
-    })
+    call.engine.outbox.check(
+        call.mode(),
+        &config.url,
+        authentication.as_ref(),
+        pointer!(SyncAccountsRequest.push_notification_config),
+    )
 }
 
 fn needs_operation_id(call: Call<'_>, config: &PushNotificationConfig) -> bool {

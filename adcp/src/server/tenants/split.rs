@@ -49,24 +49,6 @@ pub(super) fn tables_key(mode: Mode, holder: &str) -> Key {
     Key::new(KIND, scope_of(&[mode.as_str(), holder]), "tables")
 }
 
-/// Shows `visit` every record of one kind and scope.
-pub(super) async fn each_record(
-    store: &Store,
-    kind: &'static str,
-    scope: &str,
-    mut visit: impl FnMut(&Record),
-) -> Result<()> {
-    let mut after = None;
-    loop {
-        let mut page = store.list(kind, scope, after.as_deref(), PAGE).await?;
-        page.iter().for_each(&mut visit);
-        after = page.pop().filter(|_| page.len() + 1 == PAGE).map(|last| last.key.id);
-        if after.is_none() {
-            return Ok(());
-        }
-    }
-}
-
 /// Moves each of the holder's records that is not the heir's to its own tenant.
 pub(super) async fn run(
     store: &Store,
@@ -117,15 +99,15 @@ impl<'a> Evidence<'a> {
         let users = inheritance.users.iter();
         let uses: BTreeSet<_> = users.map(|user| (user.caller.name(), &*user.account)).collect();
         for name in uses.iter().map(|own| own.0).collect::<BTreeSet<_>>() {
-            each_record(store, OWNERS, name, |record| evidence.owners(name, mode, record)).await?;
+            store.each(OWNERS, name, |record| evidence.owners(name, mode, record)).await?;
         }
         for (name, account) in uses {
             let Some(tenant) = evidence.tenant_of(name, None) else { continue };
             let scope = scope_of(&[name, mode.as_str(), account]);
-            each_record(store, REPLAYS, &scope, |record| evidence.replay(tenant, record)).await?;
+            store.each(REPLAYS, &scope, |record| evidence.replay(tenant, record)).await?;
         }
         let scope = scope_of(&[mode.as_str(), holder]);
-        each_record(store, BUYS, &scope, |record| evidence.buy(record)).await?;
+        store.each(BUYS, &scope, |record| evidence.buy(record)).await?;
         Ok(evidence)
     }
 

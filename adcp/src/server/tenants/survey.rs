@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::split::{self, each_record};
+use super::split;
 use super::{Inheritance, KIND, User};
 use crate::Result;
 use crate::mode::Mode;
@@ -82,33 +82,36 @@ impl Findings<'_> {
     async fn look_at(&mut self, kind: &str, scope: &str) -> Result<()> {
         let store = &self.engine.store;
         if kind == split::OWNERS {
-            return each_record(store, split::OWNERS, scope, |record| {
-                for owner in decode::<Vec<Trace>>(record).unwrap_or_default() {
-                    self.add(scope, owner, false);
-                }
-            })
-            .await;
+            return store
+                .each(split::OWNERS, scope, |record| {
+                    for owner in decode::<Vec<Trace>>(record).unwrap_or_default() {
+                        self.add(scope, owner, false);
+                    }
+                })
+                .await;
         }
         // A scope that has a tenant is two lists, and so does not parse.
         let parts: Vec<String> = serde_json::from_str(scope).unwrap_or_default();
         let mode_of = |text: &String| text.parse::<Mode>().ok();
         match (kind, &parts[..]) {
             ("task", [name, _]) => {
-                each_record(store, "task", scope, |record| {
-                    decode(record).into_iter().for_each(|task| self.add(name, task, false));
-                })
-                .await?;
+                store
+                    .each("task", scope, |record| {
+                        decode(record).into_iter().for_each(|task| self.add(name, task, false));
+                    })
+                    .await?;
             }
             ("account", [name, mode]) => {
-                each_record(store, "account", scope, |record| {
-                    if let (Ok(trace), false) =
-                        (decode(record), record.key.id.contains(TENANT_MARK))
-                    {
-                        let (account, mode) = (Some(record.key.id.clone()), mode_of(mode));
-                        self.add(name, Trace { account, mode, ..trace }, true);
-                    }
-                })
-                .await?;
+                store
+                    .each("account", scope, |record| {
+                        if let (Ok(trace), false) =
+                            (decode(record), record.key.id.contains(TENANT_MARK))
+                        {
+                            let (account, mode) = (Some(record.key.id.clone()), mode_of(mode));
+                            self.add(name, Trace { account, mode, ..trace }, true);
+                        }
+                    })
+                    .await?;
             }
             (split::REPLAYS | "governance_approval", [name, mode, account]) => {
                 let (account, mode) = (Some(account.clone()), mode_of(mode));

@@ -6,7 +6,7 @@ use crate::store::now;
 use crate::{Error, Result};
 
 /// After how many failed attempts an operator is called, whatever their cause.
-const PATIENCE: u32 = 10;
+const MOST_FAILURES: u32 = 10;
 /// For how long they must have failed, in milliseconds, since a buyer's retries are attempts too.
 const LASTING: i64 = 60_000;
 
@@ -28,7 +28,7 @@ impl Setback {
     }
 
     pub fn is_lasting(&self) -> bool {
-        self.failures > PATIENCE && now() - self.since > LASTING
+        self.failures > MOST_FAILURES && now() - self.since > LASTING
     }
 
     pub fn count(

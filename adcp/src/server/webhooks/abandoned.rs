@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, worker};
+use super::{StoredWebhook, worker};
 use crate::Result;
 use crate::mode::Mode;
 use crate::store::{Key, Record, Write, decode, now};
@@ -44,7 +44,7 @@ pub struct AbandonedWebhook {
 }
 
 /// The write that keeps an entry for an operator.
-pub(super) fn keep(entry: &Entry, reason: String) -> Write {
+pub(super) fn keep(entry: &StoredWebhook, reason: String) -> Write {
     let stored = Stored { mode: entry.mode, entry, reason, at: Timestamp::now() };
     let key = Key::new(KIND, "", format!("webhook_{:016x}", fastrand::u64(..)));
     let value = serde_json::to_vec(&stored).expect("an entry is plain JSON");
@@ -53,7 +53,7 @@ pub(super) fn keep(entry: &Entry, reason: String) -> Write {
 
 impl AbandonedWebhook {
     pub(crate) fn of(record: &Record) -> Result<AbandonedWebhook> {
-        let Stored::<Entry> { mode, entry, reason, at } = decode(record)?;
+        let Stored::<StoredWebhook> { mode, entry, reason, at } = decode(record)?;
         let body: serde_json::Value = serde_json::from_str(&entry.body)?;
         let text = |name: &str| Some(body[name].as_str()?.to_owned());
         Ok(AbandonedWebhook {
@@ -71,7 +71,7 @@ impl AbandonedWebhook {
 
     /// The write that queues a stored one again, with the same bytes and a new horizon.
     pub(crate) fn requeue(record: &Record) -> Result<Write> {
-        let mut entry = decode::<Stored<Entry>>(record)?.entry;
+        let mut entry = decode::<Stored<StoredWebhook>>(record)?.entry;
         entry.first_attempt = None;
         Ok(entry.put(worker::key(&entry, now(), &record.key.id), now()))
     }

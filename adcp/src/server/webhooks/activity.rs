@@ -1,6 +1,6 @@
 //! The log of delivery attempts that a buyer reads as `webhook_activity`.
 
-use super::Entry;
+use super::StoredWebhook;
 use crate::server::tasks::stamp;
 use crate::store::{Key, Write, now};
 use crate::types::json::Doc;
@@ -20,7 +20,7 @@ pub(super) enum Attempt {
 }
 
 /// The write that logs an entry's attempt, if the entry has a log. The first attempt replaces its queued record.
-pub(super) fn record(entry: &Entry, attempt: Attempt) -> Option<Write> {
+pub(super) fn record(entry: &StoredWebhook, attempt: Attempt) -> Option<Write> {
     let (scope, queued) = entry.log.as_ref()?;
     let body = Doc::parse_written(entry.body.as_bytes()).ok()?;
     let text = |name| Some(body.root().get(name)?.as_str()?.to_owned());

@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::activity::{self, Attempt};
-use super::worker::PAUSE;
-use super::{Entry, Outbox, abandoned};
+use super::{Outbox, StoredWebhook, abandoned};
+use crate::mode::Mode;
 use crate::store::{Commit, Record, StoreError, Write, now};
 use crate::wire::destination::Refusal;
 use crate::wire::http::read_capped;
 use crate::wire::signing::{Legacy, Profile, sign};
 
+/// How long to leave a store that has failed.
+pub(super) const PAUSE: Duration = Duration::from_secs(1);
 const SIGN_TIMEOUT: Duration = Duration::from_secs(4);
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 /// The milliseconds for which other nodes leave an attempt alone: more than both timeouts.
@@ -53,6 +55,19 @@ impl Miss {
 }
 
 impl Outbox {
+    /// Signs a POST with the mode's key. The error says why that failed.
+    pub(super) async fn sign(
+        &self,
+        mode: Mode,
+        url: &str,
+        headers: &mut HeaderMap,
+        body: &[u8],
+    ) -> Result<(), String> {
+        let signing = sign(self.keys.signer(mode), Profile::Webhook, "POST", url, headers, body);
+        let signed = timeout(SIGN_TIMEOUT, signing).await.map_err(|_| "the signer timed out")?;
+        signed.map_err(|why| format!("the signer failed: {why}"))
+    }
+
     pub(super) async fn attempt(self: Arc<Self>, record: Record, stop: CancellationToken) {
         if let Err(error) = self.lease_and_send(record, stop).await {
             tracing::error!(%error, "the webhook outbox cannot write to the store");
@@ -67,7 +82,7 @@ impl Outbox {
     ) -> Result<(), StoreError> {
         let Record { key, version, value, .. } = record;
         let began = now();
-        let Ok(mut entry) = serde_json::from_slice::<Entry>(&value) else {
+        let Ok(mut entry) = serde_json::from_slice::<StoredWebhook>(&value) else {
             tracing::error!(id = key.id, "a stored webhook cannot be read, and is set aside");
             let aside = Write::put(key, value).if_version(version).due(began + MAX_DELAY);
             return self.store.commit(vec![aside]).await.map(drop);
@@ -104,7 +119,7 @@ impl Outbox {
         self.store.commit(writes).await.map(drop)
     }
 
-    async fn send(&self, entry: &Entry, status: &mut Option<u16>) -> Result<(), Miss> {
+    async fn send(&self, entry: &StoredWebhook, status: &mut Option<u16>) -> Result<(), Miss> {
         let url = self
             .destinations
             .check(entry.mode, &entry.url)
@@ -117,14 +132,7 @@ impl Outbox {
                 .map_err(|why| Miss::Final(why.to_string()))?
                 .sign(headers, body);
         } else {
-            let signer = self.keys.signer(entry.mode);
-            timeout(
-                SIGN_TIMEOUT,
-                sign(signer, Profile::Webhook, "POST", url.as_str(), headers, body),
-            )
-            .await
-            .map_err(|_| Miss::retry("the signer timed out"))?
-            .map_err(|why| Miss::retry(format_args!("the signer failed: {why}")))?;
+            self.sign(entry.mode, url.as_str(), headers, body).await.map_err(Miss::retry)?;
         }
         *request.body_mut() = Some(entry.body.clone().into());
         *request.timeout_mut() = Some(SEND_TIMEOUT);
@@ -169,7 +177,7 @@ enum Next {
 }
 
 /// Logs an attempt's outcome. It is tried again only before `end`.
-fn next(entry: &Entry, outcome: Result<(), Miss>, end: i64) -> Next {
+fn next(entry: &StoredWebhook, outcome: Result<(), Miss>, end: i64) -> Next {
     let (mode, origin, attempt) = (entry.mode.as_str(), entry.origin(), entry.attempts);
     let key = &entry.idempotency_key;
     let count = |outcome: &'static str| {

@@ -42,7 +42,7 @@ pub(crate) struct Notification {
 
 /// A notification as it is stored.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct StoredWebhook {
     mode: Mode,
     url: String,
     authentication: Option<Value>,
@@ -57,7 +57,7 @@ struct Entry {
     log: Option<(String, i64)>,
 }
 
-impl Entry {
+impl StoredWebhook {
     fn put(&self, key: Key, due: i64) -> Write {
         Write::put(key, serde_json::to_vec(self).expect("an entry is plain JSON")).due(due)
     }
@@ -83,7 +83,7 @@ pub(crate) fn enqueue_with(
     let id = uuid::Uuid::new_v4().to_string();
     let idempotency_key =
         body.entry(field!(McpWebhookPayload.idempotency_key)).or_insert_with(|| id.clone().into());
-    let entry = Entry {
+    let entry = StoredWebhook {
         mode,
         url,
         authentication: authentication.filter(|block| !block.is_null()),
@@ -118,20 +118,20 @@ impl Outbox {
         Ok(Arc::new(Outbox { store, keys, destinations, horizon, queued: Notify::new() }))
     }
 
-    /// Whether to accept a buyer's registration. The error's field is `url` or `authentication`, and
-    /// the caller adds the rest of the place.
+    /// Whether to accept a buyer's registration. It is at the pointer `at` of its request.
     pub(crate) fn check(
         &self,
         mode: Mode,
         url: &str,
         authentication: Option<&Value>,
+        at: &str,
     ) -> Result<()> {
         let refuse = |part: &str, why: &dyn std::fmt::Display| {
             Error::new(
                 ErrorCode::InvalidRequest,
                 format!("The webhook's `{part}` is refused: {why}."),
             )
-            .field(part)
+            .at(format!("{at}/{part}"))
         };
         let url = self.destinations.check(mode, url).map_err(|why| refuse("url", &why))?;
         if let Some(block) = authentication.filter(|block| !block.is_null()) {

@@ -8,24 +8,24 @@ use futures_util::future::join_all;
 use tokio::task::{Id, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::delivery::PAUSE;
 use super::delivery::jittered;
-use super::{Entry, KIND, Outbox};
+use super::{KIND, Outbox, StoredWebhook};
 use crate::store::{Key, Record, StoreError, Write, now};
+use crate::wire::digest::short_digest;
 
 /// How many records one look at the store reads.
 const PAGE: usize = 128;
 /// The milliseconds between looks when nothing happens here. They find what other nodes left.
 const IDLE: i64 = 5000;
-/// How long to leave a store that has failed.
-pub(super) const PAUSE: Duration = Duration::from_secs(1);
 /// The most attempts at once on this node, for one mode, one origin and one URL.
 const LIMITS: [usize; 3] = [256, 32, 8];
 
 /// A record's scope is `mode origin url-digest`, and its id starts with the time it was queued, so
 /// that it can be scheduled without being parsed.
-pub(super) fn key(entry: &Entry, queued: i64, id: &str) -> Key {
-    let digest = ring::digest::digest(&ring::digest::SHA256, entry.url.as_bytes());
-    let scope = format!("{} {} {}", entry.mode, entry.origin(), hex::encode(&digest.as_ref()[..8]));
+pub(super) fn key(entry: &StoredWebhook, queued: i64, id: &str) -> Key {
+    let scope =
+        format!("{} {} {}", entry.mode, entry.origin(), short_digest(entry.url.as_bytes(), 8));
     Key::new(KIND, scope, format!("{queued} {id}"))
 }
 

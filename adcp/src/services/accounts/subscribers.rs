@@ -46,13 +46,9 @@ pub(super) fn check(
     subscribers::check(wanted, sends, entry)?;
     let outbox = &call.engine.outbox;
     for (index, subscriber) in wanted.iter().enumerate() {
-        let url = subscriber.url.as_str();
-        outbox.check(call.mode(), url, None).map_err(|error| error.at(url_at(entry, index)))?;
+        let at = [entry, &pointer!(AccountToSync.notification_configs[index])].concat();
         let authentication = subscriber.authentication.map(Wire::to_value);
-        outbox.check(call.mode(), url, authentication.as_ref()).map_err(|error| {
-            let within = pointer!(AccountToSync.notification_configs[index].authentication);
-            error.at([entry, &within].concat())
-        })?;
+        outbox.check(call.mode(), subscriber.url.as_str(), authentication.as_ref(), &at)?;
     }
     Ok(())
 }

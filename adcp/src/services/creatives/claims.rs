@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::stream::{self, StreamExt};
 use serde_json::Value;
 
-use super::verifier::{FEATURE, Finding, Verifier, hashed, unavailable};
+use super::verifier::{FEATURE, Finding, Verifier, unavailable};
 use crate::domain::creatives::provenance::{self, Declaration};
 use crate::platform::{Ctx, Platform, Scope};
 use crate::server::Call;
@@ -15,6 +15,7 @@ use crate::types::{
     AssetUnion, AuditObservation, CanonicalFormatKind, CreativeManifest, CreativeToSync,
     DigitalSourceType, ErrorCode, TextAsset, Url, Wire,
 };
+use crate::wire::digest::sha256_hex;
 use crate::{Error, Result};
 
 /// The least confidence at which a verifier's finding refutes a buyer's claim.
@@ -159,7 +160,7 @@ pub(crate) async fn refutations(
         // A later version removes no observation, since it may never replace this one.
         for mut observation in finding.observations.iter().cloned() {
             observation.details.substituted_for.clone_from(&question.substituted_for);
-            let id = hashed(&observation.to_vec());
+            let id = sha256_hex(&observation.to_vec());
             writes.push(audits(call.scope(), &creative.creative_id).write(&id, &observation)?);
         }
     }
@@ -182,7 +183,7 @@ async fn findings(
             if failed.load(Ordering::Relaxed) {
                 return None;
             }
-            let finding = question.verifier.find(call, &question.manifest).await;
+            let finding = question.verifier.find(call, &question.manifest, &question.id).await;
             failed.fetch_or(finding.is_err(), Ordering::Relaxed);
             Some(finding.map(|finding| (question.id.clone(), finding)))
         });

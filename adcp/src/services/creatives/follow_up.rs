@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,6 +17,7 @@ use crate::server::Call;
 use crate::services::sales::{self, ledger::Ledger};
 use crate::types::tools::{SyncCreatives, UpdateMediaBuy};
 use crate::types::{CreativeAction, CreativeAssignment, CreativeId, PackageId, Wire};
+use crate::wire::digest::short_digest;
 
 /// The key of the [`Report`] in the SDK's part of a response's `ext`.
 const KEY: &str = "creative_updates";
@@ -32,7 +32,7 @@ async fn digests(call: Call<'_>, ids: Vec<CreativeId>) -> Result<Digests> {
     let records = Library::of(call).table().get_many(&ids).await?;
     let digests = records.into_iter().map(|record| {
         let text = record?.creative.synced()?.to_vec();
-        Some(hex::encode(&digest(&SHA256, &text).as_ref()[..12]))
+        Some(short_digest(&text, 12))
     });
     Ok(ids.into_iter().zip(digests).collect())
 }

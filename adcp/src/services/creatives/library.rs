@@ -21,7 +21,7 @@ const LARGEST_PAGE: usize = 100;
 const MOST_PAGES: usize = 1000;
 
 /// How long a sync waits for a creative that another request is changing.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 /// The creatives of the call's [holder](crate::platform::Ctx::holder).
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl<'a> Library<'a> {
     /// Takes these creatives for one request's sync, and keeps how the library had each before it.
     pub async fn take(self, ids: &[&CreativeId]) -> Result<()> {
         let (scope, names) = (self.0.scope(), Vec::from_iter(ids.iter().map(|id| name_of(id))));
-        if !scope.journal.lock(&scope.holder_scope(&[]), &names, PATIENCE).await? {
+        if !scope.journal.lock(&scope.holder_scope(&[]), &names, LOCK_WAIT).await? {
             let message = "another request is changing one of these creatives";
             return Err(Error::new(ErrorCode::Conflict, message).retry_after(5));
         }

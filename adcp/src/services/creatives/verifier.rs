@@ -3,7 +3,6 @@
 use std::fmt;
 
 use http::HeaderValue;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,7 +19,8 @@ use crate::types::{
 };
 use crate::upstream::Exchange;
 use crate::wire::destination::Destinations;
-use crate::wire::http::is_loopback;
+use crate::wire::digest::sha256_hex;
+use crate::wire::http::is_secure;
 use crate::{Error, Result};
 
 pub(super) const FEATURE: &str = "ai_generated";
@@ -64,7 +64,7 @@ impl Verifier {
         };
         parse(field!(CreativePolicyAcceptedVerifier.agent_url), agent_url)?;
         let endpoint = parse("url", endpoint)?;
-        if endpoint.scheme() != "https" && mode != Mode::Mock && !is_loopback(&endpoint) {
+        if mode != Mode::Mock && !is_secure(&endpoint) {
             return Err(refuse(&"url must be https; plain http is for loopback and for mocks"));
         }
         let destinations = Destinations::new()
@@ -86,26 +86,26 @@ impl Verifier {
 
     /// What tells this verifier's evaluation of `manifest` from every other.
     pub(super) fn evaluation(&self, manifest: &CreativeManifest) -> String {
-        hashed(&[self.agent_url.as_str().as_bytes(), &manifest.to_vec()].join(&b' '))
+        sha256_hex(&[self.agent_url.as_str().as_bytes(), &manifest.to_vec()].join(&b' '))
     }
 
-    /// The finding for `manifest`. A verifier may charge for each, so a recent one is used again.
+    /// The finding for `manifest`, whose [evaluation](Self::evaluation) is `id`. A verifier may charge for each, so a recent one is used again.
     pub(super) async fn find(
         &self,
         call: Call<'_>,
         manifest: &CreativeManifest,
+        id: &str,
     ) -> Result<Finding> {
         let findings: Table<'_, Finding> = call.of_holder("provenance_finding");
-        let id = self.evaluation(manifest);
-        if let Some(finding) = findings.get(&id).await? {
+        if let Some(finding) = findings.get(id).await? {
             return Ok(finding);
         }
         call.engine.rates.verification(&call.scope().of_caller())?;
         let mut request = GetCreativeFeaturesRequest::new(manifest.clone()).feature_ids([FEATURE]);
         let key = call.scope().trail.idempotency_key();
-        request.idempotency_key = key.map(|key| hashed(format!("{key} {id}").as_bytes()));
+        request.idempotency_key = key.map(|key| sha256_hex(format!("{key} {id}").as_bytes()));
         let finding = self.read(&self.ask(call, &request).await?)?;
-        let write = findings.write(&id, &finding)?.expires(store::now() + KEPT);
+        let write = findings.write(id, &finding)?.expires(store::now() + KEPT);
         call.engine.store.commit(vec![write]).await?;
         Ok(finding)
     }
@@ -165,10 +165,6 @@ impl fmt::Debug for Verifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Verifier({}, {})", self.mode.as_str(), self.agent_url)
     }
-}
-
-pub(super) fn hashed(bytes: &[u8]) -> String {
-    hex::encode(digest(&SHA256, bytes))
 }
 
 pub(super) fn unavailable(cause: impl fmt::Display) -> Error {

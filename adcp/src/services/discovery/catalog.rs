@@ -6,7 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::index::{Brand, Index};
-use super::{kept, validity};
+use super::{stored_products, validity};
 use crate::domain::discovery::configured;
 use crate::domain::offer::Offer;
 use crate::platform::wanted::Lookup;
@@ -89,9 +89,10 @@ impl<'a> Catalog<'a> {
     }
 
     async fn find(&self, ids: &[&ProductId]) -> Result<Found> {
-        let mut found = kept::configured(self.call, ids).await?;
+        let mut found = stored_products::configured(self.call, ids).await?;
         let bases: Vec<ProductId> = found.values().filter_map(|own| own.base.clone()).collect();
-        let mut current = kept::configured(self.call, &bases.iter().collect::<Vec<_>>()).await?;
+        let mut current =
+            stored_products::configured(self.call, &bases.iter().collect::<Vec<_>>()).await?;
 
         let plain = ids.iter().copied().filter(|id| !found.contains_key(*id));
         let wanted = plain.chain(bases.iter().filter(|id| !current.contains_key(*id))).collect();
@@ -158,7 +159,7 @@ impl<'a> Catalog<'a> {
             return Ok(true);
         }
         index.unanswered(&self.account);
-        found.extend(kept::listed(self.call, &lookup.ids).await?);
+        found.extend(stored_products::listed(self.call, &lookup.ids).await?);
         Ok(false)
     }
 

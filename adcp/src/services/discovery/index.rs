@@ -51,18 +51,18 @@ struct Shelf {
     used: Instant,
 }
 
-type Products = HashMap<ProductId, Entry>;
+type Products = HashMap<ProductId, KnownProduct>;
 
-struct Entry {
+struct KnownProduct {
     product: Shared<Product>,
     read: Instant,
     /// Whether the product is known to meet its schema.
     valid: bool,
 }
 
-impl Entry {
-    fn new(product: &Shared<Product>, read: Instant) -> (ProductId, Entry) {
-        (product.product_id.clone(), Entry { product: product.clone(), read, valid: false })
+impl KnownProduct {
+    fn new(product: &Shared<Product>, read: Instant) -> (ProductId, KnownProduct) {
+        (product.product_id.clone(), KnownProduct { product: product.clone(), read, valid: false })
     }
 
     fn is(&self, product: &Shared<Product>) -> bool {
@@ -210,7 +210,7 @@ fn add<'a>(
 ) -> usize {
     let held = known.len();
     let products = products.into_iter().take(MAX_PRODUCTS / 2);
-    known.extend(products.map(|product| Entry::new(product, read)));
+    known.extend(products.map(|product| KnownProduct::new(product, read)));
     known.len() - held
 }
 

@@ -3,10 +3,10 @@
 pub(crate) mod catalog;
 mod get_products;
 pub(crate) mod index;
-pub(crate) mod kept;
 pub(crate) mod query;
 mod selection;
 mod seller;
+pub(crate) mod stored_products;
 mod validity;
 
 pub(crate) use get_products::select;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::kept;
+use super::stored_products;
 use crate::Result;
 use crate::domain::discovery::request;
 use crate::domain::{stored, targeting};
@@ -55,7 +55,7 @@ impl Query {
 
         if let Some(entries) = &mut request.refine {
             let ids: Vec<&ProductId> = entries.iter().filter_map(product_id).collect();
-            let known = kept::configured(call, &ids).await?.into_values();
+            let known = stored_products::configured(call, &ids).await?.into_values();
             query.refined.extend(known.filter_map(|offer| {
                 let id = offer.id().clone();
                 Some(Refined { id, base: offer.base?, targeting: offer.targeting? })

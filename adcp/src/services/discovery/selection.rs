@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::query::{self, Query};
-use super::{kept, seller, validity};
+use super::{seller, stored_products, validity};
 use crate::Result;
 use crate::domain::discovery::seller::Seller;
 use crate::domain::discovery::{configured, filters, prices, refine, shown};
@@ -125,7 +125,7 @@ impl Selection {
     pub async fn keep(&self, shown: &[Shared<Product>], call: Call<'_>) -> Result<()> {
         let configured = shown.iter().filter_map(|own| self.configured.get(&own.product_id));
         let own = shown.iter().map(|own| self.original(own));
-        kept::keep(call, configured.collect(), own.collect()).await
+        stored_products::keep(call, configured.collect(), own.collect()).await
     }
 }
 

@@ -32,7 +32,7 @@ const LEAST_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 /// The oldest figures that an agent is sent.
 const FIGURES_AGE: SignedDuration = SignedDuration::from_hours(1);
 /// How long after a buy's end its last check is given up on.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
+const LAST_CHECK_WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The buy that a timer is for.
 #[derive(Serialize, Deserialize)]
@@ -85,7 +85,7 @@ async fn check(call: Call<'_>, due: Due, request: GetMediaBuyDeliveryRequest) ->
         return Ok(());
     };
     let ended = buy.ended_at().filter(|end| *end <= now);
-    if ended.is_some_and(|end| now.duration_since(end) > PATIENCE) {
+    if ended.is_some_and(|end| now.duration_since(end) > LAST_CHECK_WINDOW) {
         return Ok(());
     } else if call.scope().journal.get(DENIED).is_some() {
         return pause(call, &buy, due.account).await;

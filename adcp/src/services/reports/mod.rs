@@ -2,7 +2,7 @@
 //!
 //! Each buy has a [watch](watch::Watch), which is a record that is due when its next duty is.
 
-mod duties;
+mod due_buy;
 mod notification;
 pub(crate) mod points;
 pub(crate) mod readings;
@@ -80,12 +80,6 @@ pub(crate) fn check<'a>(
 ) -> Result<()> {
     let Some(subscription) = subscription else { return Ok(()) };
     let ReportingWebhook { url, authentication, .. } = &subscription.webhook;
-    call.engine.outbox.check(call.mode(), url, Some(&authentication.to_value())).map_err(
-        |error| {
-            let place =
-                format!("{WEBHOOK}/{}", error.field_path().unwrap_or(field!(ReportingWebhook.url)));
-            error.at(place)
-        },
-    )?;
+    call.engine.outbox.check(call.mode(), url, Some(&authentication.to_value()), WEBHOOK)?;
     subscription.check(&Vec::from_iter(offers))
 }

@@ -18,6 +18,7 @@ use crate::types::{
     ErrorCode, GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, MediaBuyDelivery,
     MediaBuyDeliveryStatus, Wire,
 };
+use crate::wire::digest::sha256_hex;
 use crate::{Error, Result};
 
 /// The key of a kept reading's time in the SDK's extension.
@@ -170,8 +171,7 @@ fn key(call: Call<'_>, request: &GetMediaBuyDeliveryRequest) -> Key {
     (asked.account, asked.context, asked.adcp_version, asked.adcp_major_version) =
         (None, None, None, None);
     asked.media_buy_ids.iter_mut().for_each(|ids| ids.sort_unstable());
-    let digest = ring::digest::digest(&ring::digest::SHA256, &asked.to_vec());
-    Key::new("delivery_reading", call.scope().of_account(), hex::encode(digest))
+    Key::new("delivery_reading", call.scope().of_account(), sha256_hex(&asked.to_vec()))
 }
 
 fn not_ready() -> Error {

@@ -16,7 +16,7 @@ use crate::store::{self, Commit, Key, Write, decode};
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery};
 
 /// How long after its last figures were due a buy is given up on.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(90 * 24);
+const FINAL_FIGURES_WAIT: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Each mode has a queue of its own, so that a stalled test upstream delays no live report.
 pub(crate) fn kind(mode: Mode) -> &'static str {
@@ -146,7 +146,7 @@ impl Watch {
     /// The write that keeps it for a while with nothing due.
     pub(super) fn rest(&self, key: Key) -> Result<Write> {
         Ok(Write::put(key, serde_json::to_vec(self)?)
-            .expires(store::now() + PATIENCE.as_millis() as i64))
+            .expires(store::now() + FINAL_FIGURES_WAIT.as_millis() as i64))
     }
 
     /// The next notification, and when it is due.
@@ -198,5 +198,6 @@ impl Watch {
 
 /// Whether a buy ended so long ago that no figures are expected any more.
 pub(super) fn is_abandoned(buy: &BuyRecord, now: Timestamp) -> bool {
-    buy.ended_at().is_some_and(|end| now.duration_since(end) > PATIENCE + delay(&buy.offers))
+    buy.ended_at()
+        .is_some_and(|end| now.duration_since(end) > FINAL_FIGURES_WAIT + delay(&buy.offers))
 }

@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::duties::{self, Outcome};
+use super::due_buy::{self, Outcome};
 use super::watch::{self, Watch};
 use crate::Result;
 use crate::mode::Mode;
@@ -26,7 +26,7 @@ const IDLE: Duration = Duration::from_secs(1);
 const CALLS: i64 = 4;
 
 /// After how many looks a buy is given up on whose account cannot be opened. They take about 90 days.
-const PATIENCE: u32 = 13_000;
+const MOST_FAILURES: u32 = 13_000;
 
 pub(super) async fn run(engine: Arc<Engine>) {
     join_all([Mode::Live, Mode::Sandbox, Mode::Mock].map(|mode| run_mode(&engine, mode))).await;
@@ -96,8 +96,8 @@ async fn attend(engine: Arc<Engine>, record: Record) -> bool {
         let mut watch: Watch = decode(&record)?;
         let outcome = look(&engine, &mut watch, &record.key.id).await.unwrap_or_else(|error| {
             observe::log_cause(&error);
-            let next =
-                (watch.progress.failures < PATIENCE).then(|| watch.retry_time(super::now(&engine)));
+            let next = (watch.progress.failures < MOST_FAILURES)
+                .then(|| watch.retry_time(super::now(&engine)));
             watch.progress.failures = watch.progress.failures.saturating_add(1);
             Outcome { next, ..Outcome::default() }
         });
@@ -121,5 +121,5 @@ async fn look(engine: &Engine, watch: &mut Watch, id: &str) -> Result<Outcome> {
     let (session, input) = (engine.reopen(&watch.origin, Arc::default()).await?, parsed(b"{}")?);
     let call =
         Call { engine, session: &session, tool: GetMediaBuyDelivery::INFO, input: input.root() };
-    duties::look(call, watch, id).await
+    due_buy::look(call, watch, id).await
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::change_entry::unmade;
+use super::checked_change::Change;
 use super::ledger::Ledger;
-use super::update_media_buy::Change;
-use super::{current, turn, waiting};
+use super::{buy_lock, current, waiting};
 use crate::Result;
 use crate::domain::buy::{BuyRecord, PackageRecord, actions, change, read_back};
 use crate::platform::Step;
@@ -22,7 +22,7 @@ use crate::types::{
 use crate::upstream::Effect;
 
 /// How long a sync waits for a buy that another change has to itself.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 /// Whether a package's assignments may change now.
 pub(crate) fn permits(_: Call<'_>, buy: &BuyRecord, package: &PackageRecord) -> Result<()> {
@@ -63,12 +63,12 @@ pub(crate) async fn place(
     let locked = async {
         // Staff may have changed the packages' creatives since the buy was last read.
         current::current(call, buy.id()).await?;
-        if !turn::lock(call, buy.id(), PATIENCE).await? {
-            return Err(turn::conflict());
+        if !buy_lock::lock(call, buy.id(), LOCK_WAIT).await? {
+            return Err(buy_lock::conflict());
         }
         let placed = send(call, &name, buy, updates).await;
         if call.effect() != Effect::Unknown {
-            turn::unlock(call, buy.id()).await?;
+            buy_lock::unlock(call, buy.id()).await?;
         }
         placed
     };

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::update_media_buy::{NEW_PACKAGES, PACKAGES};
+use super::checked_change::{NEW_PACKAGES, PACKAGES};
 use crate::domain::buy::{BuyRecord, budgets, change, purchase, status};
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::checked_change::Change;
 use super::ledger::Ledger;
-use super::update_media_buy::Change;
 use super::{current, packages};
 use crate::domain::buy::{BuyRecord, change, fill_package, read_back, status};
 use crate::domain::stored::twin;

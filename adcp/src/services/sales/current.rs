@@ -1,7 +1,7 @@
 //! A buy as it is now, by the upstream and the ledger.
 
+use super::buy_lock;
 use super::ledger::Ledger;
-use super::turn;
 use crate::Result;
 use crate::domain::buy::BuyRecord;
 use crate::server::Call;
@@ -42,7 +42,7 @@ pub(super) async fn refreshed(
     let mut buy = known.clone();
     let change = super::reported::follow(call, &mut buy, listed, &now)?;
     // An update that is under way will enter its own change.
-    if buy == known || turn::is_taken(call, buy.id()).await? {
+    if buy == known || buy_lock::is_taken(call, buy.id()).await? {
         return Ok(buy);
     }
     buy.note_replanning(&known.footings(), reports::now(call.engine));

@@ -3,9 +3,11 @@
 //! The upstream is the truth about whatever it reports. The [ledger](ledger::Ledger) keeps the rest.
 
 pub(crate) mod assignments;
+mod buy_lock;
 mod capabilities;
 mod change_checks;
 mod change_entry;
+mod checked_change;
 mod create_media_buy;
 mod current;
 mod get_media_buy_delivery;
@@ -15,7 +17,6 @@ pub(crate) mod ledger;
 mod multi_account;
 pub(crate) mod packages;
 pub(crate) mod reported;
-mod turn;
 mod update_media_buy;
 mod v1;
 pub(crate) mod waiting;

@@ -1,108 +1,33 @@
 //! `update_media_buy`: every check of a change, in the order that they are made.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::change_checks::{check_controls, check_packages, check_reports, check_spend};
 use super::change_entry::{enter_if_made, is_new};
+use super::checked_change::{Change, NEW_PACKAGES, PACKAGES};
 use super::ledger::Ledger;
 use super::packages::{self, Inline, Purchase};
-use super::{current, invoicing, turn, v1, waiting};
-use crate::domain::buy::plan::Footing;
+use super::{buy_lock, current, invoicing, v1, waiting};
 use crate::domain::buy::precedence::{ChangeKind, Stopping};
 use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, idle_values};
-use crate::domain::order::Order;
-use crate::domain::reports::Subscription;
-use crate::domain::stored;
 use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
 use crate::platform::Step;
 use crate::server::{Call, Service, Subject};
 use crate::services::compact::hooks as proposals;
-use crate::services::creatives::follow_up::{self, Versions};
+use crate::services::creatives::follow_up::{self};
 use crate::services::creatives::inline;
-use crate::services::governance::buys::{self as governance, Approval};
+use crate::services::governance::buys::{self as governance};
 use crate::services::reports::{self, watch};
 use crate::services::terms;
-use crate::types::tools::{GetMediaBuys, SyncCreatives, UpdateMediaBuy};
-use crate::types::{
-    DateTime, ErrorCode, Package, PackageId, UpdateMediaBuyRequest, UpdateMediaBuySuccess, Warning,
-};
+use crate::types::tools::{GetMediaBuys, UpdateMediaBuy};
+use crate::types::{DateTime, ErrorCode, Package, UpdateMediaBuyRequest, UpdateMediaBuySuccess};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-pub(super) const PACKAGES: &str = pointer!(UpdateMediaBuyRequest.packages);
-pub(super) const NEW_PACKAGES: &str = pointer!(UpdateMediaBuyRequest.new_packages);
-
 pub(super) struct Update;
-
-/// A change that has passed its checks.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Change {
-    /// The request as the handler gets it, without secrets and new packages.
-    #[serde(with = "stored")]
-    pub request: UpdateMediaBuyRequest,
-    /// The new packages, and the ids of those that the buy had before them.
-    pub order: Arc<Order>,
-    pub earlier: Vec<PackageId>,
-    pub warnings: Vec<Warning>,
-    pub charge: Option<CancellationCharge>,
-    pub approval: Option<Approval>,
-    pub kind: ChangeKind,
-    /// The revision that it was checked against. It is none if only the handler knows the buy.
-    revision: Option<i64>,
-    /// Whether it changes nothing, so that the handler is not called.
-    is_idle: bool,
-    versions: Versions,
-    #[serde(default)]
-    subscription: Option<Subscription>,
-    /// How the packages stood when it was checked. A read may see the change before it is entered.
-    #[serde(default)]
-    pub footings: Vec<Footing>,
-    /// The buy as it was checked. It is not stored.
-    #[serde(skip)]
-    pub buy: Option<BuyRecord>,
-}
-
-impl Change {
-    pub fn of(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Change {
-        let (kind, mut request) = (ChangeKind::of(request), request.clone());
-        (request.push_notification_config, request.reporting_webhook, request.new_packages) =
-            (None, None, None);
-        request.invoice_recipient.iter_mut().for_each(|recipient| recipient.bank = None);
-        for update in request.packages.iter_mut().flatten() {
-            let inline = update.creatives.take().filter(|_| call.handles::<SyncCreatives>());
-            packages::assign_inline(inline.as_deref(), &mut update.creative_assignments);
-        }
-        Change {
-            request,
-            order: Arc::default(),
-            earlier: Vec::new(),
-            warnings: Vec::new(),
-            charge: None,
-            approval: None,
-            kind,
-            revision: None,
-            is_idle: false,
-            versions: Versions::default(),
-            subscription: None,
-            footings: Vec::new(),
-            buy: None,
-        }
-    }
-
-    /// The packages whose creatives it sets.
-    fn assigned_packages(&self) -> HashSet<PackageId> {
-        let packages = self.request.packages.as_deref().unwrap_or_default().iter();
-        packages
-            .filter(|own| own.creative_assignments.is_some())
-            .map(|own| own.package_id.clone())
-            .collect()
-    }
-}
 
 impl Service for Update {
     type Tool = UpdateMediaBuy;
@@ -238,14 +163,14 @@ impl Service for Update {
         }
         call.scope().order.get_or_init(|| change.order.clone());
         if let Some(revision) = change.revision {
-            turn::take(call, change, revision).await?;
+            buy_lock::take(call, change, revision).await?;
         }
         let mut step = make(request, change, call).await?;
         if let Step::Deferred(deferred) = &mut step {
             let id = &change.request.media_buy_id;
             let submitted = async {
                 waiting::submit(call, &change.request, change.kind).await?;
-                turn::unlock(call, id).await?;
+                buy_lock::unlock(call, id).await?;
                 follow_up::spread(call, change.assigned_packages()).await
             };
             submitted.await.map_err(|error| call.too_late(error))?.tell_task(deferred);
@@ -272,7 +197,7 @@ impl Service for Update {
             waiting::void(call, &buy, change.kind).await?;
             if !change.versions.is_empty() {
                 // The buy is let go first, so that two changes never wait for each other's buys.
-                turn::unlock(call, buy.id()).await?;
+                buy_lock::unlock(call, buy.id()).await?;
                 let mut own = change.assigned_packages();
                 own.extend(buy.places().into_keys().filter(|id| is_new(&change, id)));
                 reached = Box::pin(follow_up::spread(call, own)).await?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::checked_change::Change;
 use super::create_media_buy::{Agreed, terms};
 use super::ledger::Ledger;
-use super::update_media_buy::Change;
 use crate::Result;
 use crate::domain::buy::purchase;
 use crate::domain::offer::Offer;

@@ -2,11 +2,9 @@
 
 use std::collections::HashSet;
 
-use ring::digest::{SHA256, digest};
-
+use super::buy_lock;
+use super::checked_change::Change;
 use super::ledger::Ledger;
-use super::turn;
-use super::update_media_buy::Change;
 use crate::domain::buy::precedence::{self, ChangeKind};
 use crate::domain::buy::{BuyRecord, WaitingChange};
 use crate::platform::TaskRef;
@@ -14,6 +12,7 @@ use crate::server::Call;
 use crate::server::tasks::{self, Ending};
 use crate::store::{Key, Write, now};
 use crate::types::{DateTime, ErrorCode, UpdateMediaBuyRequest};
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// What the buy's history calls the submission of a change.
@@ -27,7 +26,7 @@ const UNSTORED: i64 = 600_000;
 
 /// The id of the ticket that a task waits for, if it waits for one.
 pub(crate) fn ticket_of(task: &TaskRef) -> String {
-    hex::encode(&digest(&SHA256, task.to_string().as_bytes()).as_ref()[..8])
+    short_digest(task.to_string().as_bytes(), 8)
 }
 
 /// Enters the call's change as waiting. It is a new revision, so that no change is made over it unseen.
@@ -146,8 +145,10 @@ async fn refusal(
 /// Fails the waiting changes that the one which has just been made voids.
 pub(super) async fn void(call: Call<'_>, buy: &BuyRecord, made: ChangeKind) -> Result<()> {
     for earlier in buy.waiting.iter().filter(|own| made.voids(own.kind)) {
-        match Box::pin(call.engine.end_task(&earlier.task.parse()?, Ending::Failed(turn::voided())))
-            .await
+        match Box::pin(
+            call.engine.end_task(&earlier.task.parse()?, Ending::Failed(buy_lock::voided())),
+        )
+        .await
         {
             Err(error) if error.is_transient() => return Err(error),
             // It has ended by itself, or its task is not stored yet and will find the buy as it is now.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ring::digest::{SHA256, digest};
 
 use crate::server::Call;
 use crate::server::tasks::{KIND, Newest, Task, stamp};
@@ -12,6 +11,7 @@ use crate::types::{
     ListTasksRequestFilters as Filters, ListTasksRequestSortField as SortField, ListTasksResponse,
     ListTasksTask, PaginationResponse, SortDirection, TaskStatus, Wire,
 };
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// How many tasks are read from the store at once, where a page needs them all.
@@ -217,7 +217,7 @@ struct Listing(String);
 impl Listing {
     fn new(call: Call<'_>, field: &SortField, direction: &SortDirection) -> Listing {
         let name = format!("{} {field} {direction}", call.scope().of_caller());
-        Listing(hex::encode(&digest(&SHA256, name.as_bytes()).as_ref()[..8]))
+        Listing(short_digest(name.as_bytes(), 8))
     }
 
     fn cursor(&self, place: &Place) -> Result<String> {

@@ -15,6 +15,7 @@ use crate::services::sales;
 use crate::services::sales::ledger::{self, Ledger};
 use crate::store::{Store, Table, Write};
 use crate::types::{DateTime, ErrorCode, MediaBuyDelivery, ReportingPeriod};
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// The stored name of the timer that tells the adopter.
@@ -63,9 +64,7 @@ pub(crate) fn notices(store: &Store) -> Table<'_, BreachNotice> {
 
 /// The id of the notice of one of a ledger's breaches.
 pub(crate) fn notice_id(ledger: &str, buy: &str, breach: &str) -> String {
-    let digest =
-        ring::digest::digest(&ring::digest::SHA256, scope_of(&[ledger, buy, breach]).as_bytes());
-    format!("breach_{}", hex::encode(&digest.as_ref()[..12]))
+    format!("breach_{}", short_digest(scope_of(&[ledger, buy, breach]).as_bytes(), 12))
 }
 
 /// Raises each breach that a row shows for the first time. The reading began at `began`, and says that it covers `period`.

@@ -95,8 +95,8 @@ impl Postgres {
         loop {
             let (client, has_begun) = (self.connection(deadline).await?, AtomicBool::new(false));
             let begin = async {
-                let patience = begin_by.max(Instant::now() + SIGN_OF_LIFE);
-                let begun = timeout_at(patience, client.batch_execute(BEGIN)).await;
+                let longest_wait = begin_by.max(Instant::now() + SIGN_OF_LIFE);
+                let begun = timeout_at(longest_wait, client.batch_execute(BEGIN)).await;
                 begun.map_err(|_| late())?.map_err(|error| named(describe(error)))?;
                 has_begun.store(true, Ordering::Relaxed);
                 Ok(())

@@ -15,7 +15,7 @@ const APPLICATION: i32 = i32::from_be_bytes(*b"AdCP");
 /// Each takes the file from the format version that is its index to the next.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 /// About how many milliseconds to wait for another process's lock.
-const PATIENCE: i32 = 4000;
+const LOCK_WAIT: i32 = 4000;
 
 /// The one connection that writes, to a file of the current format.
 pub(super) fn writer(path: &Path) -> Result<Connection, StoreError> {
@@ -88,7 +88,7 @@ pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
 /// lets a busy process starve the others.
 fn wait(tries: i32) -> bool {
     std::thread::sleep(Duration::from_millis(1));
-    tries < PATIENCE
+    tries < LOCK_WAIT
 }
 
 /// Switches to the write-ahead log. When two connections do so at once, SQLite fails one of them

@@ -79,7 +79,7 @@ impl Writer {
         let thread = std::thread::Builder::new().name("adcp-sqlite".into()).spawn(move || {
             while let Ok(first) = jobs.recv() {
                 let group = std::iter::once(first).chain(jobs.try_iter()).take(GROUP).collect();
-                write(&db, admit(&db, &reserve, group));
+                write(&db, within_reserve(&db, &reserve, group));
             }
         });
         Ok(Writer { queue, _thread: Joined(Some(thread.map_err(StoreError::new)?)) })
@@ -94,7 +94,7 @@ impl Writer {
 }
 
 /// Refuses the new work in `group` if the disk has no room for it to finish.
-fn admit(db: &Connection, reserve: &Reserve, mut group: Vec<Job>) -> Vec<Job> {
+fn within_reserve(db: &Connection, reserve: &Reserve, mut group: Vec<Job>) -> Vec<Job> {
     let new = group.iter().filter(|job| job.is_new_work()).count();
     if new > 0
         && let Err(error) = reserve.secure(db, new)

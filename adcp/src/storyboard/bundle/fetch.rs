@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use bytes::Bytes;
-use ring::digest::{SHA256, SHA512, digest};
+use ring::digest::{SHA512, digest};
 
 use super::{inside, on_the_wire};
+use crate::wire::digest::sha256_hex;
 use crate::wire::http;
 use crate::{Error, Result};
 
@@ -114,7 +115,7 @@ impl Archives {
             None => (download(&self.releases, &format!("{version}.tgz.sha256")).await?, "checksum"),
         };
         let archive = download(&self.releases, &format!("{version}.tgz")).await?;
-        let actual = hex::encode(digest(&SHA256, &archive));
+        let actual = sha256_hex(&archive);
         if !listed
             .get(..actual.len())
             .is_some_and(|listed| listed.eq_ignore_ascii_case(actual.as_bytes()))

@@ -26,11 +26,11 @@ pub struct Bundle {
     reading: Reading,
     /// The `index.json` of an official bundle.
     index: Value,
-    entries: Vec<Entry>,
+    entries: Vec<StoryFile>,
 }
 
 #[derive(Debug)]
-struct Entry {
+struct StoryFile {
     /// Its path in the bundle, with forward slashes.
     name: String,
     origin: Origin,
@@ -43,9 +43,9 @@ enum Origin {
     File(PathBuf),
 }
 
-impl Entry {
-    fn new(name: &str, origin: Origin) -> Entry {
-        Entry { name: name.to_owned(), origin, parsed: OnceLock::new() }
+impl StoryFile {
+    fn new(name: &str, origin: Origin) -> StoryFile {
+        StoryFile { name: name.to_owned(), origin, parsed: OnceLock::new() }
     }
 
     fn text(&self) -> Result<String> {
@@ -70,7 +70,7 @@ impl Bundle {
     pub fn builtin() -> Bundle {
         let stories = BUILTIN.iter().filter(|(name, _)| is_story_name(name));
         let entries =
-            stories.map(|(name, text)| Entry::new(name, Origin::Embedded(text))).collect();
+            stories.map(|(name, text)| StoryFile::new(name, Origin::Embedded(text))).collect();
         Bundle {
             release: Arc::new(Release::pinned()),
             reading: Reading::Literal,
@@ -132,7 +132,7 @@ impl Bundle {
             for name in items(&index["universal"]).iter().filter_map(Value::as_str) {
                 let name = format!("universal/{name}.yaml");
                 let path = inside(folder, &name).filter(|path| path.is_file());
-                entries.extend(path.map(|path| Entry::new(&name, Origin::File(path))));
+                entries.extend(path.map(|path| StoryFile::new(&name, Origin::File(path))));
             }
             for group in
                 ["protocols", "specialisms"].iter().filter(|group| folder.join(group).is_dir())
@@ -220,11 +220,14 @@ impl Bundle {
         self.load_each(self.entries.iter().filter(|entry| entry.is_in(group)))
     }
 
-    fn load_each<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Vec<Storyboard>> {
+    fn load_each<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a StoryFile>,
+    ) -> Result<Vec<Storyboard>> {
         entries.filter_map(|entry| self.load(entry).transpose()).collect()
     }
 
-    fn load(&self, entry: &Entry) -> Result<Option<Storyboard>> {
+    fn load(&self, entry: &StoryFile) -> Result<Option<Storyboard>> {
         if let Some(parsed) = entry.parsed.get() {
             return Ok(parsed.clone());
         }
@@ -248,7 +251,7 @@ fn is_story_name(name: &str) -> bool {
 }
 
 /// Adds the storyboards under a folder: its `index.yaml`, then the rest by name.
-fn walk(folder: &Path, prefix: &str, entries: &mut Vec<Entry>) -> Result<()> {
+fn walk(folder: &Path, prefix: &str, entries: &mut Vec<StoryFile>) -> Result<()> {
     let listed = std::fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let mut listed =
         listed.map_err(|error| Error::config(format!("{}: {error}", folder.display())))?;
@@ -258,7 +261,7 @@ fn walk(folder: &Path, prefix: &str, entries: &mut Vec<Entry>) -> Result<()> {
         if item.file_type().is_ok_and(|kind| kind.is_dir()) {
             walk(&item.path(), &format!("{name}/"), entries)?;
         } else if is_story_name(&name) {
-            entries.push(Entry::new(&name, Origin::File(item.path())));
+            entries.push(StoryFile::new(&name, Origin::File(item.path())));
         }
     }
     Ok(())

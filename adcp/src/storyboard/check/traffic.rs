@@ -8,6 +8,7 @@ use crate::storyboard::report::Outcome;
 use crate::storyboard::run::Turn;
 use crate::storyboard::run::agent::CONTROLLER;
 use crate::storyboard::value::{Path, among, anywhere, items, same};
+use crate::wire::digest::sha256_hex;
 
 const SCENARIO: &str = "query_upstream_traffic";
 
@@ -17,7 +18,7 @@ const SKEW: SignedDuration = SignedDuration::from_millis(250);
 const MAX_DIGESTS: usize = 64;
 
 fn digest(text: &str) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
+    sha256_hex(text.as_bytes())
 }
 
 fn is_json(call: &Value) -> bool {

@@ -8,7 +8,7 @@ use crate::storyboard::report::{Outcome, SkipReason};
 use crate::storyboard::run::agent::Seen;
 use crate::storyboard::run::{Flow, Turn};
 use crate::storyboard::value::{among, items};
-use crate::wire::http::is_loopback;
+use crate::wire::http::is_secure;
 
 pub(super) const KEYS: &str = "jwks";
 const RESOURCE: &str = "protected_resource";
@@ -27,9 +27,7 @@ fn well_known(url: &Url, name: &str) -> String {
 }
 
 fn secure(named: &Value) -> Option<Url> {
-    let url = Url::parse(named.as_str()?)
-        .ok()
-        .filter(|url| url.scheme() == "https" || is_loopback(url))?;
+    let url = Url::parse(named.as_str()?).ok().filter(is_secure)?;
     (url.username().is_empty() && url.password().is_none() && url.fragment().is_none())
         .then_some(url)
 }

@@ -96,13 +96,13 @@ impl WebhookListener {
     }
 
     /// The deliveries to one step or to any that `matches` takes, with their steps, once there are
-    /// `enough` or `patience` has passed.
+    /// `enough` or `longest_wait` has passed.
     pub(super) async fn wait(
         &self,
         (run, step): (&str, Option<&str>),
         matches: impl Fn(&Value) -> bool,
         enough: usize,
-        patience: Duration,
+        longest_wait: Duration,
     ) -> Vec<(String, Arc<Delivery>)> {
         let found = |all: &HashMap<(String, String), Inbox>| -> Vec<_> {
             let own =
@@ -113,7 +113,7 @@ impl WebhookListener {
             deliveries.filter(|(_, delivery)| matches(&delivery.body)).collect()
         };
         let mut changes = self.inboxes.subscribe();
-        let _ = tokio::time::timeout(patience, async {
+        let _ = tokio::time::timeout(longest_wait, async {
             changes.wait_for(|all| found(all).len() >= enough).await.is_ok()
         })
         .await;

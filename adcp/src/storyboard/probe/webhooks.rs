@@ -70,18 +70,18 @@ impl Turn<'_> {
             _ if spec.expect_max_deliveries_per_logical_event.is_some() => (usize::MAX, 30.0),
             _ => (1, 30.0),
         };
-        let patience = Duration::from_secs_f64(
+        let longest_wait = Duration::from_secs_f64(
             spec.timeout_seconds.filter(|seconds| *seconds > 0.0).unwrap_or(usual).min(300.0),
         );
         let run = self.context.run.id.clone().unwrap_or_default();
-        let came = listener.wait((&run, trigger), matches, enough, patience).await;
+        let came = listener.wait((&run, trigger), matches, enough, longest_wait).await;
         match probe {
             Probe::NoWebhook => {
                 self.expect("No webhook comes", Outcome::of(came.is_empty(), 0, came.len()))
             }
             _ if came.is_empty() => {
                 return Err(format!(
-                    "no_webhook_received: none that matches {filter} came within {patience:?}"
+                    "no_webhook_received: none that matches {filter} came within {longest_wait:?}"
                 )
                 .into());
             }

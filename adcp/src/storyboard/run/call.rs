@@ -238,9 +238,9 @@ async fn dispatch(
     request: &Value,
     parallel: &ParallelDispatch,
 ) -> Flow<Seen> {
-    let patience = Duration::from_millis(parallel.barrier_timeout_ms.map_or(0, u64::from))
+    let longest_wait = Duration::from_millis(parallel.barrier_timeout_ms.map_or(0, u64::from))
         .clamp(Duration::from_secs(30), Duration::from_secs(300));
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + longest_wait;
     let one = |_| async move {
         let mut request = request.clone();
         if parallel.same_idempotency_key == Some(false) {

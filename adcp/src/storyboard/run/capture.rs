@@ -11,7 +11,7 @@ use crate::storyboard::report::Outcome;
 use crate::storyboard::value::Path;
 
 const AT_COMPLETION: &str = "task_completion.";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Turn<'_> {
     /// A step that has failed leaves nothing.
@@ -99,8 +99,8 @@ impl Turn<'_> {
                 pause = (pause * 2).min(Duration::from_millis(1500));
             }
         };
-        tokio::time::timeout(PATIENCE, poll)
+        tokio::time::timeout(TIMEOUT, poll)
             .await
-            .unwrap_or_else(|_| Err(format!("the task did not end within {PATIENCE:?}")))
+            .unwrap_or_else(|_| Err(format!("the task did not end within {TIMEOUT:?}")))
     }
 }

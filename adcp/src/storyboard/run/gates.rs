@@ -86,7 +86,7 @@ pub(super) fn lacks_tools(story: &Storyboard, has: impl Fn(&str) -> bool) -> Opt
 }
 
 impl Runner {
-    pub(super) fn admit(&self, story: &Storyboard, agent: &Agent) -> Result<(), Refusal> {
+    pub(super) fn check_may_run(&self, story: &Storyboard, agent: &Agent) -> Result<(), Refusal> {
         let file = &story.file;
         if file.fixtures.fixture_publisher.is_some() {
             let why =

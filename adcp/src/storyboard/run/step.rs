@@ -110,7 +110,7 @@ impl Runner {
             ..StepResult::default()
         };
         if context.run.id.is_none() {
-            if let Err(refusal) = self.admit(story, &tested) {
+            if let Err(refusal) = self.check_may_run(story, &tested) {
                 result.verdict = Verdict::Skipped(refusal.skip);
                 return Ok((result, context));
             }

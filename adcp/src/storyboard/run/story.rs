@@ -23,7 +23,7 @@ impl Runner {
     pub async fn run_storyboard(&self, story: &Storyboard) -> Result<StoryboardResult> {
         let clock = Instant::now();
         let agent = self.meet(None, &story.release.version).await?;
-        if let Err(refusal) = self.admit(story, &agent) {
+        if let Err(refusal) = self.check_may_run(story, &agent) {
             return Ok(result(story, vec![refusal.into_step(story)]));
         }
         // An agent that cannot be reached must be known before anything is left half done.

@@ -1,5 +1,6 @@
 //! The string formats, each by its RFC's grammar.
 
+use crate::wire::canonical_url::is_scheme;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 pub(super) struct Format {
@@ -97,11 +98,7 @@ fn in_name(byte: u8) -> bool {
 }
 
 fn uri(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(scheme, rest)| {
-        scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-            && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
-            && after_scheme(rest)
-    })
+    text.split_once(':').is_some_and(|(scheme, rest)| is_scheme(scheme) && after_scheme(rest))
 }
 
 fn relative(text: &str) -> bool {

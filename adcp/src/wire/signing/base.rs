@@ -34,3 +34,12 @@ pub(crate) fn base(
 pub(super) fn digest(body: &[u8]) -> ring::digest::Digest {
     ring::digest::digest(&ring::digest::SHA256, body)
 }
+
+/// Refuses a body that two parsers could read differently.
+pub(super) fn well_formed(body: &[u8]) -> Result<(), super::failure::Failure> {
+    if body.is_empty() || crate::types::json::Doc::parse(body).is_ok() {
+        Ok(())
+    } else {
+        Err(super::failure::Failure::BodyMalformed)
+    }
+}

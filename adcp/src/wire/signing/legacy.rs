@@ -8,7 +8,7 @@ use serde_json::Value;
 use subtle::ConstantTimeEq;
 
 use super::base::digest;
-use super::verify::well_formed;
+use super::base::well_formed;
 use super::{Failure, KeyError, MAX_LIFETIME, Profile, SignatureError, is_signed, now};
 
 pub(super) const SIGNATURE: HeaderName = HeaderName::from_static("x-adcp-signature");

@@ -3,9 +3,9 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use adcp_types::json::Doc;
 use http::header::{AUTHORIZATION, HOST};
 
+use super::base::well_formed;
 use super::base::{ALWAYS, base, digest};
 use super::headers::Signature;
 use super::{
@@ -224,9 +224,4 @@ impl std::fmt::Debug for Verifier {
 /// A key id holds no line break, so no two pairs give one text.
 fn nonce_key(agent: &str, kid: &str) -> String {
     format!("{kid}\n{agent}")
-}
-
-/// Refuses a body that two parsers could read differently.
-pub(super) fn well_formed(body: &[u8]) -> Result<(), Failure> {
-    if body.is_empty() || Doc::parse(body).is_ok() { Ok(()) } else { Err(Failure::BodyMalformed) }
 }

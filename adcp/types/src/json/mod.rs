@@ -40,14 +40,15 @@ impl<'a> Doc<'a> {
 
     /// Parses `bytes` within `limits`.
     pub fn parse_with(bytes: &'a [u8], limits: &Limits) -> Result<Doc<'a>, ParseError> {
-        parse::parse(bytes, limits, usize::MAX)
+        // A peer's text gets room only as its tokens come, since it may be refused at the first.
+        parse::parse(bytes, limits, usize::MAX, 1 << 14)
     }
 
     /// Parses what a [`Wire`](crate::Wire) wrote, which is bounded by the memory that it came from.
     /// No key can be repeated there, but among members that were then added to the outermost object.
     #[doc(hidden)]
     pub fn parse_written(bytes: &'a [u8]) -> Result<Doc<'a>, ParseError> {
-        parse::parse(bytes, &Limits { depth: usize::MAX, items: usize::MAX }, 1)
+        parse::parse(bytes, &Limits { depth: usize::MAX, items: usize::MAX }, 1, usize::MAX)
     }
 
     /// The outermost value.

@@ -18,6 +18,7 @@ pub(super) fn parse<'a>(
     bytes: &'a [u8],
     limits: &Limits,
     keyed: usize,
+    reserved: usize,
 ) -> Result<Doc<'a>, ParseError> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     let refuse = |kind, cause, at| ParseError::new(kind, cause, &bytes[..at], String::new());
@@ -30,9 +31,7 @@ pub(super) fn parse<'a>(
     }
     let text = std::str::from_utf8(bytes)
         .map_err(|error| refuse(ErrorKind::Utf8, "the text is not UTF-8", error.valid_up_to()))?;
-    // A peer's text gets room only as its tokens come, since it may be refused at the first.
-    let most = if limits.items == usize::MAX { usize::MAX } else { 1 << 14 };
-    let tokens = Vec::with_capacity((bytes.len() / 8 + 2).min(most));
+    let tokens = Vec::with_capacity((bytes.len() / 8 + 2).min(reserved));
     let doc = Doc { text, tokens, decoded: String::new(), spans: Vec::new() };
     let mut parser = Parser { bytes, doc, open: NONE };
     parser.document(limits.depth.min(MAX_DEPTH), limits.items, keyed)?;

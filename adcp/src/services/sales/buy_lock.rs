@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
+use super::checked_change::Change;
 use super::current::listed;
 use super::ledger::Ledger;
-use super::update_media_buy::Change;
 use super::waiting;
 use crate::domain::buy::precedence::{self, Overtaken};
 use crate::domain::buy::{BuyRecord, change};
@@ -18,15 +18,15 @@ use crate::upstream::Effect;
 use crate::{Error, Result};
 
 /// How long a pause or a cancellation lets a running change end first.
-const COURTESY: Duration = Duration::from_secs(2);
+const STOP_WAIT: Duration = Duration::from_secs(2);
 
 fn lock_of(buy: &str) -> String {
     format!("buy {buy}")
 }
 
-/// Takes the buy's lock within `patience`, and says whether it did.
-pub(super) async fn lock(call: Call<'_>, buy: &str, patience: Duration) -> Result<bool> {
-    call.scope().journal.lock(&call.scope().holder_scope(&[]), &[lock_of(buy)], patience).await
+/// Takes the buy's lock within `longest_wait`, and says whether it did.
+pub(super) async fn lock(call: Call<'_>, buy: &str, longest_wait: Duration) -> Result<bool> {
+    call.scope().journal.lock(&call.scope().holder_scope(&[]), &[lock_of(buy)], longest_wait).await
 }
 
 pub(super) async fn unlock(call: Call<'_>, buy: &str) -> Result<()> {
@@ -66,7 +66,7 @@ pub(super) async fn take(call: Call<'_>, change: &Change, revision: i64) -> Resu
     if change.kind.stops {
         journal.attempt().is_expendable = false;
         journal.attempt().must_go_on = journal.keeps_calls();
-        if !lock(call, id, COURTESY).await? {
+        if !lock(call, id, STOP_WAIT).await? {
             journal.override_lock(&call.scope().holder_scope(&[]), &lock_of(id)).await?;
         }
     } else if !lock(call, id, Duration::ZERO).await? {

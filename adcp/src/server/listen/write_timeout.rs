@@ -10,10 +10,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
-/// Fails a write that makes no progress for `patience`. A write that does not block sets no timer.
-pub(super) struct Patient<'a> {
+/// Fails a write that makes no progress for `longest_wait`. A write that does not block sets no timer.
+pub(super) struct WriteTimeout<'a> {
     stream: Pin<&'a mut TcpStream>,
-    patience: Duration,
+    longest_wait: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     /// Once it is set, the peer seems to have no more to send.
     is_deaf: &'a AtomicBool,
@@ -21,13 +21,13 @@ pub(super) struct Patient<'a> {
 
 type Written = Poll<io::Result<usize>>;
 
-impl<'a> Patient<'a> {
+impl<'a> WriteTimeout<'a> {
     pub(super) fn new(
         stream: &'a mut TcpStream,
-        patience: Duration,
+        longest_wait: Duration,
         is_deaf: &'a AtomicBool,
     ) -> Self {
-        Patient { stream: Pin::new(stream), patience, stalled: None, is_deaf }
+        WriteTimeout { stream: Pin::new(stream), longest_wait, stalled: None, is_deaf }
     }
 
     fn watch(&mut self, written: Written, cx: &mut Context<'_>) -> Written {
@@ -35,13 +35,14 @@ impl<'a> Patient<'a> {
             self.stalled = None;
             return written;
         }
-        let timer = self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.patience)));
+        let timer =
+            self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.longest_wait)));
         ready!(timer.as_mut().poll(cx));
         Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the client stopped reading")))
     }
 }
 
-impl AsyncRead for Patient<'_> {
+impl AsyncRead for WriteTimeout<'_> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -54,7 +55,7 @@ impl AsyncRead for Patient<'_> {
     }
 }
 
-impl AsyncWrite for Patient<'_> {
+impl AsyncWrite for WriteTimeout<'_> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Written {
         let written = self.stream.as_mut().poll_write(cx, bytes);
         self.watch(written, cx)
