@@ -103,8 +103,12 @@ async fn main() -> Result<()> {
     for Offer { seller, cpm, name, .. } in &found {
         println!("{cpm:>8.2} {} CPM  {name:?} from {}", args.currency, seller.url());
     }
-    let none =
-        || Error::new("PRODUCT_UNAVAILABLE", "no seller offers a fixed CPM within the budget");
+    let none = || {
+        Error::new(
+            adcp::types::ErrorCode::ProductUnavailable,
+            "no seller offers a fixed CPM within the budget",
+        )
+    };
     let best = found.into_iter().next().ok_or_else(none)?;
     if !args.buy {
         return Ok(());

@@ -76,8 +76,9 @@ fn order((_, name, brand, (start, end), packages): Plan) -> Value {
 }
 
 fn video(id: &str, name: &str) -> Value {
-    let video = json!({ "asset_type": "video", "url": format!("https://cdn.example/{id}.mp4"), "width": 1920, "height": 1080 });
-    let tracker = json!({ "asset_type": "url", "url_type": "tracker_script", "url": "https://verifier.example/measure.js" });
+    let video = VideoAsset::new(format!("https://cdn.example/{id}.mp4"), 1920, 1080);
+    let tracker =
+        UrlAsset::new("https://verifier.example/measure.js").url_type(UrlAssetType::TrackerScript);
     let format = json!({ "agent_url": "https://formats.example", "id": "video_30s" });
     json!({ "creatives": [{ "creative_id": id, "name": name, "format_id": format, "assets": { "video": video, "measurement": tracker } }] })
 }

@@ -96,19 +96,27 @@ impl Platform for Publisher {
 impl Sales for Publisher {
     async fn get_products(&self, _: GetProductsRequest, _: &Ctx<Self>) -> Reply<GetProducts> {
         let product = |(id, name, cpm): (&str, &str, f64)| {
-            let product = Product::from_value(&json!({
-                "product_id": id, "name": name, "description": name, "delivery_type": "guaranteed",
-                "publisher_properties": [{ "publisher_domain": "harbor.example", "selection_type": "all" }],
-                "format_ids": [{ "agent_url": "https://formats.example", "id": "video_30s" }],
-                "pricing_options": [{ "pricing_option_id": "cpm", "pricing_model": "cpm", "currency": "USD", "fixed_price": cpm }],
-                "reporting_capabilities": {
-                    "available_reporting_frequencies": ["daily"], "expected_delay_minutes": 0, "timezone": "UTC",
-                    "supports_webhooks": false, "available_metrics": ["impressions", "spend"], "date_range_support": "lifetime_only",
-                },
-            }));
-            product.map(|own| terms().declare(own))
+            let reports = ReportingCapabilities::builder()
+                .available_metrics([AvailableMetric::Impressions, AvailableMetric::Spend])
+                .available_reporting_frequencies([ReportingFrequency::Daily])
+                .date_range_support(DateRangeSupport::LifetimeOnly)
+                .expected_delay_minutes(0)
+                .supports_webhooks(false)
+                .timezone("UTC");
+            let site = PublisherPropertySelectorAll::new().publisher_domain("harbor.example");
+            let product = Product::builder()
+                .product_id(id)
+                .name(name)
+                .description(name)
+                .delivery_type(DeliveryType::Guaranteed)
+                .publisher_properties([site])
+                .pricing_options([CpmOption::new("cpm", "USD").fixed_price(cpm)])
+                .reporting_capabilities(reports.build())
+                .build()
+                .format_ids([FormatId::new("https://formats.example", "video_30s")]);
+            terms().declare(product)
         };
-        let products = PRODUCTS.into_iter().map(product).collect::<Result<Vec<_>, _>>()?;
+        let products = PRODUCTS.map(product);
         done(GetProductsResponse::new().products(products).cache_scope(CacheScope::Public))
     }
 
@@ -192,7 +200,7 @@ impl Sales for Publisher {
                 let spend = (budget * order.share(now) * 100.0).round() / 100.0;
                 json!({
                     "package_id": format!("{id}-{line}"), "spend": spend, "impressions": (spend / cpm * 1000.0).ceil(),
-                    "pricing_model": "cpm", "rate": cpm, "currency": "USD",
+                    "pricing_model": PricingModel::Cpm, "rate": cpm, "currency": "USD",
                 })
             };
             let lines = Vec::from_iter(order.lines.iter().enumerate().map(line));

@@ -1,7 +1,9 @@
 //! The formats on offer.
 
 use adcp::creative::Format;
-use adcp::types::{AssetContentType as Asset, CanonicalFormatKind as Kind, ErrorCode};
+use adcp::types::{
+    AssetContentType as Asset, BaseSlotAssetType, CanonicalFormatKind as Kind, ErrorCode,
+};
 use adcp::{Error, Result};
 use serde_json::json;
 
@@ -45,8 +47,8 @@ pub fn all() -> [Format; 6] {
         .takes("body_text", Asset::Text)
         .takes("main_image", Asset::Image)
         .takes("cta", Asset::Text)
-        .takes("impression_tracker", "pixel_tracker".into())
-        .takes("click_tracker", "pixel_tracker".into())
+        .takes("impression_tracker", BaseSlotAssetType::PixelTracker.as_str().into())
+        .takes("click_tracker", BaseSlotAssetType::PixelTracker.as_str().into())
         .takes("serving_tag", Asset::Html)
         .param("title_max_chars", 80)
         .param("body_text_max_chars", 140)

@@ -280,10 +280,11 @@ async fn main() -> Result<()> {
     .claim(CreativeAdServer)
     .creative_formats(formats::all())
     .creative_preflight()
-    .capabilities(json!({ "creative": {
-        "bills_through_adcp": true,
-        "localization": { "locale_matching": "rfc4647_lookup" },
-    }}))
+    .capabilities(
+        CreativeCapabilities::new()
+            .bills_through_adcp(true)
+            .localization(CreativeCapabilitiesLocalization::new()),
+    )
     .configure(&config)
     .serve(config.listen())
     .await

@@ -28,7 +28,7 @@ pub async fn report(
     let amount =
         json!({ "amount": ledger.major(own.amount), "currency": ledger.plan.budget.currency });
     let entry = json!({
-        "type": "adjustment",
+        "type": GetPlanAuditLogsPlanEntryType::Adjustment,
         "outcome_id": req.outcome_id,
         "seller_adjustment_id": req.seller_adjustment_id,
         "adjustment_type": own.kind,

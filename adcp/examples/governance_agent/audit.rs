@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 use crate::Governor;
 use crate::ledger::{Action, Ledger};
 
+use GetPlanAuditLogsPlanEntryType as Entry;
+use GetPlanAuditLogsPlanGovernedActionStatus as Status;
+use GovernanceDecision as Decision;
+
 /// A plan's entries. Their ids sort by time.
 fn entries<'a>(cx: &'a Ctx<Governor>, plan_id: &str) -> Records<'a, Value> {
     cx.records(&format!("audit of {plan_id}"))
@@ -26,7 +30,7 @@ pub fn approved(claims: &Claims, token: &str, findings: Vec<Value>) -> Result<Va
     let expiry = Timestamp::from_second(claims.exp).map_err(Error::internal)?;
     Ok(json!({
         "check_id": claims.check_id,
-        "verdict": "approved",
+        "verdict": Decision::Approved,
         "explanation": "This is within the plan.",
         "findings": findings,
         "governance_context": token,
@@ -37,7 +41,7 @@ pub fn approved(claims: &Claims, token: &str, findings: Vec<Value>) -> Result<Va
 /// The response to a denied one.
 pub fn denied(findings: Vec<Value>) -> Value {
     let reasons: Vec<_> = findings.iter().filter_map(|own| own["explanation"].as_str()).collect();
-    json!({ "check_id": new_id(), "verdict": "denied", "explanation": reasons.join(" "), "findings": findings })
+    json!({ "check_id": new_id(), "verdict": Decision::Denied, "explanation": reasons.join(" "), "findings": findings })
 }
 
 /// Enters a check, and gives its response.
@@ -48,7 +52,7 @@ pub async fn check(
     tool: &str,
     response: &Value,
 ) -> Result<CheckGovernanceResponse> {
-    let mut entry = json!({ "type": "check", "caller": req.caller, "tool": tool, "plan_hash": ledger.plan_hash });
+    let mut entry = json!({ "type": Entry::Check, "caller": req.caller, "tool": tool, "plan_hash": ledger.plan_hash });
     let shared = ["verdict", "check_type", "explanation", "findings", "delivery_statement"];
     for name in shared.into_iter().chain(["governance_context"]) {
         entry[name] = response[name].clone();
@@ -74,16 +78,16 @@ pub async fn logs(
         let mut plan = json!({
             "plan_id": id,
             "plan_version": ledger.version,
-            "status": "active",
+            "status": GetPlanAuditLogsPlanStatus::Active,
             "budget": budget,
             "governed_actions": actions,
             "summary": {
-                "checks_performed": count("type", "check"),
-                "outcomes_reported": count("type", "outcome"),
+                "checks_performed": count("type", Entry::Check.as_str()),
+                "outcomes_reported": count("type", Entry::Outcome.as_str()),
                 "statuses": {
-                    "approved": count("verdict", "approved"),
-                    "denied": count("verdict", "denied"),
-                    "conditions": count("verdict", "conditions"),
+                    "approved": count("verdict", Decision::Approved.as_str()),
+                    "denied": count("verdict", Decision::Denied.as_str()),
+                    "conditions": count("verdict", Decision::Conditions.as_str()),
                 },
             },
         });
@@ -99,7 +103,7 @@ fn governed(ledger: &Ledger, action: &Action) -> Value {
     let mut row = json!({
         "governance_context": action.token,
         "purchase_type": action.purchase_type,
-        "status": if action.has_failed() { "completed" } else { "active" },
+        "status": if action.has_failed() { Status::Completed } else { Status::Active },
         "committed": ledger.major(if action.has_failed() { 0 } else { action.amount }),
         "check_count": action.checks,
     });

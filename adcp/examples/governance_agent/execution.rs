@@ -11,6 +11,8 @@ use crate::ledger::{Action, Ledger, no_action};
 use crate::rules::{self, Reach, breach};
 use crate::{Governor, conflict, invalid};
 
+use CheckGovernanceRequestDeliveryMetricsPacing as Pace;
+
 /// The seller's statement in each approved delivery check, by the check's id.
 pub fn statements(cx: &Ctx<Governor>) -> Records<'_, CheckGovernanceDeliveryStatement> {
     cx.records("statement")
@@ -51,30 +53,32 @@ pub async fn check(
     let (mut ledger, findings) = Ledger::change(cx, &plan_id, judge).await?;
     let action = ledger.action(&sent.sub)?.clone();
 
-    let mut response = if findings.iter().any(|own| own["severity"] == "critical") {
-        audit::denied(findings)
-    } else {
-        let ceiling = Money::of_minor(action.amount, &ledger.plan.budget.currency)?;
-        let claims = Claims {
-            sub: sent.sub,
-            plan_hash: ledger.plan_hash.clone(),
-            aud: sent.aud.clone(),
-            caller: sent.aud,
-            check_id: new_id(),
-            media_buy_id: planned.media_buy_id.as_deref().map(str::to_owned),
-            authorized_commitment: (phase != Phase::Delivery).then(|| ceiling.into()),
-            ..agent.issuer.claims(phase)
+    let mut response =
+        if findings.iter().any(|own| own["severity"] == EscalationSeverity::Critical.as_str()) {
+            audit::denied(findings)
+        } else {
+            let ceiling = Money::of_minor(action.amount, &ledger.plan.budget.currency)?;
+            let claims = Claims {
+                sub: sent.sub,
+                plan_hash: ledger.plan_hash.clone(),
+                aud: sent.aud.clone(),
+                caller: sent.aud,
+                check_id: new_id(),
+                media_buy_id: planned.media_buy_id.as_deref().map(str::to_owned),
+                authorized_commitment: (phase != Phase::Delivery).then(|| ceiling.into()),
+                ..agent.issuer.claims(phase)
+            };
+            let claims = claims.decided(&json!(findings))?;
+            if let Some(statement) = &statement {
+                statements(cx).put(&claims.check_id, statement).await?;
+            }
+            let mut response =
+                audit::approved(&claims, &agent.issuer.sign(&claims).await?, findings)?;
+            let wait = SignedDuration::from_secs(agent.settings.check_every_seconds.into());
+            response["next_check"] = json!(DateTime::from(Timestamp::now() + wait));
+            response
         };
-        let claims = claims.decided(&json!(findings))?;
-        if let Some(statement) = &statement {
-            statements(cx).put(&claims.check_id, statement).await?;
-        }
-        let mut response = audit::approved(&claims, &agent.issuer.sign(&claims).await?, findings)?;
-        let wait = SignedDuration::from_secs(agent.settings.check_every_seconds.into());
-        response["next_check"] = json!(DateTime::from(Timestamp::now() + wait));
-        response
-    };
-    response["check_type"] = "execution".into();
+    response["check_type"] = json!(CheckGovernanceCheckType::Execution);
     if let Some(statement) = statement {
         response["delivery_statement"] = statement.to_value();
     }
@@ -199,12 +203,12 @@ fn delivery(
     } else if spend > ledger.sum(|own| if is_of_buy(own) { own.obligation() } else { 0 }) {
         findings.push(breach("budget_authority", "The buy has spent more than was approved."));
     }
-    let pacing = metrics.and_then(|own| own.pacing.as_ref()).map(|own| own.as_str());
-    if let Some(pacing @ ("ahead" | "behind")) = pacing {
+    let pacing = metrics.and_then(|own| own.pacing.as_ref());
+    if let Some(pacing @ (Pace::Ahead | Pace::Behind)) = pacing {
         findings.push(rules::finding(
             "delivery_pacing",
-            "warning",
-            format!("Delivery is {pacing}."),
+            EscalationSeverity::Warning,
+            format!("Delivery is {}.", pacing.as_str()),
         ));
     }
     Ok(findings)

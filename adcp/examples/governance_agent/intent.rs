@@ -90,13 +90,14 @@ pub async fn check(
         Verdict::Approved(action) => audit::approved(&action.intent, &action.token, Vec::new())?,
         Verdict::Conditions(conditions) => json!({
             "check_id": new_id(),
-            "verdict": "conditions",
+            "verdict": GovernanceDecision::Conditions,
             "explanation": "The request must acknowledge the plan's policies.",
             "conditions": conditions,
             "consultation_context": consultation,
         }),
     };
-    (response["check_type"], response["plan_id"]) = ("intent".into(), json!(plan_id));
+    (response["check_type"], response["plan_id"]) =
+        (json!(CheckGovernanceCheckType::Intent), json!(plan_id));
     audit::check(cx, &ledger, req, tool, &response).await
 }
 

@@ -8,6 +8,10 @@ use crate::ledger::{Ledger, no_action};
 use crate::rules::finding;
 use crate::{Governor, audit, conflict, execution, invalid};
 
+use ReportPlanOutcomeDeliveryPeriodState as Period;
+use ReportPlanOutcomeDeliveryReconciliationStatus as Reconciliation;
+use ReportPlanOutcomeState as State;
+
 pub async fn report(
     agent: &Governor,
     req: &ReportPlanOutcomeRequest,
@@ -40,13 +44,13 @@ pub async fn report(
         cx.revoke_approval(&ledger.actions[&claims.sub].intent).await?;
     }
     let has_findings = response.get("findings").is_some();
-    response["outcome_state"] = if has_findings { "findings" } else { "accepted" }.into();
+    response["outcome_state"] = json!(if has_findings { State::Findings } else { State::Accepted });
     response["plan_summary"] = json!({
         "total_committed": ledger.major(ledger.committed()),
         "budget_remaining": ledger.major(ledger.remaining()?),
     });
     let entry = json!({
-        "type": "outcome",
+        "type": GetPlanAuditLogsPlanEntryType::Outcome,
         "outcome": req.outcome,
         "outcome_id": response["outcome_id"],
         "committed_budget": response["committed_budget"],
@@ -75,7 +79,8 @@ fn settle(
     let action = ledger.action(id)?;
     if req.outcome == OutcomeType::Failed && action.is_executed && !is_manager {
         let why = "The seller was approved to book this, so it stays committed until a manager reports that it failed.";
-        let (amount, findings) = (action.amount, [finding("budget_authority", "warning", why)]);
+        let (amount, findings) =
+            (action.amount, [finding("budget_authority", EscalationSeverity::Warning, why)]);
         return Ok(
             json!({ "outcome_id": new_id(), "committed_budget": ledger.major(amount), "findings": findings }),
         );
@@ -89,7 +94,8 @@ fn settle(
     let mut response = json!({ "outcome_id": id, "committed_budget": ledger.major(committed) });
     if reported.is_some_and(|reported| reported != committed) {
         let why = "The reported amount is not the approved one, which stays committed.";
-        response["findings"] = json!([finding("budget_authority", "warning", why)]);
+        response["findings"] =
+            json!([finding("budget_authority", EscalationSeverity::Warning, why)]);
     }
     Ok(response)
 }
@@ -129,19 +135,20 @@ fn observe(
         delivery.disputed.insert(period.clone());
     }
     let status = match (is_disputed, agrees) {
-        (false, true) => "consistent",
-        _ if is_closed => "closed_unresolved",
-        (true, _) => "disputed",
-        (false, false) => "measurement_variance",
+        (false, true) => Reconciliation::Consistent,
+        _ if is_closed => Reconciliation::ClosedUnresolved,
+        (true, _) => Reconciliation::Disputed,
+        (false, false) => Reconciliation::MeasurementVariance,
     };
     let mut response = json!({
         "outcome_id": new_id(),
         "delivery_reconciliation_status": status,
-        "delivery_period_state": if is_closed { "closed" } else { "open" },
+        "delivery_period_state": if is_closed { Period::Closed } else { Period::Open },
     });
     if is_disputed || !agrees {
         let why = "The buyer's record is not the seller's statement.";
-        response["findings"] = json!([finding("delivery_evidence", "warning", why)]);
+        response["findings"] =
+            json!([finding("delivery_evidence", EscalationSeverity::Warning, why)]);
     }
     Ok(response)
 }

@@ -33,7 +33,7 @@ pub async fn sync(req: SyncPlansRequest, cx: &Ctx<Governor>) -> Result<SyncPlans
         // An auditor needs the plan that each token's hash stands for.
         cx.records("plan revision").put(&plan_hash, plan).await?;
         results.push(
-            json!({ "plan_id": plan.plan_id, "status": "active", "version": ledger.version }),
+            json!({ "plan_id": plan.plan_id, "status": SyncPlansPlanStatus::Active, "version": ledger.version }),
         );
     }
     Ok(SyncPlansResponse::from_value(&json!({ "plans": results }))?)

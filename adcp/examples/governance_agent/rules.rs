@@ -9,12 +9,16 @@ use crate::ledger::{Action, Ledger};
 /// The days over which commitments add up to a plan's threshold, so that splitting a buy does not avoid a review.
 pub const WINDOW_DAYS: i64 = 30;
 
-pub fn finding(category: &str, severity: &str, explanation: impl Into<String>) -> Value {
+pub fn finding(
+    category: &str,
+    severity: EscalationSeverity,
+    explanation: impl Into<String>,
+) -> Value {
     json!({ "category_id": category, "severity": severity, "explanation": explanation.into() })
 }
 
 pub fn breach(category: &str, explanation: impl Into<String>) -> Value {
-    finding(category, "critical", explanation)
+    finding(category, EscalationSeverity::Critical, explanation)
 }
 
 /// Where and when an action would run, as far as its request says.

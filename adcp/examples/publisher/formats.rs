@@ -35,7 +35,7 @@ pub fn of(creative: &CreativeToSync) -> Option<Spec> {
     let named = creative.format_id.as_ref().map(|format| &format.id).or(option);
     all().find(|spec| {
         named.is_none_or(|id| spec.id().id == *id)
-            && creative.format_kind.as_ref().is_none_or(|kind| kind.as_str() == spec.kind().0)
+            && creative.format_kind.as_ref().is_none_or(|kind| *kind == spec.kind().0)
             && spec.fits(Assets::of(&creative.assets), named.is_some())
     })
 }
@@ -47,16 +47,16 @@ impl Spec {
     }
 
     /// Its canonical kind, and the type of its main asset.
-    fn kind(&self) -> (&'static str, &'static str) {
+    fn kind(&self) -> (CanonicalFormatKind, BaseSlotAssetType) {
         match self.shape {
-            Shape::Video { .. } => ("video_hosted", "video"),
-            Shape::Image { .. } => ("image", "image"),
+            Shape::Video { .. } => (CanonicalFormatKind::VideoHosted, BaseSlotAssetType::Video),
+            Shape::Image { .. } => (CanonicalFormatKind::Image, BaseSlotAssetType::Image),
         }
     }
 
     /// A video that states no length is taken only for a format that the buyer has named.
     fn fits(&self, assets: Assets<'_>, is_named: bool) -> bool {
-        match (self.shape, assets.get(&format!("{}_main", self.kind().1))) {
+        match (self.shape, assets.get(&format!("{}_main", self.kind().1.as_str()))) {
             (Shape::Video { seconds }, Some(AssetUnion::Video(video))) => {
                 video.duration_ms.map_or(is_named, |own| own == seconds * 1000)
             }
@@ -70,9 +70,8 @@ impl Spec {
     /// As a product declares it.
     pub fn option(&self) -> Result<ProductFormatDeclaration, ReadError> {
         let (id, (kind, asset)) = (self.id(), self.kind());
-        let main = json!({ "asset_group_id": format!("{asset}_main"), "asset_type": asset, "required": true });
-        let tracker =
-            json!({ "asset_group_id": "impression_tracker", "asset_type": "pixel_tracker" });
+        let main = BaseSlot::new(format!("{}_main", asset.as_str()), asset).required(true);
+        let tracker = BaseSlot::new("impression_tracker", BaseSlotAssetType::PixelTracker);
         let slots = if self.tracked { vec![main, tracker] } else { vec![main] };
         let params = match self.shape {
             Shape::Video { seconds } => {

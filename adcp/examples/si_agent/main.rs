@@ -180,15 +180,18 @@ fn path<'a>(cx: &'a Ctx<BrandAgent>, rest: &[&'a str]) -> Vec<&'a str> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    use GetAdcpCapabilitiesSponsoredIntelligenceEndpointTransportType as Transport;
+    use SiCapabilitiesComponentsStandardItem as Component;
+
     let config = Config::from_args()?;
     let agent = BrandAgent { directory: config.directory(), sponsors: config.adapter()? };
     Server::new(agent, config.api_keys())
         .claim(adcp::platform::specialisms::SponsoredIntelligence)
         .capabilities(json!({ "sponsored_intelligence": {
-            "endpoint": { "transports": [{ "type": "mcp", "url": format!("{}/mcp", config.public_url()) }] },
+            "endpoint": { "transports": [{ "type": Transport::Mcp, "url": format!("{}/mcp", config.public_url()) }] },
             "capabilities": {
                 "modalities": { "conversational": true },
-                "components": { "standard": ["product_card", "action_button"] },
+                "components": { "standard": [Component::ProductCard, Component::ActionButton] },
                 "commerce": { "acp_checkout": true },
             },
         }}))

@@ -92,7 +92,11 @@ pub async fn log(req: LogEventRequest, network: Network<'_>) -> Result<LogEventS
         match conversion(event) {
             Ok(conversion) => conversions.push(conversion),
             Err(why) => {
-                let failure = LogEventPartialFailure::new(&event.event_id, "VALIDATION_ERROR", why);
+                let failure = LogEventPartialFailure::new(
+                    &event.event_id,
+                    ErrorCode::ValidationError.as_str(),
+                    why,
+                );
                 response.partial_failures.get_or_insert_default().push(failure);
             }
         }

@@ -220,7 +220,8 @@ async fn main() -> Result<()> {
         .creative_preflight()
         .capabilities(json!({ "account": {
             "account_financials": true,
-            "timezone": { "mode": "account_fixed", "account_selection": "seller_assigned" },
+            "timezone": AccountTimezoneCapability::new(AccountTimezoneCapabilityMode::AccountFixed)
+                .account_selection(AccountTimezoneCapabilityAccountSelection::SellerAssigned),
         } }))
         .configure(&config)
         .serve(config.listen())
