@@ -9,8 +9,8 @@ use crate::domain::fields::{Fields, Handling};
 use crate::domain::flight::Dates;
 use crate::types::MediaBuyAvailableActionId::{self as Action, *};
 use crate::types::{
-    ErrorCode, MediaBuyActionMode as Mode, MediaBuyAvailableAction, MediaBuyStatus,
-    MediaBuyValidAction, Nullable, ProductAllowedAction, Recovery, UpdateMediaBuyRequest,
+    ErrorCode, MediaBuyActionMode as Mode, MediaBuyAvailableAction, MediaBuyValidAction, Nullable,
+    ProductAllowedAction, Recovery, UpdateMediaBuyRequest,
 };
 use crate::{Error, Result};
 
@@ -133,7 +133,7 @@ impl Supported {
         let open = |action: &Action| match action {
             _ if status::is_terminal(buy.status()) => false,
             Pause => !buy.paused,
-            Resume => buy.paused || *buy.status() == MediaBuyStatus::Paused,
+            Resume => buy.is_paused(),
             UpdateFlightDates => pending || buy.dates().start.is_none_or(|start| start > now),
             UpdateBudget | UpdateDates | UpdatePackages | AddPackages if pending => {
                 *action == AddPackages

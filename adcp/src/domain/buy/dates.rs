@@ -17,12 +17,20 @@ pub(crate) fn start(timing: &StartTiming, now: Timestamp) -> Option<Timestamp> {
     }
 }
 
-/// The buy's dates that a change moves. `asap` moves no start that has already come.
+/// What `asap` means in a change. It moves no start that has already come.
+pub(super) fn asap(buy: &BuyRecord, now: Timestamp) -> Timestamp {
+    buy.dates().start.map_or(now, |start| start.min(now))
+}
+
+/// Whether two times are a day or more apart. Many ad servers keep only the day.
+pub(super) fn are_days_apart(one: Timestamp, other: Timestamp) -> bool {
+    one.duration_since(other).abs().as_hours() >= 24
+}
+
+/// The buy's dates that a change moves.
 pub(crate) fn moved(buy: &BuyRecord, change: &UpdateMediaBuyRequest, now: Timestamp) -> Dates {
-    let was = buy.dates();
-    let soonest = was.start.map_or(now, |start| start.min(now));
-    let start = change.start_time.as_deref().and_then(|timing| start(timing, soonest));
-    Dates { start, ..Dates::of(None, change.end_time.as_ref()) }.moved_from(was)
+    let start = change.start_time.as_deref().and_then(|timing| start(timing, asap(buy, now)));
+    Dates { start, ..Dates::of(None, change.end_time.as_ref()) }.moved_from(buy.dates())
 }
 
 /// Checks every date that a change moves, and that each package still lies within its buy.

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::dates::are_days_apart;
 use super::{BuyRecord, PackageRecord};
 use crate::types::{DateTime, MediaBuyStatus, PackageId, UpdateMediaBuyRequest};
 use crate::{Flight, Money};
@@ -106,12 +107,11 @@ impl BuyRecord {
     /// Notes the goals and flights that anybody has changed in flight.
     pub fn note_replanning(&mut self, before: &[Footing], now: Timestamp) {
         self.compare(before, |own, was, is| {
-            // An ad server may keep only the day, and round a budget to whole impressions.
-            let is_moved = |one: Timestamp, other| one.duration_since(other).abs().as_hours() >= 24;
+            let is_moved = are_days_apart(was.flight.end, is.flight.end);
+            // An ad server may round a budget to whole impressions.
             let has_new_goal =
                 was.goal.zip(is.goal).is_some_and(|(was, is)| was.abs_diff(is) > was / 100);
-            if was.flight.start <= now && (has_new_goal || is_moved(was.flight.end, is.flight.end))
-            {
+            if was.flight.start <= now && (has_new_goal || is_moved) {
                 own.plan.course = own.plan.course.max(Course::Changed);
             }
         });

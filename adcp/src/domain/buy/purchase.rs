@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::domain::discovery::configured::has_expired;
 use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::{Offer, Rates};
 use crate::domain::reports::metrics::is_offered;
@@ -23,8 +24,7 @@ pub(crate) fn price<'a>(
     now: Timestamp,
     at: &str,
 ) -> Result<&'a PricingOption> {
-    let expires = offer.product.expires_at.as_ref().and_then(|end| end.timestamp().ok());
-    if expires.is_some_and(|end| end < now) {
+    if has_expired(&offer.product, now) {
         return Err(Error::new(ErrorCode::ProductExpired, "the product's offer has expired")
             .at([at, pointer!(PackageRequest.product_id)].concat())
             .suggestion("call get_products again"));

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::dates::{are_days_apart, asap};
 use super::upstream::is_rounding;
-use super::{BuyRecord, PackageRecord};
+use super::{BuyRecord, PackageRecord, status};
 use crate::types::{
     CreativeAssignment, CreativeId, DateTime, MediaBuyStatus, StartTiming, Targeting,
     TargetingInput, UpdateMediaBuyRequest, Wire,
@@ -33,12 +34,10 @@ pub(crate) fn unmade(
         .map(|paused| if paused { MediaBuyStatus::Active } else { MediaBuyStatus::Paused });
     let start = change.start_time.as_deref().map(|timing| match timing {
         StartTiming::At(start) => start.clone(),
-        // For "asap", any start that has come will do.
-        _ => buy.dates().start.map_or(now, |start| start.min(now)).into(),
+        _ => asap(buy, now).into(),
     });
     let start = start.as_ref();
-    let (dates, ended) =
-        (buy.dates(), matches!(buy.status(), MediaBuyStatus::Canceled | MediaBuyStatus::Rejected));
+    let (dates, ended) = (buy.dates(), status::is_called_off(buy.status()));
     let inverted = dates.start.zip(dates.end).is_some_and(|(start, end)| start >= end);
     // An ad server may end a buy whose last package is canceled.
     let cancels = change.canceled.is_some()
@@ -142,8 +141,8 @@ fn misses_targeting(patch: &TargetingInput, found: Option<&Targeting>) -> bool {
     })
 }
 
-/// Whether two times are a day or more apart. Many ad servers keep only the day.
+/// Whether both times are known, and are a day or more apart.
 fn is_later_or_sooner(asked: Option<&DateTime>, is: Option<Timestamp>) -> bool {
     let asked = asked.and_then(|asked| asked.timestamp().ok());
-    asked.zip(is).is_some_and(|(asked, is)| asked.duration_since(is).abs().as_hours() >= 24)
+    asked.zip(is).is_some_and(|(asked, is)| are_days_apart(asked, is))
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::Plan;
 use super::precedence::ChangeKind;
 use super::statement::Closing;
+use super::status::is_called_off;
 use crate::Money;
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
@@ -187,6 +188,11 @@ impl BuyRecord {
         Some(self.status()).filter(|status| !status.as_str().is_empty())
     }
 
+    /// Whether it is paused, or is to be once it is no longer pending.
+    pub fn is_paused(&self) -> bool {
+        self.paused || *self.status() == MediaBuyStatus::Paused
+    }
+
     pub fn revision(&self) -> i64 {
         self.state.revision.unwrap_or(1).max(1)
     }
@@ -241,7 +247,7 @@ impl BuyRecord {
 
     /// The creative assignments in force, each with its package. Cancellation and rejection release them.
     pub fn assignments(&self) -> impl Iterator<Item = (&PackageRecord, &CreativeAssignment)> {
-        let kept = !matches!(self.status(), MediaBuyStatus::Canceled | MediaBuyStatus::Rejected);
+        let kept = !is_called_off(self.status());
         self.running().filter(move |_| kept).flat_map(|own| {
             own.package.creative_assignments.iter().flatten().map(move |each| (own, each))
         })

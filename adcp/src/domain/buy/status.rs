@@ -9,6 +9,11 @@ pub(crate) fn is_terminal(status: &MediaBuyStatus) -> bool {
     matches!(status, Completed | Rejected | Canceled)
 }
 
+/// Whether a buy was canceled or rejected, which releases its creatives.
+pub(super) fn is_called_off(status: &MediaBuyStatus) -> bool {
+    matches!(status, Rejected | Canceled)
+}
+
 pub(crate) fn is_pending(status: &MediaBuyStatus) -> bool {
     matches!(status, PendingCreatives | PendingStart)
 }

@@ -1,11 +1,11 @@
 //! A buy's record as the responses show it.
 
 use super::record::fill;
-use super::{BuyRecord, PackageRecord};
+use super::{BuyRecord, PackageRecord, status};
 use crate::types::json::Doc;
 use crate::types::{
-    CreateMediaBuySuccess, MediaBuyHistoryEntry, MediaBuyState, MediaBuyStatus, Nullable, Package,
-    PackageState, UpdateMediaBuySuccess, Wire,
+    CreateMediaBuySuccess, MediaBuyHistoryEntry, MediaBuyState, Nullable, Package, PackageState,
+    UpdateMediaBuySuccess, Wire,
 };
 use crate::{Error, Result};
 
@@ -29,7 +29,7 @@ impl PackageRecord {
     /// which that response has no fields of its own.
     fn state(&self, buy: &BuyRecord) -> Result<PackageState> {
         let mut package = self.confirmed();
-        let released = matches!(buy.status(), MediaBuyStatus::Canceled | MediaBuyStatus::Rejected);
+        let released = status::is_called_off(buy.status());
         package.creative_assignments.take_if(|_| released || self.is_canceled());
         let text = package.to_vec();
         let doc = Doc::parse_written(&text).map_err(Error::internal)?;

@@ -73,3 +73,7 @@ fn charges_alike(one: &PricingOption, other: &PricingOption) -> bool {
 pub(crate) fn expiry(product: &Product) -> Option<Timestamp> {
     product.expires_at.as_ref()?.timestamp().ok()
 }
+
+pub(crate) fn has_expired(product: &Product, now: Timestamp) -> bool {
+    expiry(product).is_some_and(|end| end < now)
+}

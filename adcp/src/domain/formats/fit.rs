@@ -290,8 +290,7 @@ fn describe(bounds: Bounds) -> String {
 }
 
 fn describe_size(limits: &Limits) -> String {
-    let one = limits.width.exact().zip(limits.height.exact());
-    let sizes = limits.sizes.iter().copied().chain(one);
+    let sizes = limits.named_sizes();
     let sizes: Vec<String> = sizes.map(|(width, height)| format!("{width}x{height}")).collect();
     if sizes.is_empty() {
         format!("{} in width and {} in height", describe(limits.width), describe(limits.height))

@@ -159,10 +159,19 @@ impl Limits {
         Limits { kind, slots, sizes: sizes.collect(), duration, ..Limits::default() }
     }
 
+    /// The width and the height, if both are exact.
+    pub fn exact_size(&self) -> Option<(i64, i64)> {
+        self.width.exact().zip(self.height.exact())
+    }
+
+    /// The listed sizes, and then the exact one.
+    pub fn named_sizes(&self) -> impl Iterator<Item = (i64, i64)> {
+        self.sizes.iter().copied().chain(self.exact_size())
+    }
+
     /// Whether `selector` is of this kind, says all that this fixes, and asks for nothing outside it.
     pub fn admits(&self, selector: &Limits) -> bool {
-        let one = selector.width.exact().zip(selector.height.exact());
-        let mut asked = selector.sizes.iter().copied().chain(one).peekable();
+        let mut asked = selector.named_sizes().peekable();
         let is_listed = self.sizes.is_empty()
             || (asked.peek().is_some() && asked.all(|size| self.sizes.contains(&size)));
         self.kind == selector.kind

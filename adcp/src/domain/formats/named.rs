@@ -17,14 +17,15 @@ pub(crate) fn definitions(product: &Product) -> Vec<Format> {
 fn define(format: &Accepted<'_>, id: &FormatId) -> Format {
     let name = format.option.and_then(|option| option.display_name()).unwrap_or(&id.id);
     let slots = format.limits.slots.iter().filter(|_| format.option.is_some());
-    let definition = Format::new(id.clone(), name).assets(slots.filter_map(asset));
-    match format.limits.width.exact().zip(format.limits.height.exact()) {
-        Some((width, height)) => {
-            let size = FormatRenderDimensions::new().width(width as f64).height(height as f64);
-            definition.renders([FormatRender::new("primary").dimensions(size)])
-        }
-        None => definition,
-    }
+    let mut definition = Format::new(id.clone(), name).assets(slots.filter_map(asset));
+    definition.renders = format.limits.exact_size().map(renders);
+    definition
+}
+
+/// The renders of a named format that has one size.
+pub(crate) fn renders((width, height): (i64, i64)) -> Vec<FormatRender> {
+    let size = FormatRenderDimensions::new().width(width as f64).height(height as f64);
+    vec![FormatRender::new("primary").dimensions(size)]
 }
 
 /// Whether a product's option says which slots it has, so that no definition of its named formats is needed.
@@ -34,41 +35,68 @@ pub(crate) fn states_slots(format: &Accepted<'_>) -> bool {
 
 /// A slot as a named format lists it. The types that came with 3.2 have no place there.
 fn asset(slot: &BaseSlot) -> Option<FormatAsset> {
+    use BaseSlotAssetType::{
+        Audio, Css, Daast, Html, Image, Javascript, Markdown, PixelTracker, Text, Url, Vast, Video,
+    };
     let name = slot.asset_group_id.as_str();
     let required = slot.required == Some(true);
-    macro_rules! of {
-        ($($type:ident $arm:ident $struct:ident),*) => {
-            match slot.asset_type {
-                $(BaseSlotAssetType::$type => {
-                    Some(FormatAsset::$arm(crate::types::$struct::new(name, required)))
-                })*
-                BaseSlotAssetType::PixelTracker => {
-                    let role = match UrlAssetRequirementsRole::from(name) {
-                        UrlAssetRequirementsRole::Unrecognized(_) => {
-                            UrlAssetRequirementsRole::ImpressionTracker
-                        }
-                        role => role,
-                    };
-                    let link = FormatAssetIndividualUrl::new(name, required);
-                    let link = link.requirements(UrlAssetRequirements::new().role(role));
-                    Some(FormatAsset::IndividualUrl(link))
+    match &slot.asset_type {
+        Image | Video | Audio | Text | Markdown | Url | Html | Css | Javascript | Vast | Daast => {
+            individual(&slot.asset_type, name, required)
+        }
+        PixelTracker => {
+            let role = match UrlAssetRequirementsRole::from(name) {
+                UrlAssetRequirementsRole::Unrecognized(_) => {
+                    UrlAssetRequirementsRole::ImpressionTracker
                 }
+                role => role,
+            };
+            let link = FormatAssetIndividualUrl::new(name, required);
+            let link = link.requirements(UrlAssetRequirements::new().role(role));
+            Some(FormatAsset::IndividualUrl(link))
+        }
+        _ => None,
+    }
+}
+
+/// A named format's asset of this type, with no requirements.
+pub(crate) fn individual(
+    asset_type: &BaseSlotAssetType,
+    name: &str,
+    required: bool,
+) -> Option<FormatAsset> {
+    macro_rules! by_type {
+        ($($($type:ident)|+ => $asset:ident),*) => {
+            match asset_type {
+                $($(BaseSlotAssetType::$type)|+ => {
+                    Some(crate::types::$asset::new(name, required).into())
+                })*
                 _ => None,
             }
         };
     }
-    of!(
-        Image IndividualImage FormatAssetIndividualImage,
-        Video IndividualVideo FormatAssetIndividualVideo,
-        Audio IndividualAudio FormatAssetIndividualAudio,
-        Text IndividualText FormatAssetIndividualText,
-        Markdown IndividualMarkdown FormatAssetIndividualMarkdown,
-        Url IndividualUrl FormatAssetIndividualUrl,
-        Html IndividualHtml FormatAssetIndividualHtml,
-        Css IndividualCss FormatAssetIndividualCss,
-        Javascript IndividualJavascript FormatAssetIndividualJavascript,
-        Vast IndividualVast FormatAssetIndividualVast,
-        Daast IndividualDaast FormatAssetIndividualDaast
+    // Before 3.2, a tracker is a plain URL.
+    by_type!(
+        Url | PixelTracker => FormatAssetIndividualUrl,
+        Image => FormatAssetIndividualImage,
+        Video => FormatAssetIndividualVideo,
+        Audio => FormatAssetIndividualAudio,
+        Text => FormatAssetIndividualText,
+        Markdown => FormatAssetIndividualMarkdown,
+        Html => FormatAssetIndividualHtml,
+        Css => FormatAssetIndividualCss,
+        Javascript => FormatAssetIndividualJavascript,
+        Zip => FormatAssetIndividualZip,
+        Vast => FormatAssetIndividualVast,
+        Daast => FormatAssetIndividualDaast,
+        Webhook => FormatAssetIndividualWebhook,
+        Brief => FormatAssetIndividualBrief,
+        Catalog => FormatAssetIndividualCatalog,
+        DisplayTag => FormatAssetIndividualDisplayTag,
+        PublishedPost => FormatAssetIndividualPublishedPost,
+        Card => FormatAssetIndividualCard,
+        VastTracker => FormatAssetIndividualVastTracker,
+        DaastTracker => FormatAssetIndividualDaastTracker
     )
 }
 

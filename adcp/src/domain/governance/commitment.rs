@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::domain::buy::{BuyRecord, PackageRecord};
 use crate::domain::flight::Dates;
-use crate::types::{MediaBuyStatus, PackageUpdate, StartTiming, UpdateMediaBuyRequest, Wire};
+use crate::types::{PackageUpdate, StartTiming, UpdateMediaBuyRequest, Wire};
 
 /// The fields that never commit more, whatever their values.
 const HARMLESS: [&str; 19] = [
@@ -80,11 +80,10 @@ fn buy_lessens(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> [Lessens; 5] 
         _ => None,
     };
     let dates = Dates::of(start, change.end_time.as_ref());
-    let is_paused = buy.paused || *buy.status() == MediaBuyStatus::Paused;
     let total = change.total_budget.as_ref().map(|total| total.amount);
     let cap = change.daily_budget_cap.value().copied();
     [
-        (field!(UpdateMediaBuyRequest.paused), change.paused == Some(true) || !is_paused),
+        (field!(UpdateMediaBuyRequest.paused), change.paused == Some(true) || !buy.is_paused()),
         (field!(UpdateMediaBuyRequest.total_budget), lowers(total, Some(buy.state.total_budget))),
         (field!(UpdateMediaBuyRequest.daily_budget_cap), lowers(cap, buy.state.daily_budget_cap)),
         (field!(UpdateMediaBuyRequest.start_time), in_order(buy.dates().start, dates.start)),

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Plan, budget, instant, purchase, start_of};
 use crate::Result;
 use crate::domain::Money;
+use crate::domain::buy::budgets::on_wire;
 use crate::domain::buy::{BuyRecord, PackageRecord};
 use crate::types::{
     AccountRef, CanonicalProposalKind, CommercialTerms, DateTime, MediaBuyState, Nullable, Pacing,
@@ -139,7 +140,7 @@ fn follow_buy(terms: &mut CommercialTerms, buy: &MediaBuyState, start: Option<&D
     if let Ok(total) = Money::rounded(buy.total_budget, &buy.currency)
         && budget::total_of(terms).is_some_and(|was| was != total)
     {
-        terms.total_budget = budget::written(total);
+        terms.total_budget = Some(on_wire(total));
     }
     follow_pacing(&mut terms.pacing, buy.pacing.as_ref());
     carry!(buy => terms: frequency_cap, bidding);

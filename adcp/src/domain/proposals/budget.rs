@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::domain::Money;
-use crate::types::{CommercialTerms, ErrorCode, ProductPurchase, TotalBudget};
+use crate::types::{CommercialTerms, ErrorCode, ProductPurchase};
 use crate::{Error, Result};
 
 /// A purchase's budget.
@@ -14,10 +14,6 @@ pub(crate) fn of(purchase: &ProductPurchase) -> Option<Money> {
 pub(crate) fn total_of(terms: &CommercialTerms) -> Option<Money> {
     let total = terms.total_budget.as_ref()?;
     Money::rounded(total.amount, &total.currency).ok()
-}
-
-pub(crate) fn written(total: Money) -> Option<Box<TotalBudget>> {
-    Some(Box::new(TotalBudget::new(total, total.currency())))
 }
 
 /// The fewest minor units that are at least `amount`.

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Plan, Proposals, budget, digest, later, purchase, to_second};
 use crate::domain::Money;
+use crate::domain::buy::budgets::on_wire;
 use crate::domain::offer::Rates;
 use crate::domain::stored::twin;
 use crate::types::{
@@ -214,7 +215,7 @@ impl Drafter<'_> {
         let brand = brand_of(self.request)?.unwrap_or_else(|| BrandKey::new(""));
         let start = start.map_or(StartTiming::Asap, StartTiming::from);
         let mut terms = CommercialTerms::new(brand, purchases, start, end);
-        terms.total_budget = budget::written(total);
+        terms.total_budget = Some(on_wire(total));
         terms.frequency_cap.clone_from(&self.request.media_buy_frequency_cap);
         let fingerprints = picks.iter().map(|pick| pick.fingerprint.clone()).collect();
         Plan::draft(name, terms, fingerprints, self.now).map(Some)

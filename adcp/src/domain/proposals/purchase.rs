@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Plan, digest, mapping, start_of, to_second};
-use crate::domain::discovery::configured;
+use crate::domain::discovery::configured::has_expired;
 use crate::domain::offer::Offer;
 use crate::domain::stored::twin;
 use crate::types::{
@@ -41,7 +41,7 @@ fn twins<To: Wire>(from: &Option<Vec<impl Wire>>) -> Result<Option<Vec<To>>> {
 /// Whether `offer` still has the deal that `fingerprint` was taken of, at the price `id`.
 pub(crate) fn stands(offer: &Offer, id: &str, fingerprint: &str, now: Timestamp) -> bool {
     let current = offer.price(id).and_then(|price| digest::fingerprint(&offer.product, price).ok());
-    !has_expired(offer, now) && current.is_some_and(|current| current == fingerprint)
+    !has_expired(&offer.product, now) && current.is_some_and(|current| current == fingerprint)
 }
 
 /// Whether a proposal's purchase [stands](stands). A minimum spend that was published after it was
@@ -57,7 +57,7 @@ pub(crate) fn stands_as_proposed(
         let mut price = offer.price(id)?.clone();
         let least = take_minimum(&mut price)?;
         let unchanged = digest::fingerprint(&offer.product, &price).ok()? == fingerprint;
-        Some(unchanged && purchase.budget? >= least && !has_expired(offer, now))
+        Some(unchanged && purchase.budget? >= least && !has_expired(&offer.product, now))
     };
     stands(offer, id, fingerprint, now) || but_for_its_minimum() == Some(true)
 }
@@ -75,10 +75,6 @@ fn take_minimum(price: &mut PricingOption) -> Option<f64> {
         PricingOption::Time(own) => own.min_spend_per_package.take(),
         _ => None,
     }
-}
-
-pub(super) fn has_expired(offer: &Offer, now: Timestamp) -> bool {
-    configured::expiry(&offer.product).is_some_and(|end| end < now)
 }
 
 /// The packages that book a proposal's purchases. They inherit their dates and their products' terms.

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::drafting::{FLIGHT, Pick, is_in};
-use super::{Plan, Proposals, budget, instant, later, purchase, start_of};
+use super::{Plan, Proposals, budget, instant, later, start_of};
 use crate::domain::Money;
+use crate::domain::buy::budgets::on_wire;
+use crate::domain::discovery::configured::has_expired;
 use crate::domain::offer::Offer;
 use crate::types::{
     CommercialTerms, DateTime, ErrorCode, MediaBuyCapabilitiesProposalRefinementSupportedDimension,
@@ -179,7 +181,7 @@ impl Reviser<'_> {
         // A configured product carries targeting that a plain one would not get.
         self.offers.get(&first.product_id).filter(|own| own.product.is_custom != Some(true))?;
         let currency = &first.pricing.as_ref()?.currency;
-        let offer = self.offers.get(id).filter(|own| !purchase::has_expired(own, self.now))?;
+        let offer = self.offers.get(id).filter(|own| !has_expired(&own.product, self.now))?;
         let pick = Pick::of(&offer.product, |price| is_in(price, currency))?;
         let mut purchase = pick.purchase;
         carry!(first => purchase: start_time, end_time, targeting_overlay);
@@ -216,7 +218,7 @@ impl Reviser<'_> {
             {
                 budget::spread(&mut terms.purchases, total)?;
             }
-            terms.total_budget = budget::written(total);
+            terms.total_budget = Some(on_wire(total));
         }
         Ok(wanted.is_none() || range.is_some_and(|range| range.contains(&total.minor())))
     }

@@ -2,10 +2,10 @@
 
 use super::Format;
 use super::format::Slot;
+use crate::domain::formats::named;
 use crate::types::{
     self, BaseSlot, BaseSlotAssetType as Type, CanonicalProjectionRef,
-    CreativeOperationFormatDeclaration, FormatAsset, FormatRender, FormatRenderDimensions,
-    TextAssetRequirements, Wire,
+    CreativeOperationFormatDeclaration, FormatAsset, TextAssetRequirements, Wire,
 };
 
 /// The format in `creative.supported_formats`.
@@ -28,50 +28,20 @@ pub(crate) fn definition(format: &Format) -> Option<types::Format> {
     let mut definition = types::Format::new(format.named.clone()?, &format.name)
         .assets(format.slots.iter().filter_map(|slot| asset(format, slot)))
         .canonical(CanonicalProjectionRef::new(format.kind.clone()));
-    definition.renders = format.dimensions().map(|(width, height)| {
-        let size = FormatRenderDimensions::new().width(width as f64).height(height as f64);
-        vec![FormatRender::new("primary").dimensions(size)]
-    });
+    definition.renders = format.dimensions().map(named::renders);
     Some(definition)
 }
 
 fn asset(format: &Format, slot: &Slot) -> Option<FormatAsset> {
     let (name, required) = (slot.name.as_str(), slot.required);
-    macro_rules! by_type {
-        ($($($type:ident)|+ => $asset:ident),*) => {
-            match Type::from(slot.asset.as_str()) {
-                Type::Text => {
-                    let mut text = types::FormatAssetIndividualText::new(name, required);
-                    text.requirements = text_requirements(format, name).map(Box::new);
-                    Some(text.into())
-                }
-                $($(Type::$type)|+ => Some(types::$asset::new(name, required).into()),)*
-                _ => None,
-            }
-        };
+    match Type::from(slot.asset.as_str()) {
+        Type::Text => {
+            let mut text = types::FormatAssetIndividualText::new(name, required);
+            text.requirements = text_requirements(format, name).map(Box::new);
+            Some(text.into())
+        }
+        other => named::individual(&other, name, required),
     }
-    // Before 3.2, a tracker is a plain URL.
-    by_type!(
-        Url | PixelTracker => FormatAssetIndividualUrl,
-        Image => FormatAssetIndividualImage,
-        Video => FormatAssetIndividualVideo,
-        Audio => FormatAssetIndividualAudio,
-        Markdown => FormatAssetIndividualMarkdown,
-        Html => FormatAssetIndividualHtml,
-        Css => FormatAssetIndividualCss,
-        Javascript => FormatAssetIndividualJavascript,
-        Zip => FormatAssetIndividualZip,
-        Vast => FormatAssetIndividualVast,
-        Daast => FormatAssetIndividualDaast,
-        Webhook => FormatAssetIndividualWebhook,
-        Brief => FormatAssetIndividualBrief,
-        Catalog => FormatAssetIndividualCatalog,
-        DisplayTag => FormatAssetIndividualDisplayTag,
-        PublishedPost => FormatAssetIndividualPublishedPost,
-        Card => FormatAssetIndividualCard,
-        VastTracker => FormatAssetIndividualVastTracker,
-        DaastTracker => FormatAssetIndividualDaastTracker
-    )
 }
 
 fn text_requirements(format: &Format, slot: &str) -> Option<TextAssetRequirements> {

@@ -109,6 +109,15 @@ pub struct Review {
     pub remedies: Vec<MakegoodRemedy>,
 }
 
+impl Review {
+    /// Sets the remedies to those that the `agreed` terms allow for the breaches.
+    pub(super) fn offer_remedies(&mut self, agreed: &Terms) {
+        let policy = agreed.measurement_terms.makegood_policy.as_ref();
+        let policy = policy.filter(|_| !self.breaches.is_empty());
+        self.remedies = policy.map(|own| own.available_remedies.clone()).unwrap_or_default();
+    }
+}
+
 /// Compares a package's row of a delivery report with its agreed terms, and with `counts` checks
 /// the billing variance too.
 ///
@@ -129,9 +138,7 @@ pub fn review(agreed: &Terms, delivery: &impl Wire, counts: Option<Counts>) -> R
     let terms = &agreed.measurement_terms;
     let allowed = terms.billing_measurement.as_ref().and_then(|own| own.max_variance_percent);
     review.breaches.extend(allowed.zip(counts).and_then(|(allowed, both)| variance(allowed, both)));
-    if let Some(policy) = terms.makegood_policy.as_ref().filter(|_| !review.breaches.is_empty()) {
-        review.remedies.clone_from(&policy.available_remedies);
-    }
+    review.offer_remedies(agreed);
     review
 }
 
@@ -139,10 +146,13 @@ pub fn review(agreed: &Terms, delivery: &impl Wire, counts: Option<Counts>) -> R
 ///
 /// `closed` is the close of the measurement window, or with none, the end of the reporting period.
 pub fn finalized_late(agreed: &Terms, closed: Timestamp, published: Timestamp) -> bool {
-    let billing = agreed.measurement_terms.billing_measurement.as_ref();
-    billing.and_then(|billing| billing.finalization_deadline_hours).is_some_and(|hours| {
-        published.duration_since(closed) > SignedDuration::from_secs(hours.saturating_mul(3600))
-    })
+    time_to_finalize(agreed).is_some_and(|allowed| published.duration_since(closed) > allowed)
+}
+
+/// How long after the close the final numbers are due, if that was agreed.
+pub(super) fn time_to_finalize(agreed: &Terms) -> Option<SignedDuration> {
+    let billing = agreed.measurement_terms.billing_measurement.as_ref()?;
+    Some(SignedDuration::from_secs(billing.finalization_deadline_hours?.saturating_mul(3600)))
 }
 
 fn variance(allowed: f64, counts: Counts) -> Option<Breach> {

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
+use super::breach::time_to_finalize;
 use super::{Breach, Counts, Review, Terms, Vendor, decimal, finalized_late, read, review};
 use crate::types::json::Node;
 use crate::types::{PerformanceStandardMetric, PricingModel, VendorMetricValue, Wire};
@@ -83,9 +84,7 @@ impl Guarantee {
         }
         found.breaches.extend(self.lateness(&figures, as_of));
         found.breaches.extend(self.shortfall(&figures, as_of));
-        let policy = self.terms.measurement_terms.makegood_policy.as_ref();
-        let policy = policy.filter(|_| !found.breaches.is_empty());
-        found.remedies = policy.map(|own| own.available_remedies.clone()).unwrap_or_default();
+        found.offer_remedies(&self.terms);
         found
     }
 
@@ -128,9 +127,7 @@ impl Guarantee {
 
     /// A seller that never says whether its figures are final is not late with them.
     fn lateness(&self, figures: &Figures, as_of: Timestamp) -> Option<Breach> {
-        let billing = self.terms.measurement_terms.billing_measurement.as_ref()?;
-        let allowed =
-            SignedDuration::from_secs(billing.finalization_deadline_hours?.saturating_mul(3600));
+        let allowed = time_to_finalize(&self.terms)?;
         let closed = self.flight.end.checked_add(self.window).ok()?;
         let published = if figures.is_final? { figures.finalized_at? } else { as_of };
         let deadline = closed.checked_add(allowed).ok()?;
