@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::storyboard::{self, Plain, Report};
+use crate::storyboard::{Plain, Report};
 
 /// The result of a certification. `Display` gives the terminal view.
 #[derive(Clone, Debug, Default)]
@@ -112,9 +112,7 @@ impl Finding {
 
 impl Display for Certificate {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let failed =
-            self.report.steps().filter(|(_, step)| step.verdict == storyboard::Verdict::Failed);
-        for (story, step) in failed {
+        for (story, step) in self.report.failures() {
             writeln!(f, "{} / {step}\n", Plain(&story.id))?;
         }
         let width = self.fields.iter().map(|own| own.label().len()).max().unwrap_or_default();

@@ -9,7 +9,8 @@ use crate::storyboard::{
     CheckResult, Context, Outcome, Report, Runner, SkipReason, StepResult, Storyboard,
     StoryboardResult, Verdict,
 };
-use crate::types::{ErrorCode, TaskStatus};
+use crate::types::tools::GetTaskStatus;
+use crate::types::{ErrorCode, TaskStatus, Tool, ToolInfo};
 use crate::{Client, Error, Result};
 
 static STEPS: LazyLock<Storyboard> = LazyLock::new(|| {
@@ -47,6 +48,11 @@ impl Script {
     pub async fn new(client: &Client) -> Result<Script> {
         let runner = Runner::new(client).guard_loopback();
         Ok(Script { report: runner.run(&[]).await?, runner, values: Map::new() })
+    }
+
+    /// Whether the agent lists a tool.
+    pub fn has(&self, tool: &ToolInfo) -> bool {
+        self.report.tools.iter().any(|own| own == tool.name)
     }
 
     /// Begins the storyboard that the next steps belong to.
@@ -88,18 +94,7 @@ impl Script {
             Outcome::Failed { .. } => Verdict::Failed,
             Outcome::NotApplicable(why) => Verdict::Skipped(SkipReason::NotApplicable.because(why)),
         };
-        let check = CheckResult {
-            check: "upstream_evidence".to_owned(),
-            id: None,
-            description: description.to_owned(),
-            advisory: false,
-            promoted: false,
-            pointer: None,
-            is_absent: false,
-            schema: None,
-            outcome,
-            place: None,
-        };
+        let check = CheckResult::new("upstream_evidence", description, outcome);
         let place = self.last_step().map(|step| step.place.clone()).unwrap_or_default();
         let (id, task) = ("verdict".to_owned(), check.check.clone());
         self.keep(StepResult {
@@ -160,12 +155,7 @@ impl Script {
     }
 
     async fn follow(&mut self, task: &str, request: &Value, wait: Duration) -> Result<Written> {
-        let has_tool = self
-            .report
-            .tools
-            .iter()
-            .any(|own| own == STEPS.step("read_task").map_or("", |own| own.task()));
-        let step = if has_tool { "read_task" } else { "read_earlier_task" };
+        let step = if self.has(GetTaskStatus::INFO) { "read_task" } else { "read_earlier_task" };
         let poll = json!({
             field!(GetTaskStatusRequest.task_id): task,
             field!(GetTaskStatusRequest.include_result): true,
@@ -198,6 +188,11 @@ impl Script {
                 (Verdict::Skipped(SkipReason::CapabilityUnsupported.because(why)), None);
         }
     }
+}
+
+/// The error that ends a run which cannot go on.
+pub(super) fn stop(why: impl Into<String>) -> Error {
+    Error::new(ErrorCode::InvalidState, why)
 }
 
 pub(super) fn not_sandbox() -> Error {

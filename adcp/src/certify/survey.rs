@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::Certifier;
 use super::samples::Purchase;
-use super::script::{Script, code, not_sandbox};
+use super::script::{Script, code, not_sandbox, stop};
+use crate::Result;
 use crate::domain::terms::extension::{EXTENSION, UPSTREAM_ONLY};
 use crate::storyboard::Verdict;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuys, GetProducts, UpdateMediaBuy};
@@ -15,7 +16,6 @@ use crate::types::{
     AccountRef, AccountRefId, BrandRef, BuyingMode, ErrorCode, GetProductsRequest, Product, Tool,
     Wire,
 };
-use crate::{Error, Result};
 
 /// The brand and operator of the sandbox account that is tried first.
 const BUYER: &str = "buyer.example";
@@ -49,18 +49,12 @@ pub(super) fn evidence(response: &Value) -> &Value {
     &response["ext"][EXTENSION][UPSTREAM_ONLY]
 }
 
-fn unfit(why: impl Into<String>) -> Error {
-    Error::new(ErrorCode::InvalidState, why)
-}
-
 impl Survey {
     pub async fn take(options: &Certifier, script: &Script) -> Result<Survey> {
         let needed =
             [GetProducts::INFO, CreateMediaBuy::INFO, GetMediaBuys::INFO, UpdateMediaBuy::INFO];
-        if let Some(tool) =
-            needed.iter().find(|tool| !script.report.tools.iter().any(|own| own == tool.name))
-        {
-            return Err(unfit(format!(
+        if let Some(tool) = needed.iter().find(|tool| !script.has(tool)) {
+            return Err(stop(format!(
                 "the agent lacks `{}`, so its buys cannot be made, read and canceled",
                 tool.name
             )));
@@ -68,7 +62,7 @@ impl Survey {
         let (account, brand, read) = find_account(options, script).await?;
         let declared = Declared::deserialize(evidence(&read)).ok();
         if declared.as_ref().is_some_and(|own| own.overlay) {
-            return Err(unfit(
+            return Err(stop(
                 "the account has an overlay, which would answer in the upstream's place; use a sandbox account with none",
             ));
         }
@@ -80,7 +74,7 @@ impl Survey {
         let bids = [pointer!(PackageRequest.bid_price), pointer!(PackageRequest.bidding)];
         let takes_bids = fields.into_iter().any(|field| bids.iter().any(|bid| field.contains(bid)));
         let purchase = Purchase::choose(products, takes_bids, options)
-            .ok_or_else(|| unfit("the account is offered no such product with a price"))?;
+            .ok_or_else(|| stop("the account is offered no such product with a price"))?;
         Ok(Survey { account, brand, declared, purchase })
     }
 }
@@ -109,7 +103,7 @@ async fn find_account(options: &Certifier, script: &Script) -> Result<(Value, Va
     let response = first.response.clone().unwrap_or_default();
     match (&first.error, code(&first)) {
         (_, Some(ErrorCode::AccountNotFound)) => return Err(not_sandbox()),
-        (Some(why), _) => return Err(unfit(format!("the account's buys cannot be read: {why}"))),
+        (Some(why), _) => return Err(stop(format!("the account's buys cannot be read: {why}"))),
         _ if response["sandbox"] == false => return Err(not_sandbox()),
         _ => {}
     }
@@ -136,6 +130,6 @@ async fn find_products(account: &Value, script: &Script) -> Result<Vec<Product>>
         fault = listed.error;
     }
     fault.map_or(Ok(Vec::new()), |why| {
-        Err(unfit(format!("the account's products cannot be read: {why}")))
+        Err(stop(format!("the account's products cannot be read: {why}")))
     })
 }

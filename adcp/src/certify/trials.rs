@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::certificate::Leftover;
 use super::probes::{PROBES, Probe};
 use super::read_back::{self, Reading};
-use super::script::Written;
+use super::script::{Written, stop};
 use super::session::{Conclusion, Session, Trial};
+use crate::Result;
 use crate::storyboard::{Outcome, Verdict};
 use crate::types::tools::{CreateMediaBuy, ListCreatives, SyncCreatives, UpdateMediaBuy};
 use crate::types::{CreativeAction, ErrorCode, Tool, ToolInfo, Wire};
-use crate::{Error, Result};
 
 const CREATE: &ToolInfo = CreateMediaBuy::INFO;
 const UPDATE: &ToolInfo = UpdateMediaBuy::INFO;
@@ -29,10 +29,6 @@ impl Buy {
         let id = response[field!(CreateMediaBuySuccess.media_buy_id)].as_str()?.to_owned();
         Some(Buy { id, package: response["packages"][0][field!(Package.package_id)].clone() })
     }
-}
-
-fn stop(why: impl Into<String>) -> Error {
-    Error::new(ErrorCode::InvalidState, why)
 }
 
 impl Session<'_> {
@@ -74,8 +70,8 @@ impl Session<'_> {
             Probe::of(pointer!(SyncCreativesRequest.creatives)),
             Probe::of(pointer!(SyncCreativesRequest.creatives.assets)),
         );
-        let is_listed = self.has(ListCreatives::INFO);
-        if !self.has(SYNC) {
+        let is_listed = self.script.has(ListCreatives::INFO);
+        if !self.script.has(SYNC) {
             return Ok(());
         }
         self.begin(SYNC, &listed);
@@ -92,7 +88,7 @@ impl Session<'_> {
 
         let sent = &first.request["creatives"][0];
         let id = &sent[field!(CreativeToSync.creative_id)];
-        let row = if is_listed { self.read_creative(sent).await? } else { Value::Null };
+        let row = self.read_creative(sent).await?;
         let is_only_stored = !row.is_null()
             && !self.has_asked_upstream
             && self.survey.declared.is_some()
@@ -263,11 +259,7 @@ impl Session<'_> {
 
     /// An inline creative that is on its package is proved only if the upstream also has its files.
     async fn read_files(&mut self, sent: &Value) -> Result<Conclusion> {
-        let row = if self.has(ListCreatives::INFO) {
-            self.read_creative(sent).await?
-        } else {
-            Value::Null
-        };
+        let row = self.read_creative(sent).await?;
         let reading = read_back::of_assets(&sent["assets"], &row);
         let why = "it is on the package, but the upstream does not report its files";
         // The same handler stores it as stores a synced creative, whose files the traffic may have proved.
@@ -281,16 +273,16 @@ impl Session<'_> {
         Ok(self.settled_by(reading, &sent["assets"]).unwrap_or(unread))
     }
 
+    /// The listed row of a creative that was sent. It is `null` if there is none, or the agent lists no creatives.
     async fn read_creative(&mut self, sent: &Value) -> Result<Value> {
+        if !self.script.has(ListCreatives::INFO) {
+            return Ok(Value::Null);
+        }
         let id = &sent[field!(CreativeToSync.creative_id)];
         let filter = json!({ "filters": { field!(CreativeFilters.creative_ids): [id] } });
         let place =
             ("creatives", field!(ListedCreative.creative_id), id.as_str().unwrap_or_default());
         self.read("read_creative", filter, place).await
-    }
-
-    fn has(&self, tool: &ToolInfo) -> bool {
-        self.script.report.tools.iter().any(|own| own == tool.name)
     }
 
     /// Books a buy that starts now, with a creative if it can have one, so that a pause shows in its status.

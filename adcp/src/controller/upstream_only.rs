@@ -18,8 +18,8 @@ use crate::types::json::Node;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuys, ListCreatives, UpdateMediaBuy};
 use crate::types::{
     CreativeQuerySummary, ErrorCode, GetMediaBuysRequest, GetMediaBuysResponse,
-    ListCreativesRequest, ListCreativesResponse, ListedCreative, PaginationRequest,
-    PaginationResponse, Tool,
+    ListCreativesRequest, ListCreativesResponse, ListedCreative, MediaBuyId, MediaBuyState,
+    PaginationRequest, PaginationResponse, Tool,
 };
 use crate::upstream::Exchange;
 use crate::wire::words;
@@ -57,17 +57,23 @@ pub(super) async fn read(call: Call<'_>, traffic: &Traffic) -> Result<Step> {
 
 /// The handler's rows of the buys that are named.
 async fn buys(call: Call<'_>) -> Result<GetMediaBuysResponse> {
-    let mut rows = Vec::new();
-    if let Some(ids) = call.request::<GetMediaBuys>()?.media_buy_ids {
-        let mut request = GetMediaBuysRequest::new().media_buy_ids(ids.clone());
-        request.account = call.named_account().map(Box::new);
-        rows = match call.bare_adapter::<GetMediaBuys>(request).await {
-            Err(error) if *error.code() == ErrorCode::MediaBuyNotFound => Vec::new(),
-            flow => flow?.done()?.media_buys,
-        };
-        rows.retain(|row| ids.contains(&row.media_buy_id));
-    }
+    let rows = match call.request::<GetMediaBuys>()?.media_buy_ids {
+        Some(ids) => rows_of(call, ids).await?,
+        None => Vec::new(),
+    };
     Ok(GetMediaBuysResponse::new(rows))
+}
+
+/// The handler's own rows of the buys `ids`. There are none if it answers that a buy is not found.
+pub(super) async fn rows_of(call: Call<'_>, ids: Vec<MediaBuyId>) -> Result<Vec<MediaBuyState>> {
+    let mut request = GetMediaBuysRequest::new().media_buy_ids(ids.clone());
+    request.account = call.named_account().map(Box::new);
+    let mut rows = match call.bare_adapter::<GetMediaBuys>(request).await {
+        Err(error) if *error.code() == ErrorCode::MediaBuyNotFound => Vec::new(),
+        flow => flow?.done()?.media_buys,
+    };
+    rows.retain(|row| ids.contains(&row.media_buy_id));
+    Ok(rows)
 }
 
 /// The handler's rows of the creatives that are named.

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 use super::held::Held;
 use super::{scenarios, simulation};
 use crate::controller::json::{Object, typed};
+use crate::controller::upstream_only;
 use crate::domain::buy::{BuyRecord, status};
 use crate::domain::offer::Rates;
 use crate::server::{Call, Flow};
 use crate::services::sales::ledger::Ledger;
 use crate::types::tools::{GetMediaBuyDelivery, GetMediaBuys};
 use crate::types::{
-    ErrorCode, GetMediaBuyDeliveryRequest, GetMediaBuysRequest, GetMediaBuysResponse, MediaBuyId,
+    GetMediaBuyDeliveryRequest, GetMediaBuysRequest, GetMediaBuysResponse, MediaBuyId,
     MediaBuyState, PackageState, PaginationRequest, PricingOption, Wire,
 };
 use crate::{Error, Result};
@@ -43,13 +44,7 @@ pub(super) async fn upstream_row(call: Call<'_>, id: &str) -> Result<Option<Medi
     if scenarios::is_seeded(call, id).await? || !call.handles::<GetMediaBuys>() {
         return Ok(Ledger::of(call).get(id).await?.as_ref().map(row_of));
     }
-    let mut request = GetMediaBuysRequest::new().media_buy_ids([id]);
-    request.account = call.named_account().map(Box::new);
-    match call.bare_adapter::<GetMediaBuys>(request).await {
-        Ok(flow) => Ok(flow.done()?.media_buys.into_iter().find(|row| row.media_buy_id == id)),
-        Err(error) if *error.code() == ErrorCode::MediaBuyNotFound => Ok(None),
-        Err(error) => Err(error),
-    }
+    Ok(upstream_only::rows_of(call, vec![id.into()]).await?.into_iter().next())
 }
 
 /// Every page of the handler's list, so that the SDK can page it together with the seeded buys.

@@ -1,7 +1,8 @@
 //! `force_task_completion`, and what storyboards need of tasks.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::fixtures::transition;
 use super::{Controller, Refusal, text};
 use crate::mode::Mode;
 use crate::platform::{Deferred, TaskRef};
@@ -48,5 +49,5 @@ async fn force_completion(params: Node<'_>, call: Call<'_>) -> Result<Value, Ref
         let reference = TaskRef { scope: call.scope().of_caller(), id: id.to_owned() };
         call.engine.end_task(&reference, ending).await?;
     }
-    Ok(json!({ "previous_state": previous, "current_state": "completed" }))
+    Ok(transition(previous, "completed"))
 }

@@ -107,7 +107,7 @@ impl Release {
     pub fn data(&self, name: &str) -> Result<Value> {
         let name = name.trim_start_matches("static/");
         if let Some(path) = self.folder.as_ref().and_then(|folder| inside(folder, name)) {
-            return yaml::parse(&path.display().to_string(), &yaml::read_text(&path)?);
+            return yaml::read(&path);
         }
         match super::BUILTIN.iter().find(|(builtin, _)| *builtin == name) {
             Some((_, text)) => yaml::parse(name, text),

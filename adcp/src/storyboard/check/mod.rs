@@ -199,19 +199,8 @@ impl Turn<'_> {
         outcome: Outcome,
     ) -> &mut CheckResult {
         let place = matches!(outcome, Outcome::Failed { .. }).then(|| self.step.story.place(line));
-        let (check, description) = (check.to_owned(), description.to_owned());
-        self.result.checks.push_mut(CheckResult {
-            check,
-            id: None,
-            description,
-            advisory: false,
-            promoted: false,
-            pointer: None,
-            is_absent: false,
-            schema: None,
-            outcome,
-            place,
-        })
+        let result = CheckResult { place, ..CheckResult::new(check, description, outcome) };
+        self.result.checks.push_mut(result)
     }
 
     pub async fn judge(&mut self, seen: &Seen) {

@@ -7,7 +7,7 @@ use super::Evidence;
 use crate::client::Protocol;
 use crate::storyboard::report::Outcome;
 use crate::storyboard::run::Turn;
-use crate::storyboard::run::agent::Seen;
+use crate::storyboard::run::agent::{Seen, open_status};
 use crate::storyboard::value::{among, items};
 
 impl Turn<'_> {
@@ -34,10 +34,7 @@ impl Turn<'_> {
         } else {
             named.or(of_tool)
         }?;
-        let interim = answer["status"]
-            .as_str()
-            .filter(|status| ["submitted", "working", "input-required"].contains(status));
-        let interim = interim.map(|status| {
+        let interim = open_status(answer).map(|status| {
             schema.replace("-response.json", &format!("-async-response-{status}.json"))
         });
         Some(

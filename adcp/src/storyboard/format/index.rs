@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::model::{File, RetryTrigger};
+use super::model::File;
 use crate::storyboard::probe::Probe;
 use crate::storyboard::run::assets::DIRECTIVE;
 use crate::storyboard::value::anywhere;
@@ -59,10 +59,10 @@ impl Index {
                         index.oauth_phases.insert(id.clone());
                     }
                     (Some(Probe::WebhookRetries), Some(trigger)) => {
-                        let RetryTrigger { count, http_status } = step.retry_trigger;
+                        let retry = step.retry_trigger;
                         index.refusals.insert(
                             trigger.clone(),
-                            (count.unwrap_or(3), http_status.unwrap_or(503)),
+                            (retry.refusals(), retry.http_status.unwrap_or(503)),
                         );
                     }
                     (Some(Probe::Substitution), _) => {

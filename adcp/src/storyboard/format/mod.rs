@@ -219,7 +219,7 @@ impl Storyboard {
         let folders = Path::new(self.source()).ancestors().skip(1).take(3);
         let mut near = folders.map(|folder| super::bundle::inside(folder, name));
         match near.find_map(|path| path.filter(|path| path.is_file())) {
-            Some(path) => yaml::parse(&path.display().to_string(), &yaml::read_text(&path)?),
+            Some(path) => yaml::read(&path),
             None => Ok(self.release.data(name).unwrap_or_default()),
         }
     }

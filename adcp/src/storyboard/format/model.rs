@@ -365,7 +365,19 @@ pub(crate) enum PayloadTest {
     ContainsAny,
 }
 
+impl RetryTrigger {
+    /// How many deliveries the receiver refuses.
+    pub fn refusals(self) -> usize {
+        self.count.unwrap_or(3)
+    }
+}
+
 impl StepSpec {
+    /// How many deliveries show that a refused webhook is sent again.
+    pub fn least_deliveries(&self) -> usize {
+        self.expect_min_deliveries.unwrap_or(2)
+    }
+
     /// The steps of the same phase whose state this one can supply in their place.
     pub fn stands_in_for(&self) -> impl Iterator<Item = &str> {
         let named = self.provides_state_for.as_ref();

@@ -10,6 +10,11 @@ use crate::{Error, Result};
 /// The longest storyboard, test kit or vector file.
 const MAX_BYTES: usize = 4 << 20;
 
+/// Reads and parses a YAML or JSON file.
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&path.display().to_string(), &read_text(path)?)
+}
+
 /// Reads a text file of bounded size.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();

@@ -86,9 +86,7 @@ impl Turn<'_> {
             .filter(|_| arguments.get("jsonrpc").is_none());
         let vector =
             Vector { all, fault: code.trim_start_matches("request_signature_"), tool, arguments };
-        let requires_digests =
-            self.agent.capabilities["request_signing"]["covers_content_digest"] == "required";
-        if self.step.spec.needs_digests.is_some_and(|needs| needs != requires_digests) {
+        if self.step.spec.needs_digests.is_some_and(|needs| needs != self.requires_digests()) {
             return Err(PeerBranchTaken
                 .because("the agent is graded on the vectors of the other signing profile")
                 .into());
@@ -138,6 +136,11 @@ impl Turn<'_> {
         Ok(seen)
     }
 
+    /// Whether the agent takes only signatures that cover the body's digest.
+    fn requires_digests(&self) -> bool {
+        self.agent.capabilities["request_signing"]["covers_content_digest"] == "required"
+    }
+
     /// The vector's headers, signed afresh, with whatever is wrong in them still wrong.
     async fn headers(&self, vector: &Vector<'_>, body: &str) -> Flow<HeaderMap> {
         let value = |text: &str| HeaderValue::from_str(text).map_err(|error| error.to_string());
@@ -173,9 +176,7 @@ impl Turn<'_> {
             None => format!("nonce=\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(uuid())),
         };
         let mut input = dated.replace_all(input, fresh).into_owned();
-        let must_cover =
-            self.agent.capabilities["request_signing"]["covers_content_digest"] == "required";
-        if must_cover
+        if self.requires_digests()
             && !input.contains("content-digest")
             && !vector.fault.starts_with("components")
         {

@@ -62,11 +62,9 @@ impl Turn<'_> {
 
         let (enough, usual) = match probe {
             Probe::NoWebhook => (1, 5.0),
-            Probe::WebhookRetries => (
-                (spec.retry_trigger.count.unwrap_or(3) + 1)
-                    .max(spec.expect_min_deliveries.unwrap_or(2)),
-                90.0,
-            ),
+            Probe::WebhookRetries => {
+                ((spec.retry_trigger.refusals() + 1).max(spec.least_deliveries()), 90.0)
+            }
             _ if spec.expect_max_deliveries_per_logical_event.is_some() => (usize::MAX, 30.0),
             _ => (1, 30.0),
         };
@@ -136,7 +134,7 @@ impl Turn<'_> {
     }
 
     fn check_retries(&mut self, came: &Deliveries) {
-        let least = self.step.spec.expect_min_deliveries.unwrap_or(2);
+        let least = self.step.spec.least_deliveries();
         self.expect(
             "A refused webhook is sent again",
             Outcome::of(came.len() >= least, format!("at least {least} deliveries"), came.len()),

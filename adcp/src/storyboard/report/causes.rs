@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::{CheckResult, Outcome, Report, StepResult, StoryboardResult, Verdict};
+use super::{CheckResult, Outcome, Report, StepResult, StoryboardResult};
 
 /// One thing that went wrong, with each step that it failed first.
 #[derive(Debug)]
@@ -76,7 +76,7 @@ impl Report {
     /// The causes of its failed steps. The one with the most steps is first.
     pub fn causes(&self) -> Vec<Cause<'_>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
-        for (story, step) in self.steps().filter(|(_, step)| step.verdict == Verdict::Failed) {
+        for (story, step) in self.failures() {
             groups.entry(of_step(step).swap_remove(0)).or_default().push((story, step));
         }
         let cause = |((summary, pointer), steps)| Cause { summary, pointer, steps };

@@ -8,6 +8,7 @@ mod official;
 pub(crate) mod redact;
 pub(crate) mod terminal;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -319,6 +320,20 @@ impl Report {
         self.storyboards.iter().flat_map(|story| story.steps.iter().map(move |step| (story, step)))
     }
 
+    /// Every step that failed, with its storyboard.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&StoryboardResult, &StepResult)> {
+        self.steps().filter(|(_, step)| step.verdict == Verdict::Failed)
+    }
+
+    /// How many steps were skipped, by the name of the reason that `group` counts each under.
+    fn skips_by(&self, group: fn(SkipReason) -> SkipReason) -> BTreeMap<String, usize> {
+        let mut reasons = BTreeMap::new();
+        for skip in self.steps().filter_map(|(_, step)| step.skip()) {
+            *reasons.entry(group(skip.reason).to_string()).or_default() += 1;
+        }
+        reasons
+    }
+
     /// The result of a step, by its storyboard's id and its own.
     pub fn step(&self, storyboard: &str, step: &str) -> Option<&StepResult> {
         self.steps()
@@ -421,6 +436,22 @@ impl StepResult {
 }
 
 impl CheckResult {
+    /// The result of a required check that has no id, member, schema or place.
+    pub(crate) fn new(check: &str, description: &str, outcome: Outcome) -> CheckResult {
+        CheckResult {
+            check: check.to_owned(),
+            id: None,
+            description: description.to_owned(),
+            advisory: false,
+            promoted: false,
+            pointer: None,
+            is_absent: false,
+            schema: None,
+            outcome,
+            place: None,
+        }
+    }
+
     fn label(&self) -> &str {
         if self.description.is_empty() { &self.check } else { self.description.trim() }
     }

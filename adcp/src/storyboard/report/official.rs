@@ -70,6 +70,10 @@ fn holds(steps: &[StepResult]) -> bool {
     counts.failed + counts.unproven == 0
 }
 
+fn none_incomplete<'a>(mut stories: impl Iterator<Item = &'a StoryboardResult>) -> bool {
+    stories.all(|story| story.counts().status() != Status::Incomplete)
+}
+
 impl CheckResult {
     fn to_json(&self) -> Value {
         let mut json = json!({
@@ -263,7 +267,7 @@ impl Report {
             scenarios.push(scenario);
         }
         let counts = Counts::of(stories.iter().flat_map(|story| &story.steps));
-        let is_whole = stories.iter().all(|story| story.counts().status() != Status::Incomplete);
+        let is_whole = none_incomplete(stories.iter().copied());
         let status = match counts.status() {
             Status::Skipped => "skip",
             Status::Failed if counts.passed == 0 => "fail",
@@ -276,10 +280,6 @@ impl Report {
         });
         json["scenarios"] = scenarios.into();
         json
-    }
-
-    fn failures(&self) -> impl Iterator<Item = (&StoryboardResult, &StepResult)> {
-        self.steps().filter(|(_, step)| step.verdict == Verdict::Failed)
     }
 
     fn failure(&self, story: &StoryboardResult, step: &StepResult) -> Value {
@@ -297,11 +297,7 @@ impl Report {
     }
 
     fn skipped_by_reason(&self) -> BTreeMap<String, usize> {
-        let mut reasons = BTreeMap::new();
-        for skip in self.steps().filter_map(|(_, step)| step.skip()) {
-            *reasons.entry(skip.reason.canonical().to_string()).or_default() += 1;
-        }
-        reasons
+        self.skips_by(SkipReason::canonical)
     }
 
     fn completeness(&self) -> &'static str {
@@ -315,8 +311,7 @@ impl Report {
 
     fn overall_status(&self) -> &'static str {
         let counts = self.counts();
-        let is_whole =
-            self.storyboards.iter().all(|story| story.counts().status() != Status::Incomplete);
+        let is_whole = none_incomplete(self.storyboards.iter());
         match counts {
             _ if self.stopped.is_some() && self.tools.is_empty() => "unreachable",
             Counts { passed: 0, failed: 1.., .. } => "failing",

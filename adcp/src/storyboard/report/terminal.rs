@@ -1,6 +1,5 @@
 //! The view for a terminal or a test's log.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
@@ -60,11 +59,7 @@ impl Report {
 
     /// The lines under the list of storyboards: the totals, and what they leave out.
     pub(super) fn notes(&self) -> Vec<String> {
-        let steps = || self.steps().map(|(_, step)| step);
-        let mut reasons = BTreeMap::new();
-        for skip in steps().filter_map(StepResult::skip) {
-            *reasons.entry(skip.reason.to_string()).or_insert(0) += 1;
-        }
+        let reasons = self.skips_by(|reason| reason);
         let reasons: Vec<_> =
             reasons.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
         let (advisory, moot) = self.unjudged_checks();

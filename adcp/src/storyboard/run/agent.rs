@@ -181,6 +181,13 @@ impl Seen {
     }
 }
 
+/// The status of an answer whose task has not ended.
+pub(crate) fn open_status(answer: &Value) -> Option<&str> {
+    answer["status"]
+        .as_str()
+        .filter(|status| ["submitted", "working", "input-required"].contains(status))
+}
+
 /// Whether an object that the transport did not mark reports a failure. Errors beside a result are warnings.
 fn is_failure(tool: &str, data: &Value) -> bool {
     let is_envelope = |key: &String| ENVELOPE.split(' ').any(|known| known == key);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::seed::matches;
+use super::clauses::matches;
 use crate::storyboard::format::Storyboard;
 use crate::storyboard::format::model::{BuildProbe, Clause, Object};
 use crate::storyboard::report::{Skip, SkipReason};

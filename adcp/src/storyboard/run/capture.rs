@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::agent::Seen;
+use super::agent::{Seen, open_status};
 use super::{Turn, conventions};
 use crate::storyboard::format::line_of;
 use crate::storyboard::report::Outcome;
@@ -20,10 +20,7 @@ impl Turn<'_> {
         let waits = outputs.iter().any(|output| {
             output.value.path.as_ref().is_some_and(|path| path.starts_with(AT_COMPLETION))
         });
-        let is_open = matches!(
-            seen.data["status"].as_str(),
-            Some("submitted" | "working" | "input-required")
-        );
+        let is_open = open_status(&seen.data).is_some();
         let completed = match seen.data["task_id"].as_str().filter(|_| waits && is_open) {
             Some(task) => Some(self.completion(task).await),
             None => None,

@@ -5,6 +5,7 @@ pub(crate) mod assets;
 mod build_probe;
 mod call;
 mod capture;
+mod clauses;
 pub(crate) mod condition;
 mod context;
 mod conventions;
@@ -90,8 +91,7 @@ impl Runner {
     /// # Errors
     /// The file cannot be read, or is not a mapping.
     pub fn test_kit_file(self, path: impl AsRef<Path>) -> Result<Runner> {
-        let path = path.as_ref();
-        let kit: Map<_, _> = yaml::parse(&path.display().to_string(), &yaml::read_text(path)?)?;
+        let kit: Map<_, _> = yaml::read(path.as_ref())?;
         Ok(self.test_kit(kit.into()))
     }
 

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::agent::{Agent, CONTROLLER, Seen};
+use super::clauses::matches;
 use super::gates::phase_unmet;
 use super::{Flow, Stop, Turn};
-use crate::storyboard::check::formats::satisfies;
-use crate::storyboard::format::model::{Clause, Operator, Resolution, Seed, Strategy};
+use crate::storyboard::format::model::{Resolution, Seed, Strategy};
 use crate::storyboard::format::{SEEDING_PHASE, Storyboard};
 use crate::storyboard::report::Skip;
 use crate::storyboard::report::SkipReason::*;
-use crate::storyboard::value::{among, items, same};
+use crate::storyboard::value::items;
 
 const MAX_PAGES: usize = 100;
 
@@ -237,20 +237,4 @@ impl Turn<'_> {
             _ => {}
         }
     }
-}
-
-pub(super) fn matches(clauses: &[Clause], candidate: &Value) -> bool {
-    clauses.iter().all(|clause| {
-        let found = candidate.pointer(&clause.path).unwrap_or(&Value::Null);
-        match clause.operator {
-            Operator::Equals => same(found, &clause.value),
-            Operator::Present => !found.is_null(),
-            Operator::ContainsAll => {
-                found.is_array()
-                    && items(&clause.value).iter().all(|item| among(item, items(found)))
-            }
-            Operator::AnyMatch => items(found).iter().any(|item| matches(&clause.within, item)),
-            Operator::CanonicalFormatSatisfies => satisfies(found, &clause.value),
-        }
-    })
 }
