@@ -72,8 +72,7 @@ impl<'a> Call<'a> {
     }
 
     fn fields_of(self, tool: &ToolInfo) -> &'a Fields {
-        let wider = self.wrappers(tool).and_then(|own| own.fields.as_ref());
-        wider.unwrap_or(&self.attached(tool).fields)
+        self.attached(tool).fields_for(self.scope().pool.is_some())
     }
 
     fn attached(self, tool: &ToolInfo) -> &'a Attached {
@@ -198,9 +197,7 @@ impl<'a> Call<'a> {
 
     /// Reads an output of the tool that did not come from a handler.
     pub(crate) fn read_output(self, json: &[u8]) -> Result<Box<dyn Output>> {
-        let read = self.engine.registry.tools[self.tool.index].read;
-        let read =
-            read.ok_or_else(|| Error::config(format!("{} is not offered", self.tool.name)))?;
+        let read = self.engine.registry.reader(self.tool)?;
         let doc = Doc::parse(json).map_err(Error::internal)?;
         (read.output)(doc.root())
             .map_err(|error| Error::invalid(error.pointer(), error.to_string()))

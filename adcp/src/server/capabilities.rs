@@ -14,6 +14,7 @@ use crate::types::{
     GetAdcpCapabilitiesResponse, TaskStatus, Wire,
 };
 use crate::wire::Version;
+use crate::wire::digest::short_digest;
 use crate::{Error, Result};
 
 /// The tools that make an agent one of a protocol, whatever it claims.
@@ -154,10 +155,9 @@ fn stamp(capabilities: &mut Value) {
     let others =
         capabilities.as_object().into_iter().flatten().filter(|(name, _)| *name != release);
     let text = json!(Vec::from_iter(others)).to_string();
-    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
     let at = pointer!(GetAdcpCapabilitiesResponse.adcp.capability_changes);
     if let Some(Value::Object(changes)) = capabilities.pointer_mut(at) {
         let version = changes.entry(field!(AdcpCapabilitiesCapabilityChanges.capabilities_version));
-        version.or_insert_with(|| hex::encode(&digest.as_ref()[..12]).into());
+        version.or_insert_with(|| short_digest(text.as_bytes(), 12).into());
     }
 }

@@ -12,9 +12,9 @@ use super::Registry;
 use super::adapter::{OwnScenarios, Part};
 use super::auth::{Authenticator, ProtectedResource, Signatures};
 use super::capabilities::Capabilities;
-use super::limits::Rates;
 use super::overlay::TestController;
-use super::webhooks::Outbox;
+use super::rates::Rates;
+use super::webhooks::{self, Outbox};
 use super::{Call, Limits, owners};
 use crate::platform::Scope;
 use crate::platform::faults::Faults;
@@ -145,7 +145,8 @@ impl Engine {
     /// Commits `writes` with all that the call has staged. On a conflict, that stays staged.
     pub async fn commit(&self, call: Call<'_>, writes: &[Write]) -> Result<Commit> {
         let staged = std::mem::take(&mut *call.session.work.staged.lock());
-        let notifies = writes.iter().chain(&staged.writes).any(|write| write.key.kind == "webhook");
+        let notifies =
+            writes.iter().chain(&staged.writes).any(|write| write.key.kind == webhooks::KIND);
         let commit = owners::commit(call, &staged.owned, &[writes, &staged.writes]).await;
         match commit {
             Ok(Commit::Done) if notifies => self.outbox.wake(),

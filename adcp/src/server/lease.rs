@@ -16,9 +16,14 @@ pub(super) fn end() -> i64 {
     now() + LENGTH
 }
 
-/// When a holder that never renewed the lease that ends at `end` had died at the latest.
-pub(super) fn died_by(end: i64) -> i64 {
-    (end - LENGTH + RENEWAL.as_millis() as i64).min(now())
+/// Whether a record that is `due` then has a holder whose lease has not lapsed.
+pub(super) fn is_held(holder: Option<u64>, due: Option<i64>) -> bool {
+    holder.is_some() && due > Some(now())
+}
+
+/// When a holder that never renewed the lease that ends at `end` had died at the latest. With no lease, it is now.
+pub(super) fn died_by(end: Option<i64>) -> i64 {
+    end.map_or(now(), |end| (end - LENGTH + RENEWAL.as_millis() as i64).min(now()))
 }
 
 /// Tells one holder from every other, which a record's version cannot once the record has been deleted.

@@ -33,6 +33,7 @@ mod options;
 pub(crate) mod overlay;
 pub(crate) mod owners;
 mod pipeline;
+mod rates;
 mod registry;
 mod rejection;
 mod rpc;

@@ -153,8 +153,7 @@ impl Engine {
     /// Reads a valid request into its type.
     pub(super) fn read_request(&self, tool: &ToolInfo, input: Node<'_>) -> Result<Erased> {
         let attached = &self.registry.tools[tool.index];
-        let read =
-            attached.read.ok_or_else(|| Error::config(format!("{} is not offered", tool.name)))?;
+        let read = self.registry.reader(tool)?;
         (read.request)(input, attached.service.as_ref().is_none_or(|own| own.keeps_undefined()))
             .map_err(|error| Error::invalid(error.pointer(), error.message()))
     }
@@ -190,7 +189,7 @@ impl Engine {
             && call.effect() != Effect::None
             && claim.as_ref().is_some_and(|claim| claim.is_covered(call))
         {
-            *call.session.work.staged.lock() = Default::default();
+            call.session.work.discard_staged();
             step = Ok(Step::Deferred(tasks::continuation()));
         }
         let deferred = matches!(step, Ok(Step::Deferred(_)));

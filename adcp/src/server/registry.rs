@@ -83,6 +83,18 @@ pub(crate) struct Attached {
     pub tolerated: Option<fn(&crate::schema::Issue) -> bool>,
 }
 
+impl Attached {
+    /// What the handler does with each field, for an account with an overlay or without one.
+    pub(super) fn fields_for(&self, has_overlay: bool) -> &Fields {
+        self.wrappers.fields.as_ref().filter(|_| has_overlay).unwrap_or(&self.fields)
+    }
+}
+
+/// The tool that a stored record names. Another build may have written the record.
+pub(super) fn stored_tool(name: &str) -> Result<&'static ToolInfo> {
+    crate::types::tool(name).ok_or_else(|| Error::config(format!("this build has no tool {name}")))
+}
+
 /// An agent's tools, and what its services have declared.
 pub(crate) struct Registry {
     /// By tool index.
@@ -136,6 +148,12 @@ impl Registry {
     /// Whether an adapter handles `tool`, or a service installed so far offers it.
     pub fn offers(&self, tool: &ToolInfo) -> bool {
         self.tools[tool.index].read.is_some()
+    }
+
+    /// What reads the JSON of a tool that the agent offers.
+    pub(super) fn reader(&self, tool: &ToolInfo) -> Result<Reader> {
+        let read = self.tools[tool.index].read;
+        read.ok_or_else(|| Error::config(format!("{} is not offered", tool.name)))
     }
 
     /// Whether the agent claims a specialism, such as `sales-guaranteed`.

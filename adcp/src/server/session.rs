@@ -35,6 +35,13 @@ pub(crate) struct Work {
     pub touched_overlay: AtomicBool,
 }
 
+impl Work {
+    /// Drops what was to be committed with an answer that will not be given.
+    pub fn discard_staged(&self) {
+        *self.staged.lock() = Staged::default();
+    }
+}
+
 pub(crate) type Prepared = std::collections::BTreeMap<String, Box<serde_json::value::RawValue>>;
 
 /// What is committed with the answer.

@@ -16,7 +16,7 @@ impl Engine {
         let Ok(earlier) = decode::<StoredTimer>(&record) else {
             return lanes::set_aside(self, record).await;
         };
-        let ended = earlier.holder.and(record.due).map_or(now(), lease::died_by);
+        let ended = lease::died_by(earlier.holder.and(record.due));
         let (timer, end) = (StoredTimer { holder: Some(lease::holder()), ..earlier }, lease::end());
         let write = Write::put(record.key.clone(), serde_json::to_vec(&timer)?).due(end);
         if self.store.commit(vec![write.if_version(record.version)]).await? != Commit::Done {

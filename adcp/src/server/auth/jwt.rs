@@ -6,7 +6,7 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
-use super::{Authenticate, ProtectedResource};
+use super::{Authenticate, ProtectedResource, invalid};
 use crate::platform::Caller;
 use crate::types::ErrorCode;
 use crate::wire::signing::jws::Jws;
@@ -159,7 +159,6 @@ impl Authenticate for Jwt {
         else {
             return Ok(None);
         };
-        let invalid = || Error::new(ErrorCode::AuthInvalid, "the credentials are not valid");
         let token = Jws::parse(token.trim()).ok_or_else(invalid)?;
         let key = self.key(&token.header.kid).await?.ok_or_else(invalid)?;
         let claims = token.verify(&key).ok_or_else(invalid)?;

@@ -7,11 +7,10 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use ring::digest::{SHA256, digest};
 
-use super::{Authenticate, Jwt, ProtectedResource};
+use super::{Authenticate, Jwt, ProtectedResource, invalid};
+use crate::Result;
 use crate::platform::Caller;
 use crate::server::config::Roster;
-use crate::types::ErrorCode;
-use crate::{Error, Result};
 
 /// Callers by API key, sent as a bearer token or in `x-adcp-auth`. A key `user:password` also works as Basic.
 ///
@@ -72,9 +71,7 @@ impl Authenticate for ApiKeys {
             (None, Some(tokens)) => Box::pin(tokens.authenticate(request)).await?,
             (found, _) => found,
         };
-        found
-            .map(Some)
-            .ok_or_else(|| Error::new(ErrorCode::AuthInvalid, "the credentials are not valid"))
+        found.map(Some).ok_or_else(invalid)
     }
 
     fn protected_resource(&self) -> Option<ProtectedResource> {

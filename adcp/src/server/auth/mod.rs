@@ -16,8 +16,9 @@ pub use resource::ProtectedResource;
 pub use signatures::RequestSigning;
 pub(crate) use signatures::Signatures;
 
-use crate::Result;
 use crate::platform::Caller;
+use crate::types::ErrorCode;
+use crate::{Error, Result};
 
 /// Establishes a request's caller from its headers, before its body is read.
 ///
@@ -76,8 +77,13 @@ impl<A: Authenticate, B: Authenticate> Authenticate for (A, B) {
     }
 }
 
-pub(super) fn is_forbidden(error: &crate::Error) -> bool {
-    *error.code() == crate::types::ErrorCode::PermissionDenied
+/// The one refusal of a credential that is unknown or forged, whatever its kind.
+fn invalid() -> Error {
+    Error::new(ErrorCode::AuthInvalid, "the credentials are not valid")
+}
+
+pub(super) fn is_forbidden(error: &Error) -> bool {
+    *error.code() == ErrorCode::PermissionDenied
 }
 
 /// An [`Authenticate`], of whichever type.

@@ -21,8 +21,9 @@ pub(crate) use roster::{Members, Roster};
 
 use self::secrets::{read_secret, take_keys};
 use super::{ApiKeys, Listen, Server};
-use crate::mode::{Mode, ModeTag, Secret};
+use crate::mode::{Live, Mock, Mode, ModeTag, Sandbox, Secret};
 use crate::platform::Platform;
+use crate::upstream::Target;
 use crate::wire::destination::Destinations;
 use crate::{Error, Result};
 
@@ -177,16 +178,10 @@ impl Config {
     pub(crate) fn routing<U: crate::upstream::Upstream>(
         &self,
     ) -> Result<(crate::upstream::Routing<U>, crate::upstream::Isolation)> {
-        use crate::mode::{Live, Mock, Sandbox};
-        use crate::upstream::{HttpLimits, Isolation, Routing, Target};
+        use crate::upstream::{HttpLimits, Isolation, Routing};
         let (mut targets, mut quotas) = (Vec::new(), Vec::new());
         for (mode, upstream) in &self.upstream {
-            let url = Some(upstream.url.clone());
-            targets.push(match mode {
-                Mode::Live => Target::new(url, upstream.secret::<Live>()),
-                Mode::Sandbox => Target::new(url, upstream.secret::<Sandbox>()),
-                Mode::Mock => Target::new(url, upstream.secret::<Mock>()),
-            });
+            targets.push(upstream.target(*mode));
             quotas.extend(upstream.calls_per_second.map(|rate| (*mode, rate)));
         }
         let mut isolation = Isolation::new(self.sandbox_on_live_host);
@@ -260,6 +255,16 @@ impl std::str::FromStr for Config {
 }
 
 impl UpstreamEntry {
+    /// The upstream of the table `[upstream.MODE]`, whose credential is that mode's.
+    fn target(&self, mode: Mode) -> Target {
+        let url = Some(self.url.clone());
+        match mode {
+            Mode::Live => Target::new(url, self.secret::<Live>()),
+            Mode::Sandbox => Target::new(url, self.secret::<Sandbox>()),
+            Mode::Mock => Target::new(url, self.secret::<Mock>()),
+        }
+    }
+
     fn secret<M: ModeTag>(&self) -> Secret<M> {
         match (&self.token, &self.token_url, &self.client_id) {
             (Some(secret), Some(token_url), Some(client_id)) => {
@@ -276,11 +281,7 @@ impl<P: Platform> Server<P> {
     /// Takes all of `config` but where to listen, the callers' credentials and their accounts.
     pub fn configure(mut self, config: &Config) -> Self {
         for (mode, upstream) in &config.upstream {
-            self = match mode {
-                Mode::Live => self.live(&upstream.url, upstream.secret()),
-                Mode::Sandbox => self.sandbox(&upstream.url, upstream.secret()),
-                Mode::Mock => self.mock(&upstream.url, upstream.secret()),
-            };
+            self.adapter.targets.push(upstream.target(*mode));
             self = upstream
                 .calls_per_second
                 .into_iter()

@@ -106,7 +106,7 @@ impl Claim {
             let journal = &call.scope().journal;
             let opened =
                 call.engine.begin_attempt(journal, run.journal.clone(), run.keeps_calls, Some(end));
-            journal.load(opened, found.due.map_or(now(), lease::died_by)).await?;
+            journal.load(opened, lease::died_by(found.due)).await?;
         }
         Ok(true)
     }
@@ -204,7 +204,7 @@ impl Claim {
             }
             other => other.map(|(sealed, _)| sealed),
         };
-        *call.session.work.staged.lock() = Default::default();
+        call.session.work.discard_staged();
         let error = unstored.as_ref().err();
         if error.is_some_and(|error| *error.code() == *purged().code()) && !is_read(call) {
             return Box::pin(self.purge(call)).await.and(unstored);

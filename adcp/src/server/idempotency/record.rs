@@ -6,7 +6,7 @@ use crate::Result;
 use crate::platform::Origin;
 use crate::server::unsettled::Setback;
 use crate::store::{Key, Record, Write, now};
-use crate::wire::digest::sha256_hex;
+use crate::wire::digest::short_digest;
 
 pub(in crate::server) const KIND: &str = "idempotency";
 
@@ -62,12 +62,17 @@ pub(in crate::server) enum State {
     Freed,
 }
 
+/// The JSON of a record's header, and what follows it.
+pub(in crate::server) fn parts(record: &Record) -> (&[u8], &[u8]) {
+    let mut parts = record.value.splitn(2, |byte| *byte == b'\n');
+    (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+}
+
 impl Header {
     /// A record's header, and what follows it.
     pub fn read(record: &Record) -> Result<(Header, &[u8])> {
-        let mut parts = record.value.splitn(2, |byte| *byte == b'\n');
-        let header = serde_json::from_slice(parts.next().unwrap_or_default())?;
-        Ok((header, parts.next().unwrap_or_default()))
+        let (header, rest) = parts(record);
+        Ok((serde_json::from_slice(header)?, rest))
     }
 
     /// Whether an attempt has the lease on a record that is `due` then.
@@ -93,8 +98,6 @@ impl Header {
 
     /// What the upstream is given in place of the buyer's key.
     pub fn upstream_key(&self, key: &Key) -> String {
-        let mut hash = sha256_hex([&*key.scope, &key.id, &self.hash].join(" ").as_bytes());
-        hash.truncate(32);
-        hash
+        short_digest([&*key.scope, &key.id, &self.hash].join(" ").as_bytes(), 16)
     }
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::envelope::parsed;
+use super::registry::stored_tool;
 use super::{Engine, Session};
 use crate::platform::journal::{CallEntry, CallState, Decision, Entry, Journal};
 use crate::platform::journal::{StoredAnswer, Target};
-use crate::platform::{Erased, Frame, Job, Pass, Reader, Step};
-use crate::types::{self, ErrorCode, Idempotency, ToolInfo};
+use crate::platform::{Erased, Frame, Job, Pass, Step};
+use crate::types::{ErrorCode, Idempotency, ToolInfo};
 use crate::upstream::{Effect, Tally};
 use crate::wire::digest::short_digest;
 use crate::{Error, Result};
@@ -44,7 +45,7 @@ impl Session {
         };
         let new = || {
             let text = match journal.keeps_calls() {
-                true => (reader(engine, tool)?.text)(&request),
+                true => (engine.registry.reader(tool)?.text)(&request),
                 false => Vec::new(),
             };
             let input = String::from_utf8(text).map_err(Error::internal)?.into();
@@ -62,16 +63,6 @@ impl Session {
         let (call, _) = Journaled::find(engine, self, name, || Ok((Target::Job(job), true)))?;
         call.run(None, false).await
     }
-}
-
-fn reader(engine: &Engine, tool: &ToolInfo) -> Result<Reader> {
-    let read = engine.registry.tools[tool.index].read;
-    read.ok_or_else(|| Error::config(format!("{} is not offered", tool.name)))
-}
-
-fn tool_of(frame: &Frame) -> Result<&'static ToolInfo> {
-    types::tool(&frame.tool)
-        .ok_or_else(|| Error::config(format!("this build has no tool {}", frame.tool)))
 }
 
 /// What a later attempt needs to give `step` again.
@@ -159,7 +150,7 @@ impl<'a> Journaled<'a> {
         let Target::Handler(frame) = &self.entry.target else {
             return Err(Error::internal("a job's output was kept"));
         };
-        let read = reader(self.engine, tool_of(frame)?)?.output;
+        let read = self.engine.registry.reader(stored_tool(&frame.tool)?)?.output;
         Ok(Step::Done(read(parsed(text.as_bytes())?.root())?))
     }
 
@@ -176,8 +167,8 @@ impl<'a> Journaled<'a> {
                 (Some(request), _) => request,
                 (None, Target::Job(job)) => return session.call_job(engine, job.clone()).await,
                 (None, Target::Handler(frame)) => {
-                    let (tool, doc) = (tool_of(frame)?, parsed(frame.input.as_bytes())?);
-                    (tool, (reader(engine, tool)?.request)(doc.root(), true)?)
+                    let (tool, doc) = (stored_tool(&frame.tool)?, parsed(frame.input.as_bytes())?);
+                    (tool, (engine.registry.reader(tool)?.request)(doc.root(), true)?)
                 }
             };
             session.call_handler(engine, tool, request).await
@@ -280,8 +271,7 @@ impl<'a> Journaled<'a> {
             }
             // What cannot be undone can only be finished. The adapter's own refusal says that nothing of it runs.
             Some(step) if !step.has_undo && (pass.has_refusal() || !error.is_deliberate()) => {
-                self.journal().attempt().is_stuck = true;
-                Err(Error::internal(format!("{error}, and the step `{}` has no undo", step.kind)))
+                Err(undo::lacking(self.journal(), step, &error))
             }
             _ => Err(Box::pin(self.undo(error)).await),
         }

@@ -5,9 +5,15 @@
 
 use super::{Journaled, unfinished};
 use crate::platform::Pass;
-use crate::platform::journal::{CallState, StepEntry};
+use crate::platform::journal::{CallState, Journal, StepEntry};
 use crate::server::{Engine, Session};
 use crate::{Error, Result};
+
+/// Keeps for an operator a call that has failed with `error` after a `step` that has no undo.
+pub(super) fn lacking(journal: &Journal, step: &StepEntry, error: &Error) -> Error {
+    journal.attempt().is_stuck = true;
+    Error::internal(format!("{error}, and the step `{}` has no undo", step.kind))
+}
 
 impl Journaled<'_> {
     /// Gives `error` once the call is undone, and until then an error that leaves it unfinished.
@@ -96,11 +102,7 @@ impl Session {
             // What cannot be undone can only be finished, so the job runs again, and an operator is called.
             if !first.has_undo && !error.is_deliberate() {
                 journal.forget_failed_jobs();
-                journal.attempt().is_stuck = true;
-                return Error::internal(format!(
-                    "{error}, and the step `{}` has no undo",
-                    first.kind
-                ));
+                return lacking(journal, first, &error);
             }
             let mut call = Journaled { engine, session: self, name, entry };
             let outcome = Box::pin(call.undo(error.clone())).await;

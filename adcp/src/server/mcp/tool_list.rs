@@ -20,9 +20,8 @@ const BUYING: [&str; 4] =
 /// The tools that a caller sees. A `tester` sees the controller, and with an overlay, more fields are taken.
 pub(super) fn list(engine: &Engine, tester: bool, has_overlay: bool) -> Vec<u8> {
     let outline = |tool: &ToolInfo, bytes, is_explained: bool, has_overlay: bool| {
-        let attached = &engine.registry.tools[tool.index];
-        let wider = attached.wrappers.fields.as_ref().filter(|_| has_overlay);
-        let refused = |pointer: &str| wider.unwrap_or(&attached.fields).refuses(pointer);
+        let fields = engine.registry.tools[tool.index].fields_for(has_overlay);
+        let refused = |pointer: &str| fields.refuses(pointer);
         let meanings = if is_explained { tool.inputs } else { &[] };
         Schemas::pinned().input_schema_without(tool, bytes, &refused, meanings)
     };

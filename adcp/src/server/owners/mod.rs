@@ -16,7 +16,7 @@ use crate::types::{ErrorCode, Idempotency};
 use crate::wire::Version;
 use crate::{Error, Result};
 
-const KIND: &str = "owner";
+pub(super) const KIND: &str = "owner";
 
 /// An account that an id was given out for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -9,11 +9,12 @@ use super::progress::{Progress, already_ended};
 use super::record::{Ruling, Task, key};
 use crate::platform::{Deferred, Frame, Output, Step, TaskRef};
 use crate::server::envelope::{self, Sealed, parsed};
+use crate::server::registry::stored_tool;
 use crate::server::unsettled::Setback;
 use crate::server::{Call, Engine, Session, Work, observe};
 use crate::store::{decode, now};
 use crate::types::json::Doc;
-use crate::types::{self, ErrorCode, Recovery, TaskStatus, ToolInfo};
+use crate::types::{ErrorCode, Recovery, TaskStatus, ToolInfo};
 use crate::upstream::Effect;
 use crate::wire::digest::short_digest;
 use crate::{Error, Result};
@@ -49,9 +50,7 @@ struct Parsed<'a>(&'static ToolInfo, Doc<'a>);
 
 impl<'a> Parsed<'a> {
     fn of(frame: &'a Frame) -> Result<Parsed<'a>> {
-        let tool = types::tool(&frame.tool)
-            .ok_or_else(|| Error::config(format!("this build has no tool {}", frame.tool)))?;
-        Ok(Parsed(tool, parsed(frame.input.as_bytes())?))
+        Ok(Parsed(stored_tool(&frame.tool)?, parsed(frame.input.as_bytes())?))
     }
 
     fn call(&'a self, engine: &'a Engine, session: &'a Session) -> Call<'a> {
@@ -128,7 +127,7 @@ impl Engine {
             }
             Err(error) => error,
         };
-        *session.work.staged.lock() = Default::default();
+        session.work.discard_staged();
         let is_out_of_time = journal.attempt().is_out_of_time;
         let is_unfinished = match task.continues {
             true => own.is_unfinished(Some(&error)),

@@ -32,7 +32,7 @@ pub(in crate::server) async fn or_waiting(call: Call<'_>, step: Result<Step>) ->
         Some((awaited, write)) if step.is_err() && call.effect() != Effect::Unknown => {
             // A request that waits for a person must not keep its creatives from every other.
             journal.unlock(None).await?;
-            *call.session.work.staged.lock() = Default::default();
+            call.session.work.discard_staged();
             call.stage(write);
             Ok(Step::Deferred(waiting(awaited)))
         }

@@ -102,14 +102,15 @@ pub(crate) fn stamp(millis: i64) -> DateTime {
 impl Task {
     pub fn new(call: Call<'_>) -> Task {
         let (scope, created) = (call.scope(), now());
+        let Origin { caller, key, account, tenant, mode, version } = Origin::of(scope);
         Task {
-            caller: scope.caller.clone(),
-            key: scope.key.clone(),
-            account: scope.account.id.clone(),
-            tenant: scope.account.tenant.clone(),
+            caller,
+            key,
+            account,
+            tenant,
             shared: false,
-            mode: scope.account.mode,
-            version: scope.version,
+            mode,
+            version,
             call: Frame { tool: call.tool.name.to_owned(), input: call.input.raw().into() },
             frames: Vec::new(),
             prepared: call.session.work.prepared.lock().clone(),

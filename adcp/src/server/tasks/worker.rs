@@ -10,7 +10,7 @@ use super::record::{Task, key};
 use crate::Result;
 use crate::platform::TaskRef;
 use crate::server::{Engine, Work, lanes, lease};
-use crate::store::{Commit, Record, Write, decode, now};
+use crate::store::{Commit, Record, Write, decode};
 
 impl Engine {
     /// Takes a due task, unless another node was quicker, and runs it.
@@ -18,7 +18,7 @@ impl Engine {
         let Ok(earlier) = decode::<Task>(&record) else {
             return lanes::set_aside(self, record).await;
         };
-        let earlier_end = earlier.holder.and(record.due).map_or(now(), lease::died_by);
+        let earlier_end = lease::died_by(earlier.holder.and(record.due));
         let (holder, end) = (Some(lease::holder()), lease::end());
         let task = Task { holder, woken: false, ..earlier };
         let reference = TaskRef { scope: record.key.scope, id: record.key.id };

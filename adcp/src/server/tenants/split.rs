@@ -12,12 +12,11 @@ use super::{Inheritance, KIND, NO_TENANT};
 use crate::Result;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, changed_buy, in_tenant, scope_of};
+use crate::server::{idempotency, owners};
 use crate::store::{Commit, Key, Record, Store, Write, decode};
 use crate::types::json::{Doc, Node};
 use crate::types::{self, Idempotency};
 
-pub(super) const OWNERS: &str = "owner";
-pub(super) const REPLAYS: &str = "idempotency";
 const BUYS: &str = "media_buy";
 
 /// The kinds that a holder has, in the order in which they move. The buys go last, because they
@@ -99,12 +98,12 @@ impl<'a> Evidence<'a> {
         let users = inheritance.users.iter();
         let uses: BTreeSet<_> = users.map(|user| (user.caller.name(), &*user.account)).collect();
         for name in uses.iter().map(|own| own.0).collect::<BTreeSet<_>>() {
-            store.each(OWNERS, name, |record| evidence.owners(name, mode, record)).await?;
+            store.each(owners::KIND, name, |record| evidence.owners(name, mode, record)).await?;
         }
         for (name, account) in uses {
             let Some(tenant) = evidence.tenant_of(name, None) else { continue };
             let scope = scope_of(&[name, mode.as_str(), account]);
-            store.each(REPLAYS, &scope, |record| evidence.replay(tenant, record)).await?;
+            store.each(idempotency::KIND, &scope, |record| evidence.replay(tenant, record)).await?;
         }
         let scope = scope_of(&[mode.as_str(), holder]);
         store.each(BUYS, &scope, |record| evidence.buy(record)).await?;
@@ -143,10 +142,9 @@ impl<'a> Evidence<'a> {
             tool: String,
             at: i64,
         }
-        let mut lines = record.value.splitn(2, |byte| *byte == b'\n');
-        let header = serde_json::from_slice::<Header>(lines.next().unwrap_or_default());
-        let (Ok(header), Some(Ok(response))) = (header, lines.next().map(Doc::parse_written))
-        else {
+        let (header, response) = idempotency::record::parts(record);
+        let header = serde_json::from_slice::<Header>(header);
+        let (Ok(header), Ok(response)) = (header, Doc::parse_written(response)) else {
             return;
         };
         if types::tool(&header.tool).is_none_or(|tool| tool.idempotency != Idempotency::Required) {

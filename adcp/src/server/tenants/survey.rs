@@ -9,7 +9,7 @@ use super::{Inheritance, KIND, User};
 use crate::Result;
 use crate::mode::Mode;
 use crate::platform::{AccountKey, Caller, TENANT_MARK};
-use crate::server::Engine;
+use crate::server::{Engine, idempotency, owners, tasks};
 use crate::store::{Commit, Key, Store, Write, decode};
 
 /// How many scopes are listed, and how many holders are written, at once.
@@ -81,9 +81,9 @@ pub(super) async fn once(engine: &Engine) -> Result<Survey> {
 impl Findings<'_> {
     async fn look_at(&mut self, kind: &str, scope: &str) -> Result<()> {
         let store = &self.engine.store;
-        if kind == split::OWNERS {
+        if kind == owners::KIND {
             return store
-                .each(split::OWNERS, scope, |record| {
+                .each(owners::KIND, scope, |record| {
                     for owner in decode::<Vec<Trace>>(record).unwrap_or_default() {
                         self.add(scope, owner, false);
                     }
@@ -94,9 +94,9 @@ impl Findings<'_> {
         let parts: Vec<String> = serde_json::from_str(scope).unwrap_or_default();
         let mode_of = |text: &String| text.parse::<Mode>().ok();
         match (kind, &parts[..]) {
-            ("task", [name, _]) => {
+            (tasks::KIND, [name, _]) => {
                 store
-                    .each("task", scope, |record| {
+                    .each(tasks::KIND, scope, |record| {
                         decode(record).into_iter().for_each(|task| self.add(name, task, false));
                     })
                     .await?;
@@ -113,7 +113,7 @@ impl Findings<'_> {
                     })
                     .await?;
             }
-            (split::REPLAYS | "governance_approval", [name, mode, account]) => {
+            (idempotency::KIND | "governance_approval", [name, mode, account]) => {
                 let (account, mode) = (Some(account.clone()), mode_of(mode));
                 self.add(
                     name,

@@ -11,6 +11,8 @@ pub(crate) use self::held::Subject;
 pub use self::held::{Held, HeldStep};
 pub(crate) use self::setback::Setback;
 use super::idempotency::record::{Header, KIND, REMEMBERED, State};
+use super::lease;
+use super::registry::stored_tool;
 use super::tasks::{self, Ruling, Task};
 use crate::platform::journal::Journal;
 use crate::platform::timer::{self, StoredTimer};
@@ -18,7 +20,7 @@ use crate::platform::{Origin, TaskRef, parts_of};
 use crate::schema::Schemas;
 use crate::store::{Commit, Record, Store, Write, decode, now};
 use crate::types::json::Doc;
-use crate::types::{self, ErrorCode, Wire};
+use crate::types::{ErrorCode, Wire};
 use crate::{Error, Result};
 
 /// The longest replay window that an agent may have.
@@ -188,7 +190,7 @@ impl Claims {
         timer: &StoredTimer,
         verdict: &Verdict,
     ) -> Result<Vec<Write>> {
-        if timer.holder.is_some() && record.due > Some(now()) {
+        if lease::is_held(timer.holder, record.due) {
             return Ok(Vec::new());
         }
         let journal = Journal::read(&self.0, &timer.run).await?;
@@ -247,7 +249,7 @@ fn check_quiet(verdict: &Verdict, quiet: i64) -> Result<()> {
 
 /// The write that has a task end as the operator says. There is none while a run has it.
 fn settle_task(record: Record, mut task: Task, verdict: &Verdict) -> Result<Vec<Write>> {
-    if task.holder.is_some() && record.due > Some(now()) {
+    if lease::is_held(task.holder, record.due) {
         return Ok(Vec::new());
     }
     task.ruling = Some(match verdict {
@@ -263,8 +265,7 @@ fn settle_task(record: Record, mut task: Task, verdict: &Verdict) -> Result<Vec<
 
 /// The bytes of `output`, if it is a successful answer of `tool`.
 fn checked(tool: &str, output: Value) -> Result<Vec<u8>> {
-    let info =
-        types::tool(tool).ok_or_else(|| Error::config(format!("this build has no tool {tool}")))?;
+    let info = stored_tool(tool)?;
     let refuse = |why: String| {
         Error::new(
             ErrorCode::InvalidRequest,
