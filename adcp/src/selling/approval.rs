@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use crate::domain::buy::Billing;
 use crate::domain::creatives::CreativeRecord;
 use crate::domain::order::Order;
 use crate::operator::{Approval, AskedBuy, PackageSummary, Subject, approvals};
 use crate::platform::approval::Awaited;
 use crate::platform::{Ctx, Hold, Pass, Platform, Scope, scope_of};
 use crate::services::creatives::library::Library;
+use crate::services::sales::invoicing;
 use crate::types::tools::{CreateMediaBuy, SyncCreatives};
 use crate::types::{
     CreateMediaBuyRequest, CreativeToSync, ErrorCode, Recovery, SyncCreativesRequest, Tool, Wire,
@@ -135,15 +135,6 @@ fn terms_of(order: &Order) -> String {
 }
 
 fn asked_buy(request: &CreateMediaBuyRequest, order: &Order) -> AskedBuy {
-    let mut billing = Billing {
-        brand: Some(request.brand.clone()),
-        po_number: request.po_number.clone(),
-        agency_estimate_number: request.agency_estimate_number.clone(),
-        advertiser_industry: request.advertiser_industry.clone(),
-        invoice_recipient: None,
-    };
-    request.invoice_recipient.iter().for_each(|recipient| billing.invoice(recipient));
-
     let mut whole = request.to_value();
     secrets::mask(&mut whole);
     let mut settings = whole.as_object_mut().map(std::mem::take).unwrap_or_default();
@@ -181,7 +172,7 @@ fn asked_buy(request: &CreateMediaBuyRequest, order: &Order) -> AskedBuy {
         .map(|own| PackageSummary::new(&own.record, &order.offers, (own.budget, own.flight)));
     AskedBuy {
         name: request.name.clone(),
-        billing,
+        billing: invoicing::billing(request),
         total: request
             .total_budget
             .as_ref()

@@ -27,6 +27,8 @@ pub(crate) mod tasks;
 #[cfg(feature = "media-buy")]
 pub(crate) mod terms;
 
+use serde_json::{Value, json};
+
 use crate::Result;
 use crate::server::Registry;
 
@@ -56,4 +58,10 @@ pub(crate) fn install(registry: &mut Registry) -> Result<()> {
     sessions::install(registry)?;
     governance::install(registry)?;
     Ok(())
+}
+
+/// Declares the capability at `pointer`.
+fn declare_at(registry: &mut Registry, pointer: &str, value: Value) {
+    let names = pointer.rsplit('/').filter(|name| !name.is_empty());
+    registry.declare(names.fold(value, |inner, name| json!({ name: inner })));
 }

@@ -22,6 +22,11 @@ const INCIDENTAL: &[&[&str]] = &[
     &["ext"],
 ];
 
+/// The size of page that a request asks for, for a list that has cursors of its own.
+pub(super) fn size_asked(asked: Option<&PaginationRequest>) -> usize {
+    asked.and_then(|asked| usize::try_from(asked.max_results?).ok()).unwrap_or(DEFAULT_SIZE)
+}
+
 /// Where a page begins.
 #[derive(Serialize, Deserialize)]
 enum Place {

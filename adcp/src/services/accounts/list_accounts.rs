@@ -10,15 +10,13 @@ use crate::mode::Mode;
 use crate::platform::AccountKey;
 use crate::server::Call;
 use crate::server::envelope::parsed;
-use crate::services::paging::Pager;
+use crate::services::paging::{self, Pager};
 use crate::types::tools::ListAccounts;
 use crate::types::{
     AccountRef, AccountWithAuthorization as Listed, ListAccountsRequest, ListAccountsResponse,
     PaginationResponse, Wire,
 };
 use crate::{Error, Result};
-
-const DEFAULT_PAGE: usize = 50;
 
 pub(super) async fn serve(
     request: ListAccountsRequest,
@@ -64,8 +62,7 @@ async fn page(request: &ListAccountsRequest, call: Call<'_>) -> Result<ListAccou
         (home, _) => vec![home],
     };
     let asked = request.pagination.as_deref();
-    let size = asked.and_then(|asked| usize::try_from(asked.max_results?).ok());
-    let size = size.unwrap_or(DEFAULT_PAGE);
+    let size = paging::size_asked(asked);
     let (first, mut after) = match asked.and_then(|asked| asked.cursor.as_deref()) {
         Some(cursor) => read_cursor(cursor, &modes)?,
         None => (0, None),

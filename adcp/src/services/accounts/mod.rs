@@ -12,12 +12,11 @@ mod sync_agent_notification_configs;
 mod sync_governance;
 mod watch;
 
-use serde_json::{Map, Value};
-
 #[cfg(feature = "media-buy")]
 pub(crate) use self::others::{others, readable};
 pub(crate) use self::register::Registered;
 pub(crate) use self::status::require_usable;
+use super::declare_at;
 use crate::domain::accounts::policy::Policy;
 pub(crate) use crate::domain::accounts::renumbered;
 use crate::platform::AccountKey;
@@ -105,15 +104,8 @@ where
         return serde_json::from_value(declared.clone())
             .map_err(|fault| Error::config(format!("the capability {pointer}: {fault}")));
     }
-    declare(registry, pointer, serde_json::to_value(&default)?);
+    declare_at(registry, pointer, serde_json::to_value(&default)?);
     Ok(Some(default))
-}
-
-/// Declares the capability at `pointer`.
-pub(super) fn declare(registry: &mut Registry, pointer: &str, value: Value) {
-    let names = pointer.rsplit('/').filter(|name| !name.is_empty());
-    registry
-        .declare(names.fold(value, |inner, name| Map::from_iter([(name.into(), inner)]).into()));
 }
 
 /// What the agent grants to the call's account.
@@ -133,6 +125,13 @@ pub(crate) fn check_currency(call: Call<'_>, currency: &str) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// The call's account for a request of the SDK's making: as the buyer named it, or else by its id.
+#[cfg(feature = "media-buy")]
+pub(super) fn reference(call: Call<'_>) -> crate::types::AccountRef {
+    let by_id = || crate::types::AccountRefId::new(&call.scope().account.id).into();
+    call.named_account().unwrap_or_else(by_id)
 }
 
 /// The account that a reference, or an object with the same fields, names.

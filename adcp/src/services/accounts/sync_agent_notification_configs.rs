@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{declare, subscribers};
+use super::subscribers;
 use crate::domain::accounts::subscribers::Subscriber;
 use crate::mode::Mode;
 use crate::server::webhooks::enqueue;
 use crate::server::{Call, Engine, Registry};
+use crate::services::declare_at;
 use crate::store::{Commit, Key, Record, Write, decode};
 use crate::types::json::Doc;
 use crate::types::tools::{SyncAgentNotificationConfigs as Sync, SyncPrincipal};
@@ -50,7 +51,7 @@ pub(super) fn install(registry: &mut Registry) {
     );
     let changes = CapabilityChanges::new().cache_ttl_seconds(3600).notifications(notifications);
     let at = pointer!(GetAdcpCapabilitiesResponse.adcp.capability_changes);
-    declare(registry, at, changes.to_value());
+    declare_at(registry, at, changes.to_value());
 }
 
 async fn serve(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claims;
 use super::library::Library;
-use super::trafficking::error_of;
+use super::rows::error_of;
 use crate::domain::creatives::CreativeRecord;
 use crate::domain::stored;
 use crate::platform::Step;

@@ -20,7 +20,7 @@ pub(crate) mod verifier;
 use crate::Result;
 use crate::server::Registry;
 use crate::services::discovery::catalog;
-use crate::services::{accounts, studio};
+use crate::services::{declare_at, studio};
 use crate::types::Tool;
 use crate::types::tools::{
     GetProducts, ListCreativeFormats, ListCreatives, SyncCreatives, ValidateInput,
@@ -37,7 +37,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
     }
     if syncs && lists {
         let library = pointer!(GetAdcpCapabilitiesResponse.creative.has_creative_library);
-        accounts::declare(registry, library, true.into());
+        declare_at(registry, library, true.into());
     }
     if registry.handles(ListCreativeFormats::INFO)
         || studio::named_formats(registry).is_some()

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::assigning::{Outcome, Outcomes};
 use super::library::Library;
-use crate::Result;
 use crate::domain::creatives::{Content, CreativeRecord};
 use crate::server::Call;
 use crate::services::studio;
 use crate::types::{
     CreativeAction, CreativeId, CreativeStatus, CreativeToSync, DateTime, ErrorCode, ErrorInfo,
-    PackageId, SyncedCreative,
+    PackageId, SyncedCreative, Wire,
 };
+use crate::{Error, Result};
 
 /// Enters in the library what the handler did with the creatives that it was `sent`, and completes its rows.
 pub(super) async fn record(
@@ -141,4 +141,11 @@ impl<'a> Rows<'a> {
 fn add_error(row: &mut SyncedCreative, package: &PackageId, error: &ErrorInfo) {
     let text = format!("{}: {}", error.code, error.message);
     row.assignment_errors.get_or_insert_default().insert(package.to_string(), text);
+}
+
+/// Why a handler failed a creative.
+pub(super) fn error_of(row: &SyncedCreative) -> Error {
+    let stated = row.errors.iter().flatten().find_map(|own| Error::from_value(&own.to_value()));
+    stated
+        .unwrap_or_else(|| Error::new(ErrorCode::CreativeRejected, "the creative was not accepted"))
 }

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::inline::Uploaded;
 use super::library::Library;
-use super::trafficking::error_of;
 use super::{assigning, rows, screening, v1};
 use crate::domain::buy::PackageRecord;
 use crate::domain::creatives::assignments::Operation;
@@ -218,7 +217,7 @@ impl Prepared {
         let failed = response.creatives.iter().find(|row| row.action == CreativeAction::Failed);
         let Some(mut row) = failed.cloned() else { return Ok(()) };
         self.renumber(&mut row);
-        let error = error_of(&row);
+        let error = rows::error_of(&row);
         let sent = self.creatives.iter().find(|(_, own)| own.creative_id == row.creative_id);
         Err(match sent.filter(|_| error.field_path().is_none()) {
             Some((place, _)) => error.at(pointer!(SyncCreativesRequest.creatives[place])),

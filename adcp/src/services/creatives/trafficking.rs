@@ -9,7 +9,7 @@ use crate::domain::creatives::assignments::check_rotation;
 use crate::domain::offer::Offer;
 use crate::domain::stored;
 use crate::server::Call;
-use crate::types::{CreativeAsset, CreativeAssignment, ErrorCode, Package, SyncedCreative, Wire};
+use crate::types::{CreativeAsset, CreativeAssignment, ErrorCode, Package};
 use crate::{Error, Result};
 
 /// The creatives that a request puts on one package.
@@ -74,11 +74,4 @@ pub(super) async fn refusal_of_stored(
         Some(creative) => suitability.refusal(creative, package, offer, "").await,
         None => Ok(None),
     }
-}
-
-/// Why a handler failed a creative.
-pub(super) fn error_of(row: &SyncedCreative) -> Error {
-    let stated = row.errors.iter().flatten().find_map(|own| Error::from_value(&own.to_value()));
-    stated
-        .unwrap_or_else(|| Error::new(ErrorCode::CreativeRejected, "the creative was not accepted"))
 }

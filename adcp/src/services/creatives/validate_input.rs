@@ -1,15 +1,16 @@
 //! `validate_input` for a seller: a manifest against the spec's kinds of format, and against its products.
 
+use super::rows::error_of;
 use super::screening;
 use super::suitability::Suitability;
-use super::trafficking::error_of;
 use crate::domain::formats::validation;
 use crate::server::{Call, Flow};
+use crate::services::accounts;
 use crate::services::discovery::catalog;
 use crate::types::tools::SyncCreatives;
 use crate::types::{
-    AccountRefId, CreativeAction, CreativeToSync, ErrorCode, Package, ProductId,
-    SyncCreativesRequest, ValidateInputRequest, ValidateInputRequestTarget as Asked,
+    CreativeAction, CreativeToSync, ErrorCode, Package, ProductId, SyncCreativesRequest,
+    ValidateInputRequest, ValidateInputRequestTarget as Asked,
     ValidateInputRequestTargetCanonical as Canonical, ValidateInputResponse,
     ValidateInputResultKind as Verdict, ValidateInputResultTarget as Target,
     ValidateInputResultTargetKind as Kind,
@@ -88,8 +89,7 @@ async fn refusal_of_handler(creative: &CreativeToSync, call: Call<'_>) -> Result
     if !(call.handles::<SyncCreatives>() && screening::can_rehearse(call)) {
         return Ok(None);
     }
-    let own_account = || AccountRefId::new(call.scope().account.id.as_str()).into();
-    let request = SyncCreativesRequest::new(call.named_account().unwrap_or_else(own_account))
+    let request = SyncCreativesRequest::new(accounts::reference(call))
         .creatives([creative.clone()])
         .dry_run(true);
     let rows = match call.bare_adapter::<SyncCreatives>(request).await {

@@ -13,8 +13,8 @@ use crate::platform::wanted::Lookup;
 use crate::server::{Call, Flow, Registry};
 use crate::types::tools::GetProducts;
 use crate::types::{
-    BrandRef, BuyingMode, ErrorCode, GetProductsRequest, PaginationRequest, Product, ProductId,
-    Recovery, Shared, Tool, Wire,
+    BrandRef, BuyingMode, ErrorCode, GetProductsRequest, GetProductsResponse, PaginationRequest,
+    Product, ProductId, Recovery, Shared, Tool, Wire,
 };
 use crate::{Error, Result};
 
@@ -185,7 +185,7 @@ impl<'a> Catalog<'a> {
                 Ok(Flow::Waiting(_)) if may_refuse() => return Ok(false),
                 flow => flow?.done()?,
             };
-            let next = page.pagination.filter(|own| own.has_more).and_then(|own| own.cursor);
+            let next = next_cursor(&page);
             match (wants_more(page.products.unwrap_or_default()), next) {
                 (true, Some(cursor)) if cursors.insert(cursor.clone()) => {
                     request.pagination = Some(Box::new(PaginationRequest::new().cursor(cursor)));
@@ -194,6 +194,11 @@ impl<'a> Catalog<'a> {
             }
         }
     }
+}
+
+/// The cursor of the handler's next page, if it has one.
+pub(super) fn next_cursor(response: &GetProductsResponse) -> Option<String> {
+    response.pagination.as_ref().filter(|own| own.has_more)?.cursor.clone()
 }
 
 /// Whether the handler turned the request down, as opposed to failing.

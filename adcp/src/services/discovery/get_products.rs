@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::catalog::{self, next_cursor};
 use super::query::Query;
 use super::selection::{self, Selection};
-use super::{catalog, validity};
+use super::validity;
 use crate::domain::discovery::shown;
 use crate::domain::formats;
 use crate::domain::targeting::requirements;
@@ -104,10 +105,6 @@ pub(crate) async fn select(
     let selection = Selection::make(&mut query, &mut response, call)?;
     selection.keep(response.products.as_deref().unwrap_or_default(), call).await?;
     Ok(response)
-}
-
-fn next_cursor(response: &GetProductsResponse) -> Option<String> {
-    response.pagination.as_ref().filter(|own| own.has_more)?.cursor.clone()
 }
 
 /// Whether the handler had no reason to leave a product out, or to change one.

@@ -13,13 +13,14 @@ use crate::platform::Job;
 use crate::platform::timer::StoredTimer;
 use crate::server::envelope::{Ending, parsed};
 use crate::server::{Call, Engine, Session};
+use crate::services::accounts;
 use crate::services::reports::readings;
 use crate::services::sales::current;
 use crate::store::Write;
 use crate::types::tools::{GetMediaBuyDelivery, UpdateMediaBuy};
 use crate::types::{
-    AccountRef, AccountRefId, ErrorCode, GetMediaBuyDeliveryRequest, GovernancePhase, MediaBuyId,
-    Tool, UpdateMediaBuyRequest, Wire,
+    AccountRef, ErrorCode, GetMediaBuyDeliveryRequest, GovernancePhase, MediaBuyId, Tool,
+    UpdateMediaBuyRequest, Wire,
 };
 use crate::{Error, Result};
 
@@ -43,8 +44,7 @@ struct Due {
 
 /// The write that has `buy` checked at `due`, in place of any other time.
 pub(super) fn timer(call: Call<'_>, buy: &MediaBuyId, due: Timestamp) -> Result<Write> {
-    let own_account = || AccountRefId::new(&call.scope().account.id).into();
-    let account = call.named_account().unwrap_or_else(own_account);
+    let account = accounts::reference(call);
     let state = serde_json::to_value(Due { media_buy_id: buy.clone(), account })?;
     StoredTimer::set(call.scope(), buy, due, Job { name: TIMER.into(), state })
 }

@@ -14,9 +14,10 @@ use crate::platform::Step;
 use crate::platform::journal::{CallState, Decision};
 use crate::server::envelope::parsed;
 use crate::server::{Call, tasks};
+use crate::services::accounts;
 use crate::types::tools::UpdateMediaBuy;
 use crate::types::{
-    AccountRefId, CreativeAssignment, DateTime, MediaBuyAvailableActionId, PackageUpdate, Tool,
+    CreativeAssignment, DateTime, MediaBuyAvailableActionId, PackageUpdate, Tool,
     UpdateMediaBuyRequest, Wire,
 };
 use crate::upstream::Effect;
@@ -84,8 +85,7 @@ async fn send(
     let (journal, latest) = (&call.scope().journal, Ledger::of(call).get(buy.id()).await?);
     let latest = latest.as_ref().unwrap_or(buy);
     let new_request = async {
-        let own_account = || AccountRefId::new(&call.scope().account.id).into();
-        let account = call.named_account().unwrap_or_else(own_account);
+        let account = accounts::reference(call);
         let mut request = UpdateMediaBuyRequest::new(account, buy.id()).packages(updates(latest));
         if let Some(key) = call
             .input

@@ -1,8 +1,9 @@
 //! The selling capabilities, which follow from the fields that the handlers declare.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::server::Registry;
+use crate::services::declare_at;
 use crate::types::tools::{CreateMediaBuy, ListCreatives, SyncCreatives};
 use crate::types::{
     BudgetCappingTimezoneBasis, MediaBuyCapabilities, MediaBuyCapabilitiesBudgetCapping,
@@ -77,7 +78,7 @@ pub(super) fn declare(registry: &mut Registry) {
     }
     for (capability, field) in FLAGS {
         if fields.accepts(field) && !(scopes.is_empty() && capability.starts_with(CAPPING)) {
-            registry.declare(at(capability, true.into()));
+            declare_at(registry, capability, true.into());
         }
     }
     if scopes.is_empty() {
@@ -92,14 +93,14 @@ pub(super) fn declare(registry: &mut Registry) {
             ["day"],
             BudgetCappingTimezoneBasis::Account,
         );
-        registry.declare(at(CAPPING, capping.to_value()));
+        declare_at(registry, CAPPING, capping.to_value());
     }
     if registry.handles(SyncCreatives::INFO)
         && fields.accepts(pointer!(CreateMediaBuyRequest.packages.creatives))
     {
         let inline =
             pointer!(GetAdcpCapabilitiesResponse.media_buy.features.inline_creative_management);
-        registry.declare(at(inline, true.into()));
+        declare_at(registry, inline, true.into());
     }
 }
 
@@ -108,16 +109,8 @@ pub(super) fn declare_reads(registry: &mut Registry) {
     if registry.handles(ListCreatives::INFO) {
         let own = MediaBuyCapabilities::new()
             .propagation_surfaces([MediaBuyCapabilitiesPropagationSurface::Snapshot]);
-        registry.declare(at(pointer!(GetAdcpCapabilitiesResponse.media_buy), own.to_value()));
+        declare_at(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy), own.to_value());
     }
-}
-
-/// The capabilities that have `value` at a pointer, and nothing else.
-fn at(pointer: &str, value: Value) -> Value {
-    pointer
-        .rsplit('/')
-        .filter(|name| !name.is_empty())
-        .fold(value, |inner, name| json!({ name: inner }))
 }
 
 fn remove(registry: &mut Registry, pointer: &str) -> Option<Value> {

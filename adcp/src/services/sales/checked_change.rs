@@ -1,6 +1,6 @@
 //! A change to a buy that has passed its checks, as it is kept until it is made.
 
-use super::packages::{self};
+use super::inline_creatives::assign_inline;
 use crate::domain::buy::BuyRecord;
 use crate::domain::buy::plan::Footing;
 use crate::domain::buy::precedence::ChangeKind;
@@ -55,7 +55,7 @@ impl Change {
         request.invoice_recipient.iter_mut().for_each(|recipient| recipient.bank = None);
         for update in request.packages.iter_mut().flatten() {
             let inline = update.creatives.take().filter(|_| call.handles::<SyncCreatives>());
-            packages::assign_inline(inline.as_deref(), &mut update.creative_assignments);
+            assign_inline(inline.as_deref(), &mut update.creative_assignments);
         }
         Change {
             request,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::inline_creatives::Inline;
 use super::ledger::Ledger;
-use super::packages::{self, Inline, Purchase};
+use super::packages::{self, Purchase};
 use super::{current, invoicing, v1};
 use crate::Result;
 use crate::domain::buy::{BuyRecord, CREATED, budgets, dates, idle_values, purchase};
@@ -147,11 +148,7 @@ impl Service for Create {
         buy.show_created(&mut made);
         made.packages = buy.packages.iter().map(|own| own.confirmed()).collect();
         made.creative_deadline = made.creative_deadline.or(buy.state.end_time.clone());
-        if let Some(supported) = buy.known_status().and_then(|_| super::supported_actions(call)) {
-            let actions = supported.on(&buy, Timestamp::now());
-            made.valid_actions.get_or_insert(actions.valid);
-            made.available_actions = Some(actions.available);
-        }
+        super::show_actions(call, &buy, &mut made.valid_actions, &mut made.available_actions);
         if let Some(approval) = approval {
             approval.keep(call, buy.id())?;
             made.planned_delivery.get_or_insert(Box::new(approval.planned_delivery));
@@ -305,9 +302,7 @@ pub(super) fn terms(request: &CreateMediaBuyRequest, call: Call<'_>) -> BuyRecor
         ($to:expr; $($field:ident),+) => { $($to.$field.clone_from(&request.$field);)+ };
     }
     copy!(buy.state; name, pacing, bidding, daily_budget_cap, budget_cap_timezone, budget_allocation, frequency_cap, context);
-    copy!(buy.billing; po_number, agency_estimate_number, advertiser_industry);
-    buy.billing.brand = Some(request.brand.clone());
-    request.invoice_recipient.iter().for_each(|recipient| buy.billing.invoice(recipient));
+    buy.billing = invoicing::billing(request);
     buy.paused = request.paused == Some(true);
     buy.state.end_time = Some(request.end_time.clone());
     buy.state.start_time = Some(match &request.start_time {

@@ -1,9 +1,23 @@
-//! Who may be invoiced for a buy.
+//! How a buy is invoiced, and who may be invoiced for it.
 
+use crate::domain::buy::Billing;
 use crate::server::Call;
 use crate::services::accounts::Registered;
-use crate::types::{BusinessEntity, ErrorCode, Tool};
+use crate::types::{BusinessEntity, CreateMediaBuyRequest, ErrorCode, Tool};
 use crate::{Error, Result};
+
+/// What a request says for its buy's invoices, without bank details.
+pub(crate) fn billing(request: &CreateMediaBuyRequest) -> Billing {
+    let mut billing = Billing {
+        brand: Some(request.brand.clone()),
+        po_number: request.po_number.clone(),
+        agency_estimate_number: request.agency_estimate_number.clone(),
+        advertiser_industry: request.advertiser_industry.clone(),
+        invoice_recipient: None,
+    };
+    request.invoice_recipient.iter().for_each(|recipient| billing.invoice(recipient));
+    billing
+}
 
 /// The spec has the seller authorize a buy's recipient. The SDK can do that only for the account's
 /// own billing entity, so any other is for a handler that declares the field.

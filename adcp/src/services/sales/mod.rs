@@ -12,7 +12,8 @@ mod create_media_buy;
 mod current;
 mod get_media_buy_delivery;
 mod get_media_buys;
-mod invoicing;
+mod inline_creatives;
+pub(crate) mod invoicing;
 pub(crate) mod ledger;
 mod multi_account;
 pub(crate) mod packages;
@@ -25,10 +26,11 @@ pub(crate) use current::current;
 pub(crate) use get_media_buy_delivery::reading as read_delivery;
 
 use crate::Result;
+use crate::domain::buy::BuyRecord;
 use crate::domain::buy::actions::Supported;
 use crate::server::{Call, Registry};
-use crate::types::Tool;
 use crate::types::tools::{CreateMediaBuy, GetMediaBuyDelivery, GetMediaBuys, UpdateMediaBuy};
+use crate::types::{MediaBuyAvailableAction, MediaBuyValidAction, Tool};
 
 /// The stored name of the job that waits for the seller's staff.
 const MANUAL_WORK: &str = "ManualWork";
@@ -63,4 +65,18 @@ fn supported_actions(call: Call<'_>) -> Option<Supported> {
     let has_staff = call.engine.registry.jobs.contains(&MANUAL_WORK);
     call.handles::<UpdateMediaBuy>()
         .then(|| Supported::of(call.fields::<UpdateMediaBuy>(), has_staff))
+}
+
+/// Tells the buyer what may be done to a buy that it has just made or changed. The handler's own `valid` actions stay.
+fn show_actions(
+    call: Call<'_>,
+    buy: &BuyRecord,
+    valid: &mut Option<Vec<MediaBuyValidAction>>,
+    available: &mut Option<Vec<MediaBuyAvailableAction>>,
+) {
+    if let Some(supported) = buy.known_status().and_then(|_| supported_actions(call)) {
+        let actions = supported.on(buy, jiff::Timestamp::now());
+        valid.get_or_insert(actions.valid);
+        *available = Some(actions.available);
+    }
 }

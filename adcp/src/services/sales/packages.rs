@@ -1,10 +1,11 @@
-//! The new packages of a create or an update: resolves each to its product, and moves its creatives to the library.
+//! The new packages of a create or an update: resolves each to its product, and enters it in its buy.
 
 use std::collections::HashMap;
 
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
+use super::inline_creatives::assign_inline;
 use crate::domain::buy::{BuyRecord, PackageRecord, fill_package, purchase};
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
@@ -15,9 +16,7 @@ use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::discovery::catalog;
 use crate::services::terms;
 use crate::types::tools::{GetProducts, SyncCreatives};
-use crate::types::{
-    CreativeAsset, CreativeAssignment, DateTime, ErrorCode, Package, PackageRequest, ProductId,
-};
+use crate::types::{DateTime, ErrorCode, Package, PackageRequest, ProductId};
 use crate::{Error, Result};
 
 /// The setting that edits an order once it has passed its checks.
@@ -156,40 +155,6 @@ fn inherit(offer: &Offer, asked: &mut PackageRequest, package: &mut Package) {
     package.targeting_resolution =
         overlay.and_then(|own| targeting::resolution(&offer.product, own)).map(Box::new);
     asked.product_id = offer.adapter_id().clone();
-}
-
-/// Adds an assignment for each inline creative.
-pub(super) fn assign_inline(
-    inline: Option<&[CreativeAsset]>,
-    assigned: &mut Option<Vec<CreativeAssignment>>,
-) {
-    if let Some(inline) = inline {
-        assigned.get_or_insert_default().extend(inline.iter().map(purchase::assignment));
-    }
-}
-
-/// The inline creatives of a request, each with its pointer.
-#[derive(Default)]
-pub(super) struct Inline(pub Vec<(String, CreativeAsset)>);
-
-impl Inline {
-    /// Takes a package's creatives, and leaves assignments in their place. An agent with no library gets them as they came.
-    pub fn take(
-        &mut self,
-        call: Call<'_>,
-        (list, index): (&str, usize),
-        creatives: &mut Option<Vec<CreativeAsset>>,
-        assigned: &mut Option<Vec<CreativeAssignment>>,
-    ) {
-        let taken = if call.handles::<SyncCreatives>() {
-            assign_inline(creatives.as_deref(), assigned);
-            creatives.take()
-        } else {
-            creatives.clone()
-        };
-        let place = |at: usize| format!("{list}/{index}{}", pointer!(PackageRequest.creatives[at]));
-        self.0.extend(taken.into_iter().flatten().enumerate().map(|(at, own)| (place(at), own)));
-    }
 }
 
 /// Adds the packages that the handler has `made` to a buy, each with what was agreed for the one in its position.

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::change_checks::{check_controls, check_packages, check_reports, check_spend};
 use super::change_entry::{enter_if_made, is_new};
 use super::checked_change::{Change, NEW_PACKAGES, PACKAGES};
+use super::inline_creatives::Inline;
 use super::ledger::Ledger;
-use super::packages::{self, Inline, Purchase};
+use super::packages::{self, Purchase};
 use super::{buy_lock, current, invoicing, v1, waiting};
 use crate::domain::buy::precedence::{ChangeKind, Stopping};
 use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, idle_values};
@@ -217,11 +218,7 @@ impl Service for Update {
         let added = buy.packages.iter().filter(|own| is_new(&change, &own.package.package_id));
         let affected = named.map(|at| &buy.packages[*at]).chain(added);
         made.affected_packages = Some(affected.map(|own| own.confirmed()).collect());
-        if let Some(supported) = buy.known_status().and_then(|_| super::supported_actions(call)) {
-            let actions = supported.on(&buy, Timestamp::now());
-            made.valid_actions.get_or_insert(actions.valid);
-            made.available_actions = Some(actions.available);
-        }
+        super::show_actions(call, &buy, &mut made.valid_actions, &mut made.available_actions);
         if !change.warnings.is_empty() {
             made.warnings.get_or_insert_default().append(&mut change.warnings);
         }

@@ -1,10 +1,11 @@
 //! The `creative` capabilities, which always agree with the fields that `build_creative` takes.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::domain::fields::Handling;
 use crate::domain::studio::{Catalog, publishing};
 use crate::server::Registry;
+use crate::services::declare_at;
 use crate::types::tools::{BuildCreative, ListCreatives, PreviewCreative};
 use crate::types::{
     CreativeCapabilities, CreativeCapabilitiesPreview, CreativeCapabilitiesPreviewRoute,
@@ -102,7 +103,7 @@ pub(super) fn declare(registry: &mut Registry) -> Result<()> {
         .bills_through_adcp(false)
         .supports_evaluator(false);
     describe_formats(&mut creative, registry);
-    set(registry, pointer!(GetAdcpCapabilitiesResponse.creative), creative.to_value());
+    declare_at(registry, pointer!(GetAdcpCapabilitiesResponse.creative), creative.to_value());
     if !builds {
         return Ok(());
     }
@@ -133,7 +134,7 @@ impl Promise {
                 let fault = format!("build_creative applies {field}, so it must apply {other} too");
                 return Err(Error::config(fault));
             }
-            set(registry, self.capability, true.into());
+            declare_at(registry, self.capability, true.into());
             if !is_on(registry, self.capability) {
                 let fault =
                     format!("build_creative applies {field}, but {} is off", self.capability);
@@ -142,7 +143,7 @@ impl Promise {
         }
         if let Some(experiment) = self.experiment {
             let at = pointer!(GetAdcpCapabilitiesResponse.experimental_features);
-            set(registry, at, json!([experiment]));
+            declare_at(registry, at, json!([experiment]));
         }
         registry.declare_fields(BuildCreative::INFO, &missing)
     }
@@ -170,10 +171,4 @@ fn describe_formats(creative: &mut CreativeCapabilities, registry: &Registry) {
 /// A capability is on if it is `true`, or is an object that describes it.
 fn is_on(registry: &Registry, pointer: &str) -> bool {
     registry.capability(pointer).is_some_and(|value| value.as_bool().unwrap_or(value.is_object()))
-}
-
-/// Declares the capability at a pointer.
-pub(super) fn set(registry: &mut Registry, pointer: &str, value: Value) {
-    let names = pointer.rsplit('/').filter(|name| !name.is_empty());
-    registry.declare(names.fold(value, |inner, name| json!({ name: inner })));
 }

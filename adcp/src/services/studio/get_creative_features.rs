@@ -1,9 +1,10 @@
 //! `get_creative_features`, by which a buyer checks a creative before it syncs or builds one.
 
-use super::{capabilities, catalog};
+use super::catalog;
 use crate::Result;
 use crate::domain::studio::{Catalog, preflight};
 use crate::server::{Call, Registry};
+use crate::services::declare_at;
 use crate::types::tools::GetCreativeFeatures;
 use crate::types::{
     GetCreativeFeaturesRequest, GetCreativeFeaturesSuccess, GovernanceCapabilities, Tool, Wire,
@@ -19,7 +20,7 @@ pub(super) fn install(registry: &mut Registry) {
     }
     let governance = GovernanceCapabilities::new().creative_features(preflight::features());
     let at = pointer!(GetAdcpCapabilitiesResponse.governance);
-    capabilities::set(registry, at, governance.to_value());
+    declare_at(registry, at, governance.to_value());
     registry.serve::<GetCreativeFeatures>(|request, call| {
         Box::pin(async move { serve(&request, call) })
     });

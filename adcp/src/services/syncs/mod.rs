@@ -7,8 +7,7 @@ mod sync_audiences;
 mod sync_catalogs;
 mod sync_event_sources;
 
-pub(crate) use self::sync_catalogs::fill_items;
-use super::accounts::declare;
+use super::declare_at;
 use crate::Result;
 use crate::domain::fields::Handling;
 use crate::server::{Call, Registry};
@@ -39,7 +38,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
 
 fn declare_feature(registry: &mut Registry, name: &str) {
     let features = pointer!(GetAdcpCapabilitiesResponse.media_buy.features);
-    declare(registry, &format!("{features}/{name}"), true.into());
+    declare_at(registry, &format!("{features}/{name}"), true.into());
 }
 
 /// The capability and the two fields of item availability go together, whichever the adopter has declared.
@@ -53,7 +52,7 @@ fn declare_availability(registry: &mut Registry) -> Result<()> {
     if registry.capability(capability) == Some(&true.into()) {
         registry.declare_fields(SyncCatalogs::INFO, &fields.map(|at| (Handling::Applies, at)))?;
     } else if fields.iter().all(|at| registry.fields::<SyncCatalogs>().declares(at)) {
-        declare(registry, capability, true.into());
+        declare_at(registry, capability, true.into());
     }
     Ok(())
 }

@@ -1,19 +1,15 @@
-//! `sync_catalogs`, and the creatives that refer to a synced catalog.
+//! `sync_catalogs`.
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::register::{self, Asked};
-use crate::creative::AssetMap;
-use crate::domain::syncs::catalogs::{CatalogDefinition, narrow};
+use crate::domain::syncs::catalogs::CatalogDefinition;
 use crate::domain::syncs::check_ids;
 use crate::server::{Call, Service};
 use crate::types::tools::SyncCatalogs;
-use crate::types::{
-    AssetUnion, Catalog, ErrorCode, OneOrMany, SyncCatalogsRequest, SyncCatalogsSuccess,
-    SyncedCatalog,
-};
+use crate::types::{Catalog, SyncCatalogsRequest, SyncCatalogsSuccess, SyncedCatalog};
 use crate::{Error, Result};
 
 pub(super) struct SyncCatalogsService;
@@ -85,33 +81,4 @@ fn limit_to_ids(
         request.item_availability_updates.is_none() && request.item_availability_queries.is_none();
     asked.dry_run = request.dry_run == Some(true);
     Ok((asked, only))
-}
-
-/// Puts a synced catalog's items in each asset that names it, narrowed by the asset's filters.
-pub(crate) async fn fill_items(
-    call: Call<'_>,
-    assets: &mut AssetMap,
-    limit: Option<i64>,
-) -> Result<()> {
-    for (slot, assets) in assets {
-        let OneOrMany::One(AssetUnion::Catalog(catalog)) = assets else { continue };
-        if let (Some(id), None, None) = (&catalog.catalog_id, &catalog.items, &catalog.url)
-            && call.handles::<SyncCatalogs>()
-        {
-            let Some(record) = register::table::<SyncedCatalog>(call).get(id).await? else {
-                let path = [
-                    field!(PreviewCreativeRequest.creative_manifest),
-                    field!(CreativeManifest.assets),
-                    slot.as_str(),
-                    field!(CatalogAsset.catalog_id),
-                ];
-                let unknown = Error::new(ErrorCode::ReferenceNotFound, "no such catalog");
-                return Err(unknown.field(path.join(".")));
-            };
-            let items = record.definition.and_then(|definition| definition.items);
-            catalog.items = items.map(|own| own.values()).transpose()?;
-        }
-        narrow(catalog, limit);
-    }
-    Ok(())
 }

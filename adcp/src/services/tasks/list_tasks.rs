@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use crate::server::Call;
 use crate::server::tasks::{KIND, Newest, Task, stamp};
+use crate::services::paging;
 use crate::types::{
     DateTime, ListTasksQuerySummary, ListTasksQuerySummarySortApplied, ListTasksRequest,
     ListTasksRequestFilters as Filters, ListTasksRequestSortField as SortField, ListTasksResponse,
@@ -16,7 +17,6 @@ use crate::{Error, Result};
 
 /// How many tasks are read from the store at once, where a page needs them all.
 const BATCH: usize = 200;
-const DEFAULT_SIZE: usize = 50;
 
 /// Up to this many tasks are counted for the response's summary.
 const COUNTED: usize = 100;
@@ -39,8 +39,7 @@ pub(super) async fn serve(request: ListTasksRequest, call: Call<'_>) -> Result<L
     let asked = request.pagination.as_deref();
     let after = asked.and_then(|asked| asked.cursor.as_deref());
     let after = after.map(|cursor| listing.place(cursor)).transpose()?;
-    let size = asked.and_then(|asked| usize::try_from(asked.max_results?).ok());
-    let size = size.unwrap_or(DEFAULT_SIZE);
+    let size = paging::size_asked(asked);
 
     let is_newest_first = field == SortField::CreatedAt && direction == SortDirection::Desc;
     let page = is_newest_first.then_some((after.as_ref(), size));
