@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::generate::{Model, reachable};
-use crate::model::{Def, Field, Kind, Ty, target};
+use crate::model::{Def, fields, structs};
 use crate::overrides::Overrides;
 use crate::{Release, ReleaseError};
 
@@ -40,23 +40,6 @@ impl Meanings {
             structs(defs, request).into_iter().rev().flat_map(|index| fields(&defs[index]));
         fields.filter_map(|(name, own)| Some((&*own.name, self.of(name, &own.name)?))).collect()
     }
-}
-
-/// The struct that a definition is, or those that its arms are.
-fn structs(defs: &[Def], index: usize) -> Vec<usize> {
-    let index = target(defs, index);
-    let Kind::Union(arms) = &defs[index].kind else { return vec![index] };
-    let held = arms.iter().filter_map(|arm| match arm.ty()? {
-        Ty::Named(held) => Some(*held),
-        _ => None,
-    });
-    held.flat_map(|held| structs(defs, held)).collect()
-}
-
-/// Each field of a definition, after the definition's name.
-fn fields(def: &Def) -> impl Iterator<Item = (&str, &Field)> {
-    let all = if let Kind::Struct(body) = &def.kind { &body.fields[..] } else { &[] };
-    all.iter().map(|field| (&*def.name, field))
 }
 
 /// What the table of meanings needs for a new release. Each entry is `Type.field`.

@@ -195,3 +195,20 @@ pub(crate) fn target(defs: &[Def], index: usize) -> usize {
         _ => index,
     }
 }
+
+/// The struct that a definition is, or those that its arms are.
+pub(crate) fn structs(defs: &[Def], index: usize) -> Vec<usize> {
+    let index = target(defs, index);
+    let Kind::Union(arms) = &defs[index].kind else { return vec![index] };
+    let held = arms.iter().filter_map(|arm| match arm.ty()? {
+        Ty::Named(held) => Some(*held),
+        _ => None,
+    });
+    held.flat_map(|held| structs(defs, held)).collect()
+}
+
+/// Each field of a definition, after the definition's name.
+pub(crate) fn fields(def: &Def) -> impl Iterator<Item = (&str, &Field)> {
+    let all = if let Kind::Struct(body) = &def.kind { &body.fields[..] } else { &[] };
+    all.iter().map(|field| (&*def.name, field))
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use adcp_schemas::{Holds, holds};
+use adcp_schemas::{Holds, holds, is_derived};
 use serde_json::{Map, Value};
 
 /// The release's table of tools, error codes and specialisms.
@@ -136,11 +136,6 @@ pub(crate) fn is_source(path: &str) -> bool {
     path.ends_with(".json")
         && !path.split('/').any(|step| step.starts_with('.') || step == "index.json")
         && !is_derived(path)
-}
-
-/// Whether `path` is in a folder that repeats the schemas in another form.
-fn is_derived(path: &str) -> bool {
-    matches!(path.split('/').next(), Some("bundled" | "mcp"))
 }
 
 pub(crate) fn read_folder(dir: &Path) -> Result<Files, ReleaseError> {

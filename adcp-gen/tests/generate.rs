@@ -52,15 +52,20 @@ fn no_name_is_numbered_and_every_type_is_documented() {
     }
 }
 
-/// Whether a schema declares members or values, itself or in what it is made of.
-fn has_shape(schema: &Value) -> bool {
-    let parts =
+/// The parts and arms of a schema, and what it refers to.
+fn parts(schema: &Value) -> Vec<&Value> {
+    let listed =
         ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
     let referred = schema["$ref"].as_str().and_then(|reference| PINNED.get(reference));
+    listed.chain(referred).collect()
+}
+
+/// Whether a schema declares members or values, itself or in what it is made of.
+fn has_shape(schema: &Value) -> bool {
     schema["properties"].as_object().is_some_and(|members| !members.is_empty())
         || schema.get("enum").is_some()
-        || parts
-            .chain(referred)
+        || parts(schema)
+            .into_iter()
             .chain(schema.get("items"))
             .chain(schema.get("additionalProperties"))
             .any(has_shape)
@@ -68,11 +73,8 @@ fn has_shape(schema: &Value) -> bool {
 
 /// Whether an object's schema, or any part or arm of it, gives `member` a shape.
 fn shapes(schema: &Value, member: &str) -> bool {
-    let parts =
-        ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
-    let referred = schema["$ref"].as_str().and_then(|reference| PINNED.get(reference));
     has_shape(&schema["properties"][member])
-        || parts.chain(referred).any(|part| shapes(part, member))
+        || parts(schema).into_iter().any(|part| shapes(part, member))
 }
 
 #[test]

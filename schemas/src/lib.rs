@@ -118,6 +118,11 @@ pub fn resolve(from: &str, reference: &str) -> Option<String> {
     Some(if pointer.is_empty() { path } else { format!("{path}#{pointer}") })
 }
 
+/// Whether `path`, from a release's root, is in a folder that repeats the schemas in another form.
+pub fn is_derived(path: &str) -> bool {
+    matches!(path.split('/').next(), Some("bundled" | "mcp"))
+}
+
 /// Whether a folder's name stands for a release: `3.2.7`, `v3` or `latest`.
 fn is_version(name: &str) -> bool {
     name == "latest" || name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())

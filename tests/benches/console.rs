@@ -13,6 +13,8 @@ use adcp::operator::{BuySearch, Console, Operator};
 use adcp::prelude::*;
 use adcp::server::Limits;
 use adcp::store::Store;
+use adcp_tests::env::setting;
+use adcp_tests::usage::cpu_of_threads;
 use adcp_tests::{buyer, net};
 use futures_util::StreamExt;
 use jiff::SignedDuration;
@@ -21,15 +23,6 @@ use serde_json::json;
 
 const KEY: &str = "the-key-of-the-benchmark";
 const ROUNDS: usize = 50;
-
-/// The CPU time of each of this process's threads, by Linux's own count.
-fn cpu() -> std::collections::HashMap<std::ffi::OsString, u64> {
-    let of = |thread: std::fs::DirEntry| {
-        let text = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
-        Some((thread.file_name(), text.split(' ').next()?.parse().ok()?))
-    };
-    std::fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(of).collect()
-}
 
 /// Books `count` buys of 2 buyers and 500 brands, and asks for those that need approval.
 async fn fill(url: &str, count: usize) {
@@ -58,7 +51,7 @@ async fn fill(url: &str, count: usize) {
 
 #[tokio::main]
 async fn main() {
-    let count = std::env::var("ADCP_BUYS").map_or(100_000, |text| text.parse().expect("ADCP_BUYS"));
+    let count: usize = setting("ADCP_BUYS", 100_000);
     let (seller, folder) = (Seller::default(), tempfile::tempdir().unwrap());
     let store = Store::open(&format!("sqlite:{}/state.db", folder.path().display())).await.unwrap();
     let server = || seller.server().store(store.clone()).limits(Limits::default().without_rates());
@@ -118,7 +111,7 @@ async fn main() {
     ] {
         let mut times = Vec::new();
         for _ in 0..ROUNDS {
-            let before = cpu();
+            let before = cpu_of_threads();
             let response = http
                 .get(format!("{origin}{path}"))
                 .header("cookie", cookie)
@@ -128,7 +121,7 @@ async fn main() {
                 .unwrap();
             let page = response.text().await.unwrap();
             times.push(
-                cpu()
+                cpu_of_threads()
                     .iter()
                     .map(|(thread, now)| now - before.get(thread).unwrap_or(&0))
                     .sum::<u64>() as f64

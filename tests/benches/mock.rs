@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use adcp::mock::Specialism;
 use adcp_tests::peers;
-use adcp_tests::programs::{Process, binary, free_port};
+use adcp_tests::programs::{Process, binary, free_port, output};
 
 fn start(mut command: Command, specialism: Specialism) -> (Duration, u32) {
     let port = free_port();
@@ -24,7 +24,7 @@ fn start(mut command: Command, specialism: Specialism) -> (Duration, u32) {
     let took = began.elapsed();
     assert_eq!(&status, b"HTTP/1.1 200");
     let id = process.0.id().to_string();
-    let kilobytes = peers::output(Command::new("ps").args(["-o", "rss=", "-p", &id]));
+    let kilobytes = output(Command::new("ps").args(["-o", "rss=", "-p", &id]));
     (took, kilobytes.trim().parse().unwrap())
 }
 

@@ -11,28 +11,17 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use adcp::mode::Mode;
+use adcp_tests::env::setting;
+use adcp_tests::usage::cpu_of_threads;
 use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use support::*;
 
 const IDLE: Duration = Duration::from_secs(10);
 
-fn setting(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
-
 /// The CPU time of all this process's threads, by Linux's own count.
 fn cpu() -> Duration {
-    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
-    let of = |thread: std::fs::DirEntry| {
-        std::fs::read_to_string(thread.path().join("schedstat"))
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    Duration::from_nanos(threads.filter_map(of).sum())
+    Duration::from_nanos(cpu_of_threads().into_values().sum())
 }
 
 async fn measure(count: usize, quota: usize) {

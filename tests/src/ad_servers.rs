@@ -42,9 +42,9 @@ impl Site {
             let template = root().join("adcp/templates/upstreams").join(adapter).join(name);
             std::fs::copy(template, site.path(name)).expect("the template is there");
         }
-        // The upstream goes last, since its port may start with 3000.
-        site.edit("agent.toml", "127.0.0.1:3000", &format!("127.0.0.1:{port}"));
-        site.edit("agent.toml", "http://127.0.0.1:4500", &site.upstream);
+        for (usual, own) in crate::examples::addresses(port, &site.upstream) {
+            site.edit("agent.toml", usual, &own);
+        }
         site.edit(
             "agent.toml",
             "\"products.toml",

@@ -8,6 +8,15 @@ use tempfile::TempDir;
 
 use crate::programs::{self, Process, free_port};
 
+/// The addresses in a shipped configuration, each with what replaces it. The upstream's goes last,
+/// since its port may start with 3000.
+pub(crate) fn addresses(port: u16, upstream: &str) -> [(&'static str, String); 2] {
+    [
+        ("127.0.0.1:3000", format!("127.0.0.1:{port}")),
+        ("http://127.0.0.1:4500", upstream.to_owned()),
+    ]
+}
+
 /// A running example, with a store of its own. It stops when dropped.
 #[derive(Debug)]
 pub struct Example {
@@ -37,11 +46,10 @@ impl Example {
     ) -> Example {
         let shipped = programs::root().join(format!("adcp/examples/{name}.toml"));
         let (folder, port) = (tempfile::tempdir().expect("a temporary folder"), free_port());
-        let config = std::fs::read_to_string(shipped).expect("the example has a configuration");
-        let config = config
-            .replace("127.0.0.1:3000", &format!("127.0.0.1:{port}"))
-            // This goes last, since the upstream's port may start with 3000.
-            .replace("http://127.0.0.1:4500", upstream);
+        let mut config = std::fs::read_to_string(shipped).expect("the example has a configuration");
+        for (usual, own) in addresses(port, upstream) {
+            config = config.replace(usual, &own);
+        }
         std::fs::write(folder.path().join("agent.toml"), edit(config))
             .expect("the folder is writable");
         let mut example = Example { process: None, program, folder, port };
@@ -80,8 +88,7 @@ impl Example {
     /// Calls a tool over MCP, and gives the AdCP answer or error as it came.
     pub async fn call(&self, bearer: &str, tool: &str, arguments: Value) -> Value {
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": arguments } });
-        let client = adcp::wire::http::client().no_proxy().build().expect("an HTTP client");
-        let response = client
+        let response = crate::net::http()
             .post(self.url())
             .bearer_auth(bearer)
             .json(&body)

@@ -5,6 +5,7 @@ pub mod buyer;
 pub mod damage;
 pub mod detector;
 pub mod documents;
+pub mod env;
 pub mod examples;
 pub mod net;
 pub mod node;
@@ -13,6 +14,7 @@ pub mod postgres;
 pub mod programs;
 pub mod shop;
 pub mod soap;
+pub mod usage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

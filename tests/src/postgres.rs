@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::peers::output;
-use crate::programs::{Process, free_port};
+use crate::programs::{Process, free_port, output};
 
 /// The password of the server's one user.
 pub const PASSWORD: &str = "correct-horse-battery";
@@ -45,6 +44,13 @@ impl Postgres {
     /// The URL for `Store::open`.
     pub fn url(&self) -> String {
         format!("postgres://adcp:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// The URL of a new, empty database.
+    pub fn new_database(&self) -> String {
+        let name = format!("store{}", fastrand::u64(..));
+        self.sql(&format!("CREATE DATABASE {name}"));
+        format!("{}?dbname={name}", self.url())
     }
 
     /// Restarts it with a certificate for `localhost` from an authority of its own, and has it refuse plain connections.

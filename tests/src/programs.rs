@@ -34,15 +34,7 @@ fn build(kind: &str, name: &str) -> PathBuf {
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
     let mut built = BUILT.lock();
     if !built.contains(name) {
-        let output = cargo()
-            .args(["build", "--workspace", "--profile", profile, kind, name])
-            .output()
-            .expect("cargo runs");
-        assert!(
-            output.status.success(),
-            "building {name} failed:\n{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        output(cargo().args(["build", "--workspace", "--profile", profile, kind, name]));
         built.insert(name.to_owned());
     }
     let program = std::env::current_exe().expect("the running program has a path");
@@ -56,6 +48,15 @@ pub fn cargo() -> Command {
     let mut command = cargo::command();
     command.current_dir(root());
     command
+}
+
+/// Runs a command to its end and returns what it printed. Panics, with its errors, if it fails.
+pub fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}: {}\n{printed}{errors}", output.status);
+    printed
 }
 
 /// A free loopback port, which no other test is given for as long as this process runs.

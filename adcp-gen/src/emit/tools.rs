@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::Release;
 use crate::catalogue::{Catalogue, Tool};
 use crate::meanings::Meanings;
-use crate::model::{Def, Field, Kind, Ty, target};
+use crate::model::{Def, Field, Kind, fields, structs, target};
 use crate::normalise::names::pascal;
 
 /// The definitions of a tool's types.
@@ -58,14 +58,8 @@ fn summary(tool: &Tool) -> String {
 
 /// The member `name` of a struct, or of the first arm of a union that has it.
 fn field<'a>(defs: &'a [Def], index: usize, name: &str) -> Option<&'a Field> {
-    match &defs[target(defs, index)].kind {
-        Kind::Struct(body) => body.fields.iter().find(|field| field.name == name),
-        Kind::Union(arms) => arms.iter().find_map(|arm| match arm.ty()? {
-            Ty::Named(held) => field(defs, *held, name),
-            _ => None,
-        }),
-        _ => None,
-    }
+    let all = structs(defs, index).into_iter().flat_map(|held| fields(&defs[held]));
+    all.map(|(_, field)| field).find(|field| field.name == name)
 }
 
 fn info(

@@ -152,7 +152,9 @@ fn unpack(archive: &[u8]) -> std::io::Result<Files> {
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {
         let mut entry = entry?;
         let Some(path) = plain(&entry.path()?) else { continue };
-        let is_copy = path.contains("schemas/bundled/") || path.contains("schemas/mcp/");
+        let is_copy = path
+            .match_indices("schemas/")
+            .any(|(at, root)| adcp_schemas::is_derived(&path[at + root.len()..]));
         if entry.header().entry_type().is_file() && path.ends_with(".json") && !is_copy {
             room = room.checked_sub(entry.size()).ok_or(std::io::ErrorKind::FileTooLarge)?;
             entry.read_to_end(all.entry(path).insert_entry(Vec::new()).into_mut())?;

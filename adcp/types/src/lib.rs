@@ -6,6 +6,7 @@ mod formats;
 mod generated;
 pub mod json;
 mod members;
+mod recovery;
 #[doc(hidden)]
 pub mod reflect;
 #[doc(hidden)]

@@ -1,6 +1,6 @@
-//! The tools of the protocol, and its error codes.
+//! The tools of the protocol.
 
-use crate::{ErrorCode, Recovery, Wire};
+use crate::Wire;
 
 /// Joins a tool's request, its answer and its facts. [`tools`] has one implementer for each tool.
 pub trait Tool: 'static {
@@ -80,25 +80,6 @@ pub enum AccountField {
 /// The tool with this name.
 pub fn tool(name: &str) -> Option<&'static ToolInfo> {
     TOOLS.binary_search_by_key(&name, |tool| tool.name).ok().map(|index| &TOOLS[index])
-}
-
-impl ErrorCode {
-    /// The recovery that the protocol gives a standard code.
-    pub fn recovery(&self) -> Option<Recovery> {
-        RECOVERIES
-            .iter()
-            .find(|(code, _)| *code == self.as_str())
-            .map(|(_, kind)| Recovery::from(*kind))
-    }
-}
-
-impl crate::ErrorInfo {
-    /// What a caller can do: the stated recovery, else the code's standard one, else a retry.
-    pub fn recovery_kind(&self) -> Recovery {
-        let stated =
-            self.recovery.clone().filter(|kind| !matches!(kind, Recovery::Unrecognized(_)));
-        stated.or_else(|| self.code.recovery()).unwrap_or(Recovery::Transient)
-    }
 }
 
 include!(concat!(env!("OUT_DIR"), "/tools.rs"));

@@ -76,30 +76,29 @@ pub(crate) fn written_value(json: &[u8]) -> Value {
     Doc::parse_written(json).expect("a writer makes valid JSON").root().to_value()
 }
 
+fn read_as<T: Named>(node: Node<'_>, reading: &mut Reading) -> Result<T, ReadError> {
+    let mut value = T::blank();
+    value.fill(node, reading)?;
+    Ok(value)
+}
+
 impl<T: Named> Wire for T {
     fn read(node: Node<'_>) -> Result<Self, ReadError> {
-        let mut value = T::blank();
-        value.fill(node, &mut Reading::default())?;
-        Ok(value)
+        read_as(node, &mut Reading::default())
     }
 
     fn read_defined(node: Node<'_>) -> Result<Self, ReadError> {
-        let mut value = T::blank();
-        value.fill(node, &mut Reading { only_defined: true, ..Reading::default() })?;
-        Ok(value)
+        read_as(node, &mut Reading { only_defined: true, ..Reading::default() })
     }
 
     fn read_tolerantly(node: Node<'_>) -> Result<(Self, Vec<Gap>), ReadError> {
-        let mut value = T::blank();
         let mut reading = Reading { tolerance: Some(Box::default()), ..Reading::default() };
-        value.fill(node, &mut reading)?;
+        let value = read_as(node, &mut reading)?;
         Ok((value, reading.tolerance.unwrap_or_default().gaps))
     }
 
     fn read_without_idle_nulls(node: Node<'_>) -> Result<Self, ReadError> {
-        let mut value = T::blank();
-        value.fill(node, &mut Reading { drops_idle_nulls: true, ..Reading::default() })?;
-        Ok(value)
+        read_as(node, &mut Reading { drops_idle_nulls: true, ..Reading::default() })
     }
 
     fn arms(node: Node<'_>) -> Vec<(usize, Option<&'static [&'static str]>)> {
@@ -140,6 +139,10 @@ impl ReadError {
     /// What is wrong with it.
     pub fn message(&self) -> &str {
         &self.0.1
+    }
+
+    pub(crate) fn missing() -> ReadError {
+        ReadError::new("a required member is missing")
     }
 
     pub(crate) fn expected(wanted: &str, node: Node<'_>) -> ReadError {

@@ -6,11 +6,13 @@ use adcp::wire::signing::{
     Algorithm, Keyring, Message, Profile, Signer, SigningKey, Verifier, sign,
 };
 use adcp_tests::peers;
+use adcp_tests::programs::output;
+use adcp_tests::usage::cpu;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use crate::inputs::{self, KEY};
-use crate::load::{MEASURED, cpu};
+use crate::load::MEASURED;
 use crate::servers::{Lab, script};
 
 const HEADING: &str = "| CPU µs | TypeScript's | against ours |\n|---|---|---|---|";
@@ -34,7 +36,7 @@ async fn cost(mut work: impl AsyncFnMut()) -> f64 {
 fn row(name: &str, ours: f64, job: &str) {
     let mut node = peers::node();
     node.env("NODE_ENV", "production").arg(peers::script(script("buyer.mjs"))).arg(job);
-    let printed = peers::output(&mut node);
+    let printed = output(&mut node);
     let theirs: f64 = printed.lines().last().and_then(|line| line.parse().ok()).expect("a figure");
     println!("| {name} | {ours:.0} | {theirs:.0} | {:.1}x |", theirs / ours);
 }

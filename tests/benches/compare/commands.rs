@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use adcp_tests::examples::Example;
-use adcp_tests::peers::{self, OfficialMock, Referee};
-use adcp_tests::programs::{binary, cargo, root};
+use adcp_tests::peers::{OfficialMock, Referee};
+use adcp_tests::programs::{binary, cargo, output, root};
+use adcp_tests::usage::{cpu_of_ended_children, megabytes};
 
-use crate::load::{cpu_of_ended_children, megabytes};
 use crate::servers::Lab;
 
 /// The processes below `pid`, but for those `known` and theirs.
@@ -65,11 +65,11 @@ pub fn runners() {
 pub fn builds(lab: &Lab) {
     let (project, target) = (lab.path("agent"), lab.path("target"));
     let mut new = std::process::Command::new(binary("adcp"));
-    peers::output(new.arg("new").arg(&project).arg("--sdk-path").arg(root().join("adcp")));
+    output(new.arg("new").arg(&project).arg("--sdk-path").arg(root().join("adcp")));
     let run = |folder: &Path, arguments: &str| {
         let mut cargo = cargo();
         cargo.args(arguments.split(' ')).current_dir(folder).env("CARGO_TARGET_DIR", &target);
-        peers::output(&mut cargo);
+        output(&mut cargo);
     };
     let row = |name: &str, folder: &Path, arguments: &str| {
         println!("| {name} | `cargo {arguments}` | {}", spent(|| run(folder, arguments)).0);

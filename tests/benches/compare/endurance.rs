@@ -4,11 +4,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use adcp_tests::peers;
-use adcp_tests::programs::binary;
+use adcp_tests::programs::{binary, output};
+use adcp_tests::usage::cpu;
 use serde_json::Value;
 
 use crate::inputs;
-use crate::load::{Load, cpu};
+use crate::load::Load;
 use crate::servers::{Lab, Running};
 
 pub fn median(mut times: Vec<Duration>) -> f64 {
@@ -49,7 +50,7 @@ pub async fn start(lab: &Lab) {
         command.args(arguments);
         let run = |_| {
             let began = Instant::now();
-            peers::output(&mut command);
+            output(&mut command);
             began.elapsed()
         };
         println!("| {name} | {:.0} | | |", median((0..5).map(run).collect()));

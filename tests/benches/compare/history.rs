@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use adcp_tests::postgres::Postgres;
 use serde_json::{Value, json};
 
 use crate::inputs::{self, ACCOUNT, Input, KEY, call};
@@ -97,7 +96,7 @@ fn rows(Filled { task, deep, .. }: &Filled) -> Vec<(&'static str, Input)> {
     ]
 }
 
-async fn compare(lab: &Lab, name: &str, fresh: impl Fn() -> String) {
+async fn compare(lab: &Lab, name: &str, fresh: &dyn Fn() -> String) {
     let [few, many] = [fill(lab, &fresh(), SIZES[0]).await, fill(lab, &fresh(), SIZES[1]).await];
     for ((row, small), (_, large)) in rows(&few).into_iter().zip(rows(&many)) {
         let loads = [Load::new(&few.seller, &small), Load::new(&many.seller, &large)];
@@ -111,11 +110,5 @@ pub async fn history(lab: &Lab) {
     println!(
         "| store | request | CPU µs with 100 | with 100,000 | growth |\n|---|---|---|---|---|"
     );
-    if lab.wants("SQLite") {
-        compare(lab, "SQLite", || lab.sqlite()).await;
-    }
-    if lab.wants("Postgres") {
-        let server = Postgres::start();
-        compare(lab, "Postgres", || crate::stored::new_database(&server)).await;
-    }
+    lab.each_store(async |name, fresh| compare(lab, name, fresh).await).await;
 }

@@ -1,9 +1,10 @@
-//! Sends requests, checks the answers, and reads a process's CPU time and memory.
+//! Sends requests, checks the answers, and measures what they cost the server.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use adcp::wire::signing::{Profile, sign};
+use adcp_tests::usage::cpu;
 use axum::http::{HeaderMap, HeaderValue};
 use futures_util::future::join_all;
 
@@ -18,32 +19,6 @@ const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(500);
 
 const WARM_UP_REQUESTS: usize = 6_000;
-
-/// The sum of a user time and the system time after it, at this place in a process's `stat`.
-fn times(pid: u32, place: usize) -> Duration {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).expect("the process runs");
-    let fields = stat.rsplit(')').next().expect("a name in brackets").split_whitespace();
-    Duration::from_millis(
-        fields.skip(place).take(2).map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum(),
-    )
-}
-
-/// A process's user and system time so far, over all its threads.
-pub fn cpu(pid: u32) -> Duration {
-    times(pid, 11)
-}
-
-/// The same for all the processes that this one has waited for.
-pub fn cpu_of_ended_children() -> Duration {
-    times(std::process::id(), 13)
-}
-
-/// A running process's memory in MB: `VmRSS` for now, or `VmHWM` for its peak.
-pub fn megabytes(pid: u32, field: &str) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find(|line| line.starts_with(field))?;
-    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0 / 1e6)
-}
 
 pub struct Figures {
     /// The server's CPU time for one request.
@@ -68,8 +43,7 @@ impl<'a> Load<'a> {
             arguments["adcp_version"] = pin.into();
         }
         let input = Input { body: body.to_string(), ..input.clone() };
-        let client = adcp::wire::http::client().no_proxy().build().expect("a client");
-        Load { server, client, url: server.url(input.path), input }
+        Load { server, client: adcp_tests::net::http(), url: server.url(input.path), input }
     }
 
     /// Makes one request. Panics unless it gets the answer that the input asks for.

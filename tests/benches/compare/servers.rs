@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use adcp_tests::peers;
+use adcp_tests::postgres::Postgres;
 use adcp_tests::programs::{Process, example, free_port, root};
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ impl Running {
     }
 
     pub fn megabytes(&self, field: &str) -> f64 {
-        crate::load::megabytes(self.pid(), field).expect("the server runs")
+        adcp_tests::usage::megabytes(self.pid(), field).expect("the server runs")
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -89,6 +90,17 @@ impl Lab {
 
     pub fn sqlite(&self) -> String {
         format!("sqlite:{}/{}.db", self.folder.path().display(), fastrand::u64(..))
+    }
+
+    /// Runs `compare` on each wanted kind of store, with its name and a source of empty ones.
+    pub async fn each_store(&self, compare: impl AsyncFn(&str, &dyn Fn() -> String)) {
+        if self.wants("SQLite") {
+            compare("SQLite", &|| self.sqlite()).await;
+        }
+        if self.wants("Postgres") {
+            let server = Postgres::start();
+            compare("Postgres", &|| server.new_database()).await;
+        }
     }
 
     /// `bench_seller`, which answers any brief but `two` with all its products.

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use adcp::store::{Commit, Key, Store, Write, now};
-use adcp_tests::postgres::Postgres;
 
 use crate::inputs;
 use crate::load::Load;
@@ -40,7 +39,7 @@ async fn fill(seller: &Running, url: &str) {
 }
 
 /// Measures the two stores in turn, so that a change in the machine's load touches both alike.
-async fn compare(lab: &Lab, name: &str, fresh: impl Fn() -> String) {
+async fn compare(lab: &Lab, name: &str, fresh: &dyn Fn() -> String) {
     let url = fresh();
     let full = lab.ours(2, Some(&url));
     fill(&full, &url).await;
@@ -61,18 +60,5 @@ async fn compare(lab: &Lab, name: &str, fresh: impl Fn() -> String) {
 
 pub async fn million(lab: &Lab) {
     println!("| store | empty | with a million records | share |\n|---|---|---|---|");
-    if lab.wants("SQLite") {
-        compare(lab, "SQLite", || lab.sqlite()).await;
-    }
-    if lab.wants("Postgres") {
-        let server = Postgres::start();
-        compare(lab, "Postgres", || new_database(&server)).await;
-    }
-}
-
-/// The URL of a new, empty database.
-pub fn new_database(server: &Postgres) -> String {
-    let name = format!("store{}", fastrand::u64(..));
-    server.sql(&format!("CREATE DATABASE {name}"));
-    format!("{}?dbname={name}", server.url())
+    lab.each_store(async |name, fresh| compare(lab, name, fresh).await).await;
 }

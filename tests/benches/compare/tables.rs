@@ -145,8 +145,7 @@ pub async fn setups(lab: &Lab) {
         let database = Postgres::start();
         let on_postgres = || lab.ours(2, Some(&database.url()));
         row("Postgres, replay", &on_postgres, inputs::replay(), CONNECTIONS).await;
-        database.sql("CREATE DATABASE creates");
-        let on_postgres = || lab.ours(2, Some(&format!("{}?dbname=creates", database.url())));
+        let on_postgres = || lab.ours(2, Some(&database.new_database()));
         row("Postgres, create, 64 clients", &on_postgres, inputs::buy(1), 64).await;
     }
 }

@@ -32,7 +32,7 @@ impl Documents {
         let mut sources = BTreeMap::new();
         for file in files(folder, "json") {
             let path = file.strip_prefix(folder).expect("it is inside").to_string_lossy();
-            if !path.starts_with("bundled/") && !path.starts_with("mcp/") {
+            if !adcp_schemas::is_derived(&path) {
                 let text = std::fs::read(&file).expect("a schema is readable");
                 sources.insert(path.into(), serde_json::from_slice(&text).expect("it is JSON"));
             }
@@ -172,6 +172,5 @@ impl Documents {
 
 /// How many documents a test makes for each schema: `ADCP_SEEDS`, or else `usual`.
 pub fn seeds(usual: u64) -> u64 {
-    std::env::var("ADCP_SEEDS")
-        .map_or(usual, |count| count.parse().expect("ADCP_SEEDS is a number"))
+    crate::env::setting("ADCP_SEEDS", usual)
 }

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{files, output};
+use super::files;
+use crate::programs::output;
 
 /// Names this installation. Change it with any pin, or with the folder's layout.
 const PINS: &str = "ts-14.0.0-beta.7_py-9.3.0_1";
@@ -32,26 +33,23 @@ pub(super) const PYTHON_SDK: &str = "python-sdk";
 /// The folder that holds the peers. The first call installs them if need be.
 pub fn folder() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = std::path::absolute(home().join(PINS)).expect("an absolute path");
-        fs::create_dir_all(&folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
-        let lock = File::create(folder.join("lock")).expect("the peers' folder is writable");
-        lock.lock().expect("the lock is taken");
-        let installed = folder.join("installed");
-        if !installed.exists() {
-            install_typescript(&folder);
-            install_python(&folder);
-            build_set_3_2(&folder);
-            File::create(installed).expect("the installation is marked");
-        }
-        folder
+        once(std::path::absolute(home().join(PINS)).expect("an absolute path"), |folder| {
+            install_typescript(folder);
+            install_python(folder);
+            build_set_3_2(folder);
+        })
     });
     &FOLDER
 }
 
 /// The folder `name` among the peers, which `install` fills on first use.
 fn apart(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
-    let own = folder().join(name.replace(['/', '=', '@'], "-"));
-    fs::create_dir_all(&own).expect("the peers' folder is writable");
+    once(folder().join(name.replace(['/', '=', '@'], "-")), install)
+}
+
+/// Has `install` fill `own`, unless some process has done so. The others wait meanwhile.
+fn once(own: PathBuf, install: impl FnOnce(&Path)) -> PathBuf {
+    fs::create_dir_all(&own).unwrap_or_else(|error| panic!("{}: {error}", own.display()));
     let lock = File::create(own.join("lock")).expect("the peers' folder is writable");
     lock.lock().expect("the lock is taken");
     if !own.join("installed").exists() {
@@ -61,23 +59,31 @@ fn apart(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
     own
 }
 
+fn npm_install(folder: &Path, packages: &[&str]) {
+    let flags = ["install", "--save-exact", "--no-audit", "--no-fund", "--prefix"];
+    output(Command::new("npm").args(flags).arg(folder).args(packages));
+}
+
+/// Makes a virtual environment in `folder`, with `packages` in it.
+fn pip_install(folder: &Path, packages: &[&str]) {
+    output(Command::new("python3").args(["-m", "venv"]).arg(folder.join("venv")));
+    let flags = ["-m", "pip", "install", "--quiet", "--no-compile"];
+    output(python_in(folder).args(flags).args(packages));
+}
+
+/// The Python of the virtual environment in `folder`.
+pub(super) fn python_in(folder: &Path) -> Command {
+    Command::new(folder.join("venv/bin/python"))
+}
+
 /// Python, with LangChain's MCP adapters and the OpenAI Agents SDK to import.
 pub fn frameworks() -> Command {
-    let python = |own: &Path| Command::new(own.join("venv/bin/python"));
-    python(&apart(&FRAMEWORKS.join("_"), |own| {
-        output(Command::new("python3").args(["-m", "venv"]).arg(own.join("venv")));
-        output(
-            python(own).args(["-m", "pip", "install", "--quiet", "--no-compile"]).args(FRAMEWORKS),
-        );
-    }))
+    python_in(&apart(&FRAMEWORKS.join("_"), |own| pip_install(own, FRAMEWORKS)))
 }
 
 /// The command of the MCP project's conformance suite.
 pub fn mcp_conformance() -> Command {
-    let own = apart(CONFORMANCE, |own| {
-        let flags = ["install", "--save-exact", "--no-audit", "--no-fund", "--prefix"];
-        output(Command::new("npm").args(flags).arg(own).arg(CONFORMANCE));
-    });
+    let own = apart(CONFORMANCE, |own| npm_install(own, &[CONFORMANCE]));
     let mut command = super::node();
     command.arg(own.join("node_modules/.bin/conformance"));
     command
@@ -107,15 +113,13 @@ fn home() -> PathBuf {
 
 fn install_typescript(folder: &Path) {
     fs::create_dir_all(folder.join("js/scripts")).expect("a folder for scripts");
-    let flags = ["install", "--save-exact", "--no-audit", "--no-fund", "--prefix"];
-    output(Command::new("npm").args(flags).arg(folder.join("js")).args(NPM));
+    npm_install(&folder.join("js"), NPM);
 }
 
 fn install_python(folder: &Path) {
-    output(Command::new("python3").args(["-m", "venv"]).arg(folder.join("venv")));
-    let python = || Command::new(folder.join("venv/bin/python"));
-    output(python().args(["-m", "pip", "install", "--quiet", "--no-compile"]).args(PYPI));
-    let packages = output(python().args(["-c", "import site; print(site.getsitepackages()[0])"]));
+    pip_install(folder, PYPI);
+    let packages =
+        output(python_in(folder).args(["-c", "import site; print(site.getsitepackages()[0])"]));
     let link = folder.join(PYTHON_SDK);
     if !link.exists() {
         std::os::unix::fs::symlink(Path::new(packages.trim()).join("adcp"), link)
@@ -130,7 +134,7 @@ fn build_set_3_2(folder: &Path) {
     let release = folder.join(PYTHON_SDK).join("_schemas/3.2");
     for source in files(&release, "json") {
         let name = source.strip_prefix(&release).expect("a file of the release");
-        if name.starts_with("mcp") || name.starts_with("bundled") {
+        if adcp_schemas::is_derived(&name.to_string_lossy()) {
             continue;
         }
         rewrite(&source, &set.join("schemas").join(name), |schema| {

@@ -18,6 +18,8 @@ pub use official::{ExampleAgent, OfficialMock, SPECIALISMS};
 pub use referee::Referee;
 pub use report::{Report, Step, Verdict};
 
+pub use crate::programs::output;
+
 /// A bundle of storyboards, with the schemas that its answers are held to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Set {
@@ -73,7 +75,7 @@ pub fn vectors() -> PathBuf {
 
 /// Python, with `adcp` and `jsonschema` (every format checked) to import.
 pub fn python() -> Command {
-    let mut command = Command::new(folder().join("venv/bin/python"));
+    let mut command = install::python_in(folder());
     // Without its bytecode, the SDK is compiled again at every start.
     command.env_remove("PYTHONDONTWRITEBYTECODE");
     command
@@ -122,15 +124,6 @@ pub fn script(source: impl AsRef<Path>) -> PathBuf {
 
 fn own_script(name: &str) -> PathBuf {
     crate::programs::root().join("tests/src/peers").join(name)
-}
-
-/// Runs a command to its end and returns what it printed. Panics, with its errors, if it fails.
-pub fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?}: {}\n{printed}{errors}", output.status);
-    printed
 }
 
 /// Every file under `folder` with this extension, in order.

@@ -124,7 +124,7 @@ impl Shape {
         let required = self.keys.iter().filter(|key| key.1).map(|key| name(key.0));
         let mut required = self.tags.iter().map(|tag| tag.0).chain(required);
         let absent = required.find(|key| node.get(key).is_none()).unwrap_or_default();
-        Err(ReadError::new("a required member is missing").inside(absent))
+        Err(ReadError::missing().inside(absent))
     }
 
     /// Adds the members of `node` that the struct lacks, but for nulls and the `unwanted`.
@@ -197,9 +197,7 @@ impl Open<'_> {
             if !shape.position(key).is_some_and(is_written)
                 && shape.tags.iter().all(|tag| tag.0 != key)
             {
-                out.json.push(b',');
-                write_str(&mut out.json, key);
-                out.json.push(b':');
+                put_key(&mut out.json, key);
                 value.put(out);
             }
         }
@@ -208,6 +206,14 @@ impl Open<'_> {
             super::tolerant::drop_unstated(&mut out.json, self.start, unstated);
         }
     }
+}
+
+/// Begins an object's entry: a comma, the key and a colon.
+#[inline]
+pub(super) fn put_key(out: &mut Vec<u8>, key: &str) {
+    out.push(b',');
+    write_str(out, key);
+    out.push(b':');
 }
 
 /// Ends an object or an array that began at `start`, each of whose entries follows a comma.

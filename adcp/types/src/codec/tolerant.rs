@@ -103,9 +103,8 @@ impl Shape {
         fields: &mut [&mut dyn Codec],
         extra: &mut Extra,
     ) -> Filled {
-        let missing = || ReadError::new("a required member is missing");
         for (key, tag) in self.tags {
-            let found = node.get(key).ok_or_else(missing);
+            let found = node.get(key).ok_or_else(ReadError::missing);
             found.and_then(|own| tag.check(own)).map_err(|error| error.inside(key))?;
         }
         let is_strict = reading.state().is_strict;
@@ -114,7 +113,7 @@ impl Shape {
             reading.state().is_strict = is_strict || key == PRICES;
             let filled = match node.get(key) {
                 Some(value) => reading.within(key, *field, value),
-                None if required => Err(missing()),
+                None if required => Err(ReadError::missing()),
                 None => Ok(()),
             };
             reading.state().is_strict = is_strict;
@@ -175,9 +174,7 @@ pub(super) fn drop_unstated(json: &mut Vec<u8>, start: usize, unstated: &[(&str,
     let Ok(doc) = Doc::parse_written(&whole) else { return json.extend(whole) };
     for (key, value) in doc.root().entries() {
         if !unstated.iter().any(|own| own.0 == key && own.1 == value.raw().as_bytes()) {
-            json.push(b',');
-            crate::json::write_str(json, key);
-            json.push(b':');
+            super::object::put_key(json, key);
             json.extend_from_slice(value.raw().as_bytes());
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::object::close;
+use super::object::{close, put_key};
 use super::{Codec, Filled, Out, Reading, text};
 use crate::json::{Kind, Map, Node, Value, write_str};
 use crate::{Nullable, OneOrMany, ReadError, Shared};
@@ -248,9 +248,7 @@ impl<T: Codec> Codec for BTreeMap<String, T> {
     fn put(&self, out: &mut Out) {
         let start = out.json.len();
         for (key, value) in self {
-            out.json.push(b',');
-            write_str(&mut out.json, key);
-            out.json.push(b':');
+            put_key(&mut out.json, key);
             value.put(out);
         }
         close(&mut out.json, start, *b"{}");
