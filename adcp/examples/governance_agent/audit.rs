@@ -104,7 +104,7 @@ fn governed(ledger: &Ledger, action: &Action) -> Value {
         "governance_context": action.token,
         "purchase_type": action.purchase_type,
         "status": if action.has_failed() { Status::Completed } else { Status::Active },
-        "committed": ledger.major(if action.has_failed() { 0 } else { action.amount }),
+        "committed": ledger.major(action.committed()),
         "check_count": action.checks,
     });
     if let Some(reference) = &action.seller_reference {

@@ -74,6 +74,11 @@ impl Action {
         matches!(self.outcome, Some((OutcomeType::Failed, _)))
     }
 
+    /// Its amount before adjustments, or nothing once it has failed.
+    pub fn committed(&self) -> i64 {
+        if self.has_failed() { 0 } else { self.amount }
+    }
+
     /// The sum of its verified adjustments of the kinds that `counts`.
     pub fn verified(&self, counts: impl Fn(&AdjustmentType) -> bool) -> i64 {
         let is_verified = |own: &&Adjustment| own.state == ReportPlanAdjustmentState::Verified;

@@ -90,7 +90,7 @@ fn settle(
         return Err(conflict("this action's outcome has been reported"));
     }
     action.seller_reference = made.and_then(|own| own.seller_reference.clone());
-    let committed = if action.has_failed() { 0 } else { action.amount };
+    let committed = action.committed();
     let mut response = json!({ "outcome_id": id, "committed_budget": ledger.major(committed) });
     if reported.is_some_and(|reported| reported != committed) {
         let why = "The reported amount is not the approved one, which stays committed.";

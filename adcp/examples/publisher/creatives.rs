@@ -96,7 +96,7 @@ impl Creatives {
     pub fn list(&self) -> ListCreativesResponse {
         let listed = self.by_name.iter().map(|(name, stored)| {
             let (id, at) = (name.as_str(), &stored.created_at);
-            let format = FormatId::new(format!("https://ads.{}", super::DOMAIN), &stored.format_id);
+            let format = formats::format_id(&stored.format_id);
             let mut row = ListedCreative::new(id, name, stored.status(), at.clone(), at.clone());
             let assets: Option<Value> = stored.snippet.as_ref().and_then(|own| own.parse().ok());
             let held = CreativeManifest::from_value(&json!({ "assets": assets }));

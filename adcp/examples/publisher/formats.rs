@@ -29,6 +29,11 @@ pub fn all() -> impl Iterator<Item = Spec> {
     UPSTREAM.into_iter().flat_map(both)
 }
 
+/// The publisher's format of this name, as buyers refer to it.
+pub fn format_id(name: &str) -> FormatId {
+    FormatId::new(format!("https://ads.{}", super::DOMAIN), name)
+}
+
 /// The format that a creative names, by id, option or kind, and that it really fits.
 pub fn of(creative: &CreativeToSync) -> Option<Spec> {
     let option = creative.format_option_ref.as_ref().and_then(|option| option.format_option_id());
@@ -42,8 +47,7 @@ pub fn of(creative: &CreativeToSync) -> Option<Spec> {
 
 impl Spec {
     pub fn id(&self) -> FormatId {
-        let id = format!("{}{}", self.upstream, if self.tracked { "_tracked" } else { "" });
-        FormatId::new(format!("https://ads.{}", super::DOMAIN), id)
+        format_id(&format!("{}{}", self.upstream, if self.tracked { "_tracked" } else { "" }))
     }
 
     /// Its canonical kind, and the type of its main asset.

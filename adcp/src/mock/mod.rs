@@ -10,6 +10,7 @@ mod command;
 mod control;
 mod js;
 mod platforms;
+mod required;
 mod route;
 mod script;
 mod server;

@@ -8,8 +8,9 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::answer::{Outcome, error, need_filled};
+use super::answer::{Outcome, error};
 use super::js;
+use super::required::need_filled;
 use super::state::new_id;
 
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{LineItem, Reported};
+use super::{LineItem, Listing, Plan, Reported};
 use crate::domain::buy::budgets::impressions_for;
 use crate::types::ErrorCode;
 use crate::{Error, Flight, Money, Result};
@@ -89,6 +89,38 @@ impl<I: Clone> Booking<I> {
             own.is_paused_by_staff = by_staff;
         }
     }
+}
+
+impl<I: Clone> LineItem<I> {
+    /// The line item at `index` in the order that has the reference `order`, before either is made. It has no name yet.
+    pub(super) fn draft(
+        order: &str,
+        index: usize,
+        listing: &Listing<I>,
+        budget: Money,
+        plan: Plan,
+    ) -> Self {
+        LineItem {
+            id: 0,
+            order: String::new(),
+            advertiser: 0,
+            reference: format!("{order}-{}", index + 1),
+            name: String::new(),
+            inventory: listing.inventory().clone(),
+            formats: listing.formats().to_vec(),
+            guaranteed: listing.guaranteed,
+            budget,
+            plan,
+            paused: false,
+            ads: BTreeMap::new(),
+            removed_ads: BTreeMap::new(),
+        }
+    }
+}
+
+/// Whether the ad server has brought an end forward by more than rounding to whole days can.
+pub(super) fn is_cut_short(asked: Timestamp, fitted: Timestamp) -> bool {
+    asked.duration_since(fitted).as_hours() > 24
 }
 
 /// The whole impressions that a budget buys. `at` is the package's pointer.

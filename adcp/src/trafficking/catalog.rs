@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::formats::has_video;
 use super::{AdServer, Format};
 use crate::Money;
 use crate::mode::Mode;
@@ -282,6 +283,6 @@ impl<I> Listing<I> {
 
     /// Whether its formats are video.
     pub fn is_video(&self) -> bool {
-        self.formats().iter().any(|format| format.duration_ms().is_some())
+        has_video(self.formats())
     }
 }

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::booking::{Booked, Booking, goal};
+use super::booking::{Booked, Booking, goal, is_cut_short};
 use super::library::Stored;
-use super::library::unless_found;
-use super::{AdServer, LineItem, Order, Plan, Trafficker, label};
+use super::{AdServer, LineItem, Order, Plan, Trafficker, label, unless_found};
 use crate::domain::buy::dates;
 use crate::platform::Platform;
 use crate::types::{
@@ -80,9 +79,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             let create = || unless_found(may_exist.then(find), server.create_line(catalog, line));
             line.id = cx.step(("line item", index), create).find(find).await?;
             for creative in creatives {
-                let ad = self.place(line, &creative, may_exist).await?;
-                package.versions.insert(creative.id.clone(), creative.version());
-                line.ads.insert(creative.id, ad);
+                self.place(package, &creative, may_exist).await?;
             }
         }
         if let Some(hold) = cx.hold() {
@@ -113,12 +110,12 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             let (mut package, flight) =
                 (Package::new(own.line.id.to_string()), own.line.plan.flight);
             // The ad server may run whole days only, and its calendar may end before the flight does.
-            let is_cut_short = asked.flight.end.duration_since(flight.end).as_hours() > 24;
+            let ends_early = is_cut_short(asked.flight.end, flight.end);
             let has_start =
                 asked.package.start_time.is_some() && flight.start != asked.flight.start;
             let has_end = asked.package.end_time.is_some() && flight.end != asked.flight.end;
             package.start_time = has_start.then(|| flight.start.into());
-            package.end_time = (has_end || is_cut_short).then(|| flight.end.into());
+            package.end_time = (has_end || ends_early).then(|| flight.end.into());
             package
         });
         Ok(CreateMediaBuySuccess::new(
@@ -161,19 +158,10 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             self.cx.upstream().fit(&self.catalog, &mut plan, &at).await?;
             let own_pause = asked.package.paused == Some(true);
             let line = LineItem {
-                id: 0,
-                order: String::new(),
-                advertiser: 0,
-                reference: format!("{}-{}", self.reference(&[]), index + 1),
                 name: format!("{}: {}", name(request), label(&asked.product.name, 80)),
-                inventory: listing.inventory().clone(),
-                formats: listing.formats().to_vec(),
                 guaranteed: asked.product.delivery_type == DeliveryType::Guaranteed,
-                budget: asked.budget,
-                plan,
                 paused: paused || own_pause,
-                ads: BTreeMap::new(),
-                removed_ads: BTreeMap::new(),
+                ..LineItem::draft(&self.reference(&[]), index, listing, asked.budget, plan)
             };
             packages.push(Booked {
                 line,

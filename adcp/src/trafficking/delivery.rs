@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
+use super::formats::has_video;
 use super::read::{Buy, is_paused};
 use super::{AdServer, Figures, LineItem, Trafficker};
 use crate::platform::Platform;
@@ -152,8 +153,7 @@ impl<A: AdServer> Delivery<A> {
             .impressions(sum.impressions)
             .clicks(sum.clicks)
             .paused(is_paused(package));
-            let is_video = own.line.formats.iter().any(|format| format.duration_ms().is_some());
-            shown.completed_views = is_video.then_some(sum.completed_views);
+            shown.completed_views = has_video(&own.line.formats).then_some(sum.completed_views);
             shown.daily_breakdown = daily(&days)?;
             let ended =
                 own.canceled_at.unwrap_or(Timestamp::MAX).min(held.plan.flight.end).min(self.until);

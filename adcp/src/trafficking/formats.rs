@@ -102,6 +102,11 @@ macro_rules! stored_as_text {
 
 stored_as_text!(Size Format);
 
+/// Whether any of these formats is a video.
+pub(super) fn has_video(formats: &[Format]) -> bool {
+    formats.iter().any(|format| format.duration_ms().is_some())
+}
+
 impl Format {
     /// The size of an image or a tag.
     pub fn size(self) -> Option<Size> {

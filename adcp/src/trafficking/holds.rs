@@ -1,11 +1,9 @@
 //! Holds a proposal's inventory, as an order that is never activated.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::booking::goal;
-use super::{AdServer, LineItem, Order, Plan, Trafficker, label};
+use super::{AdServer, LineItem, Order, Plan, Trafficker, label, unless_found};
 use crate::Result;
 use crate::platform::{HasJob, Hold, HoldRequest, Platform, Records, Timer};
 use crate::types::{BrandRef, ErrorCode};
@@ -59,19 +57,9 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
             };
             server.fit(catalog, &mut plan, "").await?;
             lines.push(LineItem {
-                id: 0,
-                order: String::new(),
-                advertiser: 0,
-                reference: format!("{reference}-{}", index + 1),
                 name: label(&asked.product_id, 200),
-                inventory: listing.inventory().clone(),
-                formats: listing.formats().to_vec(),
-                guaranteed: true,
-                budget: asked.budget,
-                plan,
                 paused: true,
-                ads: BTreeMap::new(),
-                removed_ads: BTreeMap::new(),
+                ..LineItem::draft(&reference, index, listing, asked.budget, plan)
             });
         }
 
@@ -81,16 +69,19 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
         let order = Order { reference: reference.clone(), advertiser, name, po_number: None };
         self.holds().put(&reference, &order).await?;
         cx.set_timer(&reference, request.until, HoldExpiry(reference.clone())).await?;
-        let id = match server.find_order(catalog, &order).await? {
-            Some(id) => id,
-            None => server.create_order(catalog, &order).await?,
-        };
+        let id = unless_found(
+            Some(server.find_order(catalog, &order)),
+            server.create_order(catalog, &order),
+        )
+        .await?;
         for line in &mut lines {
             (line.order, line.advertiser) = (id.clone(), advertiser);
-            line.id = match server.find_line(catalog, line).await? {
-                Some(id) => id,
-                None => server.create_line(catalog, line).await?,
-            };
+            let made = unless_found(
+                Some(server.find_line(catalog, line)),
+                server.create_line(catalog, line),
+            )
+            .await?;
+            line.id = made;
         }
         match server.reserve(catalog, &lines).await {
             Err(error) if *error.code() == ErrorCode::ProductUnavailable => {

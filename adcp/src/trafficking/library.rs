@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ad, AdServer, Event, LineItem, Media, Trafficker, label};
+use super::booking::Booked;
+use super::{Ad, AdServer, Event, LineItem, Media, Trafficker, label, unless_found};
 use crate::creative::Macros;
 use crate::platform::{Platform, Records};
 use crate::types::{
@@ -124,14 +125,14 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
         Ok(self.library().get_many(&ids).await?.into_iter().flatten().collect())
     }
 
-    /// Makes a line item's copy of a creative, and puts it into the rotation.
+    /// Makes a package's copy of a creative, puts it into the rotation, and notes it on the package.
     pub(super) async fn place(
         &self,
-        line: &LineItem<A::Inventory>,
+        booked: &mut Booked<A::Inventory>,
         creative: &Stored,
         may_exist: bool,
-    ) -> Result<u64> {
-        let (server, catalog) = (self.cx.upstream(), &*self.catalog);
+    ) -> Result<()> {
+        let (server, catalog, line) = (self.cx.upstream(), &*self.catalog, &booked.line);
         let (package, mut ad) = (line.id.to_string(), creative.ad.clone());
         let reference = self.reference(&[&package, &creative.id, &creative.version()]);
         ad.name = format!("{} [{reference}]", label(&ad.name, 200));
@@ -144,7 +145,10 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
             .find(find)
             .may_stay()
             .await?;
-        self.rotate(line, &creative.id, id, true).await.map(|()| id)
+        self.rotate(line, &creative.id, id, true).await?;
+        booked.versions.insert(creative.id.clone(), creative.version());
+        booked.line.ads.insert(creative.id.clone(), id);
+        Ok(())
     }
 
     /// Puts an ad into its line item's rotation, or takes it out.
@@ -217,17 +221,4 @@ fn checked<A: AdServer>(
     let created = old.map_or_else(|| now.clone(), |old| old.created.clone());
     let new = Stored { id, ad, format_id, format_kind, created, updated: now };
     Ok((row, (action != CreativeAction::Unchanged).then_some(new)))
-}
-
-/// What `find` has, if it is given, or else what `create` makes.
-pub(super) async fn unless_found<T>(
-    find: Option<impl Future<Output = Result<Option<T>>>>,
-    create: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    if let Some(find) = find
-        && let Some(found) = find.await?
-    {
-        return Ok(found);
-    }
-    create.await
 }

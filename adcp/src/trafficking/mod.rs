@@ -109,3 +109,16 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
 fn digest(text: &str) -> String {
     short_digest(text.as_bytes(), 10)
 }
+
+/// What `find` has, if it is given, or else what `create` makes.
+async fn unless_found<T>(
+    find: Option<impl Future<Output = Result<Option<T>>>>,
+    create: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    if let Some(find) = find
+        && let Some(found) = find.await?
+    {
+        return Ok(found);
+    }
+    create.await
+}

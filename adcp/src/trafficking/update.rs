@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::booking::{Booked, Booking, goal};
+use super::booking::{Booked, Booking, goal, is_cut_short};
 use super::library::Stored;
 use super::{AdServer, LineItem, Plan, Reported, State, Trafficker};
 use crate::domain::buy::dates;
@@ -42,6 +42,11 @@ fn update_of(request: &UpdateMediaBuyRequest, line: u64) -> Option<(usize, &Pack
     request.packages.iter().flatten().enumerate().find(|(_, own)| own.package_id == *id)
 }
 
+/// Whether a request cancels the package whose own update is `update`, alone or with its buy.
+fn cancels(request: &UpdateMediaBuyRequest, update: Option<&PackageUpdate>) -> bool {
+    request.canceled.is_some() || update.is_some_and(|own| own.canceled.is_some())
+}
+
 impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
     /// The body of `update_media_buy`, which needs `#[steps]`. A pause or a cancellation reads nothing upstream.
     pub async fn change(&self, request: &UpdateMediaBuyRequest) -> Result<UpdateMediaBuySuccess> {
@@ -49,18 +54,21 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let Draft { from, mut to, edits } =
             cx.step("draft", || self.draft_change(request)).repeatable().may_stay().await?;
         for (index, (package, edit)) in to.packages.iter_mut().zip(&edits).enumerate() {
-            let line = &mut package.line;
             if let Some(old) = &edit.replaced {
-                self.replace_plan(&request.media_buy_id, index, line, old, edit.needs_pause)
-                    .await?;
+                self.replace_plan(
+                    &request.media_buy_id,
+                    index,
+                    &package.line,
+                    old,
+                    edit.needs_pause,
+                )
+                .await?;
             }
             for creative in &edit.added {
-                let ad = self.place(line, creative, false).await?;
-                package.versions.insert(creative.id.clone(), creative.version());
-                line.ads.insert(creative.id.clone(), ad);
+                self.place(package, creative, false).await?;
             }
             for (creative, ad) in &edit.removed {
-                self.rotate(line, creative, *ad, false).await?;
+                self.rotate(&package.line, creative, *ad, false).await?;
             }
         }
 
@@ -81,13 +89,11 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             let mut states: [Vec<LineItem<A::Inventory>>; 3] = Default::default();
             for ((is, was), edit) in now.packages.into_iter().zip(&from.packages).zip(&edits) {
                 let own = update_of(request, is.line.id).map(|(_, own)| own);
-                let cancels =
-                    request.canceled.is_some() || own.is_some_and(|own| own.canceled.is_some());
                 let pauses =
                     request.paused == Some(true) || own.is_some_and(|own| own.paused == Some(true));
                 let wakes = edit.is_inactive && !edit.added.is_empty();
                 match is.canceled_at {
-                    Some(_) if cancels => states[2].push(is.line),
+                    Some(_) if cancels(request, own) => states[2].push(is.line),
                     Some(_) => {}
                     None if is.line.paused && (pauses || wakes) => states[0].push(is.line),
                     // A buyer ends only its own pause, and not one that staff made.
@@ -198,7 +204,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
                 package.is_paused_by_staff = self.was_seen_paused(package.line.id);
             }
             package.paused = update.and_then(|own| own.paused).unwrap_or(package.paused);
-            if request.canceled.is_some() || update.is_some_and(|own| own.canceled.is_some()) {
+            if cancels(request, update) {
                 package.canceled_at.get_or_insert(now);
             }
             let mut edit = Edit::default();
@@ -283,7 +289,7 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
         let kept = (plan.targeting == was.targeting).then(|| std::mem::take(&mut plan.targeting));
         self.cx.upstream().fit(&self.catalog, &mut plan, &at).await?;
         plan.targeting = kept.unwrap_or(plan.targeting);
-        if end.is_some_and(|end| end.duration_since(plan.flight.end).as_hours() > 24) {
+        if end.is_some_and(|end| is_cut_short(end, plan.flight.end)) {
             let why = format!("the ad server cannot run a flight beyond {}", plan.flight.end);
             return Err(Error::invalid(at + pointer!(PackageUpdate.end_time), why));
         }

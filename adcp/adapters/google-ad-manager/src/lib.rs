@@ -2,9 +2,11 @@
 //!
 //! A media buy is an order, and a package is a line item. **This has not been run against Google's service.**
 
+mod audit;
 mod creatives;
 #[cfg(feature = "fake")]
 pub mod fake;
+mod forecasts;
 mod line_items;
 mod orders;
 mod reports;
@@ -94,7 +96,7 @@ impl Sales for Seller {
                     Some(left) => (left > 0.0).then(|| {
                         product
                             .into_inner()
-                            .forecast(reports::forecast(left, catalog.currency()))
+                            .forecast(forecasts::forecast(left, catalog.currency()))
                             .into()
                     }),
                 },

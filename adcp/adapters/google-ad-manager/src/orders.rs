@@ -1,6 +1,6 @@
 //! The calls that book, change and read an order.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 
 use adcp::Flight;
 use adcp::creative::Macros;
@@ -15,6 +15,7 @@ use crate::xml::{Element, leaf, node};
 use crate::{Catalog, Inventory, LineItem, Settings, creatives, line_items};
 
 const ASSOCIATION: &str = "LineItemCreativeAssociation";
+const BY_IDS: &str = "WHERE id IN (:ids) LIMIT 500";
 const LONGEST_URL: usize = 1024;
 
 /// A name may be used once in a network.
@@ -35,12 +36,7 @@ fn unless(reason: &str, outcome: Result<()>) -> Result<()> {
 
 impl AdManager {
     async fn line_items(&self, catalog: &Catalog, ids: &[u64]) -> Result<Vec<Element>> {
-        let mut all = Vec::new();
-        for ids in ids.chunks(PAGE) {
-            let wanted = filter("WHERE id IN (:ids) LIMIT 500", &[("ids", Numbers(ids))]);
-            all.extend(self.query(catalog, "LineItem", "getLineItemsByStatement", wanted).await?);
-        }
-        Ok(all)
+        self.query_ids(catalog, "LineItem", "getLineItemsByStatement", BY_IDS, ids).await
     }
 
     /// Performs an action on those of the line items `ids` that `query` selects.
@@ -58,53 +54,6 @@ impl AdManager {
                     .await
             }
         }
-    }
-
-    /// What the products file has wrong about its network. Live and test networks share one address,
-    /// so this is also what keeps a test account out of a live network.
-    async fn mismatch(&self, catalog: &Catalog) -> Result<Option<String>> {
-        let network = self.call(catalog, "Network", "getCurrentNetwork", Vec::new()).await?;
-        let (zone, currency) = (network.text("rval/timeZone"), network.text("rval/currencyCode"));
-        let (mode, is_test) = (catalog.mode, network.text("rval/isTest") == "true");
-        Ok(if is_test != mode.is_test() {
-            let is = if is_test { "is" } else { "is not" };
-            Some(format!("this {is} a test network, so it cannot serve {mode} accounts"))
-        } else if Some(zone) != catalog.time_zone.iana_name() || currency != catalog.currency() {
-            Some(format!(
-                "the file must have this network's time zone and currency, {zone} and {currency}"
-            ))
-        } else {
-            None
-        })
-    }
-
-    /// The audit may not have reached the network, so it is asked again before anything is made in it.
-    async fn check_network(&self, catalog: &Catalog) -> Result<()> {
-        self.mismatch(catalog).await?.map_or(Ok(()), |why| Err(Error::config(why)))
-    }
-
-    /// The first product that names an ad unit or a placement that is not active.
-    async fn find_inactive(
-        &self,
-        catalog: &Catalog,
-        [kind, service, method]: [&str; 3],
-        ids: fn(&Inventory) -> &Vec<u64>,
-    ) -> Result<Option<Fault>> {
-        let all =
-            BTreeSet::from_iter(catalog.listings().flat_map(|own| ids(own.inventory()).clone()));
-        let mut active = HashSet::<u64>::new();
-        for ids in Vec::from_iter(all).chunks(PAGE) {
-            let wanted = filter(
-                "WHERE id IN (:ids) AND status = 'ACTIVE' LIMIT 500",
-                &[("ids", Numbers(ids))],
-            );
-            let found = self.query(catalog, service, method, wanted).await?;
-            active.extend(found.iter().flat_map(|own| own.values::<u64>("id")));
-        }
-        Ok(catalog.listings().find_map(|listing| {
-            let id = ids(listing.inventory()).iter().find(|id| !active.contains(id))?;
-            Some(listing.fault(format!("the network has no active {kind} {id}")))
-        }))
     }
 }
 
@@ -149,15 +98,7 @@ impl AdServer for AdManager {
     }
 
     async fn audit(&self, catalog: &Catalog) -> Result<Option<Fault>> {
-        if let Some(why) = self.mismatch(catalog).await? {
-            return Ok(Some(catalog.fault(why)));
-        }
-        let ad_units = ["ad unit", "Inventory", "getAdUnitsByStatement"];
-        let placements = ["placement", "Placement", "getPlacementsByStatement"];
-        match self.find_inactive(catalog, ad_units, |own| &own.ad_units).await? {
-            None => self.find_inactive(catalog, placements, |own| &own.placements).await,
-            fault => Ok(fault),
-        }
+        self.first_fault(catalog).await
     }
 
     fn check_ad(ad: &Ad) -> Result<()> {
@@ -371,11 +312,8 @@ impl AdServer for AdManager {
             .query(catalog, ASSOCIATION, "getLineItemCreativeAssociationsByStatement", active)
             .await?;
         let ids: Vec<u64> = held.iter().flat_map(|own| own.values("creativeId")).collect();
-        if ids.is_empty() {
-            return Ok(Some(HashMap::new()));
-        }
-        let wanted = filter("WHERE id IN (:ids) LIMIT 500", &[("ids", Numbers(&ids))]);
-        let creatives = self.query(catalog, "Creative", "getCreativesByStatement", wanted).await?;
+        let creatives =
+            self.query_ids(catalog, "Creative", "getCreativesByStatement", BY_IDS, &ids).await?;
         let reviews = creatives.iter().map(|own| Ok((own.value("id")?, creatives::review(own))));
         reviews.collect::<Result<_>>().map(Some)
     }

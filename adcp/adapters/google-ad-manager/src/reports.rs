@@ -1,19 +1,15 @@
-//! Report jobs, and forecasts.
+//! Report jobs.
 
 use std::time::Duration;
 
-use adcp::Flight;
-use adcp::prelude::{
-    DateTime, DeliveryForecast, Error, ForecastPoint, ForecastPointMetrics, ForecastRange, Result,
-    Targeting,
-};
-use adcp::trafficking::{Delivery, Figures, Listing, Plan, Row};
+use adcp::prelude::{Error, Result};
+use adcp::trafficking::{Delivery, Figures, Row};
 use jiff::civil::Date;
 
-use crate::line_items::{self, date};
-use crate::soap::{AdManager, FORECAST_FAULT};
+use crate::Catalog;
+use crate::line_items::date;
+use crate::soap::AdManager;
 use crate::xml::{leaf, node};
-use crate::{Catalog, Inventory};
 
 const DIMENSIONS: [&str; 2] = ["DATE", "LINE_ITEM_ID"];
 const COLUMNS: [&str; 4] = [
@@ -111,50 +107,4 @@ impl AdManager {
         });
         rows.collect()
     }
-
-    /// The impressions of a product that are still to be had. It is none if Ad Manager has no forecast for it.
-    pub(crate) async fn available(
-        &self,
-        catalog: &Catalog,
-        listing: &Listing<Inventory>,
-        flight: Flight,
-        targeting: &Targeting,
-    ) -> Result<Option<f64>> {
-        let plan = Plan {
-            flight,
-            cpm: listing.cpm(),
-            impressions: 1,
-            pacing: None,
-            targeting: targeting.clone(),
-        };
-        let line = line_items::prospective(
-            catalog,
-            listing.inventory(),
-            listing.formats(),
-            listing.guaranteed,
-            catalog.currency(),
-            &plan,
-        )?;
-        let params = vec![node("lineItem", [line]), node("forecastOptions", [])];
-        match self.call(catalog, "Forecast", "getAvailabilityForecast", params).await {
-            Err(error) if has_no_forecast(&error) => Ok(None),
-            forecast => forecast?.value("rval/availableUnits").map(Some),
-        }
-    }
-}
-
-fn has_no_forecast(error: &Error) -> bool {
-    let cause = error.cause_text().unwrap_or_default();
-    cause.contains("NO_FORECAST_YET") || (!error.is_transient() && cause.contains(FORECAST_FAULT))
-}
-
-pub(crate) fn forecast(impressions: f64, currency: &str) -> DeliveryForecast {
-    let metrics = ForecastPointMetrics::new().impressions(ForecastRange::new().mid(impressions));
-    DeliveryForecast::new(
-        [ForecastPoint::new(metrics)],
-        adcp::types::ForecastMethod::Modeled,
-        currency,
-    )
-    .forecast_range_unit(adcp::types::ForecastRangeUnit::Availability)
-    .generated_at(DateTime::now())
 }

@@ -153,6 +153,23 @@ impl AdManager {
         Ok(page.children.into_iter().filter(|own| own.name == "results").collect())
     }
 
+    /// The results of a `get...ByStatement` whose `query` binds `:ids`, asked for a page of ids at a time.
+    pub(crate) async fn query_ids(
+        &self,
+        catalog: &Catalog,
+        service: &str,
+        method: &str,
+        query: &'static str,
+        ids: &[u64],
+    ) -> Result<Vec<Element>> {
+        let mut all = Vec::new();
+        for ids in ids.chunks(PAGE) {
+            let wanted = filter(query, &[("ids", Bind::Numbers(ids))]);
+            all.extend(self.query(catalog, service, method, wanted).await?);
+        }
+        Ok(all)
+    }
+
     /// The id of the first result of a `get...ByStatement`.
     pub(crate) async fn find(
         &self,

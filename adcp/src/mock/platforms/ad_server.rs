@@ -5,9 +5,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::ad_tags;
-use crate::mock::answer::{Outcome, ensure, error, invalid, missing, need_choice, need_filled, ok};
+use super::dice::Dice;
+use crate::mock::answer::{Outcome, ensure, error, invalid, missing, ok};
 use crate::mock::call::{Call, Receipt};
-use crate::mock::js::{self, DAY, Dice, Members};
+use crate::mock::js::{self, DAY, Members};
+use crate::mock::required::{need_choice, need_filled};
 use crate::mock::route::{Dialect, Platform, Tenancy};
 use crate::mock::state::new_id;
 

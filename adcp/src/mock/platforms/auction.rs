@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::inventory;
-use crate::mock::answer::{
-    Answer, Outcome, error, invalid, need_choice, need_filled, need_number, ok,
-};
+use crate::mock::answer::{Answer, Outcome, error, invalid, ok};
 use crate::mock::call::{Call, Receipt};
 use crate::mock::js::{self, Members, cents};
+use crate::mock::required::{need_choice, need_filled, need_number};
 use crate::mock::route::{Dialect, Platform, Tenancy};
 use crate::mock::state::new_id;
 

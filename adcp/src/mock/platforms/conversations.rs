@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::RegexSet;
 use serde_json::{Value, json};
 
-use crate::mock::answer::{Answer, Outcome, ensure, error, need_choice, need_filled, need_text};
+use crate::mock::answer::{Answer, Outcome, ensure, error};
 use crate::mock::call::{Call, Hidden, Receipt};
 use crate::mock::js::{self, Members};
+use crate::mock::required::{need_choice, need_filled, need_text};
 use crate::mock::route::{Dialect, NamedBy, Platform, Tenancy};
 use crate::mock::state::new_id;
 

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::dice::Dice;
 use super::{FORECAST_TIME, flight_seed, targeting_seed};
-use crate::mock::answer::{Outcome, ensure, need_filled, need_number, need_text, ok};
+use crate::mock::answer::{Outcome, ensure, ok};
 use crate::mock::call::Call;
-use crate::mock::js::{self, Dice, Members, cents};
+use crate::mock::js::{self, Members, cents};
+use crate::mock::required::{need_filled, need_number, need_text};
 
 /// Conversions credited for each one that follows a click.
 const ATTRIBUTION: f64 = 8.0;

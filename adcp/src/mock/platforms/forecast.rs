@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::dice::Dice;
 use super::{FORECAST_TIME, flight_seed, targeting_seed};
-use crate::mock::answer::{Outcome, ensure, need_filled, ok};
+use crate::mock::answer::{Outcome, ensure, ok};
 use crate::mock::call::Call;
-use crate::mock::js::{self, Dice, Members};
+use crate::mock::js::{self, Members};
+use crate::mock::required::need_filled;
 
 /// The share of impressions that reach someone new.
 const REACH: f64 = 0.42;

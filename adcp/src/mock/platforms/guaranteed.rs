@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{forecast, inventory, proposals};
-use crate::mock::answer::{Outcome, missing, need_items, need_number, need_text, need_texts, ok};
+use crate::mock::answer::{Outcome, missing, ok};
 use crate::mock::call::{Call, Receipt};
 use crate::mock::js::{self, Members};
+use crate::mock::required::{need_items, need_number, need_text, need_texts};
 use crate::mock::route::{Dialect, Platform, Tenancy};
 use crate::mock::state::{Record, new_id};
 

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::mock::answer::{Outcome, missing, need_text, ok};
+use crate::mock::answer::{Outcome, missing, ok};
 use crate::mock::call::Call;
 use crate::mock::js::{self, defined};
+use crate::mock::required::need_text;
 
 /// Forecasts a product's delivery for a plan: `targeting`, `flight_dates` and `budget`, all optional.
 pub(super) type Forecaster = fn(product: &Value, plan: &Value) -> Value;

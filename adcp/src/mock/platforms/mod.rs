@@ -4,6 +4,7 @@ pub(super) mod ad_server;
 mod ad_tags;
 pub(super) mod auction;
 pub(super) mod conversations;
+mod dice;
 mod estimates;
 mod forecast;
 pub(super) mod guaranteed;

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::mock::answer::{Outcome, error, need_texts, ok};
+use crate::mock::answer::{Outcome, error, ok};
 use crate::mock::call::{Call, Hidden, Receipt};
 use crate::mock::js::{self, Members};
+use crate::mock::required::need_texts;
 use crate::mock::route::{Dialect, NamedBy, Platform, Tenancy};
 use crate::mock::state::new_id;
 

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{estimates, is_event, oauth};
-use crate::mock::answer::{
-    Answer, Outcome, error, need_choice, need_items, need_text, need_texts, ok,
-};
+use crate::mock::answer::{Answer, Outcome, error, ok};
 use crate::mock::call::{Call, Receipt};
 use crate::mock::js::{self, Members};
+use crate::mock::required::{need_choice, need_items, need_text, need_texts};
 use crate::mock::route::{Dialect, NamedBy, Platform, Tenancy};
 use crate::mock::state::new_id;
 

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::ad_tags::expand;
-use crate::mock::answer::{Outcome, ensure, need_choice, need_text, ok};
+use crate::mock::answer::{Outcome, ensure, ok};
 use crate::mock::call::{Call, Hidden, Receipt};
 use crate::mock::js::{self, Members};
+use crate::mock::required::{need_choice, need_text};
 use crate::mock::route::{Dialect, NamedBy, Platform, Tenancy};
 use crate::mock::state::new_id;
 
