@@ -11,11 +11,11 @@ use url::Url;
 use super::{
     Client, ToolListing,
     answer::{
-        Answer, Found, OpenTask, copy, envelope_error, is_object, misconfigured, payload_error,
-        quote,
+        Answer, Found, OpenTask, copy, envelope_error, is_bare_error, is_object, misconfigured,
+        payload_error, quote,
     },
     rpc::{items, text},
-    send::{check_url, shown},
+    send::{join_url, shown},
 };
 use crate::{
     Result,
@@ -23,7 +23,7 @@ use crate::{
     wire::http::is_loopback,
 };
 
-pub(super) const ENVELOPES: [&str; 4] = ["task", "message", "statusUpdate", "artifactUpdate"];
+const ENVELOPES: [&str; 4] = ["task", "message", "statusUpdate", "artifactUpdate"];
 
 /// How long a change that A2A calls `submitted` is watched before it is taken to wait for a person.
 const QUEUED: Duration = Duration::from_secs(1);
@@ -79,8 +79,7 @@ impl Card {
             .filter_map(|(dialect, own)| Some((dialect, own, text(own, "url")?)))
             .min_by_key(|(dialect, ..)| *dialect != Dialect::V1)
             .ok_or("it names no JSON-RPC interface of A2A 1.0 or 0.3")?;
-        let endpoint = address.join(named).map_err(|error| format!("URL is not valid: {error}"));
-        let mut endpoint = endpoint.and_then(check_url).map_err(|why| format!("its {why}"))?;
+        let mut endpoint = join_url(address, named).map_err(|why| format!("its {why}"))?;
         // Local agents call themselves `localhost` however they were reached.
         if is_loopback(address)
             && (is_loopback(&endpoint) || endpoint.host_str() == Some("0.0.0.0"))
@@ -217,6 +216,11 @@ fn data_parts<'a>(holder: Option<Node<'a>>) -> impl Iterator<Item = Node<'a>> {
     parts.filter_map(|part| part.get("data")).filter(|data| is_object(*data))
 }
 
+/// What `result` holds, if it is one of the envelopes of A2A 1.0.
+pub(super) fn enveloped(result: Node<'_>) -> Option<Node<'_>> {
+    ENVELOPES.iter().find_map(|key| result.get(key)).filter(|_| result.len() == 1)
+}
+
 /// The state in a task's `status`, spelt as AdCP spells it.
 pub(super) fn state_of(status: Node<'_>) -> String {
     let state = text(status, "state").unwrap_or_default();
@@ -227,8 +231,7 @@ pub(super) fn state_of(status: Node<'_>) -> String {
 /// first data part of its status message.
 pub(super) fn extract(result: Node<'_>) -> Found {
     let malformed = Found::malformed;
-    let inner = ENVELOPES.iter().find_map(|key| result.get(key)).filter(|_| result.len() == 1);
-    let task = match inner {
+    let task = match enveloped(result) {
         Some(inner) if ENVELOPES.iter().any(|key| inner.get(key).is_some()) => {
             return malformed("the A2A envelope holds another envelope");
         }
@@ -260,9 +263,7 @@ pub(super) fn extract(result: Node<'_>) -> Found {
             return malformed(&format!("the A2A task is in the unknown state {:?}", quote(&state)));
         }
     };
-    found.failed |= data.is_some_and(|data| {
-        data.len() == 1 && data.get(field!(ListAccountsResponse.adcp_error)).is_some()
-    });
+    found.failed |= data.is_some_and(is_bare_error);
     if found.failed {
         let holders = items(task, "artifacts").chain(message);
         let mut all = holders.flat_map(|holder| data_parts(Some(holder)));

@@ -193,6 +193,11 @@ pub(super) fn misconfigured(message: impl Into<String>) -> Error {
     Error::new(ErrorCode::ConfigurationError, message)
 }
 
+/// Whether `error` is about the caller's credentials.
+pub(super) fn is_auth_failure(error: &Error) -> bool {
+    error.code().as_str().starts_with("AUTH_")
+}
+
 pub(super) fn read_error(object: &Value) -> Error {
     Error::from_value(object)
         .unwrap_or_else(|| unusable(format!("a malformed error: {}", quote(&object.to_string()))))
@@ -215,6 +220,11 @@ pub(super) fn is_object(node: Node<'_>) -> bool {
 
 pub(super) fn copy(node: Node<'_>) -> Bytes {
     Bytes::copy_from_slice(node.raw().as_bytes())
+}
+
+/// Whether an AdCP object has an `adcp_error` and nothing else.
+pub(super) fn is_bare_error(data: Node<'_>) -> bool {
+    data.len() == 1 && data.get(field!(ListAccountsResponse.adcp_error)).is_some()
 }
 
 /// The `adcp_error` of an AdCP object.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 
 use super::{Client, answer::misconfigured};
 use crate::{
     Result,
     wire::{
+        http::secret_value,
         oauth::ClientCredentials,
         signing::{Legacy, Profile, Signer},
     },
@@ -42,12 +43,6 @@ impl Credentials {
         headers.insert(AUTHORIZATION, value);
         Ok(Some(token))
     }
-}
-
-fn secret_value(text: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::from_str(text).ok()?;
-    value.set_sensitive(true);
-    Some(value)
 }
 
 impl Client {

@@ -9,7 +9,7 @@ use adcp_types::{ErrorCode, Idempotency, ToolInfo, Wire, json::Value};
 
 use super::{
     Client,
-    answer::{NO_TOOL, list, misconfigured, quote},
+    answer::{NO_TOOL, is_auth_failure, list, misconfigured, quote},
     retry::Repeat,
     send::shown,
     step::succeeded,
@@ -38,12 +38,6 @@ pub(super) struct Declared {
     read_at: Instant,
 }
 
-/// The release that `3.2`, `3.2.7` or `3.2-beta.5` belongs to.
-fn release_of(text: &str) -> Option<Version> {
-    let mut parts = text.split(['.', '-']);
-    Some(Version::new(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
-}
-
 /// The newest release that both sides speak. A prerelease matches only exactly, so unless `newest` is set,
 /// one is named only if the agent has nothing else.
 fn shared_release(adcp: &Value, newest: bool) -> Option<String> {
@@ -58,7 +52,7 @@ fn shared_release(adcp: &Value, newest: bool) -> Option<String> {
         let fits = majors.peek().is_none() || majors.any(|major| major == f64::from(ours.major));
         return fits.then(|| ours.to_string());
     }
-    let known = listed.filter_map(|text| Some((text, release_of(text)?)));
+    let known = listed.filter_map(|text| Some((text, Version::release_of(text)?)));
     let (text, release) =
         known.filter(|(_, release)| release.major == ours.major && *release <= ours).max_by_key(
             |(text, release)| (newest || !text.contains('-'), *release, !text.contains('-')),
@@ -71,7 +65,7 @@ impl Declared {
     pub(super) fn schemas(&self, release: &str) -> Schemas {
         let listed = &self.capabilities["adcp"][field!(AdcpCapabilities.supported_versions)];
         let release =
-            if listed.is_array() { release_of(release) } else { Some(Version::new(3, 0)) };
+            if listed.is_array() { Version::release_of(release) } else { Some(Version::new(3, 0)) };
         let earlier = release.and_then(|own| Schemas::earlier(&own.to_string()));
         earlier.unwrap_or_else(|| Schemas::pinned().clone())
     }
@@ -84,7 +78,7 @@ impl Declared {
         );
         let releases =
             list(&self.capabilities["adcp"][field!(AdcpCapabilities.supported_versions)]);
-        let newest = releases.filter_map(|text| release_of(text.as_str()?)).max();
+        let newest = releases.filter_map(|text| Version::release_of(text.as_str()?)).max();
         (signing["supported"] == true).then(|| match coverage.unwrap_or(Coverage::Either) {
             Coverage::Required if newest >= Some(Version::new(3, 2)) => Profile::V3_2,
             coverage => Profile::V3_1(coverage),
@@ -141,9 +135,7 @@ impl Client {
                 Err(Error::new(ErrorCode::VersionUnsupported, why)
                     .suggestion("Use `call_raw`, which sends a request as you wrote it."))
             }
-            Err(error) if error.is_transient() || error.code().as_str().starts_with("AUTH_") => {
-                Err(error)
-            }
+            Err(error) if error.is_transient() || is_auth_failure(&error) => Err(error),
             Err(error) => self.capabilities_for("{}").await.map(|own| (own, false)).or(Err(error)),
         }
     }
@@ -159,8 +151,7 @@ impl Client {
         let guesses = self.settings.credentials.signer.is_some() && self.settings.signing.is_none();
         loop {
             let read = read().await;
-            let denied =
-                read.as_ref().is_err_and(|e: &Error| e.code().as_str().starts_with("AUTH_"));
+            let denied = read.as_ref().is_err_and(is_auth_failure);
             match profiles.next().filter(|_| denied && guesses) {
                 Some(profile) => *self.connection.signing.lock() = Some(profile),
                 None => return read,

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use serde_json::{Value, json};
 
-use super::answer::{quote, unusable};
+use super::answer::{is_auth_failure, quote, unusable};
 use super::send::bare_origin;
 use super::{Client, Done};
 use crate::types::tools::{CheckGovernance, ReportPlanOutcome};
@@ -220,7 +220,7 @@ fn is_refusal(error: &Error) -> bool {
         "TASK_REJECTED" | "TASK_CANCELED" => true,
         // These may come from asking after a task that goes on.
         "INPUT_REQUIRED" | "REFERENCE_NOT_FOUND" => false,
-        code => !code.starts_with("AUTH_") && error.recovery_kind() == Recovery::Correctable,
+        _ => !is_auth_failure(error) && error.recovery_kind() == Recovery::Correctable,
     }
 }
 

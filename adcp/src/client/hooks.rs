@@ -13,6 +13,7 @@ use super::SavedTask;
 use crate::Result;
 #[cfg(feature = "receiver")]
 use crate::store::Key;
+use crate::wire::digest::short_digest;
 
 /// A receiver's address, and the tasks that are being awaited.
 pub(super) struct Hooks {
@@ -33,9 +34,7 @@ impl Hooks {
         let operation = match key {
             Some(key) => {
                 let named = format!("{} {key}", agent.origin().ascii_serialization());
-                hex::encode(
-                    &ring::digest::digest(&ring::digest::SHA256, named.as_bytes()).as_ref()[..16],
-                )
+                short_digest(named.as_bytes(), 16)
             }
             None => uuid::Uuid::new_v4().simple().to_string(),
         };

@@ -9,8 +9,8 @@ use super::rpc::SESSION_HEADER;
 use super::{
     Client, ToolListing,
     answer::{
-        Answer, Found, copy, envelope_error, is_object, misconfigured, payload_error, quote,
-        unusable,
+        Answer, Found, copy, envelope_error, is_bare_error, is_object, misconfigured,
+        payload_error, quote, unusable,
     },
     rpc::{Exchange, items, text},
     send::shown,
@@ -193,8 +193,7 @@ fn extract(result: Node<'_>) -> Found {
     let mut unflagged = false;
     // Takes one candidate, and says whether the search is over.
     let mut take = |data: Node<'_>| {
-        if !failed && data.len() == 1 && data.get(field!(ListAccountsResponse.adcp_error)).is_some()
-        {
+        if !failed && is_bare_error(data) {
             unflagged = true;
             return false;
         }

@@ -11,7 +11,10 @@ use http::{
 use url::Url;
 
 use super::{Client, send::unread};
-use crate::{Result, wire::http::read_capped};
+use crate::{
+    Result,
+    wire::http::{read_capped, without_bom},
+};
 
 /// An HTTP answer, read to its end or to the event that answers the request.
 pub(super) struct Exchange {
@@ -100,7 +103,7 @@ impl Client {
         let headers = std::mem::take(response.headers_mut());
         let body = read_capped(response, self.settings.max_answer).await;
         let body = body.map_err(|error| unread(&url, error))?;
-        let body = if body.starts_with("\u{feff}".as_bytes()) { body.slice(3..) } else { body };
+        let body = body.slice_ref(without_bom(&body));
         Ok(Exchange { id, url, status, headers, body })
     }
 }

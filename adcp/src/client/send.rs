@@ -15,7 +15,7 @@ use crate::{
     mode::Mode,
     wire::{
         destination::{Destinations, Refusal},
-        http::{BodyError, describe, is_loopback},
+        http::{BodyError, describe, has_user, is_loopback},
         signing,
     },
 };
@@ -24,15 +24,20 @@ const MAX_REDIRECTS: usize = 3;
 
 /// Parses an agent's address. The error never repeats the text, which may hold a secret.
 pub(super) fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.trim()).map_err(|error| format!("URL is not valid: {error}"))?;
-    check_url(url)
+    check_url(Url::parse(text.trim()))
 }
 
-pub(super) fn check_url(mut url: Url) -> Result<Url, String> {
+/// The same for an address that an agent names, which may be relative to `base`.
+pub(super) fn join_url(base: &Url, text: &str) -> Result<Url, String> {
+    check_url(base.join(text))
+}
+
+fn check_url(parsed: Result<Url, url::ParseError>) -> Result<Url, String> {
+    let mut url = parsed.map_err(|error| format!("URL is not valid: {error}"))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err("URL must start with https:// or http://".into());
     }
-    if !url.username().is_empty() || url.password().is_some() {
+    if has_user(&url) {
         return Err("URL must not hold a user name or password".into());
     }
     url.set_fragment(None);
@@ -98,8 +103,7 @@ impl Client {
             };
             let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
             let Some(next) = location.filter(|_| follows) else { return Ok(response) };
-            let next = url.join(next).map_err(|error| format!("URL is not valid: {error}"));
-            url = next.and_then(check_url).map_err(|why| {
+            url = join_url(&url, next).map_err(|why| {
                 misconfigured(format!("{} redirects, but the new {why}", shown(&url)))
             })?;
         }

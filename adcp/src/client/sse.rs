@@ -1,5 +1,7 @@
 //! Splits a stream of server-sent events into their data.
 
+use crate::wire::http::without_bom;
+
 /// The state between chunks. Each byte is looked at once.
 #[derive(Default)]
 pub(super) struct Events {
@@ -43,7 +45,7 @@ impl Events {
             self.last_id = self.id.take().or(self.last_id.take());
             return Some(std::mem::take(&mut self.data)).filter(|data| !data.is_empty());
         }
-        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        let line = without_bom(&self.line);
         if let Some(value) = line.strip_prefix(b"data:") {
             // The data is JSON, to which the space after the colon and the line ends are nothing.
             self.data.extend_from_slice(value);

@@ -36,7 +36,7 @@ impl Operator {
             self.store.due(kind, until, MOST).await.map(|all| all.len())
         };
         let mut reports = 0;
-        for mode in [Mode::Live, Mode::Sandbox, Mode::Mock] {
+        for mode in Mode::ALL {
             reports += count(watch::kind(mode), now()).await?;
         }
         Ok(Backlog {

@@ -9,6 +9,7 @@ mod buy;
 #[cfg(feature = "console")]
 pub(crate) mod console;
 mod inbox;
+mod inbox_webhook;
 mod index;
 mod packages;
 mod pruning;

@@ -4,7 +4,7 @@ use url::Url;
 
 use super::HttpLimits;
 use crate::mode::{Credential, Mode, ModeTag, Secret};
-use crate::wire::http::is_secure;
+use crate::wire::http::{has_user, is_secure};
 use crate::{Error, Result};
 
 /// An upstream as the adopter stated it, not yet checked.
@@ -44,11 +44,7 @@ impl Endpoint {
         if !(is_secure(&url) || (mode == Mode::Mock && url.scheme() == "http")) {
             return Err(refuse("must be https; plain http is for loopback and for mocks"));
         }
-        if !url.username().is_empty()
-            || url.password().is_some()
-            || url.query().is_some()
-            || url.fragment().is_some()
-        {
+        if has_user(&url) || url.query().is_some() || url.fragment().is_some() {
             return Err(refuse("must have no user, password, query or fragment"));
         }
         if credential

@@ -73,10 +73,8 @@ impl Auth {
 
 /// A header value that no log shows.
 pub(super) fn sensitive(text: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_str(text)
-        .map_err(|_| Error::config("an upstream secret cannot be a header"))?;
-    value.set_sensitive(true);
-    Ok(value)
+    wire::http::secret_value(text)
+        .ok_or_else(|| Error::config("an upstream secret cannot be a header"))
 }
 
 impl Upstream for Http {

@@ -14,7 +14,7 @@ use url::Url;
 use super::Http;
 use super::http::{Auth, sensitive};
 use crate::types::ErrorCode;
-use crate::wire::http::{BodyError, describe, read_capped};
+use crate::wire::http::{BodyError, describe, read_capped, without_bom};
 use crate::{Error, Result};
 
 /// The waits before the second and third attempts.
@@ -132,7 +132,7 @@ impl<'a, T: DeserializeOwned + 'a> IntoFuture for Request<'a, T> {
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let body = without_bom(body);
     serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|error| {
         Error::internal(format!("the upstream's answer has another shape: {error}"))
     })

@@ -132,7 +132,7 @@ impl ClientCredentials {
         if !status.is_success() {
             let code = body.ok().and_then(|body| error_code(&body)).map(|code| format!(", {code}"));
             let cause = format!("the token endpoint answered {status}{}", code.unwrap_or_default());
-            let passing = status.is_server_error() || status.as_u16() == 429;
+            let passing = http::is_passing(status);
             return Err(if passing { Error::internal(cause) } else { Error::config(cause) });
         }
         serde_json::from_slice(&body.map_err(Error::internal)?)

@@ -27,8 +27,7 @@ impl Version {
     /// The release that the types were generated from.
     pub fn current() -> Version {
         static CURRENT: LazyLock<Version> = LazyLock::new(|| {
-            let mut parts = SPEC_VERSION.split(['.', '-']).map(|part| part.parse().unwrap_or(0));
-            Version::new(parts.next().unwrap_or(0), parts.next().unwrap_or(0))
+            Version::release_of(SPEC_VERSION).expect("the pinned version names a release")
         });
         *CURRENT
     }
@@ -43,6 +42,12 @@ impl Version {
     pub fn parse(text: &str) -> Option<Version> {
         let (major, minor) = text.split_once('.')?;
         Some(Version::new(major.parse().ok()?, minor.parse().ok()?))
+    }
+
+    /// The release that `3.2`, `3.2.7` or `3.2-beta.5` belongs to.
+    pub(crate) fn release_of(text: &str) -> Option<Version> {
+        let mut parts = text.split(['.', '-']);
+        Some(Version::new(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
     }
 
     /// The release to serve for a request's `adcp_version` and `adcp_major_version`.

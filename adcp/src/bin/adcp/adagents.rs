@@ -10,7 +10,7 @@ use adcp::types::tools::GetProducts;
 use adcp::types::{GetProductsRequest, Wire};
 use serde_json::{Value, json};
 
-type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+use crate::{Fallible, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,9 +34,8 @@ pub struct Args {
 }
 
 fn read(file: &Path) -> Fallible<Value> {
-    let named = |why: &dyn std::fmt::Display| format!("{}: {why}", file.display());
-    let text = crate::validate::read(file).map_err(|why| named(&why))?;
-    Ok(Value::from_slice(&text).map_err(|why| named(&why))?)
+    let text = files::read(file)?;
+    Ok(Value::from_slice(&text).map_err(|why| files::fault(file, why))?)
 }
 
 async fn products(args: &Args) -> Fallible<Vec<Value>> {

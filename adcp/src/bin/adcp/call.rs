@@ -16,7 +16,7 @@ use adcp::{
 };
 use serde_json::json;
 
-type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+use crate::{Fallible, connect, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,24 +110,12 @@ pub async fn run(args: Args) -> crate::Exit {
 }
 
 fn client(args: &Args) -> Fallible<Client> {
-    let mut client = match args.protocol {
-        Some(Protocol::Mcp) => Client::mcp(&args.url),
-        Some(Protocol::A2a) => Client::a2a(&args.url),
-        None => Client::new(&args.url),
-    }?;
+    let mut client = connect::anonymous(&args.url, args.protocol, args.allow_http)?;
     client = client.timeout(Duration::from_secs(args.timeout)).retry(Retry::times(args.retries));
     client = args.trust_origin.iter().fold(client, Client::trust_origin);
-    if args.allow_http {
-        client = client.allow_http();
-    }
-    client = match args.auth.as_deref().filter(|auth| !auth.is_empty()) {
-        Some(pair) if args.auth_scheme == "basic" => {
-            let (user, password) = pair.split_once(':').ok_or("--auth must be USER:PASSWORD")?;
-            client.basic(user, password)
-        }
-        Some(token) => client.bearer(token),
-        None => client,
-    };
+    let auth = args.auth.as_deref().filter(|auth| !auth.is_empty());
+    client = connect::authenticated(client, &args.auth_scheme, auth)
+        .ok_or("--auth must be USER:PASSWORD")?;
     for header in &args.header {
         let (name, value) = header.split_once(['=', ':']).ok_or("a header must be NAME=VALUE")?;
         client = client.header(name.trim(), value);
@@ -142,14 +130,13 @@ fn client(args: &Args) -> Fallible<Client> {
         client = client.oauth(args.audience.iter().fold(source, ClientCredentials::audience));
     }
     if let Some(path) = &args.signing_key {
-        let named = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
-        let text = std::fs::read_to_string(path).map_err(|why| named(&why))?;
+        let text = std::fs::read_to_string(path).map_err(|why| files::fault(path, why))?;
         let key = if text.contains("-----BEGIN") {
             SigningKey::from_pem(&text)
         } else {
             SigningKey::from_jwk(&text)
         };
-        client = client.signer(key.map_err(|why| named(&why))?);
+        client = client.signer(key.map_err(|why| files::fault(path, why))?);
     }
     Ok(client)
 }

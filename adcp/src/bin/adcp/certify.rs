@@ -9,8 +9,8 @@ use std::time::Duration;
 use adcp::certify::{Certifier, Verdict};
 use adcp::types::{AccountRef, AccountRefId, CreativeToSync};
 
-use crate::Exit;
 use crate::storyboard::options::{Connection, json};
+use crate::{Exit, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,11 +76,8 @@ pub async fn run(args: &Args) -> Exit {
             .iter()
             .for_each(|why| eprintln!("{}", why.replace(char::is_control, " ")));
     }
-    let write = |path: &PathBuf, text: String| {
-        std::fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))
-    };
-    args.junit.iter().try_for_each(|path| write(path, certificate.report.to_junit()))?;
-    args.html.iter().try_for_each(|path| write(path, certificate.report.to_html()))?;
+    args.junit.iter().try_for_each(|path| files::write(path, certificate.report.to_junit()))?;
+    args.html.iter().try_for_each(|path| files::write(path, certificate.report.to_html()))?;
     let is_short = args.strict && certificate.count(Verdict::NotProvable) > 0;
     Ok(if certificate.holds() && !is_short { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

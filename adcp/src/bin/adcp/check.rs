@@ -6,10 +6,11 @@ use std::process::ExitCode;
 
 use adcp::client::{Directory, FileVerdict, WellKnown};
 use adcp::mode::Mode;
-use adcp::schema::MAX_ISSUES;
 use adcp::wire::destination::Destinations;
 use serde_json::json;
 use url::{Position, Url};
+
+use crate::{faults, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +33,7 @@ pub async fn run(args: &Args) -> crate::Exit {
     let verdicts = if is_site {
         published(target, kind).await?
     } else {
-        let text = crate::validate::read(path).map_err(|why| format!("{target}: {why}"))?;
+        let text = files::read(path)?;
         let named = || WellKnown::of_name(&path.file_name()?.to_string_lossy());
         vec![FileVerdict::of(target, kind.or_else(named), &text)?]
     };
@@ -78,11 +79,5 @@ pub fn print(verdict: &FileVerdict, out: &mut impl Write) -> std::io::Result<()>
         _ if verdict.issues.is_empty() => writeln!(out, "{place} is a valid {name}")?,
         _ => writeln!(out, "{place} is not a valid {name}")?,
     }
-    for issue in &verdict.issues {
-        writeln!(out, "  {issue} [{}]", issue.keyword)?;
-    }
-    if verdict.issues.len() == MAX_ISSUES {
-        writeln!(out, "  (these are the first {MAX_ISSUES} faults)")?;
-    }
-    Ok(())
+    faults::print(&verdict.issues, out)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use adcp::server::{Held, Verdict};
 use adcp::types::json::Doc;
 
-use crate::Exit;
+use crate::{Exit, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,9 +71,9 @@ pub async fn run(args: Args) -> Exit {
         Action::Settle { id, finding } => {
             let verdict = match finding.done {
                 Some(file) => {
-                    let at = |why: &dyn std::fmt::Display| format!("{}: {why}", file.display());
-                    let bytes = std::fs::read(&file).map_err(|why| at(&why))?;
-                    Verdict::Done(Doc::parse(&bytes).map_err(|why| at(&why))?.root().to_value())
+                    let bytes = std::fs::read(&file).map_err(|why| files::fault(&file, why))?;
+                    let doc = Doc::parse(&bytes).map_err(|why| files::fault(&file, why))?;
+                    Verdict::Done(doc.root().to_value())
                 }
                 None if finding.not_done => Verdict::NotDone,
                 None => Verdict::Purged,

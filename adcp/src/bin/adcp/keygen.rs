@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> crate::Exit {
         Some("es256") => Algorithm::Es256,
         _ => Algorithm::Ed25519,
     })?;
-    save(file, &pem).map_err(|why| format!("{}: {why}", file.display()))?;
+    save(file, &pem).map_err(|why| crate::files::fault(file, why))?;
     writeln!(stdout(), "{:#}", serde_json::json!({ "keys": [key.public_key()] }))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,6 +12,9 @@ mod check;
 #[cfg(feature = "server")]
 mod claims;
 mod completions;
+mod connect;
+mod faults;
+mod files;
 mod help;
 mod keygen;
 mod mock_server;
@@ -29,7 +32,9 @@ use clap::Parser;
 
 /// How a subcommand ends. `Ok` holds 0, or 1 if the thing checked failed. `Err` is a fault of usage
 /// or of input and output: it is printed, and the exit code is 2.
-type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+type Exit = Fallible<ExitCode>;
+
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// Tools for the Ad Context Protocol.
 #[derive(Parser)]

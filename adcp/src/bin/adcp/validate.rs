@@ -1,17 +1,17 @@
 //! `adcp validate`: checks a file against a tool's schema.
 
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use adcp::schema::{Issue, MAX_ISSUES, Schemas};
+use adcp::schema::{Issue, Schemas};
 use adcp::types::json::{Doc, Limits, Node};
 use adcp::types::{ReadError, TOOLS, Tool, ToolInfo, Wire, tools};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use crate::Exit;
+use crate::{Exit, faults, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Exit {
         None => Schemas::pinned().get(path)?,
     };
     let name = args.file.display();
-    let text = read(&args.file).map_err(|error| format!("{name}: {error}"))?;
+    let text = files::read(&args.file)?;
     let doc = Doc::parse_with(&text, &Limits { items: usize::MAX, ..Limits::default() });
     let issues = match &doc {
         Ok(doc) => schema.validate(doc.root()).err().unwrap_or_default(),
@@ -73,23 +73,10 @@ pub fn run(args: &Args) -> Exit {
         _ if issues.is_empty() => writeln!(out, "{name} is valid under {path}")?,
         _ => {
             writeln!(out, "{name} is not valid under {path}")?;
-            for issue in &issues {
-                writeln!(out, "  {issue} [{}]", issue.keyword)?;
-            }
-            if issues.len() == MAX_ISSUES {
-                writeln!(out, "  (these are the first {MAX_ISSUES} faults)")?;
-            }
+            faults::print(&issues, &mut out)?;
         }
     }
     Ok(ExitCode::from(u8::from(!issues.is_empty())))
-}
-
-pub fn read(file: &Path) -> std::io::Result<Vec<u8>> {
-    if file != Path::new("-") {
-        return std::fs::read(file);
-    }
-    let mut text = Vec::new();
-    std::io::stdin().read_to_end(&mut text).map(|_| text)
 }
 
 fn through_type(tool: &ToolInfo, side: Side, node: Node<'_>) -> Result<Vec<u8>, ReadError> {

@@ -84,7 +84,7 @@ pub async fn run(args: Args) -> crate::Exit {
     match args.action {
         Action::Inbox => {
             let inbox = operator.inbox().await?;
-            let modes = [Mode::Live, Mode::Sandbox, Mode::Mock].into_iter();
+            let modes = Mode::ALL.into_iter();
             for item in modes.flat_map(|mode| inbox.items(mode, None, 0)) {
                 writeln!(std::io::stdout(), "{}", item?.summary())?;
             }

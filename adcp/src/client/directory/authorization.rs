@@ -7,9 +7,9 @@ use adcp_types::json::Value;
 use adcp_types::{DateTime, ErrorCode};
 use serde_json::json;
 
-use super::publisher::{Selection, domains, texts};
-use super::{Publisher, is_domain, normal_domain};
-use crate::client::answer::{list, quote};
+use super::publisher::{Selection, domains, names_domain, texts};
+use super::{Publisher, given_domain, normal_domain, revokes};
+use crate::client::answer::list;
 use crate::{Error, Result};
 
 /// A publisher's `adagents.json` that lets one agent sell its products.
@@ -44,11 +44,8 @@ impl Authorization {
         products: &[Value],
         present: Option<Value>,
     ) -> Result<Authorization> {
-        let domain = normal_domain(domain)
-            .ok_or_else(|| refused(format!("{:?} is not a domain", quote(domain))))?;
-        let is_here = |selector: &&Value| {
-            domains(selector).filter_map(normal_domain).any(|own| own == domain)
-        };
+        let domain = given_domain(domain)?;
+        let is_here = |selector: &&Value| names_domain(selector, &domain);
         let sold = products.iter().map(|own| (own, Vec::from_iter(selectors(own).filter(is_here))));
         let sold = Vec::from_iter(sold.filter(|(_, selectors)| !selectors.is_empty()));
         let blank =
@@ -60,9 +57,7 @@ impl Authorization {
             return Err(refused(
                 "the present file is no listing; if it points to another, start from that one",
             ));
-        } else if list(&file["revoked_publisher_domains"])
-            .any(|own| is_domain(&own["publisher_domain"], &domain))
-        {
+        } else if revokes(&file, &domain) {
             return Err(refused(format!("the present file revokes {domain}")));
         }
 

@@ -1,10 +1,10 @@
 //! Finds an agent's signing keys through its operator's `brand.json`.
 
-use adcp_types::{ErrorCode, Recovery, json::Value};
+use adcp_types::json::Value;
 use serde_json::json;
 use url::Url;
 
-use super::{Directory, site};
+use super::{Directory, denied, site};
 use crate::client::send::bare_origin;
 use crate::{
     Error, Result,
@@ -21,7 +21,7 @@ fn failed_at(step: &str, error: Error) -> Error {
 }
 
 fn refused(step: &str, why: String) -> Error {
-    failed_at(step, Error::new(ErrorCode::PermissionDenied, why).recovery(Recovery::Terminal))
+    failed_at(step, denied(why))
 }
 
 impl Directory {

@@ -28,6 +28,7 @@ use crate::{
     Error, Result,
     mode::Mode,
     wire::destination::{Destinations, MAX_DOCUMENT, Refusal},
+    wire::http::is_passing,
 };
 
 /// The spec's limit on a network's file, which publishers point to.
@@ -91,9 +92,7 @@ impl Directory {
 
     /// Reads a publisher's `adagents.json`, or the network's file that it points to.
     pub async fn publisher(&self, domain: &str) -> Result<Publisher> {
-        let domain = normal_domain(domain).ok_or_else(|| {
-            Error::new(ErrorCode::InvalidRequest, format!("{:?} is not a domain", quote(domain)))
-        })?;
+        let domain = given_domain(domain)?;
         let origin =
             self.origins.get(&domain).cloned().unwrap_or_else(|| format!("https://{domain}"));
         let own = format!("{origin}/.well-known/adagents.json");
@@ -105,14 +104,12 @@ impl Directory {
             let why = "it lists no `authorized_agents`, or points on a second time";
             return Err(unread(&own, why, Recovery::Terminal));
         }
-        let mut listed = list(&file["revoked_publisher_domains"]);
         let mut revoked = self.revoked.lock();
-        if listed.any(|entry| is_domain(&entry["publisher_domain"], &domain)) {
+        if revokes(&file, &domain) {
             revoked.retain(|_, seen| seen.elapsed() < REVOCATION_HOLD);
             revoked.insert(domain.clone(), Instant::now());
         }
         let revoked = revoked.get(&domain).is_some_and(|seen| seen.elapsed() < REVOCATION_HOLD);
-        drop(listed);
         Ok(Publisher { domain, file, revoked })
     }
 
@@ -187,7 +184,7 @@ impl Directory {
             let location =
                 answer.headers.get(http::header::LOCATION).and_then(|to| to.to_str().ok());
             let Some(next) = location.filter(|_| answer.status.is_redirection()) else {
-                let passing = answer.status.is_server_error() || answer.status.as_u16() == 429;
+                let passing = is_passing(answer.status);
                 let recovery = if passing { Recovery::Transient } else { Recovery::Terminal };
                 return Err(unread(url, format!("it answered {}", answer.status), recovery));
             };
@@ -219,6 +216,19 @@ fn normal_domain(text: &str) -> Option<String> {
         Host::Domain(domain) => Some(domain),
         _ => None,
     }
+}
+
+/// The normal form of a domain that the caller has given.
+fn given_domain(text: &str) -> Result<String> {
+    normal_domain(text).ok_or_else(|| {
+        Error::new(ErrorCode::InvalidRequest, format!("{:?} is not a domain", quote(text)))
+    })
+}
+
+/// Whether an `adagents.json` revokes the publisher `domain`.
+fn revokes(file: &Value, domain: &str) -> bool {
+    list(&file["revoked_publisher_domains"])
+        .any(|entry| is_domain(&entry["publisher_domain"], domain))
 }
 
 fn is_domain(value: &Value, domain: &str) -> bool {

@@ -46,6 +46,11 @@ pub(super) fn domains(selector: &Value) -> impl Iterator<Item = &str> {
     selector["publisher_domain"].as_str().into_iter().chain(texts(&selector["publisher_domains"]))
 }
 
+/// Whether a selector names the publisher `domain`, which is in its normal form.
+pub(super) fn names_domain(selector: &Value, domain: &str) -> bool {
+    domains(selector).filter_map(normal_domain).any(|own| own == domain)
+}
+
 fn label(property: &Value) -> &str {
     property["property_id"].as_str().or(property["name"].as_str()).unwrap_or_default()
 }
@@ -126,10 +131,7 @@ impl Publisher {
             }
             Some("publisher_properties") => {
                 for selector in list(&entry["publisher_properties"]) {
-                    if domains(selector)
-                        .filter_map(normal_domain)
-                        .any(|domain| domain == self.domain)
-                    {
+                    if names_domain(selector, &self.domain) {
                         selection.add(&selector["selection_type"], selector);
                     }
                 }

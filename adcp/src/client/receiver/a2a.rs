@@ -4,7 +4,7 @@ use adcp_types::json::{Doc, Node, Value};
 use bytes::Bytes;
 use serde_json::json;
 
-use crate::client::a2a::{ENVELOPES, extract, state_of};
+use crate::client::a2a::{enveloped, extract, state_of};
 use crate::client::rpc::text;
 use crate::wire::digest::sha256_hex;
 
@@ -12,8 +12,7 @@ use crate::wire::digest::sha256_hex;
 pub(super) fn as_adcp(body: &[u8]) -> Option<Bytes> {
     let doc = Doc::parse(body).ok()?;
     let root = doc.root();
-    let task = ENVELOPES.iter().find_map(|key| root.get(key)).filter(|_| root.len() == 1);
-    let task = task.unwrap_or(root);
+    let task = enveloped(root).unwrap_or(root);
     let status = task.get("status").filter(|own| own.get("state").is_some())?;
     let id = ["taskId", "task_id", "id"].iter().find_map(|key| text(task, key))?;
     let found = extract(root);

@@ -115,7 +115,7 @@ fn statement(own: &Statement) -> Markup {
     ];
     html! {
         section.card {
-            h2 { "Statement " @if own.is_final { span.pill.good { "Final" } } @else { span.pill.warn { "Provisional" } } }
+            h2 { "Statement " (parts::finality(own.is_final)) }
             dl.sums {
                 (fact("Agreed", Some(money(own.agreed))))
                 (fact("Delivered", Some(money(own.delivered))))

@@ -10,8 +10,6 @@ use crate::Error;
 use crate::mode::Mode;
 use crate::operator::Inbox;
 
-pub(super) const MODES: [Mode; 3] = [Mode::Live, Mode::Sandbox, Mode::Mock];
-
 /// Each section's path, and the outline of its icon.
 const SECTIONS: [(&str, &str); 4] = [
     ("inbox", "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 2.5h5L16 13h5"),
@@ -90,7 +88,7 @@ impl Visit {
                 header.side {
                     a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; span { (self.app.engine.name) } }
                     nav.modes aria-label="Mode" {
-                        @for own in MODES {
+                        @for own in Mode::ALL {
                             a class=(own.as_str()) href={ "/" (own) "/" (section) } aria-current=[(own == self.mode).then_some("true")] {
                                 (label(own.as_str()))
                                 @if own != self.mode && inbox.count(own, None) > 0 { span.dot role="img" aria-label="has items" {} }

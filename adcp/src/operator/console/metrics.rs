@@ -4,16 +4,18 @@ use std::sync::OnceLock;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 use metrics::gauge;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use super::App;
-use super::layout::{MODES, Problem};
+use super::layout::Problem;
+use crate::mode::Mode;
 use crate::operator::{ItemKind, Operator};
 use crate::server::fingerprint;
 use crate::store::now;
+use crate::wire::http::bearer_token;
 
 /// The process's counters. It is none if the program has a recorder of its own.
 static COUNTERS: OnceLock<Option<PrometheusHandle>> = OnceLock::new();
@@ -28,9 +30,7 @@ pub(super) fn tidy() {
 }
 
 pub(super) async fn serve(State(app): State<App>, headers: HeaderMap) -> Result<Response, Problem> {
-    let credential = headers.get(AUTHORIZATION).and_then(|own| own.to_str().ok()?.split_once(' '));
-    let (_, key) =
-        credential.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).unwrap_or_default();
+    let key = bearer_token(&headers).unwrap_or_default();
     if app.site.metrics_token != Some(fingerprint(key.as_bytes()))
         && app.operator_of(key).await.is_none()
     {
@@ -44,7 +44,7 @@ pub(super) async fn serve(State(app): State<App>, headers: HeaderMap) -> Result<
     let gauges = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&gauges, || {
         for (mode, kind) in
-            MODES.into_iter().flat_map(|mode| ItemKind::ALL.map(|kind| (mode, kind)))
+            Mode::ALL.into_iter().flat_map(|mode| ItemKind::ALL.map(|kind| (mode, kind)))
         {
             let labels = [("mode", mode.as_str()), ("kind", kind.as_str())];
             let oldest =

@@ -20,6 +20,11 @@ pub(super) fn status(name: &str) -> Markup {
     html! { span.pill.(tone) { @if name.is_empty() { "Not stated" } @else { (label(name)) } } }
 }
 
+/// Whether a statement's figures may still change.
+pub(super) fn finality(is_final: bool) -> Markup {
+    html! { @if is_final { span.pill.good { "Final" } } @else { span.pill.warn { "Provisional" } } }
+}
+
 /// One row of a `dl`, if there is a value.
 pub(super) fn fact(name: &str, value: Option<impl maud::Render>) -> Markup {
     html! { @if let Some(value) = value { dt { (name) } dd { (value) } } }

@@ -60,7 +60,7 @@ pub(super) async fn show(visit: Visit, Query(view): Query<View>) -> Page {
                 (buys::name(&visit, buy))
                 td { (buy.buyer.as_deref().unwrap_or("–")) }
                 td.tight { (day(own.ended_at)) }
-                td { @if own.is_final { span.pill.good { "Final" } } @else { span.pill.warn { "Provisional" } } }
+                td { (parts::finality(own.is_final)) }
                 td.number { (money(own.agreed)) }
                 td.number { (money(own.delivered)) }
                 td.number { (money_or_dash(own.fees)) }

@@ -24,7 +24,7 @@ use url::{Host, Url};
 pub use self::address::Resolver;
 use self::address::{Checked, Reach, System};
 use super::canonical_url::{CanonicalUrl, host_and_port};
-use super::http::{BodyError, client, read_capped};
+use super::http::{BodyError, client, has_user, read_capped};
 use crate::mode::Mode;
 
 /// The spec's limit on a fetched document, in bytes.
@@ -248,7 +248,7 @@ impl Destinations {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(Refusal::NotHttps);
         }
-        if !url.username().is_empty() || url.password().is_some() {
+        if has_user(url) {
             return Err(Refusal::Malformed("the URL must not hold a user name or password".into()));
         }
         let name = host(url).trim_end_matches('.');

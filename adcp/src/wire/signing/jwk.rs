@@ -79,7 +79,7 @@ impl Jwk {
         let (alg, kty, crv) = algorithm.jose();
         let last = if y.is_empty() { String::new() } else { format!(r#","y":"{y}""#) };
         let members = format!(r#"{{"crv":"{crv}","kty":"{kty}","x":"{x}"{last}}}"#);
-        let thumbprint = ring::digest::digest(&ring::digest::SHA256, members.as_bytes());
+        let thumbprint = super::base::digest(members.as_bytes());
         Some(Jwk {
             kid: BASE64_URL_SAFE_NO_PAD.encode(thumbprint),
             kty: kty.into(),
@@ -131,9 +131,12 @@ impl Jwk {
 
     /// Whether its owner published the key for approvals. The spec does not require it to name a purpose.
     pub(crate) fn signs_approvals(&self) -> bool {
-        matches!(&*self.adcp_use, "" | APPROVALS)
-            && self.usage == "sig"
-            && self.key_ops.iter().any(|op| op == "verify")
+        matches!(&*self.adcp_use, "" | APPROVALS) && self.is_for_verifying()
+    }
+
+    /// Whether the key states that it verifies signatures.
+    fn is_for_verifying(&self) -> bool {
+        self.usage == "sig" && self.key_ops.iter().any(|op| op == "verify")
     }
 
     /// The raw bytes that [`Jwk::new`] takes.
@@ -149,8 +152,7 @@ impl Jwk {
         let purpose = self.adcp_use == "request-signing"
             || (profile == Profile::Webhook && self.adcp_use == "webhook-signing");
         purpose
-            && self.usage == "sig"
-            && self.key_ops.iter().any(|op| op == "verify")
+            && self.is_for_verifying()
             && self.algorithm() == Some(algorithm)
             && self.alg == algorithm.jose().0
     }

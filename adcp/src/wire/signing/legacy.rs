@@ -7,9 +7,9 @@ use ring::hmac;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 
-use super::base::digest;
-use super::base::well_formed;
+use super::base::{digest, well_formed};
 use super::{Failure, KeyError, MAX_LIFETIME, Profile, SignatureError, is_signed, now};
+use crate::wire::http::{bearer_token, secret_value};
 
 pub(super) const SIGNATURE: HeaderName = HeaderName::from_static("x-adcp-signature");
 const TIMESTAMP: HeaderName = HeaderName::from_static("x-adcp-timestamp");
@@ -33,13 +33,11 @@ impl Legacy {
 
     /// A bearer token of at least 32 bytes.
     pub fn bearer(token: &str) -> Result<Self, KeyError> {
-        let mut value = HeaderValue::try_from(format!("Bearer {}", long_enough(token)?))
-            .ok()
+        let value = secret_value(&format!("Bearer {}", long_enough(token)?))
             .filter(|_| token.bytes().all(|byte| byte.is_ascii_graphic()))
             .ok_or_else(|| {
                 KeyError::new("a bearer token must be printable ASCII with no spaces")
             })?;
-        value.set_sensitive(true);
         Ok(Self(Scheme::Bearer(value)))
     }
 
@@ -113,12 +111,6 @@ impl fmt::Debug for Legacy {
             Scheme::Bearer(_) => "Legacy(Bearer)",
         })
     }
-}
-
-/// The token of an `Authorization: Bearer` header.
-pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn long_enough(secret: &str) -> Result<&str, KeyError> {

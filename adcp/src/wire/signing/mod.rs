@@ -61,6 +61,11 @@ impl Profile {
         }
     }
 
+    /// Whether a message with this `body` is signed as one that has a body. A webhook always is.
+    fn has_body(self, body: &[u8]) -> bool {
+        !body.is_empty() || self == Profile::Webhook
+    }
+
     /// Whether signatures cover the body's digest.
     pub const fn coverage(self) -> Coverage {
         match self {

@@ -11,6 +11,7 @@ use super::revocation::RevocationList;
 use super::{Failure, Jwk, Jwks, Standing, now};
 use crate::mode::Mode;
 use crate::wire::destination::{Destinations, Refusal};
+use crate::wire::http::without_bom;
 
 const MAX_BYTES: usize = 1 << 20;
 /// The least time between two refetches.
@@ -142,8 +143,7 @@ impl RemoteKeys {
 
     async fn fetch(&self) {
         let keys = self.download(&self.url).await.and_then(|body| {
-            let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-            serde_json::from_slice::<Jwks>(text).map_err(|error| {
+            serde_json::from_slice::<Jwks>(without_bom(&body)).map_err(|error| {
                 tracing::warn!(url = self.url, line = error.line(), "the answer is not a key set");
                 Failure::JwksUnavailable
             })

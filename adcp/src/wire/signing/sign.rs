@@ -28,7 +28,7 @@ pub async fn sign(
     let value = |text: String| HeaderValue::try_from(text).map_err(KeyError::new);
 
     let mut components = ALWAYS.to_vec();
-    if !body.is_empty() || profile == Profile::Webhook {
+    if profile.has_body(body) {
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         components.push("content-type");
         if profile.coverage() != Coverage::Forbidden {

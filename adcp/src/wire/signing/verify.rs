@@ -158,7 +158,7 @@ impl Verifier {
     }
 
     fn check_coverage(&self, signature: &Signature, message: &Message<'_>) -> Result<(), Failure> {
-        let has_body = !message.body.is_empty() || self.profile == Profile::Webhook;
+        let has_body = self.profile.has_body(message.body);
         if !ALWAYS.iter().all(|component| signature.covers(component))
             || (has_body && !signature.covers("content-type"))
         {

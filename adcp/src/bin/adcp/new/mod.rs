@@ -13,6 +13,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use kind::Kind;
 
+use crate::files::fault;
+
 /// Names that Cargo refuses for a package or its binary, or that the project already uses.
 const TAKEN: [&str; 15] = [
     "adcp",
@@ -57,12 +59,9 @@ pub fn run(args: &Args) -> crate::Exit {
         (_, Some(url)) => sdk::in_git(url),
         _ => sdk::of_this_command()?,
     };
-    let failed = |path: &Path, why: io::Error| format!("{}: {why}", path.display());
     let dir = &args.dir;
     let name = package_name(
-        &dir.canonicalize()
-            .or_else(|_| std::path::absolute(dir))
-            .map_err(|why| failed(dir, why))?,
+        &dir.canonicalize().or_else(|_| std::path::absolute(dir)).map_err(|why| fault(dir, why))?,
     );
     let (files, kind) = match args.upstream {
         Some(upstream) => (template::for_upstream(upstream, &name, &sdk)?, upstream.title()),
@@ -88,7 +87,7 @@ pub fn run(args: &Args) -> crate::Exit {
             std::fs::create_dir_all(path.parent().unwrap_or(dir))?;
             std::fs::File::create_new(&path)?.write_all(text.as_bytes())
         };
-        write().map_err(|why| failed(&path, why))?;
+        write().map_err(|why| fault(&path, why))?;
     }
     let dir = dir.display();
     // The project is made, whether or not anyone reads this.

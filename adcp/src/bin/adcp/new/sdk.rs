@@ -21,7 +21,7 @@ pub fn at_path(folder: &Path) -> Result<String, String> {
     let found = [folder.to_owned(), folder.join("adcp")].into_iter().find(|folder| is_sdk(folder));
     let found =
         found.ok_or_else(|| format!("{} is not the `adcp` crate's folder", folder.display()))?;
-    let whole = found.canonicalize().map_err(|why| format!("{}: {why}", found.display()))?;
+    let whole = found.canonicalize().map_err(|why| crate::files::fault(&found, why))?;
     let text = whole.to_str().ok_or_else(|| format!("{} is not UTF-8", whole.display()))?;
     Ok(format!("path = {}", quoted(text)))
 }

@@ -7,6 +7,8 @@ use adcp::client::{Client, Protocol};
 use adcp::storyboard::{Bundle, Reading, Runner, WebhookListener};
 use clap::ValueEnum;
 
+use crate::connect;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Where storyboards come from.
@@ -191,27 +193,14 @@ pub fn json<T: serde::de::DeserializeOwned>(flag: &str, given: &str) -> Result<T
 
 impl Connection {
     fn anonymous(&self, url: &str) -> Result<Client> {
-        let client = match self.protocol {
-            Some(Protocol::Mcp) => Client::mcp(url),
-            Some(Protocol::A2a) => Client::a2a(url),
-            None => Client::new(url),
-        }?;
-        Ok(if self.allow_http { client.allow_http() } else { client })
+        Ok(connect::anonymous(url, self.protocol, self.allow_http)?)
     }
 
     pub fn client(&self, url: &str) -> Result<Client> {
         let add = |client: Client, (name, value): &(String, String)| client.header(name, value);
         let client = self.header.iter().fold(self.anonymous(url)?, add);
-        Ok(match &self.auth {
-            Some(both) if self.auth_scheme == "basic" => {
-                let (user, password) = both
-                    .split_once(':')
-                    .ok_or("with `--auth-scheme basic`, --auth is USER:PASSWORD")?;
-                client.basic(user, password)
-            }
-            Some(token) => client.bearer(token),
-            None => client,
-        })
+        let client = connect::authenticated(client, &self.auth_scheme, self.auth.as_deref());
+        Ok(client.ok_or("with `--auth-scheme basic`, --auth is USER:PASSWORD")?)
     }
 }
 

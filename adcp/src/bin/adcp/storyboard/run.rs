@@ -8,7 +8,7 @@ use std::time::Duration;
 use adcp::storyboard::{Bundle, Report, Runner, Selection, Storyboard};
 
 use super::options::{Source, Target};
-use crate::Exit;
+use crate::{Exit, files};
 
 #[derive(clap::Args)]
 #[command(
@@ -141,12 +141,9 @@ fn print(args: &Args, report: &Report) -> Result<(), Box<dyn std::error::Error>>
     if format != Format::Text {
         eprintln!("{}", report.counts());
     }
-    let write = |path: &PathBuf, text: String| {
-        std::fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))
-    };
     args.summary_output
         .iter()
-        .try_for_each(|path| write(path, format!("{:#}\n", report.to_summary())))?;
-    args.html.iter().try_for_each(|path| write(path, report.to_html()))?;
+        .try_for_each(|path| files::write(path, format!("{:#}\n", report.to_summary())))?;
+    args.html.iter().try_for_each(|path| files::write(path, report.to_html()))?;
     Ok(printed?)
 }
