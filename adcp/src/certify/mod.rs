@@ -99,7 +99,7 @@ impl Certifier {
     /// As for `run`.
     pub async fn run_until(&self, is_stopping: &(dyn Fn() -> bool + Sync)) -> Result<Certificate> {
         let (began, mut script) = (Instant::now(), Script::new(&self.client).await?);
-        let cause = |error: &Error| error.cause_text().unwrap_or(error.message()).to_owned();
+        let cause = |error: &Error| error.for_staff().to_owned();
         let survey = match Box::pin(Survey::take(self, &script)).await {
             Ok(survey) => survey,
             Err(error) => {

@@ -14,6 +14,7 @@ use crate::types::json::{Doc, Node};
 use crate::types::secrets;
 use crate::upstream::Exchange;
 use crate::wire::digest::sha256_hex;
+use crate::wire::glob::fits;
 use crate::wire::jcs;
 
 const CALLERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -91,16 +92,6 @@ impl Traffic {
             "since_timestamp": since,
         }))
     }
-}
-
-/// Whether all of `text` fits a pattern whose only wildcard is `*`.
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    let find =
-        |rest| middle.split('*').try_fold(rest, |rest: &str, part| Some(rest.split_once(part)?.1));
-    between.and_then(find).is_some()
 }
 
 /// A call's URL, without a query that may hold a secret, and the same after its method.

@@ -43,6 +43,8 @@ pub(crate) mod syncs;
 pub(crate) mod targeting;
 #[cfg(feature = "media-buy")]
 pub mod terms;
+#[cfg(all(feature = "server", feature = "media-buy"))]
+pub(crate) mod twin;
 
 pub use flight::Flight;
 pub use money::Money;

@@ -20,10 +20,3 @@ pub(crate) fn deserialize<'de, W: Wire, D: Deserializer<'de>>(from: D) -> Result
     let doc = Doc::parse_written(text.get().as_bytes()).map_err(D::Error::custom)?;
     W::read(doc.root()).map_err(D::Error::custom)
 }
-
-/// One wire type as its twin, such as a `CreativeAsset` as a `CreativeToSync`. A field that the twin lacks is dropped.
-pub(crate) fn twin<To: Wire>(from: &impl Wire) -> crate::Result<To> {
-    let text = from.to_vec();
-    let doc = Doc::parse_written(&text).map_err(crate::Error::internal)?;
-    To::read_defined(doc.root()).map_err(crate::Error::internal)
-}

@@ -55,7 +55,12 @@ pub(crate) const TENANT_MARK: char = '\0';
 impl Scope {
     /// The store scope of what belongs to this caller in this mode, across its accounts and tenants.
     pub fn of_caller(&self) -> String {
-        scope_of(&[self.caller.name(), self.account.mode.as_str()])
+        self.of_caller_in(self.account.mode)
+    }
+
+    /// The same, in any mode.
+    pub fn of_caller_in(&self, mode: crate::mode::Mode) -> String {
+        scope_of(&[self.caller.name(), mode.as_str()])
     }
 
     /// The store scope of what belongs to this caller's use of this account, in this mode.

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, mpsc};
 use super::{Engine, lease};
 use crate::Result;
 use crate::platform::parts_of;
-use crate::store::{Commit, Key, Record, Write, now};
+use crate::store::{Commit, Key, Record, now};
 
 /// The milliseconds between looks when nothing happens here. They find what other nodes left.
 const IDLE: i64 = 1000;
@@ -120,9 +120,7 @@ impl Lanes {
                 self.start(record);
                 continue;
             }
-            let mut write = Write::put(record.key.clone(), record.value).due(now() + ASIDE);
-            write.expires = record.expires;
-            let commit = store.commit(vec![write.if_version(record.version)]);
+            let commit = store.commit(vec![record.postponed(now() + ASIDE)]);
             moves.push(async move { (record.key, record.version + 1, commit.await) });
         }
         for (key, version, commit) in join_all(moves).await {
@@ -187,8 +185,7 @@ impl Lanes {
 /// Leaves a record that cannot be read for a minute, for a newer node or a mended build.
 pub(super) async fn set_aside(engine: &Engine, record: Record) -> Result<()> {
     tracing::error!(kind = record.key.kind, "a stored record cannot be read, and is set aside");
-    let aside = Write::put(record.key, record.value).due(now() + 60_000);
-    engine.store.commit(vec![aside.if_version(record.version)]).await?;
+    engine.store.commit(vec![record.postponed(now() + 60_000)]).await?;
     Ok(())
 }
 

@@ -37,6 +37,16 @@ pub struct Record {
     pub expires: Option<i64>,
 }
 
+#[cfg(feature = "server")]
+impl Record {
+    /// The write that changes only when it is due, unless another has changed it meanwhile.
+    pub(crate) fn postponed(&self, until: i64) -> Write {
+        let mut write = Write::put(self.key.clone(), self.value.clone()).due(until);
+        write.expires = self.expires;
+        write.if_version(self.version)
+    }
+}
+
 impl fmt::Debug for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Record")

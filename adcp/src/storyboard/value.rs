@@ -72,9 +72,9 @@ impl<'p> Path<'p> {
 
     /// The path as an RFC 6901 pointer.
     pub fn pointer(self) -> String {
-        self.segments()
-            .flat_map(|part| ["/".into(), part.replace('~', "~0").replace('/', "~1")])
-            .collect()
+        let mut pointer = String::new();
+        self.segments().for_each(|part| crate::types::json::push_pointer(&mut pointer, part));
+        pointer
     }
 }
 

@@ -44,7 +44,7 @@ impl Source {
             Ok(None) => Ok((catalog, true)),
             Ok(Some(fault)) => Err(named(fault.locate(&text))),
             Err(error) => {
-                let cause = error.cause_text().unwrap_or(error.message());
+                let cause = error.for_staff();
                 tracing::warn!("{path} is in use, but its ids could not be looked up: {cause}");
                 Ok((catalog, false))
             }

@@ -315,5 +315,5 @@ fn instant(time: &Option<DateTime>) -> Result<Option<Timestamp>> {
 }
 
 fn not_found() -> Error {
-    Error::new(ErrorCode::MediaBuyNotFound, "no such media buy")
+    Error::media_buy_not_found()
 }

@@ -85,7 +85,7 @@ impl CanonicalUrl {
         let authority = start..text.len();
         for segment in segments(path) {
             text.push('/');
-            push_normalised(&mut text, segment);
+            crate::types::Url::push_normalised(&mut text, segment);
         }
         text.push_str(query);
         Ok(Self { text, authority })
@@ -172,27 +172,6 @@ fn segments(path: &str) -> Vec<&str> {
         }
     }
     kept
-}
-
-/// Decodes the escapes of unreserved characters, and writes the others in upper case.
-fn push_normalised(out: &mut String, segment: &str) {
-    let mut pieces = segment.split('%');
-    out.extend(pieces.next());
-    for piece in pieces {
-        let mut byte = [0];
-        match piece.split_at_checked(2) {
-            Some((digits, rest)) if hex::decode_to_slice(digits, &mut byte).is_ok() => {
-                if is_unreserved(byte[0]) {
-                    out.push(char::from(byte[0]));
-                } else {
-                    out.push('%');
-                    out.push_str(&digits.to_ascii_uppercase());
-                }
-                out.push_str(rest);
-            }
-            _ => out.extend(["%", piece]),
-        }
-    }
 }
 
 fn is_unreserved(byte: u8) -> bool {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::Issue;
+use crate::types::json::pointer_key;
 use crate::types::{ErrorCode, ErrorInfo, ReadError, Recovery, Wire};
 
 /// A result whose error is an AdCP [`Error`].
@@ -228,6 +229,17 @@ impl Error {
         self.0.cause.as_deref()
     }
 
+    /// What staff are told: the reason that is kept off the wire, or else the message.
+    #[cfg(any(feature = "server", feature = "storyboard"))]
+    pub(crate) fn for_staff(&self) -> &str {
+        self.cause_text().unwrap_or(self.message())
+    }
+
+    #[cfg(all(feature = "server", feature = "media-buy"))]
+    pub(crate) fn media_buy_not_found() -> Error {
+        Error::new(ErrorCode::MediaBuyNotFound, "no such media buy")
+    }
+
     /// The HTTP status, if this error is an upstream's refusal.
     pub fn upstream_status(&self) -> Option<u16> {
         self.0.upstream.as_ref().map(|(status, ..)| *status)
@@ -297,10 +309,7 @@ fn path_of(pointer: &str) -> String {
         if !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit()) {
             path.extend(["[", segment, "]"]);
         } else {
-            path.extend([
-                if path.is_empty() { "" } else { "." },
-                &segment.replace("~1", "/").replace("~0", "~"),
-            ]);
+            path.extend([if path.is_empty() { "" } else { "." }, &pointer_key(segment)]);
         }
     }
     path

@@ -9,14 +9,9 @@ use rustls_platform_verifier::BuilderVerifierExt;
 /// The TLS settings of every outbound connection: rustls with the platform's trust roots.
 ///
 /// A machine with no roots gets settings that trust no server, so plain HTTP still works there.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub(crate) fn tls() -> rustls::ClientConfig {
     static CONFIG: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
-        let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
-            rustls::crypto::ring::default_provider(),
-        ))
-        .with_safe_default_protocol_versions()
-        .expect("ring supports the default TLS versions");
+        let builder = tls_builder();
         let verified = builder.clone().with_platform_verifier().unwrap_or_else(|error| {
             tracing::warn!(%error, "no trust roots were found, so HTTPS calls will fail");
             builder.with_root_certificates(rustls::RootCertStore::empty())
@@ -24,6 +19,14 @@ pub(crate) fn tls() -> rustls::ClientConfig {
         verified.with_no_client_auth()
     });
     CONFIG.clone()
+}
+
+/// The ciphers and versions of every TLS connection that the SDK makes.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
+pub(crate) fn tls_builder() -> rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier> {
+    rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default TLS versions")
 }
 
 /// A client builder with the SDK's TLS settings, which follows no redirect and asks for no compression.

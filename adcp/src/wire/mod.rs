@@ -7,6 +7,8 @@ pub mod destination;
 #[cfg_attr(not(feature = "server"), allow(dead_code))]
 pub(crate) mod digest;
 mod error;
+#[cfg(any(feature = "controller", feature = "storyboard"))]
+pub(crate) mod glob;
 #[doc(hidden)]
 pub mod http;
 mod issue;

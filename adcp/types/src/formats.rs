@@ -34,19 +34,32 @@ impl Url {
         url.set_fragment(None);
         // These fail only for a URL that can have no user.
         let _ = (url.set_username(""), url.set_password(None));
-        let mut parts = url.as_str().split('%');
-        let mut normal = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            let (code, rest) = part.split_at_checked(2).unwrap_or(("", part));
-            match u8::from_str_radix(code, 16) {
-                Ok(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
-                    normal.push(byte.into())
-                }
-                _ => normal.extend(["%", &code.to_ascii_uppercase()]),
-            }
-            normal.push_str(rest);
-        }
+        let mut normal = String::new();
+        Url::push_normalised(&mut normal, url.as_str());
         normal
+    }
+
+    /// Appends `text`, with the escapes of unreserved characters decoded and the others in upper case.
+    #[doc(hidden)]
+    pub fn push_normalised(out: &mut String, text: &str) {
+        let mut pieces = text.split('%');
+        out.extend(pieces.next());
+        for piece in pieces {
+            let escape = piece
+                .split_at_checked(2)
+                .filter(|(digits, _)| digits.bytes().all(|own| own.is_ascii_hexdigit()));
+            let Some((digits, rest)) = escape else {
+                out.extend(["%", piece]);
+                continue;
+            };
+            match u8::from_str_radix(digits, 16) {
+                Ok(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
+                    out.push(byte.into())
+                }
+                _ => out.extend(["%", &digits.to_ascii_uppercase()]),
+            }
+            out.push_str(rest);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
 fn http() -> reqwest::Client {
-    adcp::wire::http::client().no_proxy().build().unwrap()
+    adcp_tests::net::http()
 }
 
 /// A request with the mock's key, for the network of the test kits.

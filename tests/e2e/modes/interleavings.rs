@@ -202,7 +202,7 @@ async fn run(seed: u64, operations: usize, token_suffix: &str) -> Findings {
 
 #[tokio::test]
 async fn no_operation_reaches_another_modes_upstream() {
-    let operations = std::env::var("ADCP_OPERATIONS").map_or(1800, |count| count.parse().unwrap());
+    let operations = adcp_tests::env::setting("ADCP_OPERATIONS", 1800);
     let findings = run(20_270_102, operations, "").await;
     println!("{operations} operations: {findings:?}");
     assert_eq!(findings.leaks.first(), None);

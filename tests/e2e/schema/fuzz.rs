@@ -76,7 +76,7 @@ fn has_huge_number(value: &Value) -> bool {
 
 #[test]
 fn fuzz_requests() {
-    let seconds = std::env::var("ADCP_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let seconds = adcp_tests::env::setting("ADCP_FUZZ_SECONDS", 0);
     let end = Instant::now() + Duration::from_secs(seconds);
     let (documents, readers) = (Documents::pinned(), readers());
     let mut reached = [0_u64; 3];

@@ -197,7 +197,7 @@ async fn an_auction_order_for_asap_has_no_start_that_a_retry_would_change() {
     let line = json!({ "product_id": "acme_dooh_remnant_q2", "pricing_option_id": "cpm_auction", "budget": 500 });
     let (buy, _) = shop.book(json!({ "packages": [line] })).await;
     let url = format!("{}/v1/orders/{}", shop.mock.url(), buy.as_str().unwrap());
-    let http = adcp::wire::http::client().no_proxy().build().unwrap();
+    let http = adcp_tests::net::http();
     let read =
         http.get(url).bearer_auth(shop.mock.key()).header("X-Network-Code", "net_acmeoutdoor");
     let order: Value = read.send().await.unwrap().json().await.unwrap();

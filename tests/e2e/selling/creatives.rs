@@ -158,7 +158,7 @@ fn film(id: &str, seconds: u32) -> Value {
 }
 
 async fn stored(shop: &Shop) -> Vec<Value> {
-    let client = adcp::wire::http::client().no_proxy().build().unwrap();
+    let client = adcp_tests::net::http();
     let request = client.get(format!("{}/v1/creatives", shop.mock.url()));
     let request = request.bearer_auth(shop.mock.key()).header("x-network-code", "net_acmeoutdoor");
     let body: Value = request.send().await.unwrap().json().await.unwrap();

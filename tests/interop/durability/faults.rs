@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use adcp::server::Claims;
 use adcp::store::Store;
+use adcp_tests::env::setting;
 use adcp_tests::postgres::Postgres;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
@@ -23,10 +24,6 @@ use crate::support::*;
 const PENDING: usize = 400;
 /// The most requests on the wire at once.
 const CLIENTS: usize = 8;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
 
 /// The buyers' side of a run.
 struct Load {

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use adcp::testing::MockServer;
+use adcp_tests::env::setting;
 use adcp_tests::peers::{self, OfficialMock};
 use serde_json::Value;
 
@@ -112,10 +113,6 @@ impl Both {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 /// Every route that the official mock can count, by the names in its program.
 fn official_routes(specialism: &str) -> BTreeSet<String> {
     let program = peers::sdk().join(format!("dist/lib/mock-server/{specialism}/server.mjs"));
@@ -150,7 +147,7 @@ async fn agree(specialism: &str) {
         platform: all[specialism].clone(),
         known: known.map(|(name, value)| (name.into(), vec![value.clone()])).into(),
     };
-    let http = adcp::wire::http::client().no_proxy().build().unwrap();
+    let http = adcp_tests::net::http();
     let (counted, differences) = Default::default();
     let mut both = Both { official, ours, http, pairs, generator, counted, differences };
 

@@ -19,7 +19,7 @@ const DAMAGED_COPIES: usize = 8;
 
 #[test]
 fn verdicts_equal_those_of_python_jsonschema() {
-    let seeds = std::env::var("ADCP_SEEDS").map_or(1, |text| text.parse().unwrap());
+    let seeds = adcp_tests::env::setting("ADCP_SEEDS", 1);
     let (documents, mut rng) = (Documents::pinned(), Rng::with_seed(1));
     let mut cases = Vec::new();
     for path in TOOLS.iter().flat_map(|tool| [tool.request_schema, tool.response_schema]) {

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use adcp::mode::Mode;
 use adcp::server::{Claims, Limits};
 use adcp::store::Store;
+use adcp_tests::env::setting;
 use adcp_tests::node::{self, Node};
 use adcp_tests::postgres::Postgres;
 use campaign::{Buyers, Campaign};
@@ -29,10 +30,6 @@ const CAMPAIGNS: usize = 40;
 
 /// How long the SDK has to settle everything after the last restart. It only ends a run that is stuck.
 const PATIENCE: Duration = Duration::from_secs(240);
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "this is the seller that the other tests start as a process"]

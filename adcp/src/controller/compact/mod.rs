@@ -5,7 +5,7 @@ mod probe;
 
 use super::Controller;
 use crate::Result;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::{Call, Registry};
 use crate::services::compact::finalize::HoldWrapper;
 use crate::services::compact::{Supplied, plans};

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::controller::discovery;
 use crate::domain::buy::purchase;
 use crate::domain::formats::{self, Accepted};
-use crate::domain::stored;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::creatives::library::Library;
 use crate::services::discovery::catalog;
@@ -19,7 +19,7 @@ pub(crate) fn add_placeholders(
     inline: &mut [CreativeAsset],
 ) -> Result<()> {
     for inline in inline {
-        let creative: CreativeToSync = stored::twin(&*inline)?;
+        let creative: CreativeToSync = twin(&*inline)?;
         if formats::fitting(formats.to_vec(), &creative, "").is_err()
             && let Some((slot, asset)) =
                 formats.iter().find_map(|format| placeholder(format, &creative))

@@ -67,7 +67,7 @@ async fn completed(id: &str, given: &Value, call: Call<'_>) -> Result<CreativeTo
     }
     creative.fill(&json!({ field!(CreativeToSync.name): id, ASSETS: {} }));
     conforms(&creative, "core/creative-asset.json")?;
-    Ok(crate::domain::stored::twin(&creative)?)
+    Ok(crate::domain::twin::twin(&creative)?)
 }
 
 /// Gives the upstream the creative, if it will take it, and says what status it has there.

@@ -11,7 +11,7 @@ use crate::controller::fixtures::{Seeds, conforms, fixture, transition};
 use crate::controller::json::{Object, now, number};
 use crate::controller::{Refusal, table, text};
 use crate::domain::buy::{BuyRecord, PackageRecord, status};
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::discovery::catalog;
 use crate::services::sales::current;

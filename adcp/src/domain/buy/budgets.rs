@@ -50,7 +50,11 @@ pub(crate) fn on_wire(total: Money) -> Box<TotalBudget> {
 }
 
 /// Makes a change's total and its packages' budgets agree, so that the handler gets both.
-pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Result<()> {
+pub(crate) fn settle(
+    buy: &BuyRecord,
+    change: &mut UpdateMediaBuyRequest,
+    now: Timestamp,
+) -> Result<()> {
     let stated = stated(change.total_budget.as_deref())?;
     let Some(currency) = buy.currency() else { return Ok(()) };
     if stated.is_some_and(|total| total.currency() != currency) {
@@ -63,7 +67,7 @@ pub(crate) fn settle(buy: &BuyRecord, change: &mut UpdateMediaBuyRequest) -> Res
     if let Some(total) =
         stated.filter(|_| change.packages.is_none() && change.new_packages.is_none())
     {
-        change.packages = Some(scaled(buy, total, Timestamp::now())?);
+        change.packages = Some(scaled(buy, total, now)?);
         return Ok(());
     }
     let mut budgets: HashMap<&str, Option<Money>> = buy

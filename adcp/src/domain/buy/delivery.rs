@@ -4,7 +4,7 @@ use super::BuyRecord;
 use crate::Result;
 use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::Rates;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     AvailableMetric, CommittedMetric, MediaBuyDelivery, MissingMetric, MissingMetricStandard,
     MissingMetricVendor, PackageDelivery, Wire,

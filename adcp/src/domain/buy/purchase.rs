@@ -7,8 +7,8 @@ use crate::domain::discovery::configured::has_expired;
 use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::{Offer, Rates};
 use crate::domain::reports::metrics::is_offered;
-use crate::domain::stored::twin;
 use crate::domain::targeting;
+use crate::domain::twin::twin;
 use crate::types::{
     BiddingPolicy, CommittedMetric, CommittedMetricStandard, CommittedMetricVendor, CreativeAsset,
     CreativeAssignment, DateTime, ErrorCode, OptimizationGoal, Package, PackageRequest,

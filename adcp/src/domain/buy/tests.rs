@@ -76,7 +76,7 @@ fn after_any_change_of_budgets_the_total_is_their_exact_sum() {
             }
         }
         let mut asked = update(json!({ "packages": updates }));
-        budgets::settle(&buy, &mut asked).unwrap();
+        budgets::settle(&buy, &mut asked, jiff::Timestamp::now()).unwrap();
         change::apply(&mut buy, &asked, &now().into());
         assert_eq!(buy.state.total_budget, dollars(cents.iter().sum()));
         assert_eq!(buy.total(), buy.allocated());
@@ -90,7 +90,7 @@ fn a_total_alone_is_shared_out_to_the_cent_and_in_proportion() {
         let cents = some_budgets(&mut random);
         let (was, new) = (cents.iter().sum::<i64>(), random.i64(10_000_000..1_000_000_000));
         let (mut buy, mut asked) = (buy(&cents), update(json!({ "total_budget": total(new) })));
-        budgets::settle(&buy, &mut asked).unwrap();
+        budgets::settle(&buy, &mut asked, jiff::Timestamp::now()).unwrap();
         change::apply(&mut buy, &asked, &now().into());
         assert_eq!(buy.allocated().unwrap().minor(), new);
         for (own, before) in buy.packages.iter().zip(&cents) {
@@ -111,10 +111,13 @@ fn a_total_that_is_not_the_sum_or_not_money_is_refused() {
         json!({ "total_budget": { "amount": 350.001, "currency": "USD" } }),
         json!({ "packages": [{ "package_id": "p0", "budget": null }] }),
     ] {
-        assert!(budgets::settle(&buy, &mut update(fields.clone())).is_err(), "{fields}");
+        assert!(
+            budgets::settle(&buy, &mut update(fields.clone()), jiff::Timestamp::now()).is_err(),
+            "{fields}"
+        );
     }
     let mut exact = update(json!({ "total_budget": total(35_000), "packages": package }));
-    assert_eq!(code(budgets::settle(&buy, &mut exact)), None);
+    assert_eq!(code(budgets::settle(&buy, &mut exact, jiff::Timestamp::now())), None);
 }
 
 #[test]
@@ -280,7 +283,7 @@ fn raising_a_package_keeps_what_the_upstreams_total_has_beyond_its_packages() {
     let mut buy = buy(&[100_000, 100_000]);
     buy.state.total_budget = 5000.0;
     let mut asked = update(json!({ "packages": [{ "package_id": "p0", "budget": 1100 }] }));
-    budgets::settle(&buy, &mut asked).unwrap();
+    budgets::settle(&buy, &mut asked, jiff::Timestamp::now()).unwrap();
     assert_eq!(asked.total_budget.unwrap().amount, 5100.0);
 }
 

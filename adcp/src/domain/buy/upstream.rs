@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::record::{BuyRecord, PackageRecord, fill, fill_package};
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     CanceledBy, CreativeApprovalStatus, CreativeAssignment, CreativeId, DateTime, MediaBuyState,
     Nullable, Package, PackageId, PackageState, PackageUpdate,

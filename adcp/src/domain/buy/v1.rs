@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{BuyRecord, PackageRecord, Revision};
 use crate::Result;
 use crate::domain::offer::Offer;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{CancellationPolicy, MediaBuyState, Package, Wire};
 
 #[derive(Deserialize)]

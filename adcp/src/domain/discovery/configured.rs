@@ -12,6 +12,9 @@ use crate::types::{
 /// How long a product may be bought after the discovery that gave it.
 pub(crate) const OFFER_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
+/// How much of a digest a configured product's id has after its base's id.
+const SUFFIX_BYTES: usize = 8;
+
 /// `product` as a product of its own, bound to some targeting. The same prices and targeting give the same id.
 pub(crate) fn configure(
     mut product: Shared<Product>,
@@ -22,7 +25,7 @@ pub(crate) fn configure(
     let (mut digest, mut prices) = (form.digest.clone(), Vec::new());
     product.pricing_options.iter().for_each(|option| option.write(&mut prices));
     digest.update(&prices);
-    let hash = hex::encode(&digest.finish().as_ref()[..8]);
+    let hash = hex::encode(&digest.finish().as_ref()[..SUFFIX_BYTES]);
     let base = product.product_id.clone();
 
     let limit = Timestamp::from_second(now.as_second() + OFFER_LIFE.as_secs()).unwrap_or(now);
@@ -33,6 +36,12 @@ pub(crate) fn configure(
     product.targeting_resolution = (!modifications.is_empty())
         .then(|| Box::new(ProductTargetingResolution::new(modifications)));
     Offer { product, base: Some(base), targeting: Some(form.targeting.clone()) }
+}
+
+/// The id of the product that `product` was configured from, if it was.
+pub(crate) fn base_id(product: &Product) -> Option<&str> {
+    let (base, suffix) = product.product_id.rsplit_once('-')?;
+    (product.is_custom == Some(true) && suffix.len() == 2 * SUFFIX_BYTES).then_some(base)
 }
 
 /// Holds a configured product to its `base` as that is now, since the SDK can keep no price itself.

@@ -1,6 +1,6 @@
 //! Which compact tool carries out each action that a media buy allows.
 
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     CanonicalMediaBuyAction, CanonicalMediaBuyActionControlMediaBuy as Control,
     CanonicalMediaBuyActionControlMediaBuyAction as ControlAction, CanonicalMediaBuyActionMode,

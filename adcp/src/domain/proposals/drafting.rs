@@ -8,7 +8,7 @@ use super::{Plan, Proposals, budget, digest, later, purchase, to_second};
 use crate::domain::Money;
 use crate::domain::buy::budgets::on_wire;
 use crate::domain::offer::Rates;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     AccountRef, BrandKey, CommercialTerms, Date, DateTime, DeliveryType, GetProductsRequest,
     PricingOption, Product, ProductAllocation, ProductPurchase, Proposal, Shared, StartTiming,

@@ -1,7 +1,7 @@
 //! A compact request as the request of the tool that serves it. What that tool cannot say is refused.
 
 use super::{digest, purchase};
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     AccountRef, BrandKey, BrandRef, BuyProductsRequest, BuyingMode, CanonicalAccountRef,
     ControlMediaBuyRequest, CreateMediaBuyRequest, ErrorCode, GetProductsRequest, PackageControl,

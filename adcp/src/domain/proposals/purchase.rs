@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Plan, digest, mapping, start_of, to_second};
 use crate::domain::discovery::configured::has_expired;
 use crate::domain::offer::Offer;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::types::{
     AccountRef, BrandKey, BuyProductsRequest, CanonicalAccountRef, CanonicalPricingOption,
     CommercialTerms, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, PackageRequest,

@@ -1,6 +1,7 @@
 //! Delivery reports: their periods, their metrics, and what a buyer may ask of them.
 
 mod calendar;
+pub(crate) mod currency;
 pub(crate) mod metrics;
 pub(crate) mod request;
 mod subscription;

@@ -1,7 +1,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::request::settle_currency;
+use super::currency::settle_currency;
 use super::{Calendar, Frequency, metrics};
 use crate::types::{AvailableMetric, MediaBuyDelivery, Wire};
 

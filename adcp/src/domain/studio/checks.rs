@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::format::Slot;
 use super::{AssetMap, Assets, Format};
+use crate::types::json::push_pointer;
 use crate::types::{AssetUnion, BaseSlotAssetType as Type, ErrorCode, ImageAsset, TextAsset};
 use crate::{Error, Result};
 
@@ -35,7 +36,7 @@ pub(crate) fn check_copy(format: &Format, assets: &AssetMap, at: &str) -> Result
         let Some((name, found)) = Assets::of(assets).entry(&slot.name) else { continue };
         for asset in found {
             if let AssetUnion::Text(text) = asset {
-                check_text(text, format, &slot.name, &format!("{at}/{name}"))?;
+                check_text(text, format, &slot.name, &place(at, name))?;
             }
         }
     }
@@ -79,7 +80,13 @@ fn takes(slot: &Slot, asset: &AssetUnion) -> bool {
 }
 
 fn fault(at: &str, slot: &str, message: String) -> Error {
-    Error::new(ErrorCode::ValidationError, message).at(format!("{at}/{slot}"))
+    Error::new(ErrorCode::ValidationError, message).at(place(at, slot))
+}
+
+fn place(at: &str, slot: &str) -> String {
+    let mut place = at.to_owned();
+    push_pointer(&mut place, slot);
+    place
 }
 
 /// An asset's type, unless it is one that this release does not define.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
+use crate::types::Url;
 use crate::types::{FormatId, ListTransformersRequest, Transformer};
 
 /// Keeps the transformers that pass every filter of the request.
@@ -25,9 +26,8 @@ pub(crate) fn select(transformers: &mut Vec<Transformer>, request: &ListTransfor
 }
 
 /// What two names of one format have in common.
-fn identity(name: &FormatId) -> (String, String) {
-    let agent = name.agent_url.parse().map_or_else(|_| name.agent_url.to_string(), String::from);
-    (agent, name.id.clone())
+fn identity(name: &FormatId) -> (Url, String) {
+    (name.agent_url.clone(), name.id.clone())
 }
 
 /// The values of one filter. A filter that was not sent passes everything.

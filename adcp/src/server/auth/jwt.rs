@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
 use super::{Authenticate, ProtectedResource, invalid};
 use crate::platform::Caller;
 use crate::types::ErrorCode;
+use crate::wire::http::bearer_token;
 use crate::wire::signing::jws::Jws;
 use crate::wire::signing::{Jwk, Jwks, RemoteKeys, SKEW, now};
 use crate::{Error, Result};
@@ -150,16 +150,8 @@ impl Jwt {
 
 impl Authenticate for Jwt {
     async fn authenticate(&self, request: &Parts) -> Result<Option<Caller>> {
-        let credential = request
-            .headers
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) =
-            credential.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return Ok(None);
-        };
-        let token = Jws::parse(token.trim()).ok_or_else(invalid)?;
+        let Some(token) = bearer_token(&request.headers) else { return Ok(None) };
+        let token = Jws::parse(token).ok_or_else(invalid)?;
         let key = self.key(&token.header.kid).await?.ok_or_else(invalid)?;
         let claims = token.verify(&key).ok_or_else(invalid)?;
         self.accept(&claims).map(Some)

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use super::outline::{Outline, Release};
 use crate::server::envelope::parsed;
 use crate::types::Wire;
+use crate::types::json::pointer_key;
 use crate::types::json::{Kind, Node};
 use crate::{Error, Result};
 
@@ -118,9 +119,7 @@ fn remove(value: &mut Value, pointer: &str) -> bool {
     match (value.pointer_mut(owner), key.parse::<usize>()) {
         _ if pointer.is_empty() => return false,
         (Some(Value::Array(items)), Ok(index)) if index < items.len() => drop(items.remove(index)),
-        (Some(Value::Object(members)), _) => {
-            drop(members.shift_remove(&key.replace("~1", "/").replace("~0", "~")))
-        }
+        (Some(Value::Object(members)), _) => drop(members.shift_remove(&pointer_key(key))),
         _ => {}
     }
     true

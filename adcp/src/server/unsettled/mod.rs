@@ -214,7 +214,8 @@ impl Claims {
     async fn claims(&self) -> Result<Vec<(Record, Header)>> {
         let mut held = Vec::new();
         for record in self.0.due(KIND, i64::MAX, usize::MAX).await? {
-            let (header, _) = Header::read(&record)?;
+            // The worker logs a record that cannot be read. It must not hide the others.
+            let Ok((header, _)) = Header::read(&record) else { continue };
             let has_failed = header.run.as_ref().is_some_and(|run| run.setback.is_some());
             if record.expires.is_none() && (has_failed || !header.is_running(record.due)) {
                 held.push((record, header));

@@ -48,7 +48,7 @@ impl Setback {
         let setback = own.get_or_insert_with(|| Setback { since: now(), ..Setback::default() });
         // That the outcome is still being established says less than what lost it.
         if error.cause_text().is_some() || setback.reason.is_empty() {
-            setback.reason = error.cause_text().unwrap_or(error.message()).to_owned();
+            setback.reason = error.for_staff().to_owned();
         }
         setback.failures = setback.failures.saturating_add(1);
         if (is_stuck || setback.is_lasting())

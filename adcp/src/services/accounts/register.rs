@@ -8,7 +8,7 @@ use crate::domain::accounts::settings::{self, Settings};
 use crate::domain::accounts::{status, subscribers};
 use crate::domain::stored;
 use crate::mode::Mode;
-use crate::platform::{AccountKey, Caller, Scope, scope_of};
+use crate::platform::{AccountKey, Caller, Scope};
 use crate::server::owners::{self, Owned};
 use crate::server::webhooks::enqueue;
 use crate::server::{Call, Session};
@@ -98,7 +98,7 @@ impl Registered {
     }
 
     pub(super) fn table_in(call: Call<'_>, mode: Mode) -> Table<'_, Registered> {
-        Table::new(&call.engine.store, KIND, scope_of(&[call.scope().caller.name(), mode.as_str()]))
+        Table::new(&call.engine.store, KIND, call.scope().of_caller_in(mode))
     }
 
     /// The record of the call's own account.

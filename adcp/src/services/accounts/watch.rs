@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::register::{KIND, Registered};
 use super::sync_agent_notification_configs::announce;
 use crate::server::{Call, Engine, observe};
-use crate::store::{Commit, Record, Write, decode, now};
+use crate::store::{Commit, Record, decode, now};
 use crate::types::Tool;
 use crate::types::json::Doc;
 use crate::types::tools::ListAccounts;
@@ -41,8 +41,7 @@ pub(super) async fn run(engine: Arc<Engine>) {
 
 async fn look(engine: &Engine, stored: &Record) -> Result<()> {
     // Taking the next turn first keeps other nodes, and a failing resolver, from repeating this one.
-    let lease = Write::put(stored.key.clone(), stored.value.clone()).due(now() + EVERY);
-    if engine.store.commit(vec![lease.if_version(stored.version)]).await? != Commit::Done {
+    if engine.store.commit(vec![stored.postponed(now() + EVERY)]).await? != Commit::Done {
         return Ok(());
     }
     let Registered { caller, key, .. } = decode(stored)?;

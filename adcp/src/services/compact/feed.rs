@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::handover;
 use crate::Result;
+use crate::domain::discovery::configured;
 use crate::domain::proposals::digest::{self, Fingerprints};
 use crate::domain::proposals::routes;
 use crate::server::{Call, compat};
@@ -23,9 +24,6 @@ const LIFE: i64 = 24 * 3_600_000;
 
 /// The key in a compact product's `ext` under which it has the terms that it has no fields for.
 const OTHER_TERMS: &str = "adcp_product";
-
-/// The length of the suffix that discovery gives to the id of a product that it configures.
-const SUFFIX: usize = 16;
 
 /// What one feed version offered.
 #[derive(Serialize, Deserialize)]
@@ -60,12 +58,8 @@ pub(super) async fn select(
     if let (Some(ids), Some(products)) = (ids, &mut found.products) {
         let wanted: HashSet<&str> = ids.iter().map(ProductId::as_str).collect();
         products.retain(|product| {
-            // A product that was configured for this targeting has its base's id and a suffix.
-            let id = product.product_id.as_str();
-            let base = id
-                .rsplit_once('-')
-                .filter(|(_, suffix)| product.is_custom == Some(true) && suffix.len() == SUFFIX);
-            wanted.contains(id) || base.is_some_and(|(base, _)| wanted.contains(base))
+            wanted.contains(product.product_id.as_str())
+                || configured::base_id(product).is_some_and(|base| wanted.contains(base))
         });
     }
     Ok(found)

@@ -97,7 +97,7 @@ pub(super) fn drafts(
     let Some(own) = &response.proposals else { return drafter.own() };
     let adopted = own.iter().filter_map(|proposal| {
         drafter.adopt(proposal).unwrap_or_else(|error| {
-            let fault = error.cause_text().unwrap_or(error.message());
+            let fault = error.for_staff();
             tracing::error!("a proposal of get_products is left out: {fault}");
             None
         })

@@ -8,7 +8,7 @@ use super::claims;
 use super::library::Library;
 use super::rows::error_of;
 use crate::domain::creatives::CreativeRecord;
-use crate::domain::stored;
+use crate::domain::twin::twin;
 use crate::platform::Step;
 use crate::server::Call;
 use crate::types::tools::SyncCreatives;
@@ -166,7 +166,7 @@ fn distinct(inline: Vec<(String, CreativeAsset)>) -> Result<Vec<(String, Creativ
     let mut creatives: Vec<(String, CreativeToSync)> = Vec::new();
     for (at, mut creative) in inline {
         (creative.weight, creative.placement_refs, creative.placement_ids) = (None, None, None);
-        let creative: CreativeToSync = stored::twin(&creative)?;
+        let creative: CreativeToSync = twin(&creative)?;
         let place = *places.entry(creative.creative_id.clone()).or_insert(creatives.len());
         match creatives.get(place) {
             None => creatives.push((at, creative)),

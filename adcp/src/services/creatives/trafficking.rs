@@ -7,7 +7,7 @@ use super::suitability::Suitability;
 use crate::domain::creatives::CreativeRecord;
 use crate::domain::creatives::assignments::check_rotation;
 use crate::domain::offer::Offer;
-use crate::domain::stored;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::types::{CreativeAsset, CreativeAssignment, ErrorCode, Package};
 use crate::{Error, Result};
@@ -33,7 +33,7 @@ pub(crate) async fn check(call: Call<'_>, placing: Placing<'_>, at: &str) -> Res
     let mut suitability = Suitability::new(call);
     for (index, creative) in inline.iter().enumerate() {
         let at = format!("{at}{}", pointer!(PackageRequest.creatives[index]));
-        let refusal = suitability.refusal(&stored::twin(creative)?, package, offer, &at).await?;
+        let refusal = suitability.refusal(&twin(creative)?, package, offer, &at).await?;
         refusal.map_or(Ok(()), Err)?;
     }
 

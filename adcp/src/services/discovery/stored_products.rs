@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::index::Index;
 use super::{catalog, validity};
 use crate::Result;
-use crate::domain::discovery::configured::OFFER_LIFE;
+use crate::domain::discovery::configured::{self, OFFER_LIFE};
 use crate::domain::offer::Offer;
 use crate::domain::stored;
 use crate::domain::targeting::Form;
@@ -137,6 +137,6 @@ fn configured_writes(call: Call<'_>, offers: &[Offer]) -> Result<Vec<Write>> {
 
 /// When a product's record ends, if it is to last until the product expires and for `longer`.
 fn end(product: &Product, longer: SignedDuration) -> i64 {
-    let expiry = product.expires_at.as_ref().and_then(|at| at.timestamp().ok());
+    let expiry = configured::expiry(product);
     expiry.map_or(0, |at| at.as_millisecond()).max(store::now()) + longer.as_millis() as i64
 }

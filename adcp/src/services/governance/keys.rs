@@ -103,7 +103,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 async fn fetch(call: Call<'_>, url: &str) -> Result<Value, Rejection> {
     let answer = call.engine.outbox.destinations().get(call.mode(), url, MAX_BRAND_FILE).await;
     let file = answer.and_then(|answer| {
-        let text = answer.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&answer.body);
+        let text = crate::wire::http::without_bom(&answer.body);
         let file = serde_json::from_slice(text).ok().filter(|_| answer.status.is_success());
         file.ok_or_else(|| Refusal::Failed(format!("it answered {} and no file", answer.status)))
     });

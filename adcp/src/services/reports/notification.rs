@@ -7,7 +7,7 @@ use super::readings::Reading;
 use super::watch::Watch;
 use crate::domain::buy::BuyRecord;
 use crate::domain::reports::metrics;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::schema::Schemas;
 use crate::server::envelope::parsed;
 use crate::server::webhooks::{Notification, enqueue};

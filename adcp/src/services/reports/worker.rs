@@ -29,7 +29,7 @@ const CALLS: i64 = 4;
 const MOST_FAILURES: u32 = 13_000;
 
 pub(super) async fn run(engine: Arc<Engine>) {
-    join_all([Mode::Live, Mode::Sandbox, Mode::Mock].map(|mode| run_mode(&engine, mode))).await;
+    join_all(Mode::ALL.map(|mode| run_mode(&engine, mode))).await;
 }
 
 async fn run_mode(engine: &Arc<Engine>, mode: Mode) {
@@ -79,8 +79,7 @@ async fn take_due(engine: &Engine, mode: Mode, limit: usize) -> Result<(Vec<Reco
     let due = engine.store.due(watch::kind(mode), now, limit).await?;
     let count = due.len();
     let lease = async |mut record: Record| {
-        let write = Write::put(record.key.clone(), record.value.clone()).due(until);
-        let commit = engine.store.commit(vec![write.if_version(record.version)]).await?;
+        let commit = engine.store.commit(vec![record.postponed(until)]).await?;
         record.version += 1;
         Result::Ok((commit == Commit::Done).then_some(record))
     };

@@ -9,7 +9,7 @@ use super::checked_change::Change;
 use super::ledger::Ledger;
 use super::{current, packages};
 use crate::domain::buy::{BuyRecord, change, fill_package, read_back, status};
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::creatives::inline;
 use crate::services::creatives::library::Library;

@@ -7,7 +7,7 @@ use super::ledger::Ledger;
 use super::reported::{self, Reported};
 use crate::domain::buy::{BuyRecord, status};
 use crate::domain::creatives::CreativeRecord;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::compact::hooks as proposals;
 use crate::services::creatives::library::Library;
@@ -97,7 +97,7 @@ pub(super) fn missing<'a>(
     let found: HashSet<&MediaBuyId> = found.collect();
     let absent = ids.into_iter().flatten().enumerate().filter(|(_, id)| !found.contains(id));
     let warn = |(index, _): (usize, _)| {
-        let error = Error::new(ErrorCode::MediaBuyNotFound, "no such media buy");
+        let error = Error::media_buy_not_found();
         twin(&error.at(pointer!(GetMediaBuysRequest.media_buy_ids[index])).to_value())
     };
     Ok(Some(absent.map(warn).collect::<Result<Vec<_>>>()?).filter(|warnings| !warnings.is_empty()))

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::domain::buy::{BuyRecord, SellerChange};
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::types::{DateTime, MediaBuyState, Targeting, Wire};
 

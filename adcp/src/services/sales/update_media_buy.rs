@@ -53,7 +53,7 @@ impl Service for Update {
         };
         let Some(buy) = found else {
             if call.handles::<GetMediaBuys>() {
-                let error = Error::new(ErrorCode::MediaBuyNotFound, "no such media buy");
+                let error = Error::media_buy_not_found();
                 return Err(error.at(pointer!(UpdateMediaBuyRequest.media_buy_id)));
             }
             // Only the handler can know of this buy.
@@ -108,7 +108,7 @@ impl Service for Update {
             purchase,
         )
         .await?;
-        budgets::settle(&buy, request)?;
+        budgets::settle(&buy, request, jiff::Timestamp::now())?;
         check_controls(request, &buy, &order)?;
         check_packages(request, &buy, call).await.map_err(at_total)?;
         check_spend(request, &buy, call)
@@ -243,7 +243,7 @@ impl Service for Update {
                 replace_targeting_whole(&mut request, &buy);
             }
             // The change is made, so budgets that no longer add up are left for the upstream to report.
-            let _ = budgets::settle(&buy, &mut request);
+            let _ = budgets::settle(&buy, &mut request, jiff::Timestamp::now());
         }
         let subscription =
             reports::take_webhook(call, &mut request.reporting_webhook).unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::domain::buy::purchase;
 use crate::domain::offer::Offer;
 use crate::domain::order::Order;
-use crate::domain::stored::twin;
+use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::{self, governance};
 use crate::types::{CreateMediaBuyRequest, PackageRequest, UpdateMediaBuyRequest, Warning, Wire};

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::mode::Mode;
-use crate::platform::{TaskRef, scope_of};
+use crate::platform::TaskRef;
 use crate::server::Call;
 use crate::server::tasks::{KIND, Task, stamp};
 use crate::store::{Key, decode};
@@ -45,8 +45,7 @@ pub(super) async fn serve(
 /// Once an account has changed mode, a task from before shows how it stopped but never what it made.
 async fn find(call: Call<'_>, id: &str) -> Result<Option<Task>> {
     let scope = call.scope();
-    let keys =
-        Mode::ALL.map(|mode| Key::new(KIND, scope_of(&[scope.caller.name(), mode.as_str()]), id));
+    let keys = Mode::ALL.map(|mode| Key::new(KIND, scope.of_caller_in(mode), id));
     let records = call.engine.store.get_many(&keys).await?;
     let tasks = records.iter().flatten().map(decode).collect::<Result<Vec<Task>>>()?;
     let visible = tasks.into_iter().filter(|task| {

@@ -154,8 +154,7 @@ pub(crate) async fn grant(
 ) -> Result<()> {
     let mut last = None;
     let grant = |buy: Option<BuyRecord>| {
-        let mut buy =
-            buy.ok_or_else(|| Error::new(ErrorCode::MediaBuyNotFound, "no such media buy"))?;
+        let mut buy = buy.ok_or_else(Error::media_buy_not_found)?;
         // The buy is as it was, so what conflicted was one of those.
         if !further.is_empty() && last.replace(buy.clone()).is_some_and(|last| last == buy) {
             return Err(Error::new(

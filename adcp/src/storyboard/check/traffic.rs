@@ -9,6 +9,7 @@ use crate::storyboard::run::Turn;
 use crate::storyboard::run::agent::CONTROLLER;
 use crate::storyboard::value::{Path, among, anywhere, items, same};
 use crate::wire::digest::sha256_hex;
+use crate::wire::glob::fits;
 
 const SCENARIO: &str = "query_upstream_traffic";
 
@@ -100,12 +101,9 @@ impl Turn<'_> {
 
 fn judge(check: &Check, ids: &[&Value], recorded: &[Value]) -> Outcome {
     let glob = check.endpoint_pattern.as_deref().unwrap_or("*");
-    let pattern = regex::Regex::new(&format!("(?s)^{}$", regex::escape(glob).replace(r"\*", ".*")));
     let is_meant = |call: &&Value| {
         let purpose = call["purpose"].as_str().unwrap_or("other");
-        pattern
-            .as_ref()
-            .is_ok_and(|pattern| pattern.is_match(call["endpoint"].as_str().unwrap_or_default()))
+        fits(glob, call["endpoint"].as_str().unwrap_or_default())
             && (check.purpose_filter.is_empty()
                 || check.purpose_filter.iter().any(|listed| listed == purpose))
     };

@@ -16,7 +16,7 @@ mod text;
 pub use error::{ErrorKind, ParseError};
 pub use node::{Entries, Items, Kind, Node};
 pub use serde_json::{Map, Value};
-pub use text::{push_pointer, write_json_str, write_str};
+pub use text::{pointer_key, push_pointer, write_json_str, write_str};
 
 /// A parsed JSON document: one vector of tokens over the borrowed text.
 ///

@@ -109,6 +109,11 @@ fn write_control(out: &mut Vec<u8>, byte: u8) {
     out.extend_from_slice(&[b'\\', short]);
 }
 
+/// The key that one segment of an RFC 6901 pointer stands for.
+pub fn pointer_key(segment: &str) -> String {
+    segment.replace("~1", "/").replace("~0", "~")
+}
+
 /// Appends `/` and `key` to an RFC 6901 pointer, escaping `~` and `/`.
 pub fn push_pointer(pointer: &mut String, key: &str) {
     pointer.push('/');

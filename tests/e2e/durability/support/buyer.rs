@@ -50,7 +50,7 @@ pub fn replayed(answer: &Value) -> Value {
 
 impl Buyer {
     pub fn new(url: impl Into<String>, bearer: &str) -> Buyer {
-        let http = adcp::wire::http::client().no_proxy().build().unwrap();
+        let http = adcp_tests::net::http();
         Buyer { url: url.into(), bearer: bearer.to_owned(), http }
     }
 

@@ -49,7 +49,7 @@ async fn three_processes_approve_one_buy_set_conditions_on_a_second_and_deny_a_t
         order
     };
     let booked = async || {
-        let traffic = adcp::wire::http::client().no_proxy().build().unwrap();
+        let traffic = adcp_tests::net::http();
         let traffic = traffic.get(format!("{}/_debug/traffic", mock.url)).send().await.unwrap();
         traffic.json::<Value>().await.unwrap()["traffic"]["POST /v1/orders"].as_u64()
     };

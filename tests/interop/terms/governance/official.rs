@@ -29,7 +29,7 @@ async fn tokens_pass_both_ways_between_us_and_the_python_sdk() {
         "signal_agent_segment_id": "ckhsh_us_evb_2024q4_001", "pricing_option_id": "tier_default_evb_cpm",
         "destinations": [{ "type": "platform", "platform": "the-trade-desk" }],
     });
-    let keys = adcp::wire::http::client().no_proxy().build().unwrap();
+    let keys = adcp_tests::net::http();
     let keys = keys.get(governor.process.origin() + "/.well-known/jwks.json").send().await.unwrap();
     let keys: Value = keys.json().await.unwrap();
 

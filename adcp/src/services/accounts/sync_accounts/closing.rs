@@ -19,7 +19,7 @@ impl Batch<'_> {
         let home = self.home;
         let named = |mode| self.resolved.iter().any(|(named, _)| *named == mode);
         let mut rows = Vec::new();
-        for mode in [Mode::Live, Mode::Sandbox, Mode::Mock] {
+        for mode in Mode::ALL {
             let wanted = if none_named { mode == home.mode() } else { named(mode) };
             if !wanted || (mode == Mode::Live && home.mode().is_test()) {
                 continue;
