@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use adcp::server::{Claims, Verdict};
-use adcp::store::Store;
+use adcp::store::{Key, Store, Write};
 use adcp::types::Wire;
 use adcp_tests::programs;
 use serde_json::{Value, json};
@@ -38,6 +38,16 @@ async fn every_ambiguous_outcome_keeps_its_claim() {
     let held = claims.list().await.unwrap().remove(0);
     assert_eq!((&*held.tool, &*held.caller, &*held.account), ("create_media_buy", "a", "main"));
     assert!(upstream.books.lock().orders.iter().any(|order| order.reference == held.id));
+}
+
+#[tokio::test]
+async fn a_record_that_cannot_be_read_hides_no_claim() {
+    let (upstream, store) = (Upstream::start().await, Store::memory());
+    let agent = Seller::default().server(&upstream).store(store.clone()).spawn().await.unwrap();
+    let damaged = Write::put(Key::new("idempotency", "a", "damaged"), b"not JSON".to_vec()).due(1);
+    store.commit(vec![damaged]).await.unwrap();
+    Buyer::new(agent.url(), "a").create(&buy("invalid")).await;
+    assert_eq!(Claims::new(store).list().await.unwrap().len(), 1);
 }
 
 #[tokio::test]

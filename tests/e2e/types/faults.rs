@@ -64,6 +64,8 @@ fn urls_match_by_meaning_and_keep_their_spelling() {
     assert_eq!(offered, format("https://formats.example/"));
     assert_eq!(offered, format("https://FORMATS.example:443"));
     assert_ne!(offered, format("https://formats.example/other"));
+    assert_eq!(format("https://a.example/%7e%2f"), format("https://a.example/~%2F"));
+    assert_ne!(format("https://a.example/%zz"), format("https://a.example/%ZZ"));
 
     let time: DateTime = kept(json!("2099-01-01T09:00:00.50+09:00"));
     assert_eq!(time.timestamp().unwrap().to_string(), "2099-01-01T00:00:00.5Z");

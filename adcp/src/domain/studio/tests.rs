@@ -37,6 +37,13 @@ fn a_creative_passes_exactly_when_its_size_and_its_text_fit() {
 }
 
 #[test]
+fn a_fault_names_a_slot_that_has_a_slash() {
+    let format = Format::new("logo", Kind::Image, "Logo").needs("logo/dark", Asset::Image);
+    let fault = checks::check(&format, &AssetMap::default(), "/assets").unwrap_err();
+    assert_eq!(fault.field_path(), Some("assets.logo/dark"));
+}
+
+#[test]
 fn a_dense_image_finds_the_format_of_its_size_on_the_page() {
     let catalog = Catalog(vec![banner(300, 250), banner(600, 500)]);
     let image = ImageAsset::new("https://cdn.example/a.png", 600, 500).pixel_ratio(2.0);
@@ -68,4 +75,13 @@ fn a_transformer_must_pass_every_filter() {
         ListTransformersRequest::new().name_search("WARM").output_capability_ids(["audio"]);
     transformers::select(&mut all, &request);
     assert_eq!(all, [transformer("a", "Warm voice", "audio")]);
+}
+
+#[test]
+fn a_transformer_is_found_by_any_spelling_of_its_format() {
+    let named = |agent: &str| [crate::types::FormatId::new(agent, "banner")];
+    let mut all = vec![Transformer::new("a", "A").output_format_ids(named("https://a.example/~x"))];
+    let request = ListTransformersRequest::new().output_format_ids(named("https://a.example/%7Ex"));
+    transformers::select(&mut all, &request);
+    assert_eq!(all.len(), 1);
 }
