@@ -1,6 +1,7 @@
 //! Where the test controller attaches. The pipeline and the services know nothing more of it.
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
 use super::envelope::Sealed;
 use super::service::typed;
@@ -72,6 +73,7 @@ pub(crate) struct Wrappers {
     pub(super) response: Option<After>,
     /// The fields that the wrapped handler takes, if those are more than the adapter's own.
     pub(super) fields: Option<Fields>,
+    pub(super) input_schema: Option<fn(&mut Value)>,
 }
 
 /// For the controller. A tool has at most one wrapper of each kind.
@@ -107,6 +109,11 @@ impl Registry {
         self.tools[T::INFO.index].wrappers.response = Some(Box::new(move |output, call| {
             Box::pin(async move { Ok(Box::new(edit(output.of::<T>()?, call).await?) as _) })
         }));
+    }
+
+    /// Edits the input schema of `T` in `tools/list`.
+    pub fn wrap_input_schema<T: Tool>(&mut self, edit: fn(&mut Value)) {
+        self.tools[T::INFO.index].wrappers.input_schema = Some(edit);
     }
 
     /// Gives the accounts that have an overlay this [setting](Call::setting) in place of the agent's own.

@@ -84,9 +84,9 @@ pub(crate) struct Attached {
 }
 
 impl Attached {
-    /// What the handler does with each field, for an account with an overlay or without one.
-    pub(super) fn fields_for(&self, has_overlay: bool) -> &Fields {
-        self.wrappers.fields.as_ref().filter(|_| has_overlay).unwrap_or(&self.fields)
+    /// What the handler does with each field, inside its wrappers or bare.
+    pub(super) fn fields_for(&self, is_wrapped: bool) -> &Fields {
+        self.wrappers.fields.as_ref().filter(|_| is_wrapped).unwrap_or(&self.fields)
     }
 }
 

@@ -137,3 +137,11 @@ fn kind_with(asset: &AssetUnion) -> Option<CanonicalFormatKind> {
         _ => None,
     }
 }
+
+/// Lists the `creative_ids` that [`request`] reads, since clients drop a member that the schema does not name.
+pub(super) fn input_schema(schema: &mut serde_json::Value) {
+    schema["properties"]["creative_ids"] = serde_json::json!({
+        "type": "array", "items": { "type": "string" },
+        "description": "Deprecated. Use filters.creative_ids.",
+    });
+}

@@ -26,6 +26,7 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         registry.wrap_response::<SyncCreatives>(|own, call| Box::pin(syncing::response(own, call)));
     }
     if lists {
+        registry.wrap_input_schema::<ListCreatives>(listing::input_schema);
         registry.wrap_request::<ListCreatives>(|own, call| Box::pin(listing::request(own, call)));
         registry.wrap_handler::<ListCreatives>(|own, call| Box::pin(listing::handler(own, call)));
         registry.wrap_response::<ListCreatives>(|own, call| Box::pin(listing::response(own, call)));

@@ -17,10 +17,10 @@ const EXPLAINED: usize = 60_000;
 const BUYING: [&str; 4] =
     ["create_media_buy", "buy_products", "update_media_buy", "sync_creatives"];
 
-/// The tools that a caller sees. A `tester` sees the controller, and with an overlay, more fields are taken.
-pub(super) fn list(engine: &Engine, tester: bool, has_overlay: bool) -> Vec<u8> {
-    let outline = |tool: &ToolInfo, bytes, is_explained: bool, has_overlay: bool| {
-        let fields = engine.registry.tools[tool.index].fields_for(has_overlay);
+/// The tools that a caller sees. A `tester` sees the controller, and a wrapped tool may take more fields.
+pub(super) fn list(engine: &Engine, tester: bool, is_wrapped: bool) -> Vec<u8> {
+    let outline = |tool: &ToolInfo, bytes, is_explained: bool, is_wrapped: bool| {
+        let fields = engine.registry.tools[tool.index].fields_for(is_wrapped);
         let refused = |pointer: &str| fields.refuses(pointer);
         let meanings = if is_explained { tool.inputs } else { &[] };
         Schemas::pinned().input_schema_without(tool, bytes, &refused, meanings)
@@ -36,14 +36,9 @@ pub(super) fn list(engine: &Engine, tester: bool, has_overlay: bool) -> Vec<u8> 
 
     let describe = |tool: &'static ToolInfo| {
         let share = least(tool, is_explained) + (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
-        let mut input = outline(tool, share, is_explained, has_overlay);
-        if has_overlay && tool.name == "list_creatives" {
-            // The overlay reads it. Clients drop a member that the schema does not name.
-            input["properties"]["creative_ids"] = json!({
-                "type": "array", "items": { "type": "string" },
-                "description": "Deprecated. Use filters.creative_ids.",
-            });
-        }
+        let mut input = outline(tool, share, is_explained, is_wrapped);
+        let edit = engine.registry.tools[tool.index].wrappers.input_schema.filter(|_| is_wrapped);
+        edit.into_iter().for_each(|edit| edit(&mut input));
         json!({
             "name": tool.name,
             "description": tool.summary,
