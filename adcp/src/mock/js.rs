@@ -7,10 +7,9 @@ use std::io;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use ring::digest::{SHA256, digest};
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::wire::digest::sha256_hex;
 
 /// A day in milliseconds.
 pub(super) const DAY: i64 = 86_400_000;
@@ -208,5 +207,5 @@ pub(super) fn encode_component(text: &str) -> String {
 
 /// The SHA-256 of a value's JSON, in hexadecimal.
 pub(super) fn fingerprint(value: &Value) -> String {
-    sha256_hex(stringify(value).as_bytes())
+    hex::encode(digest(&SHA256, stringify(value).as_bytes()))
 }

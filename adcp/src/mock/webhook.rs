@@ -1,5 +1,6 @@
 //! Sends the webhooks that a test asks for, to loopback only.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
@@ -67,9 +68,16 @@ async fn post(
         headers.insert(HeaderName::try_from(name)?, value.as_str().unwrap_or_default().try_into()?);
     }
     // No public authority certifies a loopback address, so no root is loaded.
-    let tls = crate::wire::http::tls_builder()
-        .with_root_certificates(rustls::RootCertStore::empty())
-        .with_no_client_auth();
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs no CMake to build"
+    )]
+    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
+        rustls::crypto::ring::default_provider(),
+    ))
+    .with_safe_default_protocol_versions()?
+    .with_root_certificates(rustls::RootCertStore::empty())
+    .with_no_client_auth();
     let client = reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .redirect(reqwest::redirect::Policy::none())

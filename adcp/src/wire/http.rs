@@ -21,9 +21,9 @@ pub(crate) fn tls() -> rustls::ClientConfig {
     CONFIG.clone()
 }
 
-/// The ciphers and versions of every TLS connection that the SDK makes.
+/// The ciphers and versions of those settings.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
-pub(crate) fn tls_builder() -> rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier> {
+fn tls_builder() -> rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier> {
     rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default TLS versions")
