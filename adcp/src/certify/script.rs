@@ -201,11 +201,7 @@ pub(super) fn not_sandbox() -> Error {
 }
 
 fn is_open(response: &Value) -> bool {
-    use TaskStatus::{InputRequired, Submitted, Working};
-    matches!(
-        response["status"].as_str().map(TaskStatus::from),
-        Some(Submitted | Working | InputRequired)
-    )
+    crate::storyboard::run::agent::open_status(response).is_some()
 }
 
 /// The error code of a response, or of the task that it reports on.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+pub(super) use crate::wire::members::list;
 use adcp_types::{
     ErrorCode, Recovery,
     json::{Doc, Kind, Map, Node, Value},
@@ -207,11 +208,6 @@ pub(super) fn read_error(object: &Value) -> Error {
 pub(super) fn quote(text: &str) -> String {
     let line = text.trim().chars().take(MAX_QUOTE);
     line.map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
-
-/// The items of an array; none of anything else.
-pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 pub(super) fn is_object(node: Node<'_>) -> bool {

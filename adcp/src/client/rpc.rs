@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
+pub(super) use crate::wire::members::{items, text};
 use adcp_types::json::Node;
 use bytes::Bytes;
 use http::{
@@ -45,16 +46,6 @@ pub(super) fn answers(message: Node<'_>, id: i64) -> bool {
         Some(found) => found.as_i64() == Some(id) && message.get("method").is_none(),
         None => message.get("error").is_some(),
     }
-}
-
-/// The items of the array `node[key]`; none if it is anything else.
-pub(super) fn items<'a>(node: Node<'a>, key: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    node.get(key).into_iter().flat_map(|list| list.items())
-}
-
-/// The string `node[key]`.
-pub(super) fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
-    node.get(key)?.as_str()
 }
 
 impl Client {

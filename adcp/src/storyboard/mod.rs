@@ -9,7 +9,7 @@ mod check;
 mod format;
 mod probe;
 mod report;
-mod run;
+pub(crate) mod run;
 mod value;
 
 pub use self::bundle::{Archives, Bundle, PLATFORM_TYPES, PlatformType, Selection};

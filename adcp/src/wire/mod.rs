@@ -14,6 +14,8 @@ pub mod http;
 mod issue;
 #[doc(hidden)]
 pub mod jcs;
+#[cfg_attr(not(feature = "client"), allow(dead_code))]
+pub(crate) mod members;
 pub mod oauth;
 pub mod schema;
 pub mod signing;

@@ -4,6 +4,7 @@ use rust_decimal::Decimal;
 
 use crate::types::json::{Doc, Node};
 use crate::types::{ErrorCode, Wire};
+pub(super) use crate::wire::members::{items, text};
 use crate::{Error, Result};
 
 /// A number from the wire as the decimal that its sender wrote: 0.1 is exactly one tenth.
@@ -29,16 +30,6 @@ pub(super) fn field<T: Wire>(carrier: Node<'_>, name: &str) -> Result<Option<T>>
 pub(super) fn list<T: Wire>(carrier: Node<'_>, name: &str) -> Result<Vec<T>> {
     let read = |(index, item)| typed(item, || format!("/{name}/{index}"));
     items(carrier, name).enumerate().map(read).collect()
-}
-
-/// The items of the list `name`, not yet read. Anything but a list has none.
-pub(super) fn items<'a>(carrier: Node<'a>, name: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    carrier.get(name).into_iter().flat_map(Node::items)
-}
-
-/// The text of the field `name`.
-pub(super) fn text<'a>(carrier: Node<'a>, name: &str) -> Option<&'a str> {
-    carrier.get(name)?.as_str()
 }
 
 fn typed<T: Wire>(node: Node<'_>, at: impl FnOnce() -> String) -> Result<T> {

@@ -13,6 +13,7 @@ use crate::governance::{REVOCATIONS, Rejection};
 use crate::mode::Mode;
 use crate::server::Call;
 use crate::wire::destination::Refusal;
+use crate::wire::members::list;
 use crate::wire::signing::RemoteKeys;
 
 /// The caller's attribute with the domain whose `brand.json` lists its governance agents.
@@ -84,7 +85,7 @@ async fn listing(call: Call<'_>, cache: &Cache, domain: &str) -> Result<Listing,
         let url = brand["url"].as_str().and_then(|url| Url::parse(url).ok());
         url.is_some_and(|url| url.authority().eq_ignore_ascii_case(domain))
     };
-    let mut holders = items(&file["brands"]).filter(is_own).chain([&file["house"], &file]);
+    let mut holders = list(&file["brands"]).filter(is_own).chain([&file["house"], &file]);
     let listing: Listing = holders
         .find_map(|holder| holder["agents"].as_array())
         .into_iter()
@@ -94,10 +95,6 @@ async fn listing(call: Call<'_>, cache: &Cache, domain: &str) -> Result<Listing,
         .collect();
     cache.0.lock().listings.put(id, (listing.clone(), Instant::now()));
     Ok(listing)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 async fn fetch(call: Call<'_>, url: &str) -> Result<Value, Rejection> {
