@@ -96,12 +96,11 @@ impl Creatives {
     pub fn list(&self) -> ListCreativesResponse {
         let listed = self.by_name.iter().map(|(name, stored)| {
             let (id, at) = (name.as_str(), &stored.created_at);
-            let format = formats::format_id(&stored.format_id);
             let mut row = ListedCreative::new(id, name, stored.status(), at.clone(), at.clone());
             let assets: Option<Value> = stored.snippet.as_ref().and_then(|own| own.parse().ok());
             let held = CreativeManifest::from_value(&json!({ "assets": assets }));
             row.assets = Some(held.map(|own| own.assets).unwrap_or_default());
-            row.format_id(format)
+            row.format_id(formats::format_id(&stored.format_id))
         });
         let count = self.by_name.len() as i64;
         let summary = CreativeQuerySummary::new(count, count);
