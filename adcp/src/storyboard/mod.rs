@@ -17,8 +17,8 @@ pub use self::format::{Reading, Step, Storyboard};
 pub use self::probe::WebhookListener;
 pub(crate) use self::report::terminal::Plain;
 pub use self::report::{
-    Cause, CheckResult, Counts, Outcome, Place, Report, Skip, SkipReason, Status, StepResult,
-    StoryboardResult, Verdict,
+    Cause, CheckResult, Counts, Extraction, Outcome, Place, Report, Skip, SkipReason, Status,
+    StepResult, StoryboardResult, Verdict,
 };
 pub use self::run::{Context, Runner};
 use crate::Result;

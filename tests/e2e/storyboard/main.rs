@@ -10,4 +10,6 @@ mod guard;
 mod own;
 mod probes;
 mod released;
+mod released_bundle;
+mod released_flow;
 mod views;

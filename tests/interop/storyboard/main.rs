@@ -3,6 +3,7 @@
 //! CI compares the two on one agent. For all of them, which takes about six CPU minutes:
 //! `cargo test --features interop --test interop_storyboard -- --ignored --nocapture --skip another`.
 
+mod signed_steps;
 mod signing;
 
 use std::collections::BTreeMap;

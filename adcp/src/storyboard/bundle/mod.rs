@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use self::fetch::Archives;
 pub(crate) use self::release::{Release, inside, minor_line, on_the_wire};
 pub use self::select::{PLATFORM_TYPES, PlatformType, Selection};
-use super::format::{Reading, Storyboard, yaml};
+use super::format::{Reading, Storyboard, seeds_own_account, yaml};
 use super::value::items;
 use crate::{Error, Result};
 
@@ -124,7 +124,7 @@ impl Bundle {
         };
         let versions = ["adcp_version", "published_version"].map(|key| index[key].as_str());
         let version = versions.into_iter().flatten().find(|version| *version != "latest");
-        let release =
+        let mut release =
             Release::new(version.unwrap_or(crate::types::SPEC_VERSION), Some(folder), schemas)?;
 
         let mut entries = Vec::new();
@@ -139,6 +139,10 @@ impl Bundle {
             {
                 walk(&folder.join(group), &format!("{group}/"), &mut entries)?;
             }
+            release.isolates_accounts = minor_line(&release.version) >= (3, 2)
+                && entries
+                    .iter()
+                    .any(|entry| entry.text().is_ok_and(|text| seeds_own_account(&text)));
         } else {
             walk(folder, "", &mut entries)?;
         }

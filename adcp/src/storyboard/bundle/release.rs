@@ -1,6 +1,7 @@
 //! What a set of storyboards is judged by: a protocol version, its schemas and its data files.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
@@ -13,7 +14,11 @@ use crate::{Error, Result};
 pub(crate) struct Release {
     pub version: String,
     pub folder: Option<PathBuf>,
+    /// Whether a storyboard of the bundle seeds an account of its own, as those of a released 3.2 bundle do. The
+    /// version cannot tell, because a prerelease's storyboards may be run under a release's version and schemas.
+    pub isolates_accounts: bool,
     schemas: Option<Schemas>,
+    signing_rules: OnceLock<Option<Value>>,
 }
 
 impl std::fmt::Debug for Release {
@@ -43,7 +48,13 @@ pub(crate) fn on_the_wire(version: &str) -> String {
 
 impl Release {
     pub fn pinned() -> Release {
-        Release { version: crate::types::SPEC_VERSION.to_owned(), folder: None, schemas: None }
+        Release {
+            version: crate::types::SPEC_VERSION.to_owned(),
+            folder: None,
+            isolates_accounts: false,
+            schemas: None,
+            signing_rules: OnceLock::new(),
+        }
     }
 
     pub fn new(version: &str, folder: Option<&Path>, schemas: Option<&Path>) -> Result<Release> {
@@ -59,7 +70,8 @@ impl Release {
                 )));
             }
         };
-        Ok(Release { version: version.to_owned(), folder: folder.map(Path::to_owned), schemas })
+        let folder = folder.map(Path::to_owned);
+        Ok(Release { version: version.to_owned(), folder, schemas, ..Release::pinned() })
     }
 
     fn schemas(&self) -> &Schemas {
@@ -115,6 +127,17 @@ impl Release {
                 "`{name}` is read from a bundle; name one with --compliance-dir"
             ))),
         }
+    }
+
+    /// The `functional_dispatch` block of the bundle's test kits, which has the runner sign ordinary steps.
+    pub fn signing_rules(&self) -> Option<&Value> {
+        let of_kit = |name: &String| {
+            let kit = self.data(&format!("test-kits/{name}")).ok()?;
+            kit.get("functional_dispatch").cloned()
+        };
+        self.signing_rules
+            .get_or_init(|| self.names_in("test-kits").iter().find_map(of_kit))
+            .as_ref()
     }
 
     /// The names in a folder of the bundle, sorted.

@@ -181,12 +181,10 @@ impl Evidence<'_> {
     }
 }
 
-/// Whether a check was advice only until a version of the runner that has come.
-fn has_expired(check: &Check) -> bool {
-    let expiry = check.expires_after_version.as_deref().and_then(version_numbers);
-    check.severity == Severity::Advisory
-        && expiry.is_some()
-        && version_numbers(RUNNER_VERSION) >= expiry
+/// For a check that is advice only until some version of the runner, whether that version has come.
+fn has_expired(check: &Check) -> Option<bool> {
+    let expiry = version_numbers(check.expires_after_version.as_deref()?)?;
+    (check.severity == Severity::Advisory).then(|| version_numbers(RUNNER_VERSION) >= Some(expiry))
 }
 
 impl Turn<'_> {
@@ -234,8 +232,10 @@ impl Turn<'_> {
             let result = self.note(&check.check, &check.description, line_of(written), outcome);
             result.schema = schema;
             result.id.clone_from(&check.id);
-            result.promoted =
-                has_expired(check) && !matches!(result.outcome, Outcome::NotApplicable(_));
+            let is_judged = !matches!(result.outcome, Outcome::NotApplicable(_));
+            let has_expired = has_expired(check).filter(|_| is_judged);
+            result.promoted = has_expired == Some(true);
+            result.awaits_promotion = has_expired == Some(false);
             result.advisory = check.severity == Severity::Advisory && !result.promoted;
             result.pointer = check.path.as_ref().map(|path| Path(path).pointer());
             result.is_absent =

@@ -47,6 +47,7 @@ impl Turn<'_> {
 
 pub(super) fn schema(on: &Evidence<'_>) -> Outcome {
     match on.turn.schema_of(&on.seen.data) {
+        Some(schema) if is_sound_refusal(on, &schema) => Outcome::Passed,
         Some(schema) => on.turn.against_schema(&schema, &on.seen.data),
         None => Outcome::of(
             false,
@@ -54,6 +55,21 @@ pub(super) fn schema(on: &Evidence<'_>) -> Outcome {
             Value::Null,
         ),
     }
+}
+
+/// Whether a refusal fits its schema without the members that the transport adds, which a closed error arm lacks.
+fn is_sound_refusal(on: &Evidence<'_>, schema: &str) -> bool {
+    let is_refusal = !on.seen.ok && !on.turn.step.story.has_earlier_reading();
+    let Some(mut payload) = on.seen.data.as_object().filter(|_| is_refusal).cloned() else {
+        return false;
+    };
+    let fits = |schema, value: &Value| on.turn.against_schema(schema, value) == Outcome::Passed;
+    let error = payload.shift_remove("adcp_error");
+    let versions = ["adcp_version", "adcp_major_version"].into_iter();
+    let versions: Value = versions.filter_map(|key| payload.shift_remove_entry(key)).collect();
+    error.is_none_or(|error| fits("core/error.json", &error))
+        && fits("core/version-envelope.json", &versions)
+        && fits(schema, &payload.into())
 }
 
 pub(super) fn success(on: &Evidence<'_>) -> Outcome {

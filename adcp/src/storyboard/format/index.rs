@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::accounts::{named_account, own_account};
 use super::model::File;
 use crate::storyboard::probe::Probe;
 use crate::storyboard::run::assets::DIRECTIVE;
@@ -31,6 +32,8 @@ pub(crate) struct Index {
     pub branch_sets: HashMap<String, String>,
     /// The sandbox account that the storyboard seeds for its steps, and that they name.
     pub own_account: Option<Value>,
+    /// The first account that its steps name, which stands in for one of its own.
+    pub named_account: Option<Value>,
 }
 
 impl Index {
@@ -41,6 +44,7 @@ impl Index {
             line_starts: std::iter::once(0).chain(breaks).collect(),
             quoted: quotes.map(str::to_owned).collect(),
             own_account: own_account(file),
+            named_account: named_account(file),
             ..Index::default()
         };
         let mut before = "";
@@ -85,23 +89,4 @@ impl Index {
         }
         index
     }
-}
-
-/// The first seeded sandbox account whose operator unit a step names. Each storyboard of a released 3.2 bundle has a
-/// unit of its own, which keeps its state apart from the others'.
-fn own_account(file: &File) -> Option<Value> {
-    const PARTS: [&str; 3] = ["brand", "operator", "operator_unit"];
-    let steps = || file.phases.iter().flat_map(|phase| &phase.steps);
-    let named = || steps().filter_map(|step| step.value.sample_request.as_ref()?.get("account"));
-    file.fixtures.accounts.iter().find_map(|entry| {
-        let entry = Value::Object(entry.value.clone());
-        let fixture = entry.get("fixture").unwrap_or(&entry);
-        let mut key = json!({ "sandbox": true });
-        PARTS.iter().for_each(|part| key[part] = fixture[part].clone());
-        let is_meant = |account: &Value| {
-            PARTS.iter().chain(&["currency", "timezone"]).all(|part| account[part] == key[part])
-        };
-        let is_isolated = fixture["sandbox"] != false && key["operator_unit"].is_object();
-        (is_isolated && named().any(is_meant)).then_some(key)
-    })
 }

@@ -1,5 +1,6 @@
 //! Storyboards: reading one, and looking at its steps.
 
+mod accounts;
 mod expand;
 mod index;
 mod lint;
@@ -12,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+pub(crate) use self::accounts::seeds_own_account;
 use self::index::Index;
 use self::lint::Lint;
 use self::model::{File, Object, Phase, StepSpec};
@@ -186,10 +188,15 @@ impl Storyboard {
         self.reading == Reading::Official
     }
 
-    /// Whether it has the official reading as that was before the released 3.2 storyboards, which seed accounts of
-    /// their own. That reading ignores some of what a storyboard says.
+    /// Whether it has the official reading of a released 3.2 bundle, which keeps to what a storyboard says. A file
+    /// with an account of its own is written for such a bundle, wherever it lies.
+    pub(crate) fn has_released_reading(&self) -> bool {
+        self.is_official() && (self.release.isolates_accounts || self.index().own_account.is_some())
+    }
+
+    /// Whether it has the official reading of the bundles before those, which ignores some of what a storyboard says.
     pub(crate) fn has_earlier_reading(&self) -> bool {
-        self.is_official() && self.index().own_account.is_none()
+        self.is_official() && !self.has_released_reading()
     }
 
     pub(crate) fn index(&self) -> &Index {

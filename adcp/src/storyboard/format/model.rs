@@ -181,6 +181,8 @@ pub(crate) struct StepSpec {
     pub stateful: bool,
     pub expect_error: bool,
     pub negative_path: Option<String>,
+    /// The request breaks its schema on purpose.
+    pub sample_request_skip_schema: bool,
     /// Complete the request although it is to be refused.
     pub enrich_request: bool,
     pub omit_account: bool,

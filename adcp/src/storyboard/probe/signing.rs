@@ -10,6 +10,7 @@ use crate::client::Protocol;
 use crate::storyboard::report::SkipReason::*;
 use crate::storyboard::report::{Outcome, Skip};
 use crate::storyboard::run::agent::Seen;
+use crate::storyboard::run::signatures::test_key;
 use crate::storyboard::run::{Flow, Turn};
 use crate::storyboard::value::{among, items, uuid};
 use crate::wire::canonical_url::CanonicalUrl;
@@ -77,9 +78,13 @@ impl Turn<'_> {
             .as_ref()
             .ok_or("this task is made from the bundle's vectors, not written")?;
         let code = all["expected_outcome"]["error_code"].as_str().unwrap_or_default();
-        let arguments: Value =
+        let mut arguments: Value =
             serde_json::from_str(all["request"]["body"].as_str().unwrap_or_default())
                 .unwrap_or(json!({}));
+        // A vector's own account may be a live one, and its body is signed afresh in any case.
+        if let Some(account) = arguments.get_mut("account") {
+            *account = self.runner.account();
+        }
         let tool = all["request"]["url"]
             .as_str()
             .and_then(|url| url.rsplit('/').next())
@@ -102,36 +107,24 @@ impl Turn<'_> {
         );
         let (text, url) = (body.to_string(), &self.agent.endpoint);
         self.result.request = Some(body);
-        let mut headers = self.headers(&vector, &text).await?;
+        // The cap on nonces comes before the signature's check, so a false signature must get the cap's error.
+        let is_forged = ["invalid", "rate_abuse"].contains(&vector.fault);
+        let headers = self.headers(&vector, &text, is_forged).await?;
         match all["requires_contract"].as_str() {
             Some("replay_window") if !post(url, headers.clone(), text.clone()).await?.ok => {
                 return Err("the first of the two requests was refused".into());
             }
             Some("rate_abuse") => {
                 for _ in 0..NONCE_CAP {
-                    post(
-                        url,
-                        std::mem::replace(&mut headers, self.headers(&vector, &text).await?),
-                        text.clone(),
-                    )
-                    .await?;
+                    post(url, self.headers(&vector, &text, false).await?, text.clone()).await?;
                 }
             }
             _ => {}
         }
         let seen = post(url, headers, text).await?;
-        let challenge = seen
-            .headers
-            .get("www-authenticate")
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default();
-        let holds = if code.is_empty() {
-            seen.ok
-        } else {
-            seen.status == Some(401) && challenge.contains(&format!("error=\"{code}\""))
-        };
+        let holds = if code.is_empty() { seen.ok } else { seen.is_challenge_of(code) };
         let expected = if code.is_empty() { "2xx".to_owned() } else { format!("401 {code}") };
-        let actual = format!("{} {challenge}", seen.status.unwrap_or(0));
+        let actual = format!("{} {}", seen.status.unwrap_or(0), seen.challenge());
         self.expect("The agent answers as the vector says", Outcome::of(holds, expected, actual));
         Ok(seen)
     }
@@ -141,8 +134,8 @@ impl Turn<'_> {
         self.agent.capabilities["request_signing"]["covers_content_digest"] == "required"
     }
 
-    /// The vector's headers, signed afresh, with whatever is wrong in them still wrong.
-    async fn headers(&self, vector: &Vector<'_>, body: &str) -> Flow<HeaderMap> {
+    /// The vector's headers, with whatever is wrong in them still wrong. They are signed afresh, unless `is_forged`.
+    async fn headers(&self, vector: &Vector<'_>, body: &str, is_forged: bool) -> Flow<HeaderMap> {
         let value = |text: &str| HeaderValue::from_str(text).map_err(|error| error.to_string());
         let mut headers = self.runner.client.session_headers().await?;
         headers.insert("accept", value("application/json, text/event-stream")?);
@@ -198,7 +191,7 @@ impl Turn<'_> {
             headers.insert("content-digest", value(&digests)?);
         }
         headers.insert("signature-input", value(&format!("{label}={input}{others}"))?);
-        if vector.fault != "invalid" {
+        if !is_forged {
             let components: Vec<_> =
                 input.split(')').next().unwrap_or_default().split('"').skip(1).step_by(2).collect();
             let url = CanonicalUrl::parse(self.agent.endpoint.as_str())
@@ -220,11 +213,8 @@ impl Turn<'_> {
 
     /// The test key that a signature names, or else the first.
     fn key(&self, input: &str) -> Flow<SigningKey> {
-        let set = self.step.story.release.data("test-vectors/request-signing/keys.json")?;
-        let named =
-            items(&set["keys"]).iter().find(|key| input.contains(&format!("keyid={}", key["kid"])));
-        let key = named.unwrap_or(&set["keys"][0]);
-        let private = json!({ "kty": key["kty"], "crv": key["crv"], "x": key["x"], "y": key["y"].as_str().unwrap_or_default(), "d": key["_private_d_for_test_only"] });
-        Ok(SigningKey::from_jwk(&private.to_string()).map_err(|error| error.to_string())?)
+        let release = &self.step.story.release;
+        let named = test_key(release, |id| input.contains(&format!("keyid={id}")));
+        Ok(named.or_else(|_| test_key(release, |_| true))?)
     }
 }

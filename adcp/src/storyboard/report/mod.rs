@@ -6,6 +6,7 @@ mod html;
 mod junit;
 mod official;
 pub(crate) mod redact;
+mod skip;
 pub(crate) mod terminal;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::causes::Cause;
+pub use self::skip::{Skip, SkipReason};
 
 /// The version that this runner declares, and that `expires_after_version` is compared with.
 pub(crate) const RUNNER_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -94,6 +96,9 @@ pub struct StepResult {
     pub request: Option<Value>,
     /// What came back.
     pub response: Option<Value>,
+    /// Where in the transport's message the response was found.
+    #[serde(default)]
+    pub extraction: Extraction,
     /// Whether the agent marked its answer with `ext.adcp_overlay`: test state had a part in it.
     pub overlay: bool,
     /// How the agent's product or price was found for a fixture, as an entry of the official `fixture_resolutions`.
@@ -104,6 +109,22 @@ pub struct StepResult {
     pub place: Place,
     /// How long it took.
     pub duration_ms: u64,
+}
+
+/// Where in the transport's message a step's response was found.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Extraction {
+    /// In MCP's `structuredContent`, or in a data part of A2A.
+    StructuredContent,
+    /// In a text item of MCP.
+    TextFallback,
+    /// The call was refused.
+    Error,
+    /// No tool answered.
+    #[default]
+    None,
 }
 
 /// What became of a step.
@@ -121,71 +142,6 @@ pub enum Verdict {
     Seeded,
 }
 
-/// Why a step proved nothing.
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Skip {
-    /// The kind of cause.
-    pub reason: SkipReason,
-    /// The cause.
-    pub detail: String,
-}
-
-/// The kinds of cause for a skip. `Display` gives the name that reports use.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum SkipReason {
-    /// The step does not apply to this agent or run.
-    NotApplicable,
-    /// The agent does not declare a capability that the storyboard needs.
-    CapabilityUnsupported,
-    /// The agent does not offer OAuth.
-    OauthNotAdvertised,
-    /// The controller cannot force this state.
-    ForceScenarioUnsupported,
-    /// The controller cannot seed one of the fixtures.
-    FixtureSeedUnsupported,
-    /// The agent never answered `RATE_LIMITED`.
-    RateLimitNotTriggered,
-    /// The signing vector tests a form of URL that one endpoint cannot have.
-    McpModeFlattensUrlEdges,
-    /// The signing vector cannot be sent to an agent.
-    TransportUngradable,
-    /// The signing vector is for a verifier with other settings.
-    CapabilityProfileMismatch,
-    /// The storyboard has no steps.
-    NoPhases,
-    /// A step that this one depends on did not pass.
-    PrerequisiteFailed,
-    /// A fixture could not be seeded.
-    ControllerSeedingFailed,
-    /// The agent does not list the tool.
-    MissingTool,
-    /// The agent has no test controller.
-    MissingTestController,
-    /// The test kit has no asset that fits the agent's format.
-    FixtureUnavailable,
-    /// The agent has no product or price that fits a fixture.
-    FixtureUnsatisfied,
-    /// The step needs something of the runner that was not set up.
-    UnsatisfiedContract,
-    /// The step needs a contract that was not asked for.
-    MissingTestKitContract,
-    /// The agent took another branch that the storyboard allows.
-    PeerBranchTaken,
-    /// Another step gave the same state.
-    PeerSubstituted,
-    /// The run lacks something that the whole storyboard needs.
-    RequirementUnmet,
-    /// The phase's `skip_if` held.
-    PhaseSkipped,
-    /// The storyboard ended at an earlier step.
-    StoryboardStopped,
-    /// The step might have changed a live account.
-    LiveGuard,
-}
-
 /// The result of one check.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[non_exhaustive]
@@ -201,6 +157,9 @@ pub struct CheckResult {
     /// Whether it was written as advice, and its `expires_after_version` has made it required.
     #[serde(default)]
     pub promoted: bool,
+    /// Whether it is advice whose `expires_after_version` has not yet come.
+    #[serde(default)]
+    pub awaits_promotion: bool,
     /// The member that it looks at, as a JSON pointer.
     pub pointer: Option<String>,
     /// Whether the response lacks that member, which an `actual` of `null` does not tell.
@@ -426,7 +385,7 @@ impl StepResult {
     }
 
     /// One line on why it failed.
-    fn reason(&self) -> String {
+    pub(crate) fn reason(&self) -> String {
         let check = self.failed_checks().next().map(|check| match &check.pointer {
             Some(pointer) => format!("{} at {pointer}", check.label()),
             None => check.label().to_owned(),
@@ -444,6 +403,7 @@ impl CheckResult {
             description: description.to_owned(),
             advisory: false,
             promoted: false,
+            awaits_promotion: false,
             pointer: None,
             is_absent: false,
             schema: None,
@@ -465,18 +425,6 @@ impl Verdict {
             Verdict::Skipped(_) => "skipped",
             Verdict::Seeded => "seeded",
         }
-    }
-}
-
-impl SkipReason {
-    pub(crate) fn because(self, detail: impl Into<String>) -> Skip {
-        Skip { reason: self, detail: detail.into() }
-    }
-}
-
-impl fmt::Display for SkipReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::digests::schema_url;
 use super::{
-    CheckResult, Counts, Outcome, RUNNER_VERSION, Report, SkipReason, Status, StepResult,
+    CheckResult, Counts, Outcome, RUNNER_VERSION, Report, Skip, SkipReason, Status, StepResult,
     StoryboardResult, Verdict,
 };
 
@@ -51,6 +51,15 @@ impl SkipReason {
     }
 }
 
+impl Skip {
+    /// The contract has the bare name of an unmet requirement as the `detail`, so the advice is a `note`.
+    fn to_json(&self) -> Value {
+        let detail = self.requirement.as_ref().unwrap_or(&self.detail);
+        let note = self.requirement.as_ref().map(|_| &self.detail);
+        trimmed(json!({ "reason": self.reason.canonical(), "detail": detail, "note": note }))
+    }
+}
+
 /// Leaves out the members that have no value.
 fn trimmed(mut object: Value) -> Value {
     if let Some(members) = object.as_object_mut() {
@@ -80,7 +89,7 @@ impl CheckResult {
             "id": self.id, "check": self.check, "description": self.label(), "json_pointer": self.pointer,
             "passed": self.outcome == Outcome::Passed,
             "severity": if self.advisory { "advisory" } else { "required" },
-            "severity_promoted_from_advisory": self.promoted.then_some(true),
+            "severity_promoted_from_advisory": (self.promoted || self.awaits_promotion).then_some(self.promoted),
             "line": self.place.as_ref().map(|place| place.line),
             "schema_id": self.schema, "schema_url": self.schema.as_deref().map(schema_url),
         });
@@ -90,7 +99,10 @@ impl CheckResult {
                 (json["expected"], json["actual"]) = (expected.clone(), actual.clone())
             }
             Outcome::NotApplicable(why) => {
-                (json["not_applicable"], json["note"]) = (true.into(), why.as_str().into())
+                (json["not_applicable"], json["note"]) = (true.into(), why.as_str().into());
+                if why.starts_with("context_key_absent") {
+                    json["observations"] = json!([why]);
+                }
             }
         }
         trimmed(json)
@@ -110,6 +122,7 @@ impl StepResult {
                 .map(|payload| json!({ "operation": self.task, "payload": payload }))
         );
         json["response"] = json!(self.response);
+        json["extraction"] = json!({ "path": self.extraction });
         trimmed(json)
     }
 
@@ -119,7 +132,7 @@ impl StepResult {
             "step_id": self.id, "task": self.task, "duration_ms": self.duration_ms, "error": self.error,
             "verdict": self.verdict.name(), "passed": matches!(self.verdict, Verdict::Passed | Verdict::Seeded),
             "skipped": skip.map(|_| true), "skip_reason": skip.map(|skip| skip.reason),
-            "skip": skip.map(|skip| json!({ "reason": skip.reason.canonical(), "detail": skip.detail })),
+            "skip": skip.map(Skip::to_json),
             "overlay": self.overlay.then_some(true),
         })
     }

@@ -1,6 +1,7 @@
 //! What the runner knows of an agent, and what it sees in an answer.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use http::HeaderMap;
 use parking_lot::Mutex;
@@ -28,6 +29,8 @@ pub(crate) struct Agent {
     pub scenarios: Option<Vec<String>>,
     /// The accounts that it has shown to be test accounts.
     pub test_accounts: Mutex<HashSet<String>>,
+    /// `client` with the bundle's test key, once a step has needed it.
+    pub signing_client: OnceLock<Client>,
     major: u64,
     /// None for 3.0, which has no `adcp_version`.
     version: Option<String>,
@@ -46,6 +49,7 @@ impl Agent {
             capabilities: Value::Null,
             scenarios: None,
             test_accounts: Mutex::default(),
+            signing_client: OnceLock::new(),
             major: minor_line(version).0,
             version: (minor_line(version) > (3, 0)).then(|| on_the_wire(version)),
         };
@@ -173,6 +177,19 @@ impl Seen {
             (None, Some(status @ 300..)) => format!("HTTP {status}: {said}"),
             (None, _) => said,
         }
+    }
+
+    /// The `WWW-Authenticate` header, or an empty text.
+    pub fn challenge(&self) -> &str {
+        self.headers
+            .get("www-authenticate")
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    }
+
+    /// Whether it is an HTTP refusal whose challenge has this error code.
+    pub fn is_challenge_of(&self, code: &str) -> bool {
+        self.status == Some(401) && self.challenge().contains(&format!("error=\"{code}\""))
     }
 
     /// The wait that an error asks for.

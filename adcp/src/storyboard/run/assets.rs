@@ -40,7 +40,8 @@ pub(crate) fn build(
             _ => None,
         };
         let asset = asset.ok_or_else(|| {
-            Unresolved::Asset(format!("creative_asset_fixture_unavailable: the test kit has no {kind:?} asset for slot {id:?} that meets {rules}"))
+            let limits = if rules.is_null() { String::new() } else { format!(" that meets {rules}") };
+            Unresolved::Asset(format!("creative_asset_fixture_unavailable: the test kit has no {kind:?} asset for slot {id:?}{limits}"))
         })?;
         built.insert(id.to_owned(), asset);
     }

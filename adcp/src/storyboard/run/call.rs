@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::agent::{CONTROLLER, Seen};
 use super::{Flow, Stop, Turn, build_probe};
-use crate::client::Client;
+use crate::client::{Client, Protocol};
 use crate::storyboard::format::model::ParallelDispatch;
+use crate::storyboard::report::Extraction;
 use crate::storyboard::report::SkipReason::*;
-use crate::storyboard::value::{Path, among, items, one_or_many, uuid};
+use crate::storyboard::value::{Path, items, one_or_many, uuid};
 use crate::types::Idempotency;
 
 /// Whether a request asks for a proposal to be committed, which makes `get_products` a write.
@@ -32,12 +33,16 @@ impl Turn<'_> {
         if !spec.unlisted {
             self.needs_tool(tool)?;
         }
-        let is_enforced =
-            |contract: &&String| !self.is_official() || *contract == build_probe::CONTRACT;
-        if let Some(contract) = spec.requires_contract.as_ref().filter(is_enforced) {
-            self.needs_contract(contract, UnsatisfiedContract)?;
+        let is_released = self.step.story.has_released_reading();
+        match spec.requires_contract.as_deref() {
+            Some(contract) if !self.is_official() || contract == build_probe::CONTRACT => {
+                self.needs_contract(contract, UnsatisfiedContract)?
+            }
+            Some(contract) if is_released => self.needs_contract(contract, NotApplicable)?,
+            _ => {}
         }
-        let by_convention = self.is_official() && !spec.expect_error;
+        let is_faulty = spec.expect_error || is_released && spec.sample_request_skip_schema;
+        let by_convention = self.is_official() && !is_faulty;
         let completes = replaced.is_none()
             && (spec.sample_request.is_none() || spec.enrich_request || by_convention);
         let written =
@@ -45,13 +50,17 @@ impl Turn<'_> {
         let request = match self.request(tool, written, completes) {
             // The official runner sends such a request with the token in it, which the format forbids.
             Err(Stop::Skip(skip))
-                if self.is_official() && spec.expect_error && skip.reason == PrerequisiteFailed =>
+                if self.step.story.has_earlier_reading()
+                    && spec.expect_error
+                    && skip.reason == PrerequisiteFailed =>
             {
                 return Err(format!("unresolved_substitution: {}", skip.detail).into());
             }
             built => built?,
         };
-        let client = self.caller()?;
+        let signing = self.signing_client(tool)?;
+        let is_signed = signing.is_some();
+        let client = signing.map_or_else(|| self.caller(), Ok)?;
         if spec.parallel_dispatch.is_some() {
             self.needs_contract("parallel_dispatch_runner", NotApplicable)?;
         }
@@ -68,12 +77,25 @@ impl Turn<'_> {
                 format!("HTTP {} {}", seen.status.unwrap_or(0), seen.data).replace(tool, "TOOL");
             Path("refusal").set(&mut seen.data, words.into());
         }
-        self.result.response = Some(seen.data.clone());
+        self.record(&seen);
         if self.step.story.has_earlier_reading() && tool == "get_products" {
             self.drop_older_formats(&mut seen.data);
         }
+        self.pass_signature_gates(tool, is_signed, &seen)?;
         self.applies(tool, &request, &seen)?;
         Ok(seen)
+    }
+
+    /// Puts the agent's answer in the step's result.
+    pub(super) fn record(&mut self, seen: &Seen) {
+        let is_structured = self.agent.protocol != Protocol::Mcp
+            || seen.body["result"]["structuredContent"].is_object();
+        self.result.response = Some(seen.data.clone());
+        self.result.extraction = match (seen.ok, is_structured) {
+            (false, _) => Extraction::Error,
+            (true, true) => Extraction::StructuredContent,
+            (true, false) => Extraction::TextFallback,
+        };
     }
 
     /// The request that goes on the wire for one that is written.
@@ -169,16 +191,6 @@ impl Turn<'_> {
         {
             return Err(ForceScenarioUnsupported
                 .because(format!("the controller has no `{scenario}`"))
-                .into());
-        }
-        let must_sign =
-            among(&tool.into(), items(&self.agent.capabilities["request_signing"]["required_for"]));
-        if must_sign
-            && seen.code() == Some("request_signature_required")
-            && !self.step.spec.expect_error
-        {
-            return Err(NotApplicable
-                .because(format!("the agent takes only signed calls to `{tool}`"))
                 .into());
         }
         let spec = self.step.spec;

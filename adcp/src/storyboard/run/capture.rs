@@ -61,7 +61,10 @@ impl Turn<'_> {
         if self.has_failed() {
             return;
         }
-        let implied = conventions::implied(tool, &seen.data);
+        let mut implied = conventions::implied(tool, &seen.data);
+        if self.home_account().is_some() {
+            implied.retain(|(key, _)| key != "account");
+        }
         let is_official = self.is_official();
         if is_official { &mut self.context.values } else { &mut self.context.run.implied }
             .extend(implied);
@@ -79,7 +82,7 @@ impl Turn<'_> {
             .request
             .as_ref()
             .and_then(|sent| sent.get("account"))
-            .filter(|_| !self.is_official())
+            .filter(|_| !self.step.story.has_earlier_reading())
         {
             request["account"] = account.clone();
         }

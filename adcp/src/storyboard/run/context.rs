@@ -35,13 +35,15 @@ pub(crate) struct State {
     pub phase: Progress,
     /// Each phase whose state never came to be, with the step at fault.
     pub broken: BTreeMap<String, String>,
+    /// Each phase that was skipped for lack of another's state, with the step at fault.
+    pub cascaded: BTreeMap<String, String>,
     /// Why the fixtures are not in place.
     pub unseeded: Option<Skip>,
     /// The seller's own id for each discovered product, and for each price under `PRODUCT/PRICE`.
     pub bindings: BTreeMap<String, String>,
     /// Why no further step may run, and the step that is to say so.
     pub stop: Option<(String, Skip)>,
-    /// The context keys that have no value because a list had only one page.
+    /// The context keys that have no value because the step that gives it did not apply.
     pub moot: BTreeSet<String>,
     /// What probes found, for later probes.
     pub documents: Map<String, Value>,
@@ -54,6 +56,7 @@ pub(crate) struct State {
 #[serde(default)]
 pub(crate) struct Trace {
     pub passed: bool,
+    pub is_inapplicable: bool,
     pub began: jiff::Timestamp,
     /// Its answer, if a later step quotes it.
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -68,6 +71,8 @@ pub(crate) struct Progress {
     pub established: bool,
     /// A step that did not apply, whose state another may yet establish.
     pub doubtful: Option<String>,
+    /// A step whose state the controller cannot force, so that the stateful ones after it would prove nothing.
+    pub unforced: Option<String>,
     /// The steps that lacked their tool and have a stand-in, and those whose stand-in passed.
     pub lacking: BTreeSet<String>,
     pub provided: BTreeSet<String>,

@@ -1,10 +1,12 @@
-//! Whether a storyboard, a phase or a step is to run.
+//! Whether a storyboard is to run.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::Runner;
 use super::agent::{Agent, CONTROLLER};
-use super::condition::Condition;
-use super::{Flow, Runner, Turn, build_probe};
+use super::step::task_of;
 use crate::storyboard::bundle::minor_line;
 use crate::storyboard::format::Storyboard;
 use crate::storyboard::format::model::{Phase, Predicate};
@@ -118,12 +120,10 @@ impl Runner {
         {
             if let Some((reason, why)) = self.lacks(name, story, agent) {
                 let title = format!("Storyboard skipped: requires '{name}'");
-                return Err(Refusal::new(
-                    "requirement_unmet",
-                    title,
-                    reason,
-                    format!("{name}: {why}"),
-                ));
+                let mut refusal =
+                    Refusal::new("requirement_unmet", title, reason, format!("{name}: {why}"));
+                refusal.skip.requirement = (reason == RequirementUnmet).then(|| name.to_owned());
+                return Err(refusal);
             }
         }
         // Another agent may have the tools of the steps that go to it.
@@ -155,6 +155,10 @@ impl Runner {
                 format!("the agent lists none of {tools}"),
             ));
         }
+        if let Some(tools) = self.lacks_webhook_triggers(story, agent) {
+            let why = format!("the agent lists none of {tools}, which are to send the webhooks");
+            return Err(Refusal::new("not_applicable", "Not applicable", NotApplicable, why));
+        }
         let introduced = file
             .introduced_in
             .as_ref()
@@ -181,6 +185,28 @@ impl Runner {
         Ok(())
     }
 
+    /// The tools that are to send the webhooks of a storyboard which is about nothing else, if the agent has none.
+    fn lacks_webhook_triggers(&self, story: &Storyboard, agent: &Agent) -> Option<String> {
+        let is_of_webhooks = story.file.required_tools.is_empty()
+            && story.file.requires.iter().any(|name| name == "webhook_receiver");
+        if !is_of_webhooks || !story.has_released_reading() {
+            return None;
+        }
+        let kit = self.kit(story).ok()?;
+        let waits =
+            story.steps().filter(|step| Probe::named(step.task()) != Some(Probe::NoWebhook));
+        let triggers = waits.filter_map(|step| story.step(step.spec.triggered_by.as_ref()?).ok());
+        let mut lacking = BTreeSet::new();
+        for trigger in triggers {
+            let tool = task_of(trigger, kit, agent)?;
+            if agent.has(&tool) || self.is_routed(trigger.spec.agent.as_ref()) {
+                return None;
+            }
+            lacking.insert(tool);
+        }
+        (!lacking.is_empty()).then(|| Vec::from_iter(lacking).join(", "))
+    }
+
     fn is_routed(&self, name: Option<&String>) -> bool {
         name.is_some_and(|name| self.peers.contains_key(name))
     }
@@ -195,7 +221,9 @@ impl Runner {
         let (met, reason, why) = match requirement {
             "real_wire" => return None,
             "controller" => {
-                (agent.has(CONTROLLER), MissingTestController, "the agent has no test controller")
+                let is_released = story.has_released_reading();
+                let reason = if is_released { RequirementUnmet } else { MissingTestController };
+                (agent.has(CONTROLLER), reason, "the agent has no test controller")
             }
             "webhook_receiver" => {
                 (self.listener.is_some(), RequirementUnmet, "give --webhook-receiver")
@@ -230,123 +258,5 @@ impl Runner {
             ),
         };
         (!met).then(|| (reason, why.to_owned()))
-    }
-}
-
-impl Turn<'_> {
-    pub(super) fn holds(&self, condition: &str) -> bool {
-        let read = Condition::parse(condition)
-            .ok()
-            .filter(|read| !self.step.story.has_earlier_reading() || read.is_simple());
-        read.is_some_and(|read| read.holds(self.kit, self.context))
-    }
-
-    /// The gates that close a whole phase. A step that they skip has no effect on later ones.
-    pub(super) fn pass_phase_gates(&self) -> Flow<()> {
-        let (story, phase, run) = (self.step.story, self.step.phase, &self.context.run);
-        if let Some((step, skip)) = &run.stop {
-            return Err(if step == self.step.id() {
-                skip.clone()
-            } else {
-                StoryboardStopped.because(&skip.detail)
-            }
-            .into());
-        }
-        if let Some(why) = phase_unmet(story, self.agent, phase) {
-            return Err(NotApplicable.because(why).into());
-        }
-        if let Some(condition) = phase.skip_if.as_ref().filter(|_| run.phase.skipped) {
-            return Err(PhaseSkipped.because(format!("`{}` holds", condition.value)).into());
-        }
-        let blocks =
-            |skip: &&Skip| self.step.spec.seed.is_none() || skip.reason != ControllerSeedingFailed;
-        if let Some(skip) = run.unseeded.as_ref().filter(blocks) {
-            return Err(skip.clone().into());
-        }
-        let declared = &self.agent.capabilities;
-        let offers_oauth = declared["oauth"]["supported"].as_bool();
-        let offers_oauth = offers_oauth.unwrap_or(
-            declared.is_null() || declared["account"]["authorization_endpoint"].is_string(),
-        );
-        if run.phase.no_oauth
-            || self.is_official()
-                && !offers_oauth
-                && story.index().oauth_phases.contains(self.step.phase_id())
-        {
-            return Err(OauthNotAdvertised.because("the agent does not offer OAuth").into());
-        }
-        self.pass_cascade()
-    }
-
-    /// A stateful step does not run once its phase, or one that it depends on, has lost its state.
-    fn pass_cascade(&self) -> Flow<()> {
-        let (own, sets) = (self.step.phase_id(), &self.step.story.index().branch_sets);
-        let is_rival = |phase: &str| sets.get(own).is_some_and(|set| sets.get(phase) == Some(set));
-        let depends = |phase: &String| {
-            self.step.phase.depends_on.as_ref().is_none_or(|named| named.contains(phase))
-        };
-        let mut broken = self.context.run.broken.iter().filter(|_| self.step.spec.stateful);
-        let Some((_, step)) =
-            broken.find(|(phase, _)| *phase == own || depends(phase) && !is_rival(phase))
-        else {
-            return Ok(());
-        };
-        let task = &self.result.task;
-        if !self.agent.has(task) && (self.is_official() || Probe::named(task).is_none()) {
-            return Err(MissingTool
-                .because(format!(
-                    "`{task}` is not among the agent's tools, and `{step}` left no state"
-                ))
-                .into());
-        }
-        Err(PrerequisiteFailed
-            .because(format!("`{step}` did not leave the state that this step needs"))
-            .into())
-    }
-
-    pub fn needs_tool(&self, tool: &str) -> Flow<()> {
-        if self.agent.has(tool) {
-            Ok(())
-        } else {
-            Err(MissingTool.because(format!("the agent does not list `{tool}`")).into())
-        }
-    }
-
-    /// An official storyboard's contracts are asked for by name. In any other, those that the runner performs apply.
-    pub fn needs_contract(&self, name: &str, reason: SkipReason) -> Flow<()> {
-        let performed =
-            ["parallel_dispatch_runner", "rate_limit_trip_runner", "substitution_observer_runner"];
-        let in_scope = match name {
-            "webhook_receiver_runner" => self.runner.listener.is_some(),
-            build_probe::CONTRACT => self.step.story.file.creative_build_probe.is_some(),
-            _ => {
-                self.runner.contracts.contains(name)
-                    || !self.is_official() && performed.contains(&name)
-            }
-        };
-        if in_scope {
-            Ok(())
-        } else {
-            Err(reason
-                .because(format!("the contract is out of scope; give --contract {name}"))
-                .into())
-        }
-    }
-
-    /// Notes what a stateful step that was attempted means for later ones.
-    pub(super) fn note_state(&mut self) {
-        let (id, index, run) = (self.step.id(), self.step.story.index(), &mut self.context.run);
-        let has_peers = index.stateful.get(self.step.phase_id()).is_some_and(|count| *count > 1);
-        let lacks_tool = self.result.skipped_for(&[MissingTool, MissingTestController]);
-        if self.result.verdict == Verdict::Passed {
-            run.phase.established = true;
-            run.phase.provided.extend(self.step.spec.stands_in_for().map(str::to_owned));
-        } else if lacks_tool && index.replaceable.contains(id) {
-            run.phase.lacking.insert(id.to_owned());
-        } else if self.result.verdict == Verdict::Failed || lacks_tool && has_peers {
-            run.broken.entry(self.step.phase_id().to_owned()).or_insert_with(|| id.to_owned());
-        } else if self.result.skipped_for(&[NotApplicable]) && has_peers {
-            run.phase.doubtful.get_or_insert_with(|| id.to_owned());
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! The runner and its options.
 
+mod accounts;
 pub(crate) mod agent;
 pub(crate) mod assets;
 mod build_probe;
+mod buy;
 mod call;
 mod capture;
 mod clauses;
@@ -12,7 +14,9 @@ mod conventions;
 mod gates;
 mod guard;
 mod seed;
+pub(crate) mod signatures;
 mod step;
+mod step_gates;
 mod story;
 pub(crate) mod substitute;
 

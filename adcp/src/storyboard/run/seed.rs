@@ -81,7 +81,7 @@ impl Turn<'_> {
         self.guard(&self.agent.client, CONTROLLER, &request).await?;
         self.result.request = Some(request.clone());
         let seen = self.agent.ask(CONTROLLER, request).await?;
-        self.result.response = Some(seen.data.clone());
+        self.record(&seen);
         match seen.data["success"] == true {
             true => Ok(()),
             false if seen.data["error"] == "UNKNOWN_SCENARIO" => {

@@ -71,6 +71,19 @@ const AUTH_PROBES: [&str; 7] = [
     "list_content_standards",
 ];
 
+/// A step's task, which the test kit may name.
+pub(super) fn task_of(step: Step<'_>, kit: &Value, agent: &Agent) -> Option<String> {
+    let spec = step.spec;
+    let Some(path) = spec.task.strip_prefix("$test_kit.") else {
+        return Some(spec.task.clone());
+    };
+    let named = Path(path).text(kit).or(spec.task_default.as_deref());
+    if path != "auth.probe_task" {
+        return named.map(str::to_owned);
+    }
+    named.into_iter().chain(AUTH_PROBES).find(|tool| agent.has(tool)).map(str::to_owned)
+}
+
 impl Runner {
     /// Runs one step, and returns its result and the context for the next.
     ///
@@ -173,11 +186,11 @@ impl Turn<'_> {
                 self.context.run.aliases.clear();
             }
         }
-        let task = self.task();
+        let task = task_of(self.step, self.kit, self.agent);
         self.result.task = task.clone().unwrap_or_else(|| spec.task.clone());
         if let Err(Stop::Skip(skip)) = self.pass_phase_gates() {
             self.result.verdict = Verdict::Skipped(skip);
-            return;
+            return self.note_inapplicable();
         }
         self.result.verdict = match self.attempt(task, request).await {
             Err(Stop::Skip(skip)) => Verdict::Skipped(skip),
@@ -189,24 +202,12 @@ impl Turn<'_> {
             Ok(()) if spec.seed.is_some() => Verdict::Seeded,
             Ok(()) => Verdict::Passed,
         };
+        self.note_inapplicable();
         self.leave_state();
     }
 
     pub fn has_failed(&self) -> bool {
         self.result.error.is_some() || self.result.failed_checks().next().is_some()
-    }
-
-    /// The step's task, which the test kit may name.
-    fn task(&self) -> Option<String> {
-        let spec = self.step.spec;
-        let Some(path) = spec.task.strip_prefix("$test_kit.") else {
-            return Some(spec.task.clone());
-        };
-        let named = Path(path).text(self.kit).or(spec.task_default.as_deref());
-        if path != "auth.probe_task" {
-            return named.map(str::to_owned);
-        }
-        named.into_iter().chain(AUTH_PROBES).find(|tool| self.agent.has(tool)).map(str::to_owned)
     }
 
     async fn attempt(&mut self, task: Option<String>, request: Option<Value>) -> Flow<()> {
@@ -239,10 +240,15 @@ impl Turn<'_> {
 
     async fn grade(&mut self, tool: &str, seen: &Seen) {
         let worked = std::iter::once(seen).chain(&seen.others).any(|seen| seen.ok);
-        match (self.step.spec.expect_error, worked) {
+        let spec = self.step.spec;
+        // A faulty request with no `expect_error` may be served or refused, and its checks decide.
+        let may_refuse = self.step.story.has_released_reading()
+            && (spec.negative_path.is_some() || spec.sample_request_skip_schema);
+        match (spec.expect_error, worked) {
             (true, true) => {
                 self.result.error = Some("an error was expected, and the call succeeded".to_owned())
             }
+            (false, false) if may_refuse && seen.error["code"].is_string() => {}
             (false, false) => self.result.error = Some(seen.complaint()),
             _ => {}
         }
@@ -255,7 +261,13 @@ impl Turn<'_> {
         let (step, passed) = (self.step, self.result.verdict == Verdict::Passed);
         let answer =
             self.result.response.clone().filter(|_| step.story.index().quoted.contains(step.id()));
-        let trace = Trace { passed, began: self.began, answer: answer.unwrap_or_default() };
+        let is_inapplicable = self.result.skipped_for(&[SkipReason::NotApplicable]);
+        let trace = Trace {
+            passed,
+            is_inapplicable,
+            began: self.began,
+            answer: answer.unwrap_or_default(),
+        };
         self.context.run.steps.insert(step.id().to_owned(), trace);
         if step.spec.stateful {
             self.note_state();

@@ -11,6 +11,7 @@ use super::{Context, Runner};
 use crate::Result;
 use crate::storyboard::bundle::{Bundle, Selection};
 use crate::storyboard::format::{SEEDING_PHASE, Storyboard};
+use crate::storyboard::probe::Probe;
 use crate::storyboard::report::SkipReason::*;
 use crate::storyboard::report::{Report, StepResult, StoryboardResult, Verdict};
 use crate::storyboard::value::items;
@@ -142,7 +143,12 @@ fn regrade(story: &Storyboard, steps: &mut [StepResult], context: &Context) {
         passed.flat_map(|step| step.spec.stands_in_for().map(move |peer| (peer, step))).collect();
     let unsupported =
         context.run.unseeded.as_ref().filter(|skip| skip.reason == FixtureSeedUnsupported);
-    for step in steps {
+    let is_assertion = |step: &StepResult| Probe::named(&step.task) == Some(Probe::Contribution);
+    let assertion = steps.iter().enumerate().rfind(|(_, step)| is_assertion(step));
+    let assertion = assertion
+        .filter(|(_, step)| step.verdict == Verdict::Passed && !story.has_earlier_reading())
+        .map(|(at, step)| (at, step.id.clone()));
+    for (at, step) in steps.iter_mut().enumerate() {
         let set = story.index().branch_sets.get(&step.phase_id);
         let taken = set
             .and_then(|set| context.run.flags.get_key_value(set))
@@ -150,11 +156,19 @@ fn regrade(story: &Storyboard, steps: &mut [StepResult], context: &Context) {
         let stand_in = stand_ins
             .get(step.id.as_str())
             .filter(|_| step.skipped_for(&[MissingTool, MissingTestController]));
+        let is_failed_option = step.optional && set.is_none() && step.verdict == Verdict::Failed;
+        let excuse = assertion.as_ref().filter(|(end, _)| is_failed_option && at < *end);
         let skip = if let Some((set, (phase, by))) =
             taken.filter(|_| step.verdict == Verdict::Failed)
         {
             PeerBranchTaken
                 .because(format!("{set} contributed by {phase}.{by} — {} is moot", step.phase_id))
+        } else if let Some((_, by)) = excuse {
+            PeerBranchTaken.because(format!(
+                "{} is optional, and {by} passed without it: {}",
+                step.phase_id,
+                step.reason()
+            ))
         } else if let Some(by) = stand_in {
             PeerSubstituted.because(format!(
                 "{} state provided by {}.{}",

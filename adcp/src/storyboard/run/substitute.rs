@@ -16,10 +16,15 @@ pub(crate) enum Unresolved {
     Asset(String),
 }
 
+/// The context key that a path starts with.
+fn key_of(path: &str) -> &str {
+    path.split(['.', '[']).next().unwrap_or(path)
+}
+
 impl Context {
     /// The value at a key, or at a path that starts with one.
     pub(crate) fn at(&self, path: &str) -> Option<&Value> {
-        let (key, rest) = path.split_at(path.find(['.', '[']).unwrap_or(path.len()));
+        let (key, rest) = path.split_at(key_of(path).len());
         Path(rest).get(self.get(key)?)
     }
 
@@ -34,12 +39,12 @@ impl Turn<'_> {
         let mut missing = Vec::new();
         self.substitute(&mut value, &mut missing);
         let is_moot = |token: &str| {
-            token.strip_prefix("$context.").is_some_and(|key| self.context.run.moot.contains(key))
+            let path = token.strip_prefix("$context.");
+            path.is_some_and(|path| self.context.run.moot.contains(key_of(path)))
         };
         let skips = missing.iter().map(|token| match token {
-            Unresolved::Earlier(token) if is_moot(token) => {
-                SkipReason::NotApplicable.because("the list had only one page")
-            }
+            Unresolved::Earlier(token) if is_moot(token) => SkipReason::NotApplicable
+                .because(format!("the step that gives `{token}` a value did not apply")),
             Unresolved::Earlier(token) => SkipReason::PrerequisiteFailed
                 .because(format!("no earlier step gave `{token}` a value")),
             Unresolved::Setup(token) => {
@@ -81,7 +86,7 @@ impl Turn<'_> {
         if let Some(path) = text.strip_prefix("$context.") {
             let found =
                 self.context.at(path).ok_or_else(|| Unresolved::Earlier(text.to_owned()))?.clone();
-            self.needs(path.split(['.', '[']).next().unwrap_or(path));
+            self.needs(key_of(path));
             return Ok(Some(found));
         }
         if let Some(path) = text.strip_prefix("$test_kit.") {
