@@ -15,6 +15,8 @@ async fn days_are_those_of_one_reporting_zone() {
         refusal(&world.delivery(&[0, 1], range.clone()).await),
         ("VALIDATION_ERROR", "start_date")
     );
+    let no_day = json!({ "start_date": "2099-03-08", "end_date": "2099-03-08" });
+    assert_eq!(refusal(&world.delivery(&[0], no_day).await), ("VALIDATION_ERROR", "start_date"));
     assert_eq!(refusal(&world.delivery(&[2], range).await), ("UNSUPPORTED_FEATURE", "start_date"));
     assert_eq!(
         refusal(&world.delivery(&[0], json!({ "end_date": "2099-02-30" })).await),

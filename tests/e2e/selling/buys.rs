@@ -83,7 +83,7 @@ async fn a_bad_order_is_refused_with_its_place_before_the_upstream_is_written() 
         (json!({ "start_time": "2099-06-30T00:00:00Z" }), ("INVALID_REQUEST", "end_time")),
         (
             json!({ "total_budget": { "amount": 20000, "currency": "EUR" } }),
-            ("VALIDATION_ERROR", "packages[0].pricing_option_id"),
+            ("TERMS_REJECTED", "packages[0].pricing_option_id"),
         ),
         (
             json!({ "total_budget": { "amount": 19999, "currency": "USD" } }),

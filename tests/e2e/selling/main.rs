@@ -10,6 +10,9 @@ mod money;
 mod overlay;
 mod products;
 mod provenance;
+mod released_fixtures;
+mod purchases;
+mod seeded_formats;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! Accounts: what a buyer may ask of one, what its status allows, and who is told of its events.
 
+pub(crate) mod governance_agents;
 pub(crate) mod policy;
 pub(crate) mod settings;
 pub(crate) mod status;

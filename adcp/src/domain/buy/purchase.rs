@@ -3,16 +3,13 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::goals::Goals;
 use crate::domain::discovery::configured::has_expired;
-use crate::domain::discovery::filters::is_vendor;
 use crate::domain::offer::{Offer, Rates};
-use crate::domain::reports::metrics::is_offered;
 use crate::domain::targeting;
-use crate::domain::twin::twin;
 use crate::types::{
-    BiddingPolicy, CommittedMetric, CommittedMetricStandard, CommittedMetricVendor, CreativeAsset,
-    CreativeAssignment, DateTime, ErrorCode, OptimizationGoal, Package, PackageRequest,
-    PackageRequestCommittedMetric as AskedMetric, PricingOption, Product,
+    BiddingPolicy, CreativeAsset, CreativeAssignment, ErrorCode, Package, PackageRequest,
+    PricingOption, Product,
 };
 use crate::{Error, Money, Result};
 
@@ -40,7 +37,7 @@ pub(crate) fn price<'a>(
     let buys = currency.get_or_insert_with(|| own.to_owned());
     if buys != own {
         let message = format!("this option is priced in {own}, and the buy is in {buys}");
-        return Err(Error::new(ErrorCode::ValidationError, message).at(place()));
+        return Err(Error::new(ErrorCode::TermsRejected, message).at(place()));
     }
     Ok(price)
 }
@@ -114,7 +111,9 @@ pub(crate) fn check(
             .details(json!({ field!(BudgetTooLow.minimum_budget): least, field!(BudgetTooLow.currency): currency })));
     }
     check_bid(price, sets.bid_price, sets.bidding.as_deref(), at)?;
-    check_goals(product, sets.optimization_goals.as_deref().unwrap_or_default(), at)?;
+    let goals = Goals::of_package(sets.optimization_goals.as_deref(), at);
+    goals.check_metrics(product)?;
+    goals.check_vendors(product)?;
     sets.targeting_overlay.as_deref().map_or(Ok(()), |own| targeting::check(product, own, at))
 }
 
@@ -140,76 +139,6 @@ pub(crate) fn check_bid(
         }
         None => Ok(()),
     }
-}
-
-fn check_goals(product: &Product, goals: &[OptimizationGoal], at: &str) -> Result<()> {
-    let Some(able) = &product.metric_optimization else { return Ok(()) };
-    fn lacks<T: PartialEq>(supported: Option<&Vec<T>>, asked: Option<&T>) -> bool {
-        supported.zip(asked).is_some_and(|(supported, asked)| !supported.contains(asked))
-    }
-    for (index, goal) in goals.iter().enumerate() {
-        let OptimizationGoal::Metric(goal) = goal else { continue };
-        let field = if able.supported_metrics.iter().all(|own| own.as_str() != goal.metric.as_str())
-        {
-            pointer!(OptimizationGoalMetric.metric)
-        } else if lacks(able.supported_reach_units.as_ref(), goal.reach_unit.as_ref()) {
-            pointer!(OptimizationGoalMetric.reach_unit)
-        } else if lacks(able.supported_view_durations.as_ref(), goal.view_duration_seconds.as_ref())
-        {
-            pointer!(OptimizationGoalMetric.view_duration_seconds)
-        } else {
-            continue;
-        };
-        let place = [at, &pointer!(Package.optimization_goals[index]), field].concat();
-        return Err(
-            Error::invalid(place, "the product cannot optimize for this").details(json!(able))
-        );
-    }
-    Ok(())
-}
-
-/// The metrics that a package asks the seller to commit to, if its product reports each.
-pub(crate) fn commit_metrics(
-    product: Option<&Product>,
-    asked: &[AskedMetric],
-    now: &DateTime,
-    at: &str,
-) -> Result<Vec<CommittedMetric>> {
-    let reporting = product.map(|product| &product.reporting_capabilities);
-    let commit = |asked: &AskedMetric| -> Result<Option<CommittedMetric>> {
-        Ok(match (asked, reporting) {
-            (AskedMetric::Standard(asked), Some(able))
-                if is_offered(&asked.metric_id, &able.available_metrics) =>
-            {
-                let mut metric = CommittedMetricStandard::new(asked.metric_id.clone(), now);
-                metric.qualifier = asked.qualifier.as_deref().map(twin).transpose()?.map(Box::new);
-                Some(metric.into())
-            }
-            (AskedMetric::Vendor(asked), Some(able))
-                if able.vendor_metrics.iter().flatten().any(|own| {
-                    own.metric_id == asked.metric_id && is_vendor(&own.vendor, &asked.vendor)
-                }) =>
-            {
-                let mut metric =
-                    CommittedMetricVendor::new(asked.vendor.clone(), &asked.metric_id, now);
-                metric.methodology_version.clone_from(&asked.methodology_version);
-                metric.qualifier = asked.qualifier.as_deref().map(twin).transpose()?.map(Box::new);
-                Some(metric.into())
-            }
-            _ => None,
-        })
-    };
-    let each = |(index, asked): (usize, &AskedMetric)| {
-        commit(asked)?.ok_or_else(|| {
-            Error::new(ErrorCode::TermsRejected, "the product does not report this metric")
-                .at([at, &pointer!(PackageRequest.committed_metrics[index])].concat())
-                .details(json!({
-                    field!(ReportingCapabilities.available_metrics): reporting.map(|own| &own.available_metrics),
-                    field!(ReportingCapabilities.vendor_metrics): reporting.map(|own| &own.vendor_metrics),
-                }))
-        })
-    };
-    asked.iter().enumerate().map(each).collect()
 }
 
 /// Refuses a frequency cap on a whole buy, unless each of its products can share one counter.

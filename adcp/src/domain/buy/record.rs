@@ -16,7 +16,7 @@ use crate::domain::terms::{CancellationCharge, RaisedBreach};
 use crate::types::{
     AdvertiserIndustry, BrandRef, BusinessEntity, CanceledBy, CancellationPolicy,
     CreativeAssignment, CreativeId, DateTime, MediaBuyAvailableAction, MediaBuyCancellation,
-    MediaBuyId, MediaBuyState, MediaBuyStatus, Nullable, Package, PackageState, PricingOption,
+    MediaBuyId, MediaBuyState, MediaBuyStatus, Package, PackageState, PricingOption,
 };
 
 /// How many of a buy's revisions its history keeps.
@@ -271,9 +271,7 @@ impl BuyRecord {
         (self.history, self.cancellations) = (earlier.history, earlier.cancellations);
         (self.paused, self.reported) = (self.paused || earlier.paused, earlier.reported);
         self.state.revision = self.state.revision.max(agreed.revision);
-        if self.state.confirmed_at.value().is_none() {
-            self.state.confirmed_at = agreed.confirmed_at;
-        }
+        self.confirm(self.state.confirmed_at.value().or(agreed.confirmed_at.value()).cloned());
     }
 
     /// The entry of its booking by a buyer, while the history still has one.
@@ -324,13 +322,13 @@ impl BuyRecord {
         } else if state.cancellation.is_none() {
             state.cancellation = Some(Box::new(MediaBuyCancellation::new(now, by)));
         }
-        if status == MediaBuyStatus::Active && state.confirmed_at.value().is_none() {
-            state.confirmed_at = Nullable::Value(now.clone());
+        if status == MediaBuyStatus::Active && !self.is_confirmed() {
+            self.confirm(Some(now.clone()));
         }
         if matches!(status, MediaBuyStatus::Active | MediaBuyStatus::Paused) {
             self.paused = status == MediaBuyStatus::Paused;
         }
-        state.status = status;
+        self.state.status = status;
     }
 }
 

@@ -248,7 +248,7 @@ fn a_package_shows_the_creatives_that_the_upstream_has_and_remembers_one_that_is
         let approvals = upstream.iter().map(|id| PackageCreativeApproval::new(*id, "approved"));
         row.packages[0].creative_approvals = Some(approvals.collect());
         buy.follow(&row, &now).unwrap();
-        let assigned = buy.packages[0].confirmed().creative_assignments.unwrap_or_default();
+        let assigned = buy.packages[0].shown(&buy).creative_assignments.unwrap_or_default();
         Vec::from_iter(assigned.iter().map(|own| own.creative_id.to_string()))
     };
     assert_eq!(shown(&["running"]), ["running"]);

@@ -6,7 +6,7 @@ use super::record::{BuyRecord, PackageRecord, fill, fill_package};
 use crate::domain::twin::twin;
 use crate::types::{
     CanceledBy, CreativeApprovalStatus, CreativeAssignment, CreativeId, DateTime, MediaBuyState,
-    Nullable, Package, PackageId, PackageState, PackageUpdate,
+    Package, PackageId, PackageState, PackageUpdate,
 };
 use crate::{Money, Result};
 
@@ -91,13 +91,15 @@ impl BuyRecord {
     }
 
     fn follow_fields(&mut self, listed: &MediaBuyState) -> Result<()> {
+        if !self.is_confirmed() {
+            self.confirm(listed.confirmed_at.value().cloned());
+        }
         let blank = BuyRecord::new(self.id()).state;
         let known = std::mem::replace(&mut self.state, blank);
         let state = &mut self.state;
         // These never change once they are set.
         fill!(state, known; context, created_at);
-        let confirmed = known.confirmed_at.value().or(listed.confirmed_at.value());
-        state.confirmed_at = Nullable::from(confirmed.cloned());
+        state.confirmed_at.clone_from(&known.confirmed_at);
         for source in [listed, &known] {
             fill!(state, source; name, rejection_reason, daily_budget_cap, frequency_cap,
                 budget_cap_timezone, budget_allocation, pacing, bidding, start_time, end_time,

@@ -11,8 +11,9 @@ use crate::{Error, Result};
 
 impl PackageRecord {
     /// The package as a response to a create or an update has it.
-    pub fn confirmed(&self) -> Package {
+    pub fn shown(&self, buy: &BuyRecord) -> Package {
         let mut package = self.package.clone();
+        package.committed_metrics.take_if(|_| !buy.is_confirmed());
         if let Some(assigned) =
             package.creative_assignments.as_mut().filter(|_| self.placed.is_some())
         {
@@ -28,7 +29,7 @@ impl PackageRecord {
     /// The package as `get_media_buys` has it. It keeps the agreed price, terms and assignments, for
     /// which that response has no fields of its own.
     fn state(&self, buy: &BuyRecord) -> Result<PackageState> {
-        let mut package = self.confirmed();
+        let mut package = self.shown(buy);
         let released = status::is_called_off(buy.status());
         package.creative_assignments.take_if(|_| released || self.is_canceled());
         let text = package.to_vec();

@@ -39,6 +39,13 @@ pub(crate) fn is_offered(metric: &AvailableMetric, available: &[AvailableMetric]
         || (is_number && available.contains(carrier(metric)))
 }
 
+/// Whether a report that is narrowed to `wanted` still has `metric`. None wanted means all.
+pub(crate) fn is_wanted(metric: &AvailableMetric, wanted: &[AvailableMetric]) -> bool {
+    wanted.is_empty()
+        || is_always_reported(metric)
+        || wanted.iter().any(|own| carrier(own) == carrier(metric))
+}
+
 /// A buy's row, or the totals of several, without the metrics that are not `wanted`. None wanted means all.
 pub(crate) fn narrow<Row: Wire>(row: &mut Row, wanted: &[AvailableMetric]) -> Result<()> {
     if !wanted.is_empty() {

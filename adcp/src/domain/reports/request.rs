@@ -40,11 +40,6 @@ impl Span {
         self.start.is_none() && self.end.is_none()
     }
 
-    /// Whether it has no day at all, because it ends where it starts.
-    pub fn is_empty(&self) -> bool {
-        self.start.is_some() && self.start == self.end
-    }
-
     pub fn check_order(&self) -> Result<()> {
         match self.start.zip(self.end) {
             Some((start, end)) if start >= end => {

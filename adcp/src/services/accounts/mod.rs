@@ -48,6 +48,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
     if registry.handles(ReportUsage::INFO) {
         registry.serve::<ReportUsage>(|request, call| Box::pin(report_usage::serve(request, call)));
     }
+    sync_governance::install(registry)?;
     sync_agent_notification_configs::install(registry);
     Ok(())
 }

@@ -1,14 +1,33 @@
 //! `sync_governance`. Each account gets a context of its own, so that no handler's call spans modes.
 
 use super::{Registered, key_of, lost_a_write, placed, require_usable};
-use crate::server::Call;
+use crate::domain::accounts::governance_agents;
+use crate::server::{Call, Registry};
 use crate::services::governance;
 use crate::types::tools::SyncGovernance;
 use crate::types::{
-    AccountGovernance, SyncGovernanceRequest, SyncGovernanceSuccess, SyncedGovernance,
-    SyncedGovernanceAgent, SyncedGovernanceStatus as Status,
+    AcceptedGovernanceAgents, AccountGovernance, SyncGovernanceRequest, SyncGovernanceSuccess,
+    SyncedGovernance, SyncedGovernanceAgent, SyncedGovernanceStatus as Status, Tool,
 };
 use crate::{Error, Result};
+
+/// Keeps the governance agents that the adopter says it accepts, as a setting.
+pub(super) fn install(registry: &mut Registry) -> Result<()> {
+    let at = pointer!(
+        GetAdcpCapabilitiesResponse.adcp.governance_enforcement.accepted_governance_agents
+    );
+    let Some(declared) = registry.capability(at).filter(|own| !own.is_null()) else {
+        return Ok(());
+    };
+    let accepted: AcceptedGovernanceAgents = serde_json::from_value(declared.clone())
+        .map_err(|fault| Error::config(format!("the capability {at}: {fault}")))?;
+    if governance_agents::needs_handler(&accepted) && !registry.handles(SyncGovernance::INFO) {
+        let why = "the SDK asks no registry, so a verification needs your own sync_governance";
+        return Err(Error::config(format!("the capability {at}: {why}")));
+    }
+    registry.settings.insert(accepted);
+    Ok(())
+}
 
 pub(super) async fn serve(
     mut request: SyncGovernanceRequest,
@@ -41,8 +60,11 @@ async fn bind(
         let at = pointer!(SyncGovernanceRequest.accounts[index].governance_agents);
         return Err(Error::invalid(at, "an account has one governance agent"));
     };
+    let at = pointer!(SyncGovernanceRequest.accounts[index].governance_agents[0].url);
+    if let Some(accepted) = call.setting() {
+        governance_agents::check(accepted, &agent.url).map_err(|error| error.at(&at))?;
+    }
     if let Err(why) = call.engine.outbox.destinations().check(call.mode(), agent.url.as_str()) {
-        let at = pointer!(SyncGovernanceRequest.accounts[index].governance_agents[0].url);
         return Err(Error::invalid(at, format!("this address is refused: {why}")));
     }
 

@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
-use crate::server::Registry;
+use crate::domain::buy::places::Catalogs;
+use crate::domain::buy::shared_budget::Features;
+use crate::server::{Call, Registry};
 use crate::services::declare_at;
-use crate::types::tools::{CreateMediaBuy, ListCreatives, SyncCreatives};
+use crate::types::tools::{CreateMediaBuy, ListCreatives, SyncAudiences, SyncCreatives};
 use crate::types::{
     BudgetCappingTimezoneBasis, MediaBuyCapabilities, MediaBuyCapabilitiesBudgetCapping,
     MediaBuyCapabilitiesPropagationSurface, Tool, Wire,
@@ -47,9 +49,18 @@ const DETAILED: &[(&str, &str)] = promises![
     features.seller_optimized_min_spend_targets => packages.min_spend_target,
     features.seller_optimized_package_pacing => packages.pacing,
     features.seller_optimized_package_budgets => budget_allocation,
+    features.seller_optimized_min_spend_targets => budget_allocation,
+    features.seller_optimized_package_pacing => budget_allocation,
     supported_optimization_metrics => packages.optimization_goals,
     vendor_metric_optimization => packages.optimization_goals,
 ];
+
+/// The pointer of one of the selling features.
+macro_rules! feature {
+    ($name:ident) => {
+        pointer!(GetAdcpCapabilitiesResponse.media_buy.features.$name)
+    };
+}
 
 const CAPPING: &str = pointer!(GetAdcpCapabilitiesResponse.media_buy.budget_capping);
 
@@ -81,6 +92,12 @@ pub(super) fn declare(registry: &mut Registry) {
             declare_at(registry, capability, true.into());
         }
     }
+    // Only a shared budget has minimums, so a handler that declares them means this feature.
+    if claims(registry, feature!(seller_optimized_budget))
+        && fields.accepts(pointer!(CreateMediaBuyRequest.packages.min_spend_target))
+    {
+        declare_at(registry, feature!(seller_optimized_min_spend_targets), true.into());
+    }
     if scopes.is_empty() {
         withdraw(registry, CAPPING, caps[0].1);
     } else {
@@ -106,11 +123,37 @@ pub(super) fn declare(registry: &mut Registry) {
 
 /// Declares what `get_media_buys` shows.
 pub(super) fn declare_reads(registry: &mut Registry) {
-    if registry.handles(ListCreatives::INFO) {
+    if registry.handles(ListCreatives::INFO) || registry.handles(SyncAudiences::INFO) {
         let own = MediaBuyCapabilities::new()
             .propagation_surfaces([MediaBuyCapabilitiesPropagationSurface::Snapshot]);
         declare_at(registry, pointer!(GetAdcpCapabilitiesResponse.media_buy), own.to_value());
     }
+}
+
+fn claims(registry: &Registry, pointer: &str) -> bool {
+    registry.capability(pointer) == Some(&Value::Bool(true))
+}
+
+/// What the agent says that it can do with a shared budget.
+pub(super) fn shared_budget(call: Call<'_>) -> Features {
+    let registry = &call.engine.registry;
+    Features {
+        shared: claims(registry, feature!(seller_optimized_budget)),
+        budgets: claims(registry, feature!(seller_optimized_package_budgets)),
+        minimums: claims(registry, feature!(seller_optimized_min_spend_targets)),
+        pacing: claims(registry, feature!(seller_optimized_package_pacing)),
+    }
+}
+
+/// Whether the agent says that every package gets `committed_metrics`.
+pub(super) fn commits_metrics(call: Call<'_>) -> bool {
+    claims(&call.engine.registry, feature!(committed_metrics_supported))
+}
+
+pub(super) fn place_catalogs(call: Call<'_>) -> Catalogs {
+    let at = pointer!(GetAdcpCapabilitiesResponse.media_buy.execution.targeting.geo_places);
+    let declared = call.engine.registry.capability(at).cloned();
+    declared.and_then(|own| serde_json::from_value(own).ok()).unwrap_or_default()
 }
 
 fn remove(registry: &mut Registry, pointer: &str) -> Option<Value> {

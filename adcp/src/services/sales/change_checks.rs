@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 
 use super::checked_change::{NEW_PACKAGES, PACKAGES};
+use super::references;
+use crate::domain::buy::goals::Goals;
 use crate::domain::buy::{BuyRecord, budgets, change, purchase, status};
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
@@ -18,7 +20,7 @@ use crate::{Error, Result};
 /// How old a kept reading of the spend may be, for a cut to be held against it while a new one is not ready.
 const SPEND_AGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
 
-/// Checks the buy's own daily cap, bid and frequency cap against all of its products.
+/// Checks the buy's own daily cap, bid, goals and frequency cap against all of its products.
 pub(super) fn check_controls(
     request: &UpdateMediaBuyRequest,
     buy: &BuyRecord,
@@ -32,6 +34,11 @@ pub(super) fn check_controls(
         buy.running().filter(|own| own.package.bidding.is_none()).filter_map(|own| buy.price(own))
     {
         purchase::check_bid(price, None, request.bidding.value().map(Box::as_ref), "")?;
+    }
+    let goals = Goals::of_allocation(request.budget_allocation.as_deref());
+    for (own, offer) in buy.running().filter_map(|own| Some((own, buy.offer(own)?))) {
+        goals.check_vendors(&offer.product)?;
+        own.check_covers(&goals)?;
     }
     if request.frequency_cap.value().is_some() {
         purchase::check_shared_cap(
@@ -62,6 +69,8 @@ pub(super) async fn check_packages(
         let offer = buy.offer(was);
         if let Some((offer, price)) = offer.zip(buy.price(was)) {
             purchase::check(&offer.product, price, &sets, at)?;
+            was.check_covers(&Goals::of_package(sets.optimization_goals.as_deref(), at))?;
+            references::check_signals(call, &offer.product, &sets, at).await?;
         }
         if update.creatives.is_some() || update.creative_assignments.is_some() {
             let placing = Placing {

@@ -116,7 +116,9 @@ fn enter(
     }
     // A read may have found the new packages first, without their terms.
     buy.packages.retain(|own| !is_new(change, &own.package.package_id));
+    let first_added = buy.packages.len();
     packages::enter(buy, &change.order, added);
+    buy.packages[first_added..].iter_mut().for_each(|own| own.commit(&now));
     let places = buy.places();
     for mut package in changed {
         if let Some(own) = places.get(&package.package_id).map(|at| &mut buy.packages[*at]) {

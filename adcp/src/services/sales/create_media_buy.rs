@@ -9,9 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::inline_creatives::Inline;
 use super::ledger::Ledger;
 use super::packages::{self, Purchase};
-use super::{current, invoicing, v1};
+use super::{capabilities, current, invoicing, references, v1};
 use crate::Result;
-use crate::domain::buy::{BuyRecord, CREATED, budgets, dates, idle_values, purchase};
+use crate::domain::buy::goals::Goals;
+use crate::domain::buy::{
+    BuyRecord, CREATED, budgets, dates, idle_values, purchase, shared_budget,
+};
 use crate::domain::flight::Dates;
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
@@ -25,8 +28,7 @@ use crate::services::governance::buys::{self as governance, Approval};
 use crate::services::reports::{self, watch};
 use crate::types::tools::CreateMediaBuy;
 use crate::types::{
-    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus, Nullable,
-    StartTiming,
+    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus, StartTiming,
 };
 
 const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
@@ -131,7 +133,7 @@ impl Service for Create {
         packages::enter(&mut buy, &order, std::mem::take(&mut made.packages));
         buy.state.media_buy_id = made.media_buy_id.clone();
         buy.state.revision = made.revision.max(Some(1));
-        buy.state.confirmed_at = Nullable::from(made.confirmed_at.value().cloned());
+        buy.confirm(made.confirmed_at.value().cloned());
         buy.state.creative_deadline.clone_from(&made.creative_deadline);
         buy.state.created_at = Some(now.clone());
         let mut buy = enter(buy, made.media_buy_status.clone(), !versions.is_empty(), call).await?;
@@ -146,7 +148,8 @@ impl Service for Create {
 
         watch::begin(call, &buy, subscription)?;
         buy.show_created(&mut made);
-        made.packages = buy.packages.iter().map(|own| own.confirmed()).collect();
+        made.confirmed_at.clone_from(&buy.state.confirmed_at);
+        made.packages = buy.packages.iter().map(|own| own.shown(&buy)).collect();
         made.creative_deadline = made.creative_deadline.or(buy.state.end_time.clone());
         super::show_actions(call, &buy, &mut made.valid_actions, &mut made.available_actions);
         if let Some(approval) = approval {
@@ -249,13 +252,28 @@ async fn agree(
     let stated = budgets::stated(request.total_budget.as_deref())?;
     let mut currency = stated.map(|total| total.currency().to_owned());
     let dates = flight(request, now.unwrap_or_else(Timestamp::now));
+    if now.is_some() {
+        shared_budget::check_order(request, stated, capabilities::shared_budget(call))?;
+    }
 
     // Each package: its product, price, dates, formats, minimum, bid, targeting, terms and creatives.
     let held = proposal.as_ref().map_or(&[][..], Execution::offers);
-    let purchase = Purchase { list: PACKAGES, dates, currency: &mut currency, held, now };
-    let mut order =
+    let allocation = request.budget_allocation.as_deref();
+    let purchase = Purchase {
+        list: PACKAGES,
+        dates,
+        currency: &mut currency,
+        allocation,
+        total: stated,
+        held,
+        now,
+    };
+    let order =
         packages::resolve(call, request.packages.as_deref_mut().unwrap_or_default(), purchase)
             .await?;
+    if now.is_some() {
+        references::check_event_goals(call, Goals::of_order(request)).await?;
+    }
 
     // The buy's own bid and frequency cap must suit every product.
     for line in order.lines().filter(|line| line.package.bidding.is_none()) {
@@ -274,9 +292,7 @@ async fn agree(
             "",
             pointer!(CreateMediaBuyRequest.daily_budget_cap),
         )?;
-        if budgets::is_shared(request.budget_allocation.as_deref()) {
-            order.packages.iter_mut().for_each(|own| own.budget = own.budget.or(stated));
-        } else if !order.packages.is_empty() {
+        if !budgets::is_shared(request.budget_allocation.as_deref()) && !order.packages.is_empty() {
             let total = budgets::total(
                 stated,
                 order.packages.iter().filter_map(|own| own.budget),

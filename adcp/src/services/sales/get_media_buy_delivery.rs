@@ -12,35 +12,17 @@ use crate::domain::offer::Offer;
 use crate::domain::reports::currency::settle_currency;
 use crate::domain::reports::metrics;
 use crate::domain::reports::request::Span;
-use crate::domain::twin::twin;
 use crate::server::Call;
 use crate::services::reports::NarrowsMetrics;
 use crate::services::reports::readings::{self, Reading};
 use crate::services::terms::monitor;
-use crate::types::{
-    GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse, MediaBuyDelivery, ReportingPeriod,
-};
+use crate::types::{GetMediaBuyDeliveryRequest, GetMediaBuyDeliveryResponse};
 
 pub(super) async fn read(
     request: GetMediaBuyDeliveryRequest,
     call: Call<'_>,
 ) -> Result<GetMediaBuyDeliveryResponse> {
-    let span = Span::of(&request)?;
-    match (span.check_order(), &request.start_date) {
-        // Nothing is delivered in no time, so equal dates have a true report to go with the error.
-        (Err(error), Some(day)) if span.is_empty() => {
-            let instant = format!("{day}T00:00:00.000Z");
-            let period = ReportingPeriod::new(&instant, &instant);
-            let mut empty =
-                GetMediaBuyDeliveryResponse::new(period, Vec::<MediaBuyDelivery>::new());
-            let known = Ledger::of(call).get_many(request.media_buy_ids.iter().flatten()).await?;
-            empty.currency =
-                known.iter().flatten().find_map(BuyRecord::currency).map(str::to_owned);
-            empty.errors = Some(vec![twin(&error.to_value())?]);
-            return Ok(empty);
-        }
-        (checked, _) => checked?,
-    }
+    Span::of(&request)?.check_order()?;
     Ok(reading(request, None, call).await?.report)
 }
 
@@ -54,6 +36,7 @@ pub(crate) async fn reading(
     let (ids, statuses) = (request.media_buy_ids.clone(), request.status_filter.clone());
     let wanted = request.requested_metrics.clone().unwrap_or_default();
     request.requested_metrics.take_if(|_| call.setting::<NarrowsMetrics>().is_some());
+    let narrowed = request.requested_metrics.clone().unwrap_or_default();
     let is_whole = span.is_lifetime()
         && request.requested_metrics.is_none()
         && request.reporting_revision_id.is_none();
@@ -88,7 +71,7 @@ pub(crate) async fn reading(
         currencies.insert(settle_currency(row, otherwise));
         if let Some(buy) = buy {
             delivery::price_unbilled(buy, row);
-            delivery::note_missing_metrics(buy, row)?;
+            delivery::note_missing_metrics(buy, row, &response.reporting_period, &narrowed)?;
             if is_whole && response.partial_data != Some(true) {
                 monitor::check(call, buy, row, (began, &response.reporting_period)).await?;
             }

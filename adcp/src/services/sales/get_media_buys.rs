@@ -12,6 +12,7 @@ use crate::server::Call;
 use crate::services::compact::hooks as proposals;
 use crate::services::creatives::library::Library;
 use crate::services::paging::Pager;
+use crate::services::syncs::upstream::suspended_audiences;
 use crate::types::tools::GetMediaBuys;
 use crate::types::{
     CreativeId, ErrorCode, ErrorInfo, GetMediaBuysRequest, GetMediaBuysResponse, MediaBuyHealth,
@@ -63,14 +64,23 @@ pub(super) async fn read(
     let creatives = creatives
         .inspect_err(|error| tracing::warn!(%error, "the health of media buys is unknown"))
         .ok();
+    let unjudged = buys.iter().zip(&rows).filter(|(_, row)| row.health.is_none());
+    let audiences: BTreeSet<&str> =
+        unjudged.flat_map(|(buy, _)| buy.audiences().into_keys()).collect();
+    let suspended = Box::pin(suspended_audiences(call, &Vec::from_iter(audiences))).await?;
 
     let (supported, now) = (super::supported_actions(call), jiff::Timestamp::now());
     for (buy, listed) in buys.iter().zip(rows) {
         let upstreams = call.setting::<Reported>().map(|_| listed.clone());
         let mut row = buy.row(listed, history)?;
         upstreams.iter().for_each(|listed| reported::drop_missing(call, &mut row, listed));
+        let impairments = row.health.is_none().then(|| buy.audience_impairments(&suspended));
         if let Some(creatives) = &creatives {
             show_creatives(&mut row, buy, creatives);
+        }
+        if let Some(impairments) = impairments.filter(|all| !all.is_empty()) {
+            row.health = Some(MediaBuyHealth::Impaired);
+            row.impairments.get_or_insert_default().extend(impairments);
         }
         if let Some(actions) = supported.as_ref().map(|supported| supported.on(buy, now)) {
             row.valid_actions.get_or_insert(actions.valid);

@@ -17,6 +17,7 @@ pub(crate) mod invoicing;
 pub(crate) mod ledger;
 mod multi_account;
 pub(crate) mod packages;
+mod references;
 pub(crate) mod reported;
 mod update_media_buy;
 mod v1;
@@ -61,7 +62,7 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
 }
 
 /// What the account's handler can do to a buy, if the agent changes buys at all.
-fn supported_actions(call: Call<'_>) -> Option<Supported> {
+pub(crate) fn supported_actions(call: Call<'_>) -> Option<Supported> {
     let has_staff = call.engine.registry.jobs.contains(&MANUAL_WORK);
     call.handles::<UpdateMediaBuy>()
         .then(|| Supported::of(call.fields::<UpdateMediaBuy>(), has_staff))

@@ -6,7 +6,10 @@ use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
 use super::inline_creatives::assign_inline;
-use crate::domain::buy::{BuyRecord, PackageRecord, fill_package, purchase};
+use super::{capabilities, references};
+use crate::domain::buy::commitments::{self, Unasked};
+use crate::domain::buy::goals::Goals;
+use crate::domain::buy::{BuyRecord, PackageRecord, budgets, fill_package, places, purchase};
 use crate::domain::flight::Dates;
 use crate::domain::offer::Offer;
 use crate::domain::order::{Order, Ordered};
@@ -16,8 +19,8 @@ use crate::services::creatives::trafficking::{self, Placing};
 use crate::services::discovery::catalog;
 use crate::services::terms;
 use crate::types::tools::{GetProducts, SyncCreatives};
-use crate::types::{DateTime, ErrorCode, Package, PackageRequest, ProductId};
-use crate::{Error, Result};
+use crate::types::{BudgetAllocation, ErrorCode, Package, PackageRequest, ProductId};
+use crate::{Error, Money, Result};
 
 /// The setting that edits an order once it has passed its checks.
 #[derive(Clone, Copy)]
@@ -32,6 +35,9 @@ pub(super) struct Purchase<'a> {
     pub dates: Dates,
     /// The buy's currency. If it has none yet, the first price settles it.
     pub currency: &'a mut Option<String>,
+    /// How the buy's total is allocated, and that total.
+    pub allocation: Option<&'a BudgetAllocation>,
+    pub total: Option<Money>,
     /// The offer of each package, where a proposal has fixed them.
     pub held: &'a [Offer],
     /// The time that offers and dates are held to. There is none for a buy that is already made.
@@ -44,9 +50,11 @@ pub(super) async fn resolve(
     packages: &mut [PackageRequest],
     purchase: Purchase<'_>,
 ) -> Result<Order> {
-    let Purchase { list, dates, currency, held, now } = purchase;
-    let (mut order, places) = offers(call, packages, held, list).await?;
-    for (index, (asked, place)) in packages.iter_mut().zip(places).enumerate() {
+    let Purchase { list, dates, currency, allocation, total, held, now } = purchase;
+    let unasked =
+        Unasked { available: capabilities::commits_metrics(call), goals: !held.is_empty() };
+    let (mut order, bought) = offers(call, packages, held, list).await?;
+    for (index, (asked, place)) in packages.iter_mut().zip(bought).enumerate() {
         let at = &format!("{list}/{index}");
         let offer = place.map(|place| &order.offers[place]);
         let own_dates = Dates::of(asked.start_time.as_ref(), asked.end_time.as_ref());
@@ -60,17 +68,32 @@ pub(super) async fn resolve(
         let cancellation_policy = terms::agree(call, offer, asked, at)?;
         let mut package = purchase::package(asked);
         let budget = currency.as_deref().map(|own| purchase::check_amounts(&package, own, at));
-        let budget = budget.transpose()?.flatten();
+        let budget =
+            budget.transpose()?.flatten().or(total.filter(|_| budgets::is_shared(allocation)));
         if let Some((offer, price)) = offer.zip(price) {
             formats::check_selectors(&offer.product, asked, at)?;
             purchase::check(&offer.product, price, &package, at)?;
+            Goals::of_allocation(allocation).check_vendors(&offer.product)?;
+            if now.is_some() {
+                references::check_signals(call, &offer.product, &package, at).await?;
+            }
             inherit(offer, asked, &mut package);
         }
-        if let Some(metrics) = &asked.committed_metrics {
-            let product = offer.map(|offer| &*offer.product);
-            package.committed_metrics =
-                Some(purchase::commit_metrics(product, metrics, &DateTime::now(), at)?);
+        let product = offer.map(|offer| &*offer.product);
+        if let Some(own) =
+            asked.targeting_overlay.as_deref_mut().filter(|own| places::has_places(own))
+        {
+            places::pin(own, product, &capabilities::place_catalogs(call));
+            package.targeting_overlay = Some(Box::new(targeting::merged(None, own)));
         }
+        // With no product, only the handler knows which goals it can meet.
+        let goals = [
+            Goals::of_package(asked.optimization_goals.as_deref(), at),
+            Goals::of_allocation(allocation),
+        ];
+        let goals = if product.is_some() { &goals[..] } else { &[] };
+        package.committed_metrics =
+            commitments::agree(product, asked.committed_metrics.as_deref(), goals, unasked, at)?;
         if now.is_some() && (asked.creatives.is_some() || asked.creative_assignments.is_some()) {
             let inline = asked.creatives.as_deref().unwrap_or_default();
             let assigned = asked.creative_assignments.as_deref().unwrap_or_default();

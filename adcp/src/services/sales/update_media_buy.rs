@@ -10,9 +10,12 @@ use super::checked_change::{Change, NEW_PACKAGES, PACKAGES};
 use super::inline_creatives::Inline;
 use super::ledger::Ledger;
 use super::packages::{self, Purchase};
-use super::{buy_lock, current, invoicing, v1, waiting};
+use super::{buy_lock, capabilities, current, invoicing, references, v1, waiting};
+use crate::domain::buy::goals::Goals;
 use crate::domain::buy::precedence::{ChangeKind, Stopping};
-use crate::domain::buy::{BuyRecord, actions, budgets, change, dates, idle_values};
+use crate::domain::buy::{
+    BuyRecord, actions, budgets, change, dates, idle_values, places, shared_budget,
+};
 use crate::domain::targeting;
 use crate::domain::terms::CancellationCharge;
 use crate::platform::Step;
@@ -75,6 +78,7 @@ impl Service for Update {
         if call.scope().version < Version::new(3, 2) {
             replace_targeting_whole(request, &buy);
         }
+        pin_places(request, &buy, call);
         let (fields, flight) =
             (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));
         idle_values::of_update(request, &buy, flight, fields);
@@ -89,6 +93,7 @@ impl Service for Update {
         )?;
 
         // The money, and each package against its product. A total alone is first shared among the packages.
+        shared_budget::check_change(&buy, request, capabilities::shared_budget(call))?;
         let scales = request.packages.is_none();
         let at_total = |error: Error| match scales {
             true => error.at(pointer!(UpdateMediaBuyRequest.total_budget.amount)),
@@ -99,6 +104,11 @@ impl Service for Update {
             list: NEW_PACKAGES,
             dates: flight,
             currency: &mut currency,
+            allocation: request
+                .budget_allocation
+                .as_deref()
+                .or(buy.state.budget_allocation.as_deref()),
+            total: budgets::stated(request.total_budget.as_deref())?.or(buy.total()),
             held: &[],
             now: Some(now),
         };
@@ -111,6 +121,7 @@ impl Service for Update {
         budgets::settle(&buy, request, jiff::Timestamp::now())?;
         check_controls(request, &buy, &order)?;
         check_packages(request, &buy, call).await.map_err(at_total)?;
+        references::check_event_goals(call, Goals::of_change(request)).await?;
         check_spend(request, &buy, call)
             .await
             .map_err(|error| if error.is_transient() { error } else { at_total(error) })?;
@@ -217,7 +228,7 @@ impl Service for Update {
             change.request.packages.iter().flatten().filter_map(|own| places.get(&own.package_id));
         let added = buy.packages.iter().filter(|own| is_new(&change, &own.package.package_id));
         let affected = named.map(|at| &buy.packages[*at]).chain(added);
-        made.affected_packages = Some(affected.map(|own| own.confirmed()).collect());
+        made.affected_packages = Some(affected.map(|own| own.shown(&buy)).collect());
         super::show_actions(call, &buy, &mut made.valid_actions, &mut made.available_actions);
         if !change.warnings.is_empty() {
             made.warnings.get_or_insert_default().append(&mut change.warnings);
@@ -242,6 +253,7 @@ impl Service for Update {
             if call.scope().version < Version::new(3, 2) {
                 replace_targeting_whole(&mut request, &buy);
             }
+            pin_places(&mut request, &buy, call);
             // The change is made, so budgets that no longer add up are left for the upstream to report.
             let _ = budgets::settle(&buy, &mut request, jiff::Timestamp::now());
         }
@@ -294,6 +306,18 @@ fn check_not_empty(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()
         "the request has no field that this release defines as a change",
     )
     .suggestion("Send `paused`, `canceled`, a budget, a date or a change to a package."))
+}
+
+/// Gives each place that a change names the version of its catalog that is applied.
+fn pin_places(request: &mut UpdateMediaBuyRequest, buy: &BuyRecord, call: Call<'_>) {
+    for update in request.packages.iter_mut().flatten() {
+        if let Some(patch) = update.targeting_overlay.as_deref_mut()
+            && places::has_places(patch)
+        {
+            let offer = buy.package(&update.package_id).and_then(|own| buy.offer(own));
+            places::pin(patch, offer.map(|own| &*own.product), &capabilities::place_catalogs(call));
+        }
+    }
 }
 
 /// Before 3.2 a package's `targeting_overlay` replaces the old one whole. The handler gets that as a patch.

@@ -6,6 +6,7 @@ pub(crate) mod seen_events;
 mod sync_audiences;
 mod sync_catalogs;
 mod sync_event_sources;
+pub(crate) mod upstream;
 
 use super::declare_at;
 use crate::Result;
