@@ -160,6 +160,8 @@ async fn main() -> Result<()> {
             "governance": { "aggregation_window_days": rules::WINDOW_DAYS },
         }))
         .issuer(issuer)
+        // The released storyboards seed an account before their first step.
+        .sandbox_overlay()
         .configure(&config)
         .serve(config.listen())
         .await

@@ -64,6 +64,20 @@ impl<'a> Seeds<'a> {
         )))
     }
 
+    /// Like [`repeats`](Self::repeats), but another fixture is refused only while the last `is_fixed`.
+    #[cfg(feature = "media-buy")]
+    pub async fn repeats_or_replaces(
+        &self,
+        id: &str,
+        given: &Value,
+        is_fixed: bool,
+    ) -> Result<bool, Refusal> {
+        if is_fixed {
+            return self.repeats(id, given).await;
+        }
+        Ok(self.sent.get(id).await?.is_some_and(|(_, earlier)| earlier == *given))
+    }
+
     /// Records the fixture, and gives the scenario's answer.
     pub async fn record(&self, id: &str, given: &Value, repeated: bool) -> Result<Value, Refusal> {
         self.sent.put(id, &(self.release, given.clone())).await?;

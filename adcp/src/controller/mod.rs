@@ -16,6 +16,8 @@ pub(crate) mod fixtures;
 pub(crate) mod forced_response;
 pub(crate) mod json;
 #[cfg(feature = "media-buy")]
+mod measurement;
+#[cfg(feature = "media-buy")]
 mod provenance;
 mod refusal;
 mod runs;
@@ -60,13 +62,19 @@ pub(crate) struct Controller {
     /// The scenarios of the accounts that have an overlay.
     scenarios: Vec<(&'static str, Scenario)>,
     sandbox_overlay: bool,
+    /// Whether the agent governs plans and sells nothing. A buyer and its sellers then work on one plan.
+    only_governs: bool,
     traffic: Traffic,
 }
 
 /// Wraps the handlers that the agent has, and offers their scenarios.
 pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Controller {
-    let mut controller =
-        Controller { scenarios: Vec::new(), sandbox_overlay, traffic: Traffic::default() };
+    let mut controller = Controller {
+        scenarios: Vec::new(),
+        sandbox_overlay,
+        only_governs: only_governs(registry),
+        traffic: Traffic::default(),
+    };
 
     accounts::install(registry, &mut controller);
     tasks::install(registry, &mut controller);
@@ -79,6 +87,8 @@ pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Control
     #[cfg(feature = "media-buy")]
     provenance::install(registry, &mut controller);
     #[cfg(feature = "media-buy")]
+    measurement::install(registry, &mut controller);
+    #[cfg(feature = "media-buy")]
     compact::install(registry, &mut controller);
     #[cfg(feature = "media-buy")]
     studio::install(registry, &mut controller);
@@ -89,6 +99,15 @@ pub(crate) fn install(registry: &mut Registry, sandbox_overlay: bool) -> Control
     #[cfg(feature = "sponsored-intelligence")]
     sessions::install(registry, &mut controller);
     controller
+}
+
+/// Whether an adapter handles the tool of this name, which the build's features may leave out.
+fn handles(registry: &Registry, name: &str) -> bool {
+    crate::types::TOOLS.iter().any(|tool| tool.name == name && registry.handles(tool))
+}
+
+fn only_governs(registry: &Registry) -> bool {
+    handles(registry, "check_governance") && !handles(registry, "create_media_buy")
 }
 
 impl Controller {
@@ -131,6 +150,10 @@ impl TestController for Controller {
         work: &'a Work,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
+            // With a holder for each caller, a seller could not find its buyer's plan.
+            if self.only_governs && scope.account.mode == Mode::Sandbox {
+                scope.pool = Some(scope.account.id.clone());
+            }
             scope.runs_storyboards = runs::is_on(scope).await?;
             accounts::wrap_account(scope, work).await
         })

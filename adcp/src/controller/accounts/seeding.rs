@@ -72,6 +72,11 @@ pub(super) async fn seed(params: Node<'_>, home: Call<'_>) -> Result<Value, Refu
 
     // A resolver may give one account for several keys, so each key has a fixture of its own.
     let call = home.within(session);
+    // Each released storyboard begins by seeding an operator unit of its own.
+    #[cfg(feature = "media-buy")]
+    if key.operator_unit.is_some() {
+        crate::controller::discovery::stop_leading(call).await?;
+    }
     let record = key.stable_id(&call.scope().register_id());
     let seed = (id.to_owned(), given);
     match fixtures(call).get(&record).await? {

@@ -1,5 +1,6 @@
 //! The scenarios of the compact tools, and what their storyboards need beyond the protocol.
 
+mod drafts;
 mod holds;
 mod probe;
 
@@ -9,7 +10,7 @@ use crate::domain::twin::twin;
 use crate::server::{Call, Registry};
 use crate::services::compact::finalize::HoldWrapper;
 use crate::services::compact::{Supplied, plans};
-use crate::types::tools::AcceptProposal;
+use crate::types::tools::{AcceptProposal, RequestProposals};
 use crate::types::{AcceptProposalRequest, CreateMediaBuyRequest};
 
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
@@ -23,6 +24,7 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         controller.scenario("compact_product_lifecycle_probe", |params, call| {
             Box::pin(probe::run(params, call))
         });
+        registry.wrap_response::<RequestProposals>(|own, call| Box::pin(drafts::resize(own, call)));
     }
     if supplied.holds {
         registry.allow_setting(HoldWrapper(|request, call| Box::pin(holds::hold(request, call))));

@@ -34,7 +34,7 @@ pub(super) async fn prepare(params: Node<'_>, call: Call<'_>) -> Result<Value, R
     ];
     let allowed = actions.map(|action| ProductAllowedAction::new(action, ["self_serve"]));
     let offered = json!({ field!(Product.allowed_actions): allowed });
-    if !discovery::complete(call, id, &offered).await? {
+    if !discovery::prepare(call, id, &offered).await? {
         return Err(Refusal::not_found("seeded product"));
     }
     Ok(json!({ "simulated": { "prepared": true, "product_id": id } }))

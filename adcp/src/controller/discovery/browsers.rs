@@ -32,10 +32,8 @@ pub(super) fn offered(fixture: &Value, request: &GetProductsRequest) -> Result<P
     Ok(product)
 }
 
-/// Refuses a package of a seeded product whose browsers run on none of its platforms.
-///
-/// `product` is the id that the adapter knows, and `targeting` is all that the package at `at` would have.
-pub(crate) async fn check_browsers(
+/// Refuses the package at `at` if the browsers of its seeded product run on none of its platforms.
+pub(super) async fn check(
     call: Call<'_>,
     product: &str,
     targeting: &Targeting,

@@ -1,12 +1,14 @@
 //! Seeded products.
 //!
 //! Products that are seeded one after another form a set. A test seeds, discovers and then books,
-//! so the newest set leads every discovery until a buy is booked. After that its products follow
-//! the handler's own, and once the next set begins, only in wholesale reads. They can always be bought.
+//! so the newest set leads every discovery until a buy is booked, or the next test seeds its account.
+//! After that its products follow the handler's own, and once the next set begins, only in wholesale
+//! reads. They can always be bought.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{browsers, calendar, invalid};
 use crate::Result;
 use crate::controller::json::{Object, typed};
 use crate::controller::table;
@@ -32,12 +34,21 @@ struct Newest {
     phase: Phase,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Fixture {
     pub product: Value,
     pub order: u64,
     /// Its only pricing option is a default, which a seeded one replaces.
     pub unpriced: bool,
+    /// The ids of the pricing options that were seeded since it joined its set.
+    #[serde(default)]
+    pub prices_of_set: Vec<String>,
+    /// Its formats' `params` break the schema, so it is neither listed nor sold.
+    #[serde(default)]
+    pub is_invalid: bool,
+    /// A probe has prepared it for the compact tools.
+    #[serde(default)]
+    pub is_prepared: bool,
 }
 
 /// The seeded products as they were given, in the order of their seeding.
@@ -58,13 +69,17 @@ fn newest(call: Call<'_>) -> Table<'_, Newest> {
 
 /// A fixture as a product, without what only the overlay may know.
 pub(super) fn product(fixture: &Value) -> Result<Product> {
-    typed(&fixture.except(&[super::browsers::INVENTORY]))
+    typed(&fixture.except(&[browsers::INVENTORY, calendar::AVAILABILITY]))
 }
 
 /// Those of the products `ids` that were seeded.
 pub(crate) async fn seeded(call: Call<'_>, ids: &[&str]) -> Result<Vec<Product>> {
     let found = products(call).get_many(ids).await?;
-    found.iter().flatten().map(|found| product(&found.product)).collect()
+    let each = |found: &Fixture| match found.is_invalid {
+        false => Some(product(&found.product)),
+        true => invalid::is_wanted(call).then(|| product(&invalid::without_params(&found.product))),
+    };
+    found.iter().flatten().filter_map(each).collect()
 }
 
 /// Whether the caller has seeded any product.
@@ -72,13 +87,30 @@ pub(super) async fn has_any(call: Call<'_>) -> Result<bool> {
     Ok(newest(call).get("").await?.is_some())
 }
 
+/// Whether a fixture is in the set that is still being seeded.
+pub(super) async fn is_in_open_set(call: Call<'_>, fixture: &Fixture) -> Result<bool> {
+    let set = newest(call).get("").await?.unwrap_or_default();
+    Ok(set.phase == Phase::Seeding && fixture.order >= set.first)
+}
+
+/// Has the next product that is seeded begin a new set.
+pub(super) async fn close_set(call: Call<'_>) -> Result<()> {
+    match newest(call).get("").await? {
+        Some(set) if set.phase == Phase::Seeding => {
+            newest(call).put("", &Newest { phase: Phase::Leading, ..set }).await
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Reads them all, which closes the newest set.
 pub(super) async fn shelves(call: Call<'_>) -> Result<Shelves> {
     let Some(set) = newest(call).get("").await? else { return Ok(Shelves::default()) };
     if set.phase == Phase::Seeding {
-        newest(call).put("", &Newest { phase: Phase::Leading, ..set }).await?;
+        close_set(call).await?;
     }
     let (mut all, mut shelves) = (products(call).all().await?, Shelves::default());
+    all.retain(|fixture| !fixture.is_invalid);
     all.sort_by_key(|fixture| fixture.order);
     for Fixture { product, order, .. } in all {
         let shelf = match order {
@@ -91,15 +123,20 @@ pub(super) async fn shelves(call: Call<'_>) -> Result<Shelves> {
     Ok(shelves)
 }
 
-/// Adds the `fields` that a seeded product lacks, and says whether there is such a product.
-pub(crate) async fn complete(call: Call<'_>, id: &str, fields: &Value) -> Result<bool> {
+/// Marks a seeded product as prepared, and adds the `fields` that it lacks. It says whether there is such a product.
+pub(crate) async fn prepare(call: Call<'_>, id: &str, fields: &Value) -> Result<bool> {
     let Some(mut fixture) = products(call).get(id).await? else { return Ok(false) };
     fixture.product.fill(fields);
+    fixture.is_prepared = true;
     products(call).put(id, &fixture).await.map(|()| true)
 }
 
-/// Notes that a buy was booked.
-pub(crate) async fn booked(call: Call<'_>) -> Result<()> {
+pub(crate) async fn is_prepared(call: Call<'_>, id: &str) -> Result<bool> {
+    Ok(products(call).get(id).await?.is_some_and(|fixture| fixture.is_prepared))
+}
+
+/// Notes that the test of the newest set has done its discovery.
+pub(crate) async fn stop_leading(call: Call<'_>) -> Result<()> {
     match newest(call).get("").await? {
         Some(set) if set.phase != Phase::Spent => {
             newest(call).put("", &Newest { phase: Phase::Spent, ..set }).await

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{browsers, fixtures};
+use super::coverage::Coverage;
+use super::{browsers, fixtures, places};
 use crate::Result;
 use crate::controller::forced_response;
 use crate::controller::json::Object;
@@ -13,12 +14,8 @@ use crate::server::{Call, Flow};
 use crate::services::discovery;
 use crate::types::tools::{ComplyTestController, CreateMediaBuy, GetProducts, SyncCreatives};
 use crate::types::{
-    BuyingMode, CacheScope, ErrorCode, ErrorInfo, GetProductsRequest, GetProductsResponse, Product,
-    Recovery, Shared, Tool,
+    BuyingMode, CacheScope, GetProductsRequest, GetProductsResponse, Product, Shared, Tool,
 };
-
-/// The storyboards filter by country, which few upstreams can do.
-pub(super) const COUNTRIES: &str = pointer!(GetProductsRequest.filters.countries);
 
 pub(super) async fn handler(
     mut request: GetProductsRequest,
@@ -28,8 +25,7 @@ pub(super) async fn handler(
     if call.tool.index == ComplyTestController::INFO.index {
         return call.bare_adapter::<GetProducts>(request).await;
     }
-    let is_applied = call.engine.registry.fields::<GetProducts>().accepts(COUNTRIES);
-    let countries = request.filters.as_mut().and_then(|own| own.countries.take_if(|_| !is_applied));
+    let mut coverage = Coverage::take(&mut request, call).await?;
     let flow = call.bare_adapter::<GetProducts>(request.clone()).await?;
     if call.tool.index == GetProducts::INFO.index
         && request.buying_mode != BuyingMode::Wholesale
@@ -39,20 +35,19 @@ pub(super) async fn handler(
     }
     let Flow::Done(mut response) = flow else { return Ok(flow) };
 
-    if countries.is_some() {
-        let message = "the adapter does not apply this filter, so a live account is refused it";
-        let warning = ErrorInfo::new(ErrorCode::UnsupportedFeature, message)
-            .field("filters.countries")
-            .recovery(Recovery::Correctable);
+    if let Some(warning) = coverage.warning.take() {
         response.errors.get_or_insert_default().push(warning);
-        call.touched_overlay();
     }
-    add_seeded(&request, &mut response, call).await?;
+    if coverage.is_of_fixtures {
+        (response.products, response.pagination) = (Some(Vec::new()), None);
+    }
+    add_seeded(&request, &coverage, &mut response, call).await?;
     Ok(Flow::Done(response))
 }
 
 async fn add_seeded(
     request: &GetProductsRequest,
+    coverage: &Coverage,
     response: &mut GetProductsResponse,
     call: Call<'_>,
 ) -> Result<()> {
@@ -68,9 +63,12 @@ async fn add_seeded(
     }
 
     let offered = |shelf: &[Value]| -> Result<Vec<Shared<Product>>> {
-        let each = |fixture| browsers::offered(fixture, request).map(Shared::from);
-        let mut products: Vec<_> = shelf.iter().map(each).collect::<Result<_>>()?;
-        products.retain(|product| may_run(product, request, call));
+        let mut products = Vec::new();
+        for fixture in shelf.iter().filter(|fixture| coverage.admits(fixture)) {
+            let product = browsers::offered(fixture, request)?;
+            let product = places::offered(product, request.targeting_overlay.as_deref());
+            products.extend(product.filter(|own| may_run(own, request, call)).map(Shared::from));
+        }
         Ok(products)
     };
     let mut listed = offered(&shelves.leading)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fixtures;
+use super::{fixtures, places};
 use crate::Result;
 use crate::controller::json::{Object, typed};
 use crate::controller::terms;
@@ -61,6 +61,7 @@ pub(super) async fn handler(
     purchases.extend(items(call, &["purchases"]));
     for mut product in seeded {
         name_first_price(&mut product, &purchases)?;
+        places::add_prices(&mut product, &purchases);
         terms::suit_fixture(&mut product, &purchases);
         products.push(product.into());
         call.touched_overlay();

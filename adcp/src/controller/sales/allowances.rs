@@ -62,6 +62,11 @@ pub(super) async fn update(
     mut request: UpdateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<UpdateMediaBuyRequest> {
+    if super::purge::is_purged(call, &request.media_buy_id).await? {
+        call.touched_overlay();
+        let at = pointer!(UpdateMediaBuyRequest.media_buy_id);
+        return Err(crate::Error::media_buy_not_found().at(at));
+    }
     for package in request.new_packages.iter_mut().flatten() {
         suit_package(call, package).await?;
     }

@@ -3,9 +3,12 @@
 mod allowances;
 mod approvals;
 mod held;
+mod purge;
 mod reads;
 mod scenarios;
+mod simulated_rows;
 mod simulation;
+mod vendor_metrics;
 mod writes;
 
 use super::{Controller, forced_response};
@@ -42,8 +45,13 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
             Box::pin(async { Ok(made) })
         });
     }
-    // A library alone reads a seeded buy too, for its creatives' assignments.
-    if registry.handles(GetMediaBuys::INFO) || registry.handles(ListCreatives::INFO) {
+    // A library alone reads a seeded buy too, for its creatives' assignments, and an agent for
+    // content standards is asked about one.
+    if registry.handles(GetMediaBuys::INFO)
+        || registry.handles(ListCreatives::INFO)
+        || super::handles(registry, "list_content_standards")
+        || super::handles(registry, "get_media_buy_artifacts")
+    {
         controller.scenario("seed_media_buy", |params, call| {
             Box::pin(scenarios::seed_media_buy(params, call))
         });
@@ -53,10 +61,15 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
         controller.scenario("force_media_buy_status", |params, call| {
             Box::pin(scenarios::force_media_buy_status(params, call))
         });
+        controller
+            .scenario("force_media_buy_purge", |params, call| Box::pin(purge::force(params, call)));
     }
     if registry.handles(GetMediaBuyDelivery::INFO) {
         registry.wrap_handler::<GetMediaBuyDelivery>(|request, call| {
             Box::pin(reads::delivery(request, call))
+        });
+        registry.wrap_response::<GetMediaBuyDelivery>(|report, call| {
+            Box::pin(vendor_metrics::excuse_deferred(report, call))
         });
         controller.scenario("simulate_delivery", |params, call| {
             Box::pin(simulation::simulate_delivery(params, call))

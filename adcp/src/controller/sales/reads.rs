@@ -1,12 +1,12 @@
 //! What the overlay adds to the handlers' lists of buys and to their delivery.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::held::Held;
-use super::{scenarios, simulation};
-use crate::controller::json::{Object, typed};
+use super::{purge, scenarios, simulated_rows};
+use crate::controller::json::{Object, number, typed};
 use crate::controller::upstream_only;
 use crate::domain::buy::{BuyRecord, status};
 use crate::domain::offer::Rates;
@@ -41,6 +41,9 @@ fn row_of(seeded: &BuyRecord) -> MediaBuyState {
 
 /// One buy as its upstream reports it, or would if it were not seeded.
 pub(super) async fn upstream_row(call: Call<'_>, id: &str) -> Result<Option<MediaBuyState>> {
+    if purge::is_purged(call, id).await? {
+        return Ok(None);
+    }
     if scenarios::is_seeded(call, id).await? || !call.handles::<GetMediaBuys>() {
         return Ok(Ledger::of(call).get(id).await?.as_ref().map(row_of));
     }
@@ -85,6 +88,7 @@ pub(super) async fn buys(
         rows.retain(|row| !ids.contains(&row.media_buy_id));
         rows.extend(seeded.iter().map(row_of));
     }
+    purge::hide(call, rows, |row| row.media_buy_id.as_str()).await?;
     let held = Held::table(call).get_many(rows.iter().map(|row| &row.media_buy_id)).await?;
     for (row, held) in rows.iter_mut().zip(held) {
         // A test upstream has neither the assignments that are held here nor the statuses that are forced.
@@ -115,17 +119,20 @@ pub(super) async fn delivery(
         })
     };
     rows.extend(seeded.iter().map(empty));
+    let has_hidden = purge::hide(call, &mut rows, |row| row.word("media_buy_id")).await?;
     let ids: Vec<String> = rows.iter().map(|row| row.word("media_buy_id").to_owned()).collect();
     let (known, held) =
         (Ledger::of(call).get_many(&ids).await?, Held::table(call).get_many(&ids).await?);
-    let mut edited = !seeded.is_empty();
+    let mut edited = has_hidden || !seeded.is_empty();
     for ((row, buy), held) in rows.iter_mut().zip(known).zip(held) {
         if let Some(held) = held {
             row.set("status", held.status(&row.word("status").into()).as_str());
             edited = true;
         }
         let Some(buy) = buy else { continue };
-        if simulation::add(call, &buy, row, &range).await? {
+        let prices = prices_of_fixtures(call, &buy).await?;
+        drop_uncharged_spend(row, &prices);
+        if simulated_rows::add(call, &buy, row, &range).await? {
             edited = true;
             for (date, end) in [("start_date", "start"), ("end_date", "end")] {
                 if range.has(date) {
@@ -134,7 +141,8 @@ pub(super) async fn delivery(
                 }
             }
         }
-        edited |= price_fixtures(call, &buy, row).await?;
+        show_prices(row, &prices);
+        edited |= !prices.is_empty();
     }
     if edited {
         call.touched_overlay();
@@ -144,19 +152,45 @@ pub(super) async fn delivery(
     Ok(Flow::Done(typed(&response)?))
 }
 
-/// Shows each package of a seeded product under that product's price, which no upstream knows. Says whether there was one.
-async fn price_fixtures(call: Call<'_>, buy: &BuyRecord, row: &mut Value) -> Result<bool> {
+/// The price of each package of a seeded product, which no upstream knows, by the package's id.
+type Prices<'b> = HashMap<&'b str, &'b PricingOption>;
+
+async fn prices_of_fixtures<'b>(call: Call<'_>, buy: &'b BuyRecord) -> Result<Prices<'b>> {
     let ids: Vec<&str> = buy.offers.iter().map(|offer| offer.adapter_id().as_str()).collect();
     let seeded = crate::controller::discovery::seeded(call, &ids).await?;
-    let places = buy.places();
+    let priced = buy.packages.iter().filter_map(|own| {
+        let id = buy.offer(own)?.adapter_id();
+        let price = buy.price(own).filter(|_| seeded.iter().any(|it| it.product_id == *id))?;
+        Some((own.package.package_id.as_str(), price))
+    });
+    Ok(priced.collect())
+}
+
+/// A revenue share costs only its commission, whatever the upstream charges for the product that stands in for it.
+fn drop_uncharged_spend(row: &mut Value, prices: &Prices<'_>) {
+    const OF_SPEND: [&str; 5] =
+        ["daily_breakdown", "effective_rate", "cost_per_click", "cost_per_acquisition", "roas"];
+    let mut dropped = 0.0;
     for line in row.list_mut("by_package") {
-        let Some(own) = places.get(line.word("package_id")).map(|at| &buy.packages[*at]) else {
-            continue;
-        };
-        let is_fixture = buy
-            .offer(own)
-            .is_some_and(|offer| seeded.iter().any(|own| own.product_id == *offer.adapter_id()));
-        let Some(price) = buy.price(own).filter(|_| is_fixture) else { continue };
+        if let Some(price @ PricingOption::RevenueShare(_)) = prices.get(line.word("package_id"))
+            && price.pricing_model() != Some(line.word("pricing_model"))
+        {
+            dropped += line.amount("spend").unwrap_or_default();
+            *line = line.except(&OF_SPEND);
+            line.set("spend", 0);
+        }
+    }
+    if dropped > 0.0 {
+        let left = row["totals"].amount("spend").unwrap_or_default() - dropped;
+        *row = row.except(&OF_SPEND);
+        row["totals"] = row["totals"].except(&OF_SPEND);
+        row["totals"].set("spend", number(left.max(0.0)));
+    }
+}
+
+fn show_prices(row: &mut Value, prices: &Prices<'_>) {
+    for line in row.list_mut("by_package") {
+        let Some(&price) = prices.get(line.word("package_id")) else { continue };
         line.patch(&price.to_value().only(&["pricing_model", "currency"]));
         let rate = match price {
             PricingOption::RevenueShare(share) => Some(share.commission_rate),
@@ -164,5 +198,4 @@ async fn price_fixtures(call: Call<'_>, buy: &BuyRecord, row: &mut Value) -> Res
         };
         rate.into_iter().for_each(|rate| line.set("rate", rate));
     }
-    Ok(!seeded.is_empty())
 }

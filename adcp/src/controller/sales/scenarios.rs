@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::held::Held;
-use super::{reads, simulation};
+use super::{purge, reads, simulation};
 use crate::Result;
 use crate::controller::fixtures::{Seeds, conforms, fixture, transition};
 use crate::controller::json::{Object, now, number};
@@ -67,6 +67,7 @@ pub(super) async fn seed_media_buy(params: Node<'_>, call: Call<'_>) -> Result<V
     // A repeated seed starts the buy afresh, so that a test can run again.
     Held::table(call).delete(id).await?;
     simulation::forget(call, id).await?;
+    purge::forget(call, id).await?;
     seeds.record(id, &given, again).await
 }
 

@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{purge, vendor_metrics};
 use crate::Result;
 use crate::controller::json::{Object, number};
 use crate::controller::{Refusal, text};
-use crate::domain::buy::{BuyRecord, PackageRecord};
+use crate::domain::buy::BuyRecord;
 use crate::server::Call;
 use crate::services::sales::current;
 use crate::services::sales::ledger::Ledger;
 use crate::store::Table;
 use crate::types::json::Node;
+use crate::types::{OptimizationGoal, OptimizationGoalEventTarget as Target};
 
 /// The figures that add up.
-const COUNTERS: [&str; 9] = [
+pub(super) const COUNTERS: [&str; 9] = [
     "impressions",
     "clicks",
     "views",
@@ -29,7 +31,7 @@ const COUNTERS: [&str; 9] = [
 ];
 
 /// The figures of which the latest holds.
-const GAUGES: [&str; 7] = [
+pub(super) const GAUGES: [&str; 7] = [
     "reach",
     "frequency",
     "reach_unit",
@@ -40,7 +42,7 @@ const GAUGES: [&str; 7] = [
 ];
 
 /// How final the figures are.
-const FINALITY: [&str; 3] = ["is_final", "finalized_at", "measurement_window"];
+pub(super) const FINALITY: [&str; 3] = ["is_final", "finalized_at", "measurement_window"];
 
 /// Ratios, each with its numerator and denominator.
 const RATIOS: [(&str, &str, &str); 5] = [
@@ -51,16 +53,19 @@ const RATIOS: [(&str, &str, &str); 5] = [
     ("roas", "conversion_value", "spend"),
 ];
 
+/// What a conversion is worth, in the buy's currency, where a simulation must have a value and gives none.
+const CONVERSION_VALUE: f64 = 100.0;
+
 #[derive(Default, Serialize, Deserialize)]
-struct Simulated {
+pub(super) struct Simulated {
     /// The counters of each `delivery_date`. Those with none are under the empty date.
     days: BTreeMap<String, Value>,
-    latest: Value,
+    pub latest: Value,
 }
 
 impl Simulated {
     /// The counters within a range of dates, whose end is not included.
-    fn counters(&self, range: &Value) -> Value {
+    pub fn counters(&self, range: &Value) -> Value {
         let within = |day: &str| {
             day.is_empty()
                 || (day >= range.word("start_date")
@@ -75,11 +80,11 @@ impl Simulated {
     }
 }
 
-fn table(call: Call<'_>) -> Table<'_, Simulated> {
+pub(super) fn table(call: Call<'_>) -> Table<'_, Simulated> {
     crate::controller::table(call, "simulated_delivery")
 }
 
-fn add_counters(sum: &mut Value, more: &Value) {
+pub(super) fn add_counters(sum: &mut Value, more: &Value) {
     for (key, amount) in COUNTERS.into_iter().filter_map(|key| Some((key, more.amount(key)?))) {
         sum.set(key, number(sum.amount(key).unwrap_or_default() + amount));
     }
@@ -102,10 +107,19 @@ fn add_counters(sum: &mut Value, more: &Value) {
 
 /// The buy that a scenario names. One that was made elsewhere is entered in the ledger.
 async fn named(params: Node<'_>, call: Call<'_>) -> Result<BuyRecord, Refusal> {
-    let buy = current(call, text(params, "media_buy_id")?)
-        .await?
-        .ok_or_else(|| Refusal::not_found("media buy"))?;
+    let id = text(params, "media_buy_id")?;
+    let buy = if purge::is_purged(call, id).await? { None } else { current(call, id).await? };
+    let buy = buy.ok_or_else(|| Refusal::not_found("media buy"))?;
     Ok(Ledger::of(call).update(&buy, |_| Ok(())).await?)
+}
+
+/// Whether a package of the buy optimizes for the value of its conversions.
+fn seeks_value(buy: &BuyRecord) -> bool {
+    let mut goals = buy.packages.iter().flat_map(|own| &own.package.optimization_goals).flatten();
+    goals.any(|goal| {
+        let OptimizationGoal::Event(goal) = goal else { return false };
+        matches!(goal.target.as_deref(), Some(Target::PerAdSpend(_) | Target::MaximizeValue(_)))
+    })
 }
 
 pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
@@ -118,6 +132,10 @@ pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Resul
         ));
     }
     given.set("spend", spent["amount"].clone());
+    if let Some(count) = given.amount("conversions").filter(|_| seeks_value(&buy)) {
+        given.fill(&json!({ "conversion_value": number(count * CONVERSION_VALUE) }));
+    }
+    let of_vendors = vendor_metrics::by_package(&given, &buy)?;
     let (figures, finality) =
         (given.only(&[&COUNTERS[..], &GAUGES].concat()), given.only(&FINALITY));
     crate::controller::fixtures::conforms(&figures, "core/delivery-metrics.json")?;
@@ -137,9 +155,8 @@ pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Resul
             stored.days.entry(given.word("delivery_date").to_owned()).or_default(),
             &figures,
         );
-        stored.latest.patch(
-            &given.only(&[&GAUGES[..], &FINALITY, &["vendor_metric_values_by_package"]].concat()),
-        );
+        vendor_metrics::keep(&mut stored.latest, &of_vendors, &given["measurement_window"]);
+        stored.latest.patch(&given.only(&[&GAUGES[..], &FINALITY].concat()));
         if stored.latest["is_final"] != true {
             stored.latest.unset("finalized_at");
         }
@@ -180,67 +197,6 @@ pub(super) async fn simulate_budget_spend(
     Ok(
         json!({ "simulated": { "spend_percentage": number(percentage), "computed_spend": money(spent), "budget": money(number(budget)) } }),
     )
-}
-
-/// Adds what was simulated to a buy's delivery, shared among its packages by budget. Says whether there was any.
-pub(super) async fn add(
-    call: Call<'_>,
-    buy: &BuyRecord,
-    row: &mut Value,
-    range: &Value,
-) -> Result<bool> {
-    let Some(simulated) = table(call).get(buy.id()).await? else { return Ok(false) };
-    call.touched_overlay();
-    let (mut counters, latest) = (simulated.counters(range).only(&COUNTERS), &simulated.latest);
-    // A simulated level of budget spend is a floor under the spend that is reported.
-    let reported = row["totals"].amount("spend").unwrap_or_default();
-    if let Some(level) = latest
-        .amount("budget_spent")
-        .filter(|level| *level > reported + counters.amount("spend").unwrap_or_default())
-    {
-        counters.set("spend", number(level - reported));
-    }
-    add_counters(&mut row["totals"], &counters);
-    row["totals"].patch(&latest.only(&GAUGES));
-    row.patch(&latest.only(&["is_final", "finalized_at"]));
-    let weight =
-        |own: &PackageRecord| own.package.budget.unwrap_or_default().max(f64::MIN_POSITIVE);
-    let whole = buy.packages.iter().map(weight).sum::<f64>();
-    let lines: BTreeMap<String, usize> = row
-        .list("by_package")
-        .iter()
-        .map(|line| line.word("package_id").to_owned())
-        .zip(0..)
-        .collect();
-    let mut weighed = 0.0;
-    for package in &buy.packages {
-        let (id, from) = (package.package.package_id.as_str(), weighed / whole);
-        weighed += weight(package);
-        let mut share = json!({});
-        for (key, amount) in
-            counters.entries().filter_map(|(key, amount)| Some((key, amount.as_f64()?)))
-        {
-            let unit = if key == "spend" || key.ends_with("_value") { 100.0 } else { 1.0 };
-            let upto =
-                |part: f64| if part < 1.0 { (amount * part * unit).round() / unit } else { amount };
-            share.set(key, number(upto(weighed / whole) - upto(from)));
-        }
-        let at = lines.get(id).copied().unwrap_or_else(|| {
-            let blank = json!({ "package_id": id, "spend": 0, "pricing_model": "cpm", "rate": 0, "currency": buy.currency() });
-            row.append("by_package", blank);
-            row.list("by_package").len() - 1
-        });
-        let line = &mut row["by_package"][at];
-        add_counters(line, &share);
-        line.patch(&latest.only(&FINALITY));
-        if buy.packages.len() == 1 {
-            line.patch(&latest.only(&GAUGES));
-        }
-        line.fill(
-            &json!({ "vendor_metric_values": latest["vendor_metric_values_by_package"][id] }),
-        );
-    }
-    Ok(true)
 }
 
 /// Drops what was simulated for a buy.

@@ -1,7 +1,7 @@
 //! What the overlay does around the handlers that make and change buys.
 
 use super::held::Held;
-use super::{allowances, approvals, reads, scenarios};
+use super::{allowances, approvals, purge, reads, scenarios};
 use crate::Result;
 use crate::controller::{discovery, forced_response, table};
 use crate::domain::buy::change::CONFIRMED_AT_ONCE;
@@ -12,7 +12,8 @@ use crate::services::sales::ledger::Ledger;
 use crate::store::Table;
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 use crate::types::{
-    CreateMediaBuyRequest, CreateMediaBuySuccess, UpdateMediaBuyRequest, UpdateMediaBuySuccess,
+    CreateMediaBuyRequest, CreateMediaBuySuccess, PackageRequest, UpdateMediaBuyRequest,
+    UpdateMediaBuySuccess,
 };
 
 /// The tasks of the bookings that were forced to wait. The upstream will have no order for them.
@@ -24,14 +25,8 @@ pub(super) async fn create(
     mut request: CreateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<Flow<CreateMediaBuy>> {
-    for (index, asked) in request.packages.iter().flatten().enumerate() {
-        if let Some(own) = &asked.targeting_overlay {
-            let at = pointer!(CreateMediaBuyRequest.packages[index]);
-            discovery::check_browsers(call, &asked.product_id, &targeting::merged(None, own), &at)
-                .await?;
-        }
-    }
-    discovery::booked(call).await?;
+    check_new(request.packages.as_deref(), pointer!(CreateMediaBuyRequest.packages), call).await?;
+    discovery::stop_leading(call).await?;
     let Some(forced) = forced_response::forced(call).await? else {
         discovery::stand_ins::name_in(request.packages.as_mut(), call);
         return match call.bare_adapter(request.clone()).await? {
@@ -51,6 +46,10 @@ pub(super) async fn created(
     mut made: CreateMediaBuySuccess,
     call: Call<'_>,
 ) -> Result<CreateMediaBuySuccess> {
+    // A mock that was restarted gives its ids again.
+    if purge::is_purged(call, &made.media_buy_id).await? {
+        purge::forget(call, &made.media_buy_id).await?;
+    }
     allowances::warn::<CreateMediaBuy>(&mut made.ext, call);
     if allowances::holds_targeting::<CreateMediaBuy>(call) {
         Held::keep_targeting(call, &made.media_buy_id).await?;
@@ -73,9 +72,11 @@ pub(super) async fn update(
     mut request: UpdateMediaBuyRequest,
     call: Call<'_>,
 ) -> Result<Flow<UpdateMediaBuy>> {
+    let added = pointer!(UpdateMediaBuyRequest.new_packages);
+    check_new(request.new_packages.as_deref(), added, call).await?;
     discovery::stand_ins::name_in(request.new_packages.as_mut(), call);
     let id = &request.media_buy_id;
-    check_browsers(&request, call).await?;
+    check_changed(&request, call).await?;
     let seeded = scenarios::is_seeded(call, id).await?;
     let mut made = match call.bare_adapter::<UpdateMediaBuy>(request.clone()).await {
         Ok(Flow::Done(made)) => made,
@@ -108,8 +109,19 @@ pub(super) async fn update(
     Ok(Flow::Done(made))
 }
 
-/// Holds the targeting that each changed package would have to the browsers of its seeded product.
-async fn check_browsers(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()> {
+/// Holds the targeting of each new package, in the list at `list`, to the inventory of its seeded product.
+async fn check_new(packages: Option<&[PackageRequest]>, list: &str, call: Call<'_>) -> Result<()> {
+    for (index, asked) in packages.unwrap_or_default().iter().enumerate() {
+        if let Some(own) = &asked.targeting_overlay {
+            let (whole, at) = (targeting::merged(None, own), format!("{list}/{index}"));
+            discovery::check_targeting(call, &asked.product_id, &whole, &at).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Holds the targeting that each changed package would have to the inventory of its seeded product.
+async fn check_changed(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Result<()> {
     for (index, update) in request.packages.iter().flatten().enumerate() {
         let Some(patch) = &update.targeting_overlay else { continue };
         let Some(buy) = Ledger::of(call).get(&request.media_buy_id).await? else { break };
@@ -118,7 +130,7 @@ async fn check_browsers(request: &UpdateMediaBuyRequest, call: Call<'_>) -> Resu
         {
             let whole = targeting::merged(own.package.targeting_overlay.as_deref(), patch);
             let at = pointer!(UpdateMediaBuyRequest.packages[index]);
-            discovery::check_browsers(call, offer.adapter_id(), &whole, &at).await?;
+            discovery::check_targeting(call, offer.adapter_id(), &whole, &at).await?;
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! The overlay of a signals agent: a forced task, and an allowance for seats.
+//! The overlay of a signals agent: a forced task, and the allowances for searches and seats.
 
 use super::{Controller, forced_response};
 use crate::Result;
@@ -13,6 +13,17 @@ const SEAT: &str = "/destinations/account";
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     if registry.handles(GetSignals::INFO) {
         registry.wrap_handler::<GetSignals>(|request, call| Box::pin(discover(request, call)));
+        // The official runner sends a `signal_spec` with every discovery. The service refuses it
+        // in a wholesale request from an account with no overlay.
+        registry.tolerate::<GetSignals>(|issue| {
+            issue.keyword == "not" && issue.pointer == pointer!(GetSignalsRequest.signal_spec)
+        });
+        registry.wrap_request::<GetSignals>(|mut request, call| {
+            if search::is_wholesale(&request) && request.signal_spec.take().is_some() {
+                call.touched_overlay();
+            }
+            Box::pin(async { Ok(request) })
+        });
         controller.scenario("force_get_signals_arm", |params, call| {
             Box::pin(forced_response::force(params, call, GetSignals::INFO, "submitted"))
         });

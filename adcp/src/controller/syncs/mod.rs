@@ -1,26 +1,28 @@
 //! The overlay of audiences, catalogs and events.
 
-use serde_json::Value;
+mod audiences;
 
-use super::fixtures::transition;
-use super::{Controller, Refusal, table, text};
+use super::Controller;
 use crate::Result;
 use crate::server::{Call, Flow, Registry};
-use crate::services::syncs::{register, seen_events};
-use crate::store::{Table, Write};
-use crate::types::json::Node;
-use crate::types::tools::{SyncAudiences, SyncCatalogs, SyncEventSources};
-use crate::types::{
-    AudienceStatus, CatalogAction, SyncAudiencesSuccess, SyncCatalogsRequest,
-    SyncEventSourcesSuccess, SyncedAudience, SyncedAudienceAction, Tool,
-};
+use crate::services::syncs::seen_events;
+use crate::store::Write;
+use crate::types::tools::{GetMediaBuys, SyncAudiences, SyncCatalogs, SyncEventSources};
+use crate::types::{CatalogAction, SyncCatalogsRequest, SyncEventSourcesSuccess, Tool};
 
 const CONTENT_ID_TYPE: &str = pointer!(SyncCatalogsRequest.catalogs.content_id_type);
 
 pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     if registry.handles(SyncAudiences::INFO) {
-        controller.scenario("force_audience_status", |params, call| Box::pin(force(params, call)));
-        registry.wrap_response::<SyncAudiences>(|synced, call| Box::pin(show_forced(synced, call)));
+        controller.scenario("force_audience_status", |params, call| {
+            Box::pin(audiences::force(params, call))
+        });
+        registry.wrap_response::<SyncAudiences>(|synced, call| {
+            Box::pin(audiences::show_forced(synced, call))
+        });
+        registry.wrap_response::<GetMediaBuys>(|listed, call| {
+            Box::pin(audiences::impair(listed, call))
+        });
     }
     if registry.handles(SyncCatalogs::INFO)
         && !registry.fields::<SyncCatalogs>().accepts(CONTENT_ID_TYPE)
@@ -35,41 +37,6 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
             Box::pin(forget_events(synced, call))
         });
     }
-}
-
-fn forced_statuses(call: Call<'_>) -> Table<'_, AudienceStatus> {
-    table(call, "forced_audience_status")
-}
-
-async fn force(params: Node<'_>, call: Call<'_>) -> Result<Value, Refusal> {
-    let id = text(params, "audience_id")?;
-    let status = AudienceStatus::from(text(params, "status")?);
-    if matches!(status, AudienceStatus::Unrecognized(_)) {
-        return Err(Refusal::invalid_params("`params.status` is no status of an audience"));
-    }
-    let record = register::table::<SyncedAudience>(call).get(id).await?;
-    let record = record.ok_or_else(|| Refusal::not_found("audience"))?;
-    let before = forced_statuses(call).get(id).await?.or(record.row.status);
-    forced_statuses(call).put(id, &status).await?;
-    Ok(transition(before.as_ref().map_or("", AudienceStatus::as_str), status.as_str()))
-}
-
-async fn show_forced(
-    mut synced: SyncAudiencesSuccess,
-    call: Call<'_>,
-) -> Result<SyncAudiencesSuccess> {
-    let forced = forced_statuses(call);
-    let statuses = forced.get_many(synced.audiences.iter().map(|row| &row.audience_id)).await?;
-    for (row, status) in synced.audiences.iter_mut().zip(statuses) {
-        let Some(status) = status else { continue };
-        if row.action == SyncedAudienceAction::Deleted {
-            forced.delete(&row.audience_id).await?;
-        } else if row.status.is_some() {
-            row.status = Some(status);
-            call.touched_overlay();
-        }
-    }
-    Ok(synced)
 }
 
 /// A storyboard's catalog names its type of content id, which an adapter need not apply. It is dropped, with a warning.
