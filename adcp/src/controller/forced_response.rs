@@ -12,6 +12,9 @@ use crate::store::Table;
 use crate::types::json::Node;
 use crate::types::{Tool, ToolInfo};
 
+/// The arm that gives the `result` of the directive.
+pub(crate) const COMPLETED: &str = "completed";
+
 /// A storyboard forces an arm under one of its accounts and calls under another, so they share it.
 fn directives(call: Call<'_>) -> Table<'_, Value> {
     super::table(call, "forced_arm")
@@ -48,6 +51,7 @@ pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
     let message = directive["message"].as_str().map(str::to_owned);
     Ok(Some(match directive.word("arm") {
         "submitted" => call.hold(directive["task_id"].as_str(), message),
+        COMPLETED => Flow::Done(typed(&directive["result"])?),
         "rejected" => {
             let mut answer = directive.only(&["reason", "suggestions"]);
             answer.set("status", "rejected");

@@ -142,6 +142,18 @@ impl Media {
         matches!(self, Media::Video { .. } | Media::Vast { .. })
     }
 
+    /// Whether both are of one kind, and have the same size or, if they are video, the same length.
+    pub(super) fn has_shape_of(&self, other: &Media) -> bool {
+        use Media::{Image, Tag, Vast, Video};
+        match (self, other) {
+            (Image { size: one, .. }, Image { size: other, .. })
+            | (Tag { size: one, .. }, Tag { size: other, .. }) => one == other,
+            (Video { duration_ms: one, .. }, Video { duration_ms: other, .. })
+            | (Vast { duration_ms: one, .. }, Vast { duration_ms: other, .. }) => one == other,
+            _ => false,
+        }
+    }
+
     fn fires(&self, event: Event) -> bool {
         match event {
             Event::Impression => true,

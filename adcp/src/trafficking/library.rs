@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::booking::Booked;
-use super::{Ad, AdServer, Event, LineItem, Media, Trafficker, label, unless_found};
+use super::{
+    Ad, AdServer, Catalog, Event, Format, LineItem, Media, Trafficker, label, unless_found,
+};
 use crate::creative::Macros;
+use crate::domain::formats;
 use crate::platform::{Platform, Records};
 use crate::types::{
     CanonicalFormatKind, CreativeAction, CreativeAssignment, CreativeQuerySummary, CreativeStatus,
     CreativeToSync, DateTime, ErrorCode, FormatId, ListCreativesRequest, ListCreativesResponse,
-    ListedCreative, PaginationResponse, SyncCreativesRequest, SyncCreativesSuccess, SyncedCreative,
+    ListedCreative, PaginationResponse, Product, SyncCreativesRequest, SyncCreativesSuccess,
+    SyncedCreative,
 };
 use crate::{Error, Result};
 
@@ -60,9 +64,11 @@ impl<'a, P: Platform<Upstream = A>, A: AdServer> Trafficker<'a, P, A> {
             .repeatable()
             .may_stay()
             .await?;
+        let on_sale = OnSale::of(&self.catalog);
         let mut rows = Vec::new();
         for (creative, old) in sent.iter().zip(earlier) {
-            let (row, new) = checked::<A>(creative, old.as_ref()).unwrap_or_else(|error| {
+            let checked = checked::<A>(creative, old.as_ref(), &on_sale);
+            let (row, new) = checked.unwrap_or_else(|error| {
                 (
                     SyncedCreative::new(&creative.creative_id, CreativeAction::Failed)
                         .errors([error]),
@@ -174,10 +180,41 @@ fn step_key<I>(line: &LineItem<I>, creative: &str) -> String {
     format!("{creative} on {}", line.reference.rsplit('-').next().unwrap_or_default())
 }
 
+/// The formats of a products file, and for each of them a product that has it.
+struct OnSale<'a> {
+    formats: BTreeSet<Format>,
+    products: Vec<&'a Product>,
+}
+
+impl<'a> OnSale<'a> {
+    fn of<A: AdServer>(catalog: &'a Catalog<A>) -> Self {
+        let (mut formats, mut products) = (BTreeSet::new(), Vec::new());
+        for (listing, product) in catalog.listings().zip(catalog.products()) {
+            let known = formats.len();
+            formats.extend(listing.formats());
+            if formats.len() > known {
+                products.push(&**product);
+            }
+        }
+        OnSale { formats, products }
+    }
+
+    /// Refuses a creative that every package would refuse.
+    fn check(&self, creative: &CreativeToSync) -> Result<()> {
+        if self.products.iter().any(|product| formats::fits(product, creative)) {
+            return Ok(());
+        }
+        let names = Vec::from_iter(self.formats.iter().map(Format::to_string)).join(", ");
+        let message = format!("the creative fits none of this seller's formats: {names}");
+        Err(Error::new(ErrorCode::FormatNotSupported, message))
+    }
+}
+
 /// A creative's row, and its record if that is to be stored.
 fn checked<A: AdServer>(
     creative: &CreativeToSync,
     old: Option<&Stored>,
+    on_sale: &OnSale<'_>,
 ) -> Result<(SyncedCreative, Option<Stored>)> {
     let ad = Ad::of(creative)?;
     if ad.media.is_video() && !A::HAS_VIDEO {
@@ -191,6 +228,10 @@ fn checked<A: AdServer>(
         ));
     }
     A::check_ad(&ad)?;
+    // A buy may still run a format that has been taken off sale, and its creatives can be revised.
+    if old.is_none_or(|old| !old.ad.media.has_shape_of(&ad.media)) {
+        on_sale.check(creative)?;
+    }
     let (now, id) = (DateTime::now(), creative.creative_id.to_string());
     let (format_id, format_kind) = (creative.format_id.clone(), creative.format_kind.clone());
     let action = match old {

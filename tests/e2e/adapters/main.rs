@@ -2,6 +2,7 @@
 
 mod ad_manager;
 mod both;
+mod formats;
 mod revive;
 
 use adcp::certify::{Certificate, Certifier};

@@ -4,6 +4,7 @@
 
 mod creative;
 mod declarations;
+mod evaluations;
 mod library;
 mod sessions;
 mod signals;

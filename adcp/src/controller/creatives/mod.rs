@@ -4,6 +4,7 @@ mod formats;
 mod listing;
 mod placeholders;
 mod scenarios;
+mod seeded_products;
 mod syncing;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ pub(crate) use self::placeholders::{add_placeholders, suit_package};
 use super::Controller;
 use crate::Result;
 use crate::server::{Call, Registry};
+use crate::services::creatives::validate_input::UnknownToAdapter;
 use crate::store::Table;
 use crate::types::tools::{ListCreativeFormats, ListCreatives, SyncCreatives};
 use crate::types::{CreativeStatus, ListedCreative, ListedCreativePurge, Tool};
@@ -21,6 +23,9 @@ pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
     let syncs = registry.handles(SyncCreatives::INFO);
     let lists = registry.handles(ListCreatives::INFO);
     if syncs {
+        registry.allow_setting(UnknownToAdapter(|offer, call| {
+            Box::pin(seeded_products::is_seeded(offer, call))
+        }));
         registry.wrap_request::<SyncCreatives>(|own, call| Box::pin(syncing::request(own, call)));
         registry.wrap_handler::<SyncCreatives>(|own, call| Box::pin(syncing::handler(own, call)));
         registry.wrap_response::<SyncCreatives>(|own, call| Box::pin(syncing::response(own, call)));

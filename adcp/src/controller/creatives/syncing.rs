@@ -1,6 +1,6 @@
 //! The overlay around `sync_creatives`.
 
-use super::{overlaid, placeholders};
+use super::{overlaid, placeholders, seeded_products};
 use crate::controller::discovery;
 use crate::domain::creatives::provenance;
 use crate::server::{Call, Flow};
@@ -40,7 +40,8 @@ pub(super) async fn response(
     Ok(response)
 }
 
-/// Holds creatives to the policies of the products that were just seeded, as if the seller had no others.
+/// Holds creatives to the policies of the products that were just seeded, as if the seller had no others,
+/// and keeps those that only such a product has a format for.
 pub(super) async fn handler(
     mut request: SyncCreativesRequest,
     call: Call<'_>,
@@ -67,11 +68,17 @@ pub(super) async fn handler(
         }
     }
 
+    let sent = request.creatives.as_deref().unwrap_or_default();
+    let (count, fitting) = (sent.len(), seeded_products::fitting(&products, sent));
     let mut flow = call.bare_adapter::<SyncCreatives>(request).await?;
     if let Flow::Done(response) = &mut flow {
         let taken = |row: &&SyncedCreative| !dry_run && row.action != CreativeAction::Failed;
         for row in response.creatives.iter().filter(taken) {
             resubmitted(call, row).await?;
+        }
+        // A handler that gives only its failed rows has stored none of the others, so its failure stands.
+        if response.creatives.len() >= count {
+            seeded_products::keep(call, &fitting, &mut response.creatives, dry_run).await?;
         }
         response.creatives.append(&mut refused);
     }

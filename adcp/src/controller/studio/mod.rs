@@ -1,5 +1,7 @@
 //! What storyboards need of a creative agent beyond the spec: a brief for any build, and delivery by media buy.
 
+mod features;
+
 use std::collections::BTreeSet;
 
 use super::{Controller, creatives, table};
@@ -13,7 +15,8 @@ const MESSAGE: &str = pointer!(BuildCreativeRequest.message);
 const BRAND: &str = pointer!(BuildCreativeRequest.brand);
 const MEDIA_BUYS: &str = pointer!(GetCreativeDeliveryRequest.media_buy_ids);
 
-pub(super) fn install(registry: &mut Registry, _: &mut Controller) {
+pub(super) fn install(registry: &mut Registry, controller: &mut Controller) {
+    features::install(registry, controller);
     if registry.handles(BuildCreative::INFO) {
         registry.allow_fields::<BuildCreative>(&[MESSAGE, BRAND]);
         registry.wrap_handler::<BuildCreative>(|request, call| Box::pin(build(request, call)));

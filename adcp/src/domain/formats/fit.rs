@@ -1,13 +1,13 @@
 //! Whether a creative has the size, the length and the assets that a format requires.
 
-use super::Accepted;
+use super::fault::{ASSETS, Fault, Faults, member};
 use super::limits::{Bounds, Limits};
+use super::{Accepted, coordinated, of_product, slots, stateful};
 use crate::domain::studio::type_of;
 use crate::domain::studio::{AssetMap, Assets};
-use crate::types::json::push_pointer;
 use crate::types::{
     AssetUnion, AudioAsset, BaseSlot, BaseSlotAssetType, CreativeToSync, ErrorCode, ImageAsset,
-    VideoAsset,
+    Product, ProductFormatDeclaration as Kind, VideoAsset,
 };
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ pub(crate) fn fitting<'a>(
     let mut first_fault = None;
     let mut fitting = Vec::new();
     for format in formats.into_iter().filter(|format| is_in(creative, format)) {
-        let fault = format.faults(&creative.assets).next();
+        let fault = format.faults(creative).0.into_iter().next();
         match fault {
             None => fitting.push(format),
             Some(fault) => first_fault = first_fault.or(Some(fault)),
@@ -33,11 +33,7 @@ pub(crate) fn fitting<'a>(
     }
     match first_fault {
         _ if !fitting.is_empty() => Ok(fitting),
-        Some(Fault { asset, message, .. }) => {
-            let mut place = format!("{at}{}", pointer!(CreativeToSync.assets));
-            push_pointer(&mut place, &asset);
-            Err(Error::new(ErrorCode::ValidationError, message).at(place))
-        }
+        Some(fault) => Err(fault.error(at)),
         None => {
             let message = "the creative is in none of the formats that can run here";
             Err(Error::new(ErrorCode::CreativeRejected, message).at(at))
@@ -45,13 +41,59 @@ pub(crate) fn fitting<'a>(
     }
 }
 
+/// Whether a creative names and fits one of those formats of a product whose kind is known.
+pub(crate) fn fits(product: &Product, creative: &CreativeToSync) -> bool {
+    let fitting = fitting(of_product(product), creative, "");
+    fitting.is_ok_and(|all| all.iter().any(|format| format.kind().is_some()))
+}
+
 impl Accepted<'_> {
-    /// What is wrong with these assets in this format, for each slot that has a fault.
-    pub fn faults<'a>(&'a self, assets: &'a AssetMap) -> impl Iterator<Item = Fault> + 'a {
+    /// What is wrong with a creative in this format.
+    pub(super) fn faults(&self, creative: &CreativeToSync) -> Faults {
+        let mut faults = self.asset_faults(&creative.assets);
+        if let Some(Kind::CoordinatedPlacements(own)) = self.option {
+            coordinated::check_assets(&own.params, self.product, creative, &mut faults);
+        }
+        faults
+    }
+
+    /// What is wrong with the assets of a creative, or with those of one of its components.
+    pub(super) fn asset_faults(&self, assets: &AssetMap) -> Faults {
+        let mut faults = Faults::default();
+        if let Some(Kind::SellerRenderedStatefulDisplay(own)) = self.option {
+            stateful::check_assets(&own.params, assets, &mut faults);
+        }
         let (limits, main) = (&self.limits, main_slot(&self.limits));
-        let slots = limits.slots.iter().enumerate();
-        slots
-            .filter_map(move |(index, slot)| check(limits, slot, main == Some(index), assets).err())
+        for (index, slot) in limits.slots.iter().enumerate() {
+            faults.0.extend(check(limits, slot, main == Some(index), assets).err());
+        }
+        faults
+    }
+
+    /// What is wrong in the optional slots of its kind, which a sync does not hold a creative to.
+    pub(super) fn optional_faults(&self, assets: &AssetMap) -> Vec<Fault> {
+        let is_checked = |name: &str| self.slots().iter().any(|own| own.asset_group_id == name);
+        let mut optional = self.option.map(slots::all).unwrap_or_default();
+        optional.retain(|own| {
+            assets.contains_key(&own.asset_group_id) && !is_checked(&own.asset_group_id)
+        });
+        optional.iter().filter_map(|slot| check(&self.limits, slot, false, assets).err()).collect()
+    }
+
+    /// The name of the slot that the format's size and length are about.
+    pub(super) fn main_name(&self) -> Option<&str> {
+        main_slot(&self.limits).map(|index| self.limits.slots[index].asset_group_id.as_str())
+    }
+
+    /// The assets that have been held to the format's size and length.
+    pub(super) fn main_assets<'a>(&'a self, assets: &'a AssetMap) -> &'a [AssetUnion] {
+        let limits = &self.limits;
+        let Some(slot) = main_slot(limits).map(|index| &limits.slots[index]) else { return &[] };
+        let fits =
+            |(_, found): &(&str, &[AssetUnion])| check_slot(slot, found, Some(limits)).is_ok();
+        let named = Assets::of(assets).entry(&slot.asset_group_id);
+        let entry = named.or_else(|| unclaimed(limits, assets, slot).find(fits));
+        entry.map_or(&[], |(_, found)| found)
     }
 
     /// The slots of its assets.
@@ -118,19 +160,11 @@ pub(super) fn is_in(creative: &CreativeToSync, format: &Accepted<'_>) -> bool {
     }
 }
 
-/// What is wrong with one of a creative's assets.
-pub(crate) struct Fault {
-    pub asset: String,
-    /// The name of the rule, as `validate_input` gives it.
-    pub rule: &'static str,
-    pub message: String,
-}
-
 fn check(limits: &Limits, slot: &BaseSlot, is_main: bool, assets: &AssetMap) -> Result<(), Fault> {
     let check = |(name, found): (&str, &[AssetUnion])| {
         check_slot(slot, found, is_main.then_some(limits)).map_err(|(rule, message)| Fault {
-            asset: name.to_owned(),
             rule,
+            pointer: member(ASSETS, name),
             message,
         })
     };
@@ -147,9 +181,9 @@ fn check(limits: &Limits, slot: &BaseSlot, is_main: bool, assets: &AssetMap) -> 
     }
     outcomes.into_iter().next().transpose()?;
     if slot.required == Some(true) {
-        let (asset, message) =
-            (slot.asset_group_id.clone(), "the format requires this asset".into());
-        return Err(Fault { asset, rule: "required_slot", message });
+        let pointer = member(ASSETS, &slot.asset_group_id);
+        let message = "the format requires this asset".into();
+        return Err(Fault { rule: "required_slot", pointer, message });
     }
     Ok(())
 }
@@ -259,7 +293,7 @@ fn has_size(limits: &Limits, width: f64, height: f64) -> bool {
 }
 
 /// The length that an asset states. The SDK does not fetch files to measure them.
-fn duration(asset: &AssetUnion) -> Option<i64> {
+pub(super) fn duration(asset: &AssetUnion) -> Option<i64> {
     match asset {
         AssetUnion::Video(own) => own.duration_ms,
         AssetUnion::Audio(own) => own.duration_ms,

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::standard;
+use super::{slots, standard};
 use crate::types::{
-    AudioHostedAssetSource, BaseSlot, BaseSlotAssetType, CanonicalFormatKind, DimensionUnit,
-    Format, FormatAsset, FormatId, Image, ImageAssetSource, ProductFormatDeclaration, VideoHosted,
-    VideoHostedAssetSource, Wire,
+    BaseSlot, CanonicalFormatKind, DimensionUnit, Format, FormatAsset, FormatId, Image,
+    ProductFormatDeclaration, VideoHosted, Wire,
 };
 
 /// The least and the most that a number may be. Either end may be open.
@@ -19,7 +18,10 @@ impl Bounds {
         Bounds(exact.or(least), exact.or(most))
     }
 
-    fn of_range<T: Copy + Into<Option<i64>>>(exact: Option<i64>, range: Option<&[T]>) -> Bounds {
+    pub fn of_range<T: Copy + Into<Option<i64>>>(
+        exact: Option<i64>,
+        range: Option<&[T]>,
+    ) -> Bounds {
         let end = |index: usize| (*range?.get(index)?).into();
         Bounds::new(exact, end(0), end(1))
     }
@@ -107,7 +109,7 @@ impl Limits {
             Kind::SellerRenderedStatefulDisplay(own) => timed!(own.params, open),
             _ => open,
         };
-        let slots = stated_slots(option).map_or_else(|| default_slots(option), <[_]>::to_vec);
+        let slots = slots::checked(option);
         Limits { kind: option.format_kind().map(Into::into), slots, ..limits }
     }
 
@@ -180,65 +182,4 @@ impl Limits {
             && self.height.admits(selector.height)
             && self.duration.admits(selector.duration)
     }
-}
-
-/// The slots that an option states in place of those of its kind.
-pub(super) fn stated_slots(option: &ProductFormatDeclaration) -> Option<&[BaseSlot]> {
-    macro_rules! of {
-        ($($kind:ident)*) => {
-            match option {
-                $(ProductFormatDeclaration::$kind(own) => own.params.slots.as_deref(),)*
-                _ => None,
-            }
-        };
-    }
-    of!(Image Html5 DisplayTag ImageCarousel VideoHosted VideoVast AudioHosted AudioVast AudioDaast
-        SponsoredPlacement NativeInFeed ResponsiveCreative AgentPlacement
-        SellerRenderedStatefulDisplay CoordinatedPlacements)
-}
-
-/// The slots that the spec requires of a kind. A seller that makes the main asset itself needs none.
-fn default_slots(option: &ProductFormatDeclaration) -> Vec<BaseSlot> {
-    use {BaseSlotAssetType as Asset, ProductFormatDeclaration as Kind};
-    macro_rules! uploaded {
-        ($own:ident, $source:ident) => {
-            matches!($own.params.asset_source, None | Some($source::BuyerUploaded))
-        };
-    }
-    let link = ("landing_page_url", Asset::Url);
-    let slots = match option {
-        Kind::Image(own) if uploaded!(own, ImageAssetSource) => vec![("image_main", Asset::Image)],
-        Kind::VideoHosted(own) if uploaded!(own, VideoHostedAssetSource) => {
-            vec![("video_main", Asset::Video)]
-        }
-        Kind::AudioHosted(own) if uploaded!(own, AudioHostedAssetSource) => {
-            vec![("audio_main", Asset::Audio)]
-        }
-        Kind::Html5(_) => vec![("html5_bundle", Asset::Zip)],
-        Kind::DisplayTag(_) => vec![("tag_url", Asset::Url)],
-        Kind::ImageCarousel(_) => vec![("cards", Asset::Card)],
-        Kind::VideoVast(_) | Kind::AudioVast(_) => vec![("vast_tag", Asset::Vast)],
-        Kind::AudioDaast(_) => vec![("daast_tag", Asset::Daast)],
-        Kind::SponsoredPlacement(_) => vec![("source_catalog", Asset::Catalog)],
-        Kind::NativeInFeed(_) => {
-            vec![("title", Asset::Text), ("advertiser_name", Asset::Text), link]
-        }
-        Kind::ResponsiveCreative(_) => {
-            let logo = ("logo", Asset::Image);
-            vec![("headlines", Asset::Text), ("descriptions", Asset::Text), logo, link]
-        }
-        Kind::SellerRenderedStatefulDisplay(_) => vec![link],
-        _ => Vec::new(),
-    };
-    let slot = |(name, asset): (&str, Asset)| {
-        let slot = BaseSlot::new(name, asset).required(true);
-        match name {
-            "cards" => slot.min(2).max(10),
-            "headlines" => slot.min(3).max(15),
-            "descriptions" => slot.min(2).max(5),
-            "logo" => slot.max(5),
-            _ => slot,
-        }
-    };
-    slots.into_iter().map(slot).collect()
 }

@@ -1,22 +1,34 @@
 //! The formats that a product takes, and the three ways to name one: by option, by kind and
 //! parameters, and by the id of a named format.
 
+mod canvas;
+mod coordinated;
+mod ctv;
+mod declaration;
+mod fault;
 mod fit;
 mod limits;
 pub(crate) mod named;
+#[cfg(test)]
+mod rule_tests;
 mod selectors;
+mod slots;
+mod stateful;
 #[cfg(test)]
 mod tests;
+mod unchecked;
 pub(crate) mod validation;
 
-pub(crate) use fit::fitting;
+pub(crate) use fit::{fits, fitting};
 pub(crate) use selectors::{check_selectors, of_package};
+
+use serde_json::{Value, json};
 
 use self::limits::Limits;
 use crate::types::{
     AudioHosted, CanonicalFormatKind, Format, FormatId, FormatOptionRef, Image, Product,
     ProductFormatDeclaration, ProductFormatDeclarationAudioHosted, ProductFormatDeclarationImage,
-    ProductFormatDeclarationVideoHosted, VideoHosted,
+    ProductFormatDeclarationVideoHosted, VideoHosted, Wire,
 };
 
 /// One format that a product takes.
@@ -27,6 +39,8 @@ pub(crate) struct Accepted<'a> {
     /// The named formats that stand for it.
     pub ids: &'a [FormatId],
     limits: Limits,
+    /// The product that has it, whose other options and placements a format may refer to.
+    product: Option<&'a Product>,
 }
 
 impl Accepted<'_> {
@@ -59,16 +73,38 @@ impl Accepted<'_> {
 
 fn of_option(option: &ProductFormatDeclaration) -> Accepted<'_> {
     let ids = option.v1_format_ref().map_or(&[][..], Vec::as_slice);
-    Accepted { option: Some(option), ids, limits: Limits::of_option(option) }
+    Accepted { option: Some(option), ids, limits: Limits::of_option(option), product: None }
+}
+
+/// The option of this kind with these parameters, unless the kind is unknown or cannot have them.
+fn option_of(kind: &str, params: &Value) -> Option<ProductFormatDeclaration> {
+    let option = json!({
+        field!(CreativeManifest.format_kind): kind,
+        field!(ProductFormatDeclarationImage.params): params,
+    });
+    let option = ProductFormatDeclaration::from_value(&option).ok();
+    option.filter(|own| !matches!(own, ProductFormatDeclaration::Unrecognized(_)))
+}
+
+/// An option's parameters, whatever its kind.
+fn params_of(option: &ProductFormatDeclaration) -> Value {
+    let mut option = option.to_value();
+    option
+        .get_mut(field!(ProductFormatDeclarationImage.params))
+        .map(Value::take)
+        .unwrap_or_default()
 }
 
 /// A product's format options, and one more for each named format that none of them refers to.
 pub(crate) fn of_product(product: &Product) -> Vec<Accepted<'_>> {
-    let mut formats: Vec<_> = product.format_options.iter().flatten().map(of_option).collect();
+    let options = product.format_options.iter().flatten();
+    let mut formats: Vec<_> =
+        options.map(|own| Accepted { product: Some(product), ..of_option(own) }).collect();
     for id in product.format_ids.iter().flatten() {
         if !formats.iter().any(|format| format.refers_to(id)) {
             let limits = Limits::of_id(id).unwrap_or_default();
-            formats.push(Accepted { option: None, ids: std::slice::from_ref(id), limits });
+            let ids = std::slice::from_ref(id);
+            formats.push(Accepted { option: None, ids, limits, product: Some(product) });
         }
     }
     formats

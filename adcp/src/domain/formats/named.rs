@@ -1,7 +1,7 @@
 //! Named formats, as `list_creative_formats` defines and filters them.
 
-use super::limits::{Bounds, stated_slots};
-use super::{Accepted, of_product, same_id};
+use super::limits::Bounds;
+use super::{Accepted, of_product, same_id, slots};
 use crate::types::{
     BaseSlot, BaseSlotAssetType, DisclosurePosition, Format, FormatAsset, FormatAssetIndividualUrl,
     FormatId, FormatRender, FormatRenderDimensions, ListCreativeFormatsRequest, Product,
@@ -30,7 +30,7 @@ pub(crate) fn renders((width, height): (i64, i64)) -> Vec<FormatRender> {
 
 /// Whether a product's option says which slots it has, so that no definition of its named formats is needed.
 pub(crate) fn states_slots(format: &Accepted<'_>) -> bool {
-    format.option.and_then(stated_slots).is_some()
+    format.option.and_then(slots::stated).is_some()
 }
 
 /// A slot as a named format lists it. The types that came with 3.2 have no place there.

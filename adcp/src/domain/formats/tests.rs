@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::types::{CreativeToSync, Package, PackageRequest, Wire};
 
-fn product(options: Value) -> Product {
+pub(super) fn product(options: Value) -> Product {
     let reports = crate::types::ReportingCapabilities::new(
         ["daily"],
         0,
@@ -19,11 +19,11 @@ fn product(options: Value) -> Product {
     product
 }
 
-fn option(kind: &str, params: Value) -> Product {
+pub(super) fn option(kind: &str, params: Value) -> Product {
     product(json!([{ "format_option_id": "o", "format_kind": kind, "params": params }]))
 }
 
-fn image(width: i64, height: i64) -> Value {
+pub(super) fn image(width: i64, height: i64) -> Value {
     json!({ "asset_type": "image", "url": "https://cdn.example/a", "width": width, "height": height })
 }
 

@@ -2,38 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Accepted, fit};
+use super::fault::Fault;
+use super::unchecked::{self, Unchecked};
+use super::{Accepted, declaration, fit, option_of, params_of};
 use crate::Error;
 use crate::types::{
     CreativeManifest, CreativeToSync, Product, ProductFormatDeclaration, ValidateInputResult,
     ValidateInputResultKind as Kind, ValidateInputResultTarget as Target,
-    ValidateInputResultViolation as Violation, ValidateInputResultWarning as Warning, Wire,
+    ValidateInputResultViolation as Violation, ValidateInputResultWarning as Warning,
 };
 
-macro_rules! names {
-    ($($type:ident: $($field:ident),+;)+) => { &[$($(field!($type.$field)),+),+] };
-}
-
-/// The parameters that are checked, and those that limit no manifest.
-const SETTLED: &[&str] = names! {
-    Image: slots, width, height, sizes, min_width, max_width, min_height, max_height, pixel_ratios;
-    VideoHosted: duration_ms_exact, duration_ms_range, asset_source, synthesis_nondeterministic,
-        experimental, deprecated, v1_translatable, since_version, migration_target_version,
-        composition_model, production_window_business_days;
-};
-
-/// Holds a manifest to the spec's own slots of the kind that `target` names. It is none for an unknown kind.
+/// Holds a manifest to the spec's own slots of the kind that `target` names.
+///
+/// It is none for an unknown kind, and for one that means nothing without a product's parameters.
 pub(crate) fn of_kind(manifest: &CreativeManifest, target: Target) -> Option<ValidateInputResult> {
-    let option = json!({
-        field!(CreativeManifest.format_kind): target.id,
-        field!(ProductFormatDeclarationImage.params): {},
-    });
-    let option = ProductFormatDeclaration::from_value(&option).ok().filter(|own| {
-        !matches!(
-            own,
-            ProductFormatDeclaration::Custom(_) | ProductFormatDeclaration::Unrecognized(_)
-        )
-    })?;
+    let option = option_of(&target.id, &json!({}))
+        .filter(|own| !matches!(own, ProductFormatDeclaration::Custom(_)))?;
     let mut creative = creative(manifest);
     creative.format_option_ref = None;
     Some(verdict(&creative, vec![super::of_option(&option)], target))
@@ -62,6 +46,7 @@ pub(crate) fn creative(manifest: &CreativeManifest) -> CreativeToSync {
     creative.format_id.clone_from(&manifest.format_id);
     creative.format_kind.clone_from(&manifest.format_kind);
     creative.format_option_ref.clone_from(&manifest.format_option_ref);
+    creative.component_assets.clone_from(&manifest.component_assets);
     creative.provenance.clone_from(&manifest.provenance);
     creative
 }
@@ -73,8 +58,13 @@ fn verdict(
     target: Target,
 ) -> ValidateInputResult {
     let named = formats.iter().filter(|format| fit::is_in(creative, format));
-    let judged = named.map(|format| (format, format.faults(&creative.assets).collect::<Vec<_>>()));
-    let Some((format, faults)) = judged.min_by_key(|(_, faults)| faults.len()) else {
+    let judged = named.map(|format| {
+        let mut found = declaration::check(format);
+        found.faults.0.extend(format.faults(creative).0);
+        found.faults.0.extend(format.optional_faults(&creative.assets));
+        (format, found.faults.0, found.warnings.0)
+    });
+    let Some((format, faults, advice)) = judged.min_by_key(|(_, faults, _)| faults.len()) else {
         let field = match (&creative.format_option_ref, &creative.format_kind) {
             (Some(_), _) => field!(CreativeManifest.format_option_ref),
             (_, Some(_)) => field!(CreativeManifest.format_kind),
@@ -87,27 +77,31 @@ fn verdict(
         let violation = Violation::new("format", field).expected(json!(kinds));
         return ValidateInputResult::new(target, Kind::ValidatedFail).violations([violation]);
     };
-    if !faults.is_empty() {
-        let violations = faults.into_iter().map(|fault| {
-            let field = format!("{}.{}", field!(CreativeManifest.assets), fault.asset);
-            Violation::new(fault.rule, field).expected(Value::from(fault.message))
-        });
-        return ValidateInputResult::new(target, Kind::ValidatedFail).violations(violations);
-    }
 
-    let option = format.option.map(Wire::to_value).unwrap_or_default();
-    let params = &option[field!(ProductFormatDeclarationImage.params)];
-    if params[field!(VideoHosted.synthesis_nondeterministic)] == true {
-        return ValidateInputResult::new(target, Kind::UnvalidatableNondeterministic);
-    }
-    let unchecked = params.as_object().into_iter().flatten();
-    let unchecked = unchecked.filter(|(name, _)| !SETTLED.contains(&name.as_str()));
-    let warn = |(name, value): (&String, &Value)| {
-        let mut warning = Warning::new("not_checked").expected(json!({ name: value }));
-        warning.extra.insert("field".into(), field!(CreativeManifest.assets).into());
-        warning
+    let params = format.option.map(params_of).unwrap_or_default();
+    let mut warnings: Vec<_> = advice.iter().map(|own| warning(own, json!(own.message))).collect();
+    let mut result = if !faults.is_empty() {
+        let violation =
+            |own: &Fault| Violation::new(own.rule, own.field()).expected(json!(own.message));
+        ValidateInputResult::new(target, Kind::ValidatedFail)
+            .violations(faults.iter().map(violation))
+    } else if params[field!(VideoHosted.synthesis_nondeterministic)] == true {
+        ValidateInputResult::new(target, Kind::UnvalidatableNondeterministic)
+    } else {
+        warnings.extend(unchecked::of(format, creative).into_iter().map(not_checked));
+        ValidateInputResult::new(target, Kind::ValidatedPass)
     };
-    let mut passed = ValidateInputResult::new(target, Kind::ValidatedPass);
-    passed.warnings = Some(unchecked.map(warn).collect::<Vec<_>>()).filter(|all| !all.is_empty());
-    passed
+    result.warnings = Some(warnings).filter(|all| !all.is_empty());
+    result
+}
+
+fn not_checked(Unchecked { pointer, limit }: Unchecked) -> Warning {
+    warning(&Fault { rule: "not_checked", pointer, message: String::new() }, limit)
+}
+
+fn warning(fault: &Fault, expected: Value) -> Warning {
+    let mut warning = Warning::new(fault.rule).expected(expected);
+    // The schema requires this member of a warning, but defines it only for a violation.
+    warning.extra.insert(field!(ValidateInputResultViolation.field).into(), fault.field().into());
+    warning
 }

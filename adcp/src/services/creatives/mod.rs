@@ -14,7 +14,7 @@ mod suitability;
 mod sync_creatives;
 pub(crate) mod trafficking;
 mod v1;
-mod validate_input;
+pub(crate) mod validate_input;
 pub(crate) mod verifier;
 
 use crate::Result;

@@ -1,9 +1,12 @@
 //! `validate_input` for a seller: a manifest against the spec's kinds of format, and against its products.
 
+use futures_util::future::BoxFuture;
+
 use super::rows::error_of;
 use super::screening;
 use super::suitability::Suitability;
 use crate::domain::formats::validation;
+use crate::domain::offer::Offer;
 use crate::server::{Call, Flow};
 use crate::services::accounts;
 use crate::services::discovery::catalog;
@@ -16,6 +19,12 @@ use crate::types::{
     ValidateInputResultTargetKind as Kind,
 };
 use crate::{Error, Result};
+
+/// The setting that says whether the adapter knows nothing of a product, and so has no say on its creatives.
+#[derive(Clone, Copy)]
+pub(crate) struct UnknownToAdapter(
+    pub for<'a> fn(&'a Offer, Call<'a>) -> BoxFuture<'a, Result<bool>>,
+);
 
 pub(super) async fn serve(
     request: ValidateInputRequest,
@@ -39,8 +48,9 @@ pub(super) async fn serve(
             |code, why| Error::new(code, why).at(pointer!(ValidateInputRequest.targets[index]));
         match target {
             Asked::Canonical(own) => {
+                let why = "no such kind of format, or one that only a product can define";
                 validation::of_kind(manifest, Target::new(Kind::Canonical, &own.id))
-                    .ok_or_else(|| refusal(ErrorCode::FormatNotSupported, "no such kind of format"))
+                    .ok_or_else(|| refusal(ErrorCode::FormatNotSupported, why))
             }
             Asked::Product(own) => {
                 let offer = offers.get(&ProductId::from(own.id.as_str()));
@@ -71,7 +81,7 @@ pub(super) async fn serve(
         let mut package = Package::new("");
         package.performance_standards.clone_from(&offer.product.performance_standards);
         let mut refusal = suitability.refusal(&creative, &package, Some(offer), "").await?;
-        if refusal.is_none() {
+        if refusal.is_none() && adapter_knows(offer, call).await? {
             if of_handler.is_none() {
                 of_handler = Some(refusal_of_handler(&creative, call).await?);
             }
@@ -82,6 +92,13 @@ pub(super) async fn serve(
         }
     }
     Ok(ValidateInputResponse::new(results))
+}
+
+async fn adapter_knows(offer: &Offer, call: Call<'_>) -> Result<bool> {
+    match call.setting() {
+        Some(UnknownToAdapter(is_unknown)) => Ok(!is_unknown(offer, call).await?),
+        None => Ok(true),
+    }
 }
 
 /// Why the handler of `sync_creatives` would fail the creative, if it takes a dry run and says so.

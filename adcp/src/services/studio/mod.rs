@@ -9,7 +9,7 @@ mod manifest;
 mod preview_creative;
 mod report_usage;
 
-pub(crate) use get_creative_features::Preflight;
+pub(crate) use get_creative_features::{Preflight, Substitute};
 
 use crate::domain::studio::{AssetMap, Catalog, checks, localization, publishing};
 use crate::server::{Call, Registry};
