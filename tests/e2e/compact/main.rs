@@ -2,6 +2,8 @@
 
 mod amendments;
 mod budgets;
+mod change_terms;
+mod criteria;
 mod direct;
 mod holds;
 mod proposals;

@@ -1,12 +1,13 @@
 //! Which compact tool carries out each action that a media buy allows.
 
+use super::change_terms;
 use crate::domain::twin::twin;
 use crate::types::{
     CanonicalMediaBuyAction, CanonicalMediaBuyActionControlMediaBuy as Control,
     CanonicalMediaBuyActionControlMediaBuyAction as ControlAction, CanonicalMediaBuyActionMode,
     CanonicalMediaBuyActionRefineProposals as Refine,
     CanonicalMediaBuyActionRefineProposalsAction as RefineAction,
-    CanonicalMediaBuyActionSyncCreatives as Creatives, MediaBuyAvailableAction,
+    CanonicalMediaBuyActionSyncCreatives as Creatives, CommercialTerms, MediaBuyAvailableAction,
     MediaBuyAvailableActionId as Id,
 };
 
@@ -29,9 +30,12 @@ fn finer(action: &Id) -> &[Id] {
 }
 
 /// Each of the `allowed` actions that a tool on offer carries out, in the mode that the seller gave it.
+///
+/// An action names its change term, if the buy's accepted `terms` have one.
 pub(crate) fn routed<'a>(
     allowed: impl IntoIterator<Item = &'a MediaBuyAvailableAction>,
     offered: Offered,
+    terms: Option<&CommercialTerms>,
 ) -> Vec<CanonicalMediaBuyAction> {
     let allowed: Vec<_> = allowed.into_iter().collect();
     let named = allowed.iter().map(|entry| (&entry.action, *entry));
@@ -39,22 +43,28 @@ pub(crate) fn routed<'a>(
         allowed.iter().flat_map(|entry| finer(&entry.action).iter().map(|own| (own, *entry)));
     let mut seen = std::collections::HashSet::new();
     let distinct = named.chain(covered).filter(|(action, _)| seen.insert(*action));
-    distinct.filter_map(|(action, entry)| route(action, entry, offered)).collect()
+    distinct.filter_map(|(action, entry)| route(action, entry, offered, terms)).collect()
 }
 
 fn route(
     action: &Id,
     entry: &MediaBuyAvailableAction,
     offered: Offered,
+    terms: Option<&CommercialTerms>,
 ) -> Option<CanonicalMediaBuyAction> {
     let mode: CanonicalMediaBuyActionMode = twin(&entry.mode).ok()?;
     if matches!(mode, CanonicalMediaBuyActionMode::Unrecognized(_)) {
         return None;
     }
+    let term_id = terms.and_then(|terms| change_terms::id_for(terms, action.as_str(), entry));
     macro_rules! by {
         ($tool:ident, $action:expr) => {{
             let mut routed = $tool::new($action, mode);
             carry!(entry => routed: sla, change_term_id, terms_ref, applicable_package_ids);
+            if term_id.is_some() {
+                // A buyer may read `terms_ref` as the term's id, and the term has the seller's reference.
+                (routed.change_term_id, routed.terms_ref) = (term_id, None);
+            }
             routed.into()
         }};
     }

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::{Plan, budget, instant, purchase, start_of};
+use super::{Plan, budget, change_terms, instant, purchase, start_of};
 use crate::Result;
 use crate::domain::Money;
+use crate::domain::buy::actions::Supported;
 use crate::domain::buy::budgets::on_wire;
 use crate::domain::buy::{BuyRecord, PackageRecord};
 use crate::types::{
@@ -68,12 +69,46 @@ pub(crate) fn update(plan: &Plan, buy: &BuyRecord, account: AccountRef) -> Updat
 
 /// The accepted successor of `plan`, if the commercial terms of `buy` have changed since it was accepted.
 ///
-/// A pause, a daily cap and a creative are no commercial terms.
-pub(crate) fn advanced(plan: &Plan, record: &BuyRecord, now: Timestamp) -> Result<Option<Plan>> {
-    let buy = &record.state;
-    let revision = record.revision();
-    if revision <= plan.accepted_revision.max(1) {
+/// A pause, a daily cap and a creative are no commercial terms, and a control within a change term is part of the deal.
+pub(crate) fn advanced(
+    plan: &Plan,
+    buy: &BuyRecord,
+    supported: Option<&Supported>,
+    now: Timestamp,
+) -> Result<Option<Plan>> {
+    let Some((mut terms, packages)) = in_force(plan, buy) else { return Ok(None) };
+    if change_terms::were_exercised(plan, (&terms, &packages), buy) {
         return Ok(None);
+    }
+    terms.daily_budget_cap = buy.state.daily_budget_cap;
+    // The product of a package that was added may allow less than the others.
+    if terms.change_terms.is_some() {
+        let products = buy.offers.iter().map(|offer| &*offer.product);
+        terms.change_terms = change_terms::of(&terms.purchases, products, supported);
+    }
+    let mut next = plan.successor(terms, Vec::new(), now)?;
+    next.packages = packages;
+    next.proposal.proposal_kind = CanonicalProposalKind::MediaBuyUpdate;
+    next.proposal.base_media_buy_revision = Some(buy.revision() - 1);
+    next.proposal.expires_at = None;
+    next.accept(buy.id(), buy.revision(), now);
+    Ok(Some(next))
+}
+
+/// An accepted plan with the controls that the buyer has made since. An amendment starts from this, so as to undo none.
+pub(crate) fn as_controlled(mut plan: Plan, buy: &BuyRecord) -> Result<Plan> {
+    if let Some((terms, packages)) = in_force(&plan, buy) {
+        plan.set_terms(terms)?;
+        plan.packages = packages;
+    }
+    Ok(plan)
+}
+
+/// The terms that a buy has now, with the package of each purchase, if they differ from those of `plan`.
+fn in_force(plan: &Plan, record: &BuyRecord) -> Option<(CommercialTerms, Vec<PackageId>)> {
+    let buy = &record.state;
+    if record.revision() <= plan.accepted_revision.max(1) {
+        return None;
     }
     let was = plan.terms();
     let accepted_at = plan.proposal.accepted_at.as_ref().and_then(instant);
@@ -116,17 +151,7 @@ pub(crate) fn advanced(plan: &Plan, record: &BuyRecord, now: Timestamp) -> Resul
     if !lines.is_empty() {
         (bound, terms.purchases) = lines.into_iter().map(|(id, own, _)| (id.clone(), own)).unzip();
     }
-    if terms == *was {
-        return Ok(None);
-    }
-    terms.daily_budget_cap = buy.daily_budget_cap;
-    let mut next = plan.successor(terms, Vec::new(), now)?;
-    next.packages = bound;
-    next.proposal.proposal_kind = CanonicalProposalKind::MediaBuyUpdate;
-    next.proposal.base_media_buy_revision = Some(revision - 1);
-    next.proposal.expires_at = None;
-    next.accept(&buy.media_buy_id, revision, now);
-    Ok(Some(next))
+    (terms != *was).then_some((terms, bound))
 }
 
 fn follow_buy(terms: &mut CommercialTerms, buy: &MediaBuyState, start: Option<&DateTime>) {

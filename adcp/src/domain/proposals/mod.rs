@@ -10,6 +10,7 @@ macro_rules! carry {
 pub(crate) mod actions;
 pub(crate) mod amendment;
 pub(crate) mod budget;
+pub(crate) mod change_terms;
 pub(crate) mod digest;
 pub(crate) mod drafting;
 mod hold;

@@ -8,8 +8,9 @@ use crate::domain::offer::Offer;
 use crate::domain::twin::twin;
 use crate::types::{
     AccountRef, BrandKey, BuyProductsRequest, CanonicalAccountRef, CanonicalPricingOption,
-    CommercialTerms, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode, PackageRequest,
-    PricingOption, Product, ProductPurchase, ProductPurchaseInput, TotalBudget, Wire,
+    ChangeTerm, CommercialTerms, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode,
+    PackageRequest, PricingOption, Product, ProductPurchase, ProductPurchaseInput, TotalBudget,
+    Wire,
 };
 use crate::{Error, Result};
 
@@ -131,10 +132,12 @@ pub(crate) fn asked(
 pub(crate) fn direct(
     request: &BuyProductsRequest,
     purchases: Vec<ProductPurchase>,
+    change_terms: Option<Vec<ChangeTerm>>,
     made: &CreateMediaBuySuccess,
     now: Timestamp,
 ) -> Result<Plan> {
     let mut terms = as_booked(&mapping::purchase_order(request)?, purchases, made, now)?;
+    terms.change_terms = change_terms;
     terms.source_feed_version = Some(request.feed_version.clone());
     terms.source_pricing_version.clone_from(&request.pricing_version);
     let name = request.name.as_deref().unwrap_or("Direct purchase");

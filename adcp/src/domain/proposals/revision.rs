@@ -10,6 +10,7 @@ use crate::domain::Money;
 use crate::domain::buy::budgets::on_wire;
 use crate::domain::discovery::configured::has_expired;
 use crate::domain::offer::Offer;
+use crate::domain::targeting::{self, frequency};
 use crate::types::{
     CommercialTerms, DateTime, ErrorCode, MediaBuyCapabilitiesProposalRefinementSupportedDimension,
     ProductChangeMapItem as Change, ProductId, ProposalBudgetConstraint, ProposalRefinement,
@@ -82,6 +83,12 @@ impl Reviser<'_> {
     ///
     /// Each alternative to the first draft lacks one of its products, and meets the same constraints.
     pub fn revise(&self, entry: &ProposalRefinement) -> Result<(Vec<Plan>, RefineProposalsResult)> {
+        if let Some(barred) = self.barred_by_cap(entry) {
+            let reason = "These products cannot share the proposal's frequency cap.";
+            let mut result = unable(self.source, Reason::ConstraintUnsatisfiable, reason);
+            result.unsatisfied_product_changes = Some(barred);
+            return Ok((Vec::new(), result));
+        }
         let (first, mut result) = self.draft(entry)?;
         let count = entry.alternatives.as_ref().map_or(1, |own| own.count.max(1) as usize);
         let named = |id: &str| entry.product_changes.iter().any(|all| all.contains_key(id));
@@ -108,6 +115,20 @@ impl Reviser<'_> {
             result = result.reason("The products make no more distinct mixes.");
         }
         Ok((drafts, result))
+    }
+
+    /// The products that `entry` would add, and that cannot share the frequency cap which it keeps.
+    fn barred_by_cap(&self, entry: &ProposalRefinement) -> Option<BTreeMap<String, Change>> {
+        let is_kept = entry.remove_media_buy_frequency_cap != Some(true);
+        let cap = self.source.terms().frequency_cap.as_deref().filter(|_| is_kept)?;
+        let mut changes = entry.product_changes.clone()?;
+        changes.retain(|id, change| {
+            let offer = self.offers.get(id.as_str());
+            *change == Change::Include
+                && self.source.product_ids().all(|own| own.as_str() != id.as_str())
+                && offer.is_some_and(|own| !frequency::can_share(&own.product, cap))
+        });
+        Some(changes).filter(|barred| !barred.is_empty())
     }
 
     fn draft(&self, entry: &ProposalRefinement) -> Result<(Plan, RefineProposalsResult)> {
@@ -182,6 +203,9 @@ impl Reviser<'_> {
         self.offers.get(&first.product_id).filter(|own| own.product.is_custom != Some(true))?;
         let currency = &first.pricing.as_ref()?.currency;
         let offer = self.offers.get(id).filter(|own| !has_expired(&own.product, self.now))?;
+        if let Some(inherited) = &first.targeting_overlay {
+            targeting::check(&offer.product, inherited, "").ok()?;
+        }
         let pick = Pick::of(&offer.product, |price| is_in(price, currency))?;
         let mut purchase = pick.purchase;
         carry!(first => purchase: start_time, end_time, targeting_overlay);

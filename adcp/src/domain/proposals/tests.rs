@@ -149,6 +149,51 @@ fn unrouted(fields: &Fields, at: &str, routes: &[routes::Route]) -> Vec<String> 
 }
 
 #[test]
+fn a_product_joins_a_proposal_only_if_it_can_run_its_cap_and_its_targeting() {
+    let product = |id: &str, mut fields: Value| {
+        fields["product_id"] = id.into();
+        crate::types::Shared::from(crate::domain::targeting::tests::product(fields))
+    };
+    let sharing = |most: i64| json!({"media_buy_support": {"frequency_cap": true, "frequency_cap_constraints": {"max_impressions_constraints": {"minimum": 1, "maximum": most}}}});
+    let mut untargeted = sharing(9);
+    untargeted["overlay_support"] = json!({"language": true});
+    let products = [
+        product("first", sharing(9)),
+        product("able", sharing(4)),
+        product("tight", sharing(3)),
+        product("alone", json!({})),
+        product("untargeted", untargeted),
+    ];
+    let offers: &HashMap<_, _> =
+        &products.iter().map(|own| (own.product_id.clone(), Offer::new(own.clone()))).collect();
+    let request = &serde_json::from_value(json!({
+        "buying_mode": "brief", "targeting_overlay": {"geo_countries": ["FR"]},
+        "media_buy_frequency_cap": {"max_impressions": 4, "per": "devices", "window": {"interval": 1, "unit": "days"}},
+    }))
+    .unwrap();
+    let (settings, now) = (&Proposals::new(900), Timestamp::now());
+    let drafts = Drafter { request, settings, products: &products[..1], now }.own().unwrap();
+    let reviser = Reviser { settings, source: &drafts[0], offers, can_schedule: true, now };
+    for (id, uncapped, outcome) in [
+        ("able", false, "revised"),
+        ("tight", false, "unable"),
+        ("alone", false, "unable"),
+        ("alone", true, "revised"),
+        ("untargeted", false, "partial"),
+    ] {
+        let mut entry =
+            json!({"proposal_id": "p", "action": "revise", "product_changes": {id: "include"}});
+        if uncapped {
+            entry["remove_media_buy_frequency_cap"] = true.into();
+        }
+        let (revised, result) = reviser.revise(&serde_json::from_value(entry).unwrap()).unwrap();
+        assert_eq!(result.outcome.as_str(), outcome, "{id}");
+        assert_eq!(revised.is_empty(), outcome == "unable");
+        assert_eq!(result.unsatisfied_product_changes.is_none(), outcome == "revised");
+    }
+}
+
+#[test]
 fn only_what_the_older_tools_cannot_say_has_no_route() {
     let left = |table, routes| unrouted(&Fields::basics(table), "", routes);
     assert_eq!(left(BuyProductsRequest::TABLE, routes::BUY_PRODUCTS), ["/purchases/catalog_ids"]);

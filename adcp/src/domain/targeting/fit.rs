@@ -104,12 +104,11 @@ pub(crate) fn fit<'a>(product: &Product, forms: &'a mut Forms) -> Fit<'a> {
 }
 
 fn narrow_ages(product: &Product, targeting: &Targeting) -> Option<(Ages, TargetingModification)> {
-    let able = &product.demographic_targeting.as_ref()?.age;
     let asked = &targeting.demographics.as_ref()?.age;
-    if ages::execution(able, asked).is_some() {
+    if ages::execution(product, asked).is_some() {
         return None;
     }
-    let left = ages::narrowed(able, asked)?;
+    let left = ages::narrowed(product, asked)?;
     let reason = "The product sells fixed age bands. These lie within the ages asked for.";
     let path = pointer!(Targeting.demographics.age);
     let modification = TargetingModificationReplace::new(path, left.to_value(), reason);

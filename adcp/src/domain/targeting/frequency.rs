@@ -3,15 +3,14 @@
 use super::within;
 use crate::types::{
     Duration, DurationUnit, FrequencyCap, FrequencyCapConstraints, FrequencyCapControlMode,
-    FrequencyCapDurationUnit, FrequencyCapIntervalConstraints, FrequencyCapRequirements,
+    FrequencyCapDurationUnit, FrequencyCapIntervalConstraints, FrequencyCapMutableField as Mutable,
+    FrequencyCapRequirements, Product,
 };
 
 /// Whether `cap` is within `limits`. What they leave out is not limited.
 pub(crate) fn admits(limits: &FrequencyCapConstraints, cap: &FrequencyCap) -> bool {
-    let minutes = cap.suppress_minutes.filter(|_| cap.suppress.is_none());
-    let minutes =
-        minutes.map(|minutes| Duration::new(minutes.ceil() as i64, DurationUnit::Minutes));
-    let suppress = cap.suppress.as_deref().or(minutes.as_ref());
+    let suppress = suppression(cap);
+    let suppress = suppress.as_ref();
     let mode = match (cap.max_impressions, suppress) {
         (Some(_), Some(_)) => FrequencyCapControlMode::MaxImpressionsAndSuppress,
         (Some(_), None) => FrequencyCapControlMode::MaxImpressions,
@@ -47,6 +46,54 @@ pub(crate) fn meets(limits: &FrequencyCapConstraints, required: &FrequencyCapReq
         && has(limits.supported_per_units.as_deref(), required.supported_per_units.as_deref())
         && has(windows.as_deref(), required.supported_window_units.as_deref())
         && has(pauses.as_deref(), required.supported_suppression_units.as_deref())
+}
+
+/// Whether a product can be in a buy that has `cap` over all of its packages.
+pub(crate) fn can_share(product: &Product, cap: &FrequencyCap) -> bool {
+    product.media_buy_support.as_ref().is_some_and(|own| own.frequency_cap == Some(true))
+        && buy_limits(product).is_none_or(|limits| admits(limits, cap))
+}
+
+/// A product's limits on the cap of a package.
+pub(crate) fn package_limits(product: &Product) -> Option<&FrequencyCapConstraints> {
+    product.overlay_support.as_ref()?.frequency_cap_support.as_deref()
+}
+
+/// A product's limits on the cap of a whole buy.
+pub(crate) fn buy_limits(product: &Product) -> Option<&FrequencyCapConstraints> {
+    product.media_buy_support.as_ref()?.frequency_cap_constraints.as_deref()
+}
+
+/// Whether a cap can be set only when its buy or package is made.
+pub(crate) fn is_create_only(limits: &FrequencyCapConstraints) -> bool {
+    limits.mutable_fields.as_ref().is_some_and(Vec::is_empty)
+}
+
+/// The pointer within a cap of a field that differs between `was` and `new`, and that `limits` keep fixed.
+///
+/// Adding or clearing a cap changes each field that it has.
+pub(crate) fn fixed_field(
+    limits: &FrequencyCapConstraints,
+    was: Option<&FrequencyCap>,
+    new: Option<&FrequencyCap>,
+) -> Option<&'static str> {
+    let (mutable, none) = (limits.mutable_fields.as_ref()?, FrequencyCap::new());
+    let (was, new) = (was.unwrap_or(&none), new.unwrap_or(&none));
+    let counts_differ = was.max_impressions != new.max_impressions;
+    let fields = [
+        (Mutable::MaxImpressions, counts_differ, pointer!(FrequencyCap.max_impressions)),
+        (Mutable::Per, was.per != new.per, pointer!(FrequencyCap.per)),
+        (Mutable::Window, was.window != new.window, pointer!(FrequencyCap.window)),
+        (Mutable::Suppress, suppression(was) != suppression(new), pointer!(FrequencyCap.suppress)),
+    ];
+    let mut changed = fields.into_iter().filter(|(_, differs, _)| *differs);
+    changed.find(|(field, ..)| !mutable.contains(field)).map(|(.., pointer)| pointer)
+}
+
+/// The pause between two impressions, from whichever field states it.
+fn suppression(cap: &FrequencyCap) -> Option<Duration> {
+    let in_minutes = |minutes: f64| Duration::new(minutes.ceil() as i64, DurationUnit::Minutes);
+    cap.suppress.as_deref().cloned().or_else(|| cap.suppress_minutes.map(in_minutes))
 }
 
 fn lasts(limits: Option<&[FrequencyCapIntervalConstraints]>, asked: Option<&Duration>) -> bool {

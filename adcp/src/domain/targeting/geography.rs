@@ -50,12 +50,20 @@ pub(super) fn metros<'a>(
 
 pub(super) fn places(support: &PlaceSupport, areas: &[GeoPlaceArea]) -> Result<(), Fault> {
     Fault::count(support.max_values_per_package, areas.iter().map(|area| area.values.len()).sum())?;
-    Fault::values(areas.iter().all(|area| {
-        support.systems.get(area.system.as_str()).is_some_and(|catalog| {
-            catalog.countries.get(&area.country).is_some_and(|own| own.contains(&area.place_type))
-                && within(area.system_version.as_slice(), &catalog.system_versions)
-        })
-    }))
+    for (index, area) in areas.iter().enumerate() {
+        let lacks = |member| Fault::UnsupportedPlace(index, member);
+        let catalog = support.systems.get(area.system.as_str());
+        let catalog = catalog.ok_or(lacks(pointer!(GeoPlaceArea.system)))?;
+        let types = catalog.countries.get(&area.country);
+        if !types.ok_or(lacks(pointer!(GeoPlaceArea.country)))?.contains(&area.place_type) {
+            return Err(lacks(pointer!(GeoPlaceArea.place_type)));
+        }
+        if !within(area.system_version.as_slice(), &catalog.system_versions) {
+            let message = "the product's catalog of places has no such version";
+            return Err(Fault::InvalidPlace(index, pointer!(GeoPlaceArea.system_version), message));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn postal_areas(support: &PostalAreaSupport, areas: &[PostalArea]) -> Result<(), Fault> {

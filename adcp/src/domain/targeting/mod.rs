@@ -19,6 +19,7 @@ macro_rules! dimensions {
 mod ages;
 mod brief;
 mod changes;
+mod contradictions;
 mod fault;
 mod fit;
 pub(crate) mod frequency;
@@ -36,6 +37,7 @@ pub(crate) use brief::joined;
 pub(crate) use changes::{
     as_input, edit_keywords, is_empty, merged, names, replacing, without_unchanged,
 };
+pub(crate) use contradictions::check_consistent;
 #[allow(unused_imports)]
 pub(crate) use fit::{Fit, Form, Forms, fit, is_inherent};
 #[allow(unused_imports)]
@@ -46,7 +48,7 @@ pub(crate) fn within<T: PartialEq>(some: &[T], all: &[T]) -> bool {
     some.iter().all(|one| all.contains(one))
 }
 
-/// Whether `count` values are more than a product takes on one package.
-fn exceeds(limit: Option<i64>, count: usize) -> bool {
+/// Whether `count` is more than a `limit` that a product states.
+pub(crate) fn exceeds(limit: Option<i64>, count: usize) -> bool {
     limit.is_some_and(|most| i64::try_from(count).is_ok_and(|count| count > most))
 }

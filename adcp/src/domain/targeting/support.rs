@@ -1,7 +1,7 @@
 //! Holds targeting to what a product says that it can do.
 
-use super::fault::Fault;
-use super::{ages, frequency, geography, inventory, within};
+use super::fault::{Fault, Refusal};
+use super::{ages, contradictions, frequency, geography, inventory, within};
 use crate::Result;
 use crate::types::{
     BrowserFamily, DaypartTarget, DaypartTimezoneMode, MatchType, Product, Targeting,
@@ -15,15 +15,11 @@ use crate::types::{
     TargetingOverlaySupportKeywordSupport as KeywordSupport,
 };
 
-/// A dimension's name, with why a product cannot run it.
-type Refusal = (&'static str, Fault);
-
 /// Checks the dimensions that a request sets on the package at the pointer `at`.
 ///
 /// A product that has no `overlay_support` takes whatever its seller's handler declares.
 pub(crate) fn check(product: &Product, changed: &Targeting, at: &str) -> Result<()> {
-    let overlay = pointer!(PackageRequest.targeting_overlay);
-    runs(product, changed).map_err(|(name, fault)| fault.at(format!("{at}{overlay}/{name}")))
+    runs(product, changed).map_err(|(name, fault)| fault.of_dimension(name, at))
 }
 
 pub(super) fn runs(product: &Product, asked: &Targeting) -> Result<(), Refusal> {
@@ -46,6 +42,7 @@ pub(super) fn runs(product: &Product, asked: &Targeting) -> Result<(), Refusal> 
         )*};
     }
 
+    contradictions::find(asked)?;
     hold!(placement_selection, |selection| inventory::placements(product, selection));
     hold!(collection_selection, |selection| inventory::collections(product, selection));
     flagged!(
@@ -56,10 +53,7 @@ pub(super) fn runs(product: &Product, asked: &Targeting) -> Result<(), Refusal> 
     if let Some(support) = support {
         selectable(support, asked)?;
     }
-    hold!(demographics, |intent| match &product.demographic_targeting {
-        Some(able) => ages::execution(&able.age, &intent.age).map(drop).ok_or(Fault::Ages),
-        None => Ok(()),
-    });
+    hold!(demographics, |intent| ages::check(product, &intent.age));
     Ok(())
 }
 

@@ -212,3 +212,93 @@ fn an_overlay_may_narrow_a_brief_but_not_contradict_it() {
         assert_eq!(error.field_path().unwrap(), format!("targeting_overlay.{name}"));
     }
 }
+
+/// The code of the refusal and its field within the targeting, or nothing.
+fn verdict(product: &Product, targeting: Value) -> String {
+    let Err(error) = check(product, &made(targeting), "") else { return String::new() };
+    let field = error.field_path().unwrap().strip_prefix("targeting_overlay.").unwrap();
+    format!("{} {field}", error.code())
+}
+
+fn towns(changes: Value) -> Value {
+    let mut area =
+        json!({ "country": "FR", "system": "geonames", "place_type": "city", "values": ["7"] });
+    area.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    area
+}
+
+fn aged(min: i64, max: i64, include_unknown: bool) -> Value {
+    json!({ "age": { "min": min, "max": max, "include_unknown": include_unknown } })
+}
+
+#[test]
+fn targeting_that_contradicts_itself_is_invalid_on_any_product() {
+    let excluding = |other| json!({ "geo_places": [towns(json!({}))], "geo_places_exclude": [towns(json!({ "values": ["8"] })), towns(other)] });
+    let labelled =
+        |id: &str| json!({ "geo_places": [towns(json!({ "value_labels": { id: "Lyon" } }))] });
+    let restricted =
+        |min| json!({ "demographics": aged(13, 17, false), "age_restriction": { "min": min } });
+    for (targeting, expected) in [
+        (excluding(json!({})), "INVALID_REQUEST geo_places_exclude[1].values"),
+        (
+            excluding(json!({ "system_version": "2" })),
+            "INVALID_REQUEST geo_places_exclude[1].values",
+        ),
+        (excluding(json!({ "place_type": "county" })), ""),
+        (labelled("7"), ""),
+        (labelled("8"), "INVALID_REQUEST geo_places[0].value_labels"),
+        (json!({ "demographics": aged(40, 40, false) }), ""),
+        (json!({ "demographics": aged(41, 40, false) }), "INVALID_REQUEST demographics.age"),
+        (restricted(17), ""),
+        (restricted(18), "INVALID_REQUEST demographics.age"),
+    ] {
+        assert_eq!(verdict(&product(json!({})), targeting.clone()), expected, "{targeting}");
+    }
+}
+
+#[test]
+fn a_refused_place_names_the_member_at_fault() {
+    let catalog = json!({ "countries": { "FR": ["city"] }, "current_version": "2", "system_versions": ["1", "2"] });
+    let support = json!({ "geo_places": { "systems": { "geonames": catalog } } });
+    let product = product(json!({ "overlay_support": support }));
+    for (name, value, code) in [
+        ("system", "google_ads", "UNSUPPORTED_FEATURE"),
+        ("country", "BE", "UNSUPPORTED_FEATURE"),
+        ("place_type", "county", "UNSUPPORTED_FEATURE"),
+        ("system_version", "3", "INVALID_REQUEST"),
+    ] {
+        let areas = [towns(json!({ "system_version": "1" })), towns(json!({ name: value }))];
+        let refusal = verdict(&product, json!({ "geo_places": areas }));
+        assert_eq!(refusal, format!("{code} geo_places[1].{name}"));
+    }
+}
+
+#[test]
+fn ages_are_made_of_the_signals_that_cost_nothing_extra() {
+    let signal = |min, max| json!({ "signal_ref": { "scope": "product", "signal_id": format!("s{min}_{max}") }, "demographic_predicate": aged(min, max, false) });
+    let mut options =
+        [(20, 29), (20, 24), (25, 39), (40, 49), (50, 59)].map(|(min, max)| signal(min, max));
+    options[3]["activation_status"] = json!("requires_activation");
+    options[4]["pricing_options"] =
+        json!([{ "pricing_option_id": "data", "model": "cpm", "cpm": 1, "currency": "USD" }]);
+    let able = json!({ "execution_modes": ["signals"], "unknown_handling": "always_excluded" });
+    let product = product(
+        json!({ "demographic_targeting": { "age": able }, "signal_targeting_options": options }),
+    );
+    let asking = |min, max, unknown| json!({ "demographics": aged(min, max, unknown) });
+
+    let resolved = resolution(&product, &made(asking(20, 39, false))).unwrap().to_value();
+    assert_eq!(
+        resolved["demographics"]["execution"],
+        json!({ "type": "signals", "signal_refs": [options[0]["signal_ref"], options[2]["signal_ref"]] })
+    );
+    for (min, max) in [(40, 49), (50, 59), (20, 30)] {
+        assert_eq!(verdict(&product, asking(min, max, false)), "UNSUPPORTED_FEATURE demographics");
+    }
+    assert_eq!(
+        verdict(&product, asking(20, 29, true)),
+        "UNSUPPORTED_FEATURE demographics.age.include_unknown"
+    );
+    let inexact = check(&product, &made(asking(22, 45, false)), "").unwrap_err();
+    assert_eq!(inexact.suggestion_text(), Some("The product can target the ages 25 to 39."));
+}

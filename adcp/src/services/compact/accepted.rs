@@ -9,6 +9,7 @@ use crate::domain::buy::{BuyRecord, status};
 use crate::domain::proposals::{Hold, Plan, amendment};
 use crate::server::Call;
 use crate::services::sales::ledger::Ledger;
+use crate::services::sales::supported_actions;
 use crate::store::{Commit, Table, Write, decode};
 use crate::types::{
     CreateMediaBuySuccess, MediaBuyAvailableAction, MediaBuyCommitmentPurchaseBinding,
@@ -52,6 +53,20 @@ pub(super) async fn store(call: Call<'_>, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// The proposal that the buy `id` stands on, as it was last stored.
+pub(super) async fn stored(call: Call<'_>, id: &str) -> Result<Option<Plan>> {
+    match table(call).get(id).await? {
+        Some(Accepted { proposal_id }) => plans::table(call).get(&proposal_id).await,
+        None => Ok(None),
+    }
+}
+
+/// The proposal that must take the place of `plan`, if `buy` has left its terms.
+fn successor(call: Call<'_>, plan: &Plan, buy: &BuyRecord) -> Result<Option<Plan>> {
+    let supported = plan.terms().change_terms.as_ref().and_then(|_| supported_actions(call));
+    amendment::advanced(plan, buy, supported.as_ref(), Timestamp::now())
+}
+
 /// The accepted proposal of `buy`, after advancing it to the terms that are in force.
 async fn advance(call: Call<'_>, buy: &BuyRecord) -> Result<Option<Plan>> {
     loop {
@@ -60,11 +75,11 @@ async fn advance(call: Call<'_>, buy: &BuyRecord) -> Result<Option<Plan>> {
             return Ok(None);
         };
         let Some(plan) = plans::table(call).get(&proposal_id).await? else { return Ok(None) };
-        let Some(next) = amendment::advanced(&plan, buy, Timestamp::now())? else {
+        let Some(next) = successor(call, &plan, buy)? else {
             return Ok(Some(plan));
         };
-        let [successor, pointer] = writes(call, &next)?;
-        let writes = vec![successor, pointer.if_unchanged(read.as_ref())];
+        let [proposal, pointer] = writes(call, &next)?;
+        let writes = vec![proposal, pointer.if_unchanged(read.as_ref())];
         if call.engine.store.commit(writes).await? == Commit::Done {
             return Ok(Some(next));
         }
@@ -110,9 +125,7 @@ pub(crate) async fn show_accepted(
     let standing = buys.iter().zip(rows).zip(&pointers).filter(|(_, own)| own.is_some());
     for (((buy, row), _), plan) in standing.zip(found) {
         let plan = match plan {
-            Some(plan) if amendment::advanced(&plan, buy, Timestamp::now())?.is_none() => {
-                Some(plan)
-            }
+            Some(plan) if successor(call, &plan, buy)?.is_none() => Some(plan),
             _ => advance(call, buy).await?,
         };
         let Some(Plan { proposal, .. }) = plan else { continue };
@@ -120,7 +133,7 @@ pub(crate) async fn show_accepted(
             MediaBuyStateAvailableAction::MediaBuyAvailableAction(action) => Some(action),
             _ => None,
         });
-        let actions = handover::actions(call, allowed);
+        let actions = handover::actions(call, allowed, Some(&proposal.commercial_terms));
         row.available_actions = Some(actions.into_iter().map(Into::into).collect());
         row.accepted_proposal_id = Some(proposal.proposal_id.clone());
         row.accepted_proposal_terms_digest = Some(proposal.terms_digest.clone());
@@ -172,6 +185,6 @@ fn commitment(
         MediaBuyCommitmentPurchaseBinding::new(index, product, package)
     });
     let bindings: Vec<_> = bindings.collect();
-    let actions = handover::actions(call, allowed.iter().flatten());
+    let actions = handover::actions(call, allowed.iter().flatten(), Some(plan.terms()));
     MediaBuyCommitmentSuccess::new(buy, revision.unwrap_or(1), plan.proposal, bindings, actions)
 }

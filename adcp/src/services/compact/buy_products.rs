@@ -7,14 +7,16 @@ use super::execution::Listed;
 use super::handover::{self, Handover};
 use super::{accepted, feed, plans};
 use crate::domain::offer::Offer;
-use crate::domain::proposals::{digest, mapping, purchase, routes};
+use crate::domain::proposals::{change_terms, digest, mapping, purchase, routes};
 use crate::platform::Step;
 use crate::server::{Call, Service};
 use crate::services::discovery::catalog;
+use crate::services::sales::supported_actions;
 use crate::store::{self, Table, Write};
 use crate::types::tools::{BuyProducts, CreateMediaBuy};
 use crate::types::{
-    BuyProductsRequest, BuyProductsSuccess, CreateMediaBuySuccess, ErrorCode, ProductPurchase,
+    BuyProductsRequest, BuyProductsSuccess, ChangeTerm, CreateMediaBuySuccess, ErrorCode,
+    ProductPurchase,
 };
 use crate::{Error, Result};
 
@@ -23,10 +25,12 @@ const PENDING: i64 = 30 * 24 * 3_600_000;
 
 pub(super) struct Purchase;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Prepared {
     /// The terms that each purchase inherits from its offer.
     pub inherited: Vec<ProductPurchase>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_terms: Option<Vec<ChangeTerm>>,
     #[serde(skip)]
     pub offers: Vec<Offer>,
 }
@@ -73,7 +77,8 @@ impl Service for Purchase {
         let request = call.request::<BuyProducts>()?;
         let mut inherited = prepared.inherited.into_iter();
         let purchases = request.purchases.iter().map(|own| purchase::asked(own, inherited.next()));
-        let mut plan = purchase::direct(&request, purchases.collect(), &made, Timestamp::now())?;
+        let (rights, now) = (prepared.change_terms, Timestamp::now());
+        let mut plan = purchase::direct(&request, purchases.collect(), rights, &made, now)?;
         accepted::bind(&mut plan, &made);
         accepted::stage(call, &plan)?;
         if let Some(opportunity) = request.opportunity.as_deref() {
@@ -85,7 +90,7 @@ impl Service for Purchase {
 
     async fn recover(call: Call<'_>) -> Result<Prepared> {
         if let Some(inherited) = super::v1::listed_prices(call)? {
-            return Ok(Prepared { inherited, offers: Vec::new() });
+            return Ok(Prepared { inherited, ..Prepared::default() });
         }
         let request = call.request::<BuyProducts>()?;
         match pending(call).get(&request.idempotency_key).await? {
@@ -119,7 +124,7 @@ async fn as_listed(request: &BuyProductsRequest, call: Call<'_>) -> Result<Prepa
     let current = catalog::find_fresh(call, &ids).await?;
 
     let now = Timestamp::now();
-    let mut prepared = Prepared { inherited: Vec::new(), offers: Vec::new() };
+    let mut prepared = Prepared::default();
     for (index, asked) in request.purchases.iter().enumerate() {
         macro_rules! at {
             ($field:ident) => {
@@ -153,5 +158,8 @@ async fn as_listed(request: &BuyProductsRequest, call: Call<'_>) -> Result<Prepa
         prepared.inherited.push(inherited);
         prepared.offers.push(offer.clone());
     }
+    let products = prepared.offers.iter().map(|offer| &*offer.product);
+    prepared.change_terms =
+        change_terms::of(&prepared.inherited, products, supported_actions(call).as_ref());
     Ok(prepared)
 }

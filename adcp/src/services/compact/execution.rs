@@ -182,7 +182,9 @@ impl Execution {
         if plan.scalable {
             let purchases = scalable::scaled(&plan, &request, super::required_settings(call)?)?;
             rewrite(&mut request, &plan, &purchases)?;
-            plan.set_terms(purchase::as_booked(&request, purchases, made, Timestamp::now())?)?;
+            let mut terms = purchase::as_booked(&request, purchases, made, Timestamp::now())?;
+            terms.change_terms.clone_from(&plan.terms().change_terms);
+            plan.set_terms(terms)?;
         }
         plan.io_acceptance = request.io_acceptance.map(|signed| *signed);
         accepted::bind(&mut plan, made);

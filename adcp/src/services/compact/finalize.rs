@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use super::plans::{self, Named};
 use super::{Supplied, accepted};
 use crate::Result;
+use crate::domain::buy::actions;
 use crate::domain::offer::Offer;
-use crate::domain::proposals::{Hold, HoldRequest, Plan, amendment, purchase};
+use crate::domain::proposals::{Hold, HoldRequest, Plan, amendment, change_terms, purchase};
 use crate::server::Call;
 use crate::services::discovery::catalog;
+use crate::services::sales::supported_actions;
 use crate::types::AccountRefId;
 use crate::types::tools::{CreateMediaBuy, UpdateMediaBuy};
 
@@ -151,7 +153,7 @@ async fn request_for(
 ) -> Result<Result<(HoldRequest, Vec<Offer>), &'static str>> {
     let account = AccountRefId::new(call.scope().account.id.as_str()).into();
     // Nothing is promised that the handler would refuse when it is accepted.
-    let (offers, applicable) = if draft.has_buy() {
+    let (offers, applicable): (Option<Vec<Offer>>, _) = if draft.has_buy() {
         let buy = accepted::in_force(call, draft).await?.map(|(buy, _)| buy);
         let base = draft.proposal.base_media_buy_revision;
         let Some(buy) = buy.filter(|buy| Some(buy.revision()) == base) else {
@@ -160,6 +162,9 @@ async fn request_for(
         let packages = amendment::by_id(&buy);
         let offers = draft.packages.iter().map(|id| buy.offer(packages.get(id)?).cloned());
         let update = amendment::update(draft, &buy, account);
+        if actions::check(&buy, &update).is_err() {
+            return Ok(Err("The buy's products do not allow this change, or not one so large."));
+        }
         (offers.collect(), call.check_fields::<UpdateMediaBuy>(&update).is_ok())
     } else {
         let mut order = purchase::order(draft.terms(), account)?;
@@ -169,7 +174,13 @@ async fn request_for(
     if !applicable {
         return Ok(Err("This seller cannot apply one of the proposal's terms, such as its start."));
     }
-    let Some(offers) = offers else {
+    let grants_its_terms = |offers: &Vec<Offer>| {
+        let (terms, products) = (draft.terms(), offers.iter().map(|own| &*own.product));
+        let granted =
+            change_terms::of(&terms.purchases, products, supported_actions(call).as_ref());
+        draft.has_buy() || terms.change_terms.is_none() || terms.change_terms == granted
+    };
+    let Some(offers) = offers.filter(grants_its_terms) else {
         return Ok(Err("A product is not offered on the proposal's terms."));
     };
 

@@ -10,7 +10,9 @@ use crate::platform::Step;
 use crate::server::envelope::parsed;
 use crate::server::{Call, Registry};
 use crate::types::tools::{GetProducts, SyncCreatives};
-use crate::types::{CanonicalMediaBuyAction, ErrorCode, MediaBuyAvailableAction, Tool, Wire};
+use crate::types::{
+    CanonicalMediaBuyAction, CommercialTerms, ErrorCode, MediaBuyAvailableAction, Tool, Wire,
+};
 use crate::{Error, Result};
 
 /// Has `Outer` take each routed field as the handler of `Inner` does, so that `tools/list` is true.
@@ -77,10 +79,11 @@ pub(super) async fn to<T: Tool>(call: Call<'_>, request: T::Request) -> Result<S
     call.hand_to::<T>(request).await
 }
 
-/// The actions that a buy allows, each with the compact tool that carries it out.
+/// The actions that a buy allows, each with the compact tool that carries it out and its change term among `terms`.
 pub(super) fn actions<'a>(
     call: Call<'_>,
     allowed: impl IntoIterator<Item = &'a MediaBuyAvailableAction>,
+    terms: Option<&CommercialTerms>,
 ) -> Vec<CanonicalMediaBuyAction> {
     let supplied = Supplied::of(call);
     let offered = Offered {
@@ -88,5 +91,5 @@ pub(super) fn actions<'a>(
         amendments: supplied.is_some_and(|own| own.control && own.holds),
         creatives: call.engine.registry.offers(SyncCreatives::INFO),
     };
-    actions::routed(allowed, offered)
+    actions::routed(allowed, offered, terms)
 }

@@ -100,6 +100,13 @@ pub(super) fn install(registry: &mut Registry) -> Result<()> {
         );
     }
 
+    if registry.offers(ListProducts::INFO) {
+        // A listing has no proposals to plan, so AdCP has every seller accept this and ignore it.
+        let inert = pointer!(ListProductsRequest.criteria.outcome_target);
+        let fields = &mut registry.tools[ListProducts::INFO.index].fields;
+        fields.declare((Handling::Applies, inert)).map_err(Error::config)?;
+    }
+
     let offered = TOOLS.iter().filter(|tool| registry.offers(tool));
     let offered = offered.filter(|tool| acceptable || tool.index != AcceptProposal::INFO.index);
     let offered: Vec<_> = offered.map(|tool| tool.name).collect();

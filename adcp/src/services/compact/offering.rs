@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use super::finalize::{self, Finalized};
 use super::plans::{self, Named};
 use crate::domain::proposals::drafting::{self, Drafter};
-use crate::domain::proposals::{Plan, invalid_state, scalable};
+use crate::domain::proposals::{Plan, change_terms, invalid_state, scalable};
 use crate::server::Call;
+use crate::services::sales::supported_actions;
 use crate::types::{
     AppliedRefinementProposal, AppliedRefinementProposalStatus as Status, BuyingMode,
     GetProductsRequest, GetProductsResponse, Refinement, RefinementProposal,
@@ -94,15 +95,22 @@ pub(super) fn drafts(
     let settings = super::required_settings(call)?;
     let products = response.products.as_deref().unwrap_or_default();
     let drafter = Drafter { request, settings, products, now: Timestamp::now() };
-    let Some(own) = &response.proposals else { return drafter.own() };
-    let adopted = own.iter().filter_map(|proposal| {
+    let adopt = |proposal| {
         drafter.adopt(proposal).unwrap_or_else(|error| {
             let fault = error.for_staff();
             tracing::error!("a proposal of get_products is left out: {fault}");
             None
         })
-    });
-    Ok(adopted.collect())
+    };
+    let mut drafts = match &response.proposals {
+        Some(own) => own.iter().filter_map(adopt).collect(),
+        None => drafter.own()?,
+    };
+    let supported = supported_actions(call);
+    for draft in &mut drafts {
+        change_terms::state(draft, products.iter().map(|own| &**own), supported.as_ref())?;
+    }
+    Ok(drafts)
 }
 
 /// Finalizes or repeats the proposals that a refinement names, and says so in its response.

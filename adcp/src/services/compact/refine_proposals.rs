@@ -7,11 +7,12 @@ use super::plans::{self, Named};
 use super::{Supplied, accepted, request_proposals};
 use crate::Result;
 use crate::domain::offer::Offer;
-use crate::domain::proposals::Plan;
 use crate::domain::proposals::revision::{self, Reviser, unable};
+use crate::domain::proposals::{Plan, amendment, change_terms};
 use crate::platform::Step;
 use crate::server::{Call, Service};
 use crate::services::discovery::catalog;
+use crate::services::sales::supported_actions;
 use crate::types::tools::RefineProposals;
 use crate::types::{
     CanonicalProposalKind, ProductId, ProposalRefinement, ProposalRefinementAction,
@@ -110,6 +111,7 @@ async fn revise(
     let offers = catalog::find(call, &ids).await?;
 
     let settings = super::required_settings(call)?;
+    let supported = supported_actions(call);
     let (mut results, mut made) = (Vec::new(), Vec::new());
     for (entry, source) in entries.iter().zip(sources) {
         let base = match base_of(call, entry, source).await? {
@@ -121,13 +123,24 @@ async fn revise(
         };
         let start = pointer!(CreateMediaBuyRequest.start_time);
         let can_schedule = call.fields::<crate::tools::CreateMediaBuy>().accepts(start);
+        let source = match &base {
+            Some((accepted, _)) if source.is_accepted() => accepted,
+            _ => source,
+        };
         let reviser = Reviser { settings, source, offers: &offers, can_schedule, now };
         let (mut drafts, result) = reviser.revise(entry)?;
+        if drafts.is_empty() {
+            results.push(result);
+            continue;
+        }
         for draft in &mut drafts {
             if let Some((accepted, revision)) = &base {
                 draft.proposal.proposal_kind = CanonicalProposalKind::MediaBuyUpdate;
                 draft.proposal.base_media_buy_revision = Some(*revision);
                 draft.amends = Some(accepted.id().clone());
+            } else {
+                let products = offers.values().map(|own| &*own.product);
+                change_terms::state(draft, products, supported.as_ref())?;
             }
             plans::stage_draft(call, draft)?;
         }
@@ -138,8 +151,8 @@ async fn revise(
     Ok(RefineProposalsSuccess::new(results, products))
 }
 
-/// The accepted proposal and the revision that a revision of `source` would amend, if it has a
-/// buy. The inner error is the result for a source that cannot be revised.
+/// The accepted proposal, with the terms in force, and the revision that a revision of `source`
+/// would amend, if it has a buy. The inner error is the result for a source that cannot be revised.
 async fn base_of(
     call: Call<'_>,
     entry: &ProposalRefinement,
@@ -163,12 +176,13 @@ async fn base_of(
     // Terms that are no longer in force would undo whatever has replaced them.
     let is_current = match &source.amends {
         _ if source.is_accepted() => source.id() == accepted.id(),
-        Some(amended) => amended == accepted.id(),
-        None => source.proposal.base_media_buy_revision == Some(buy.revision()),
+        // Under change terms a buy can change and keep its proposal, so only the revision tells.
+        Some(amended) if accepted.terms().change_terms.is_none() => amended == accepted.id(),
+        _ => source.proposal.base_media_buy_revision == Some(buy.revision()),
     };
     if !is_current {
         let reason = format!("The buy's terms have changed. Refine {} instead.", accepted.id());
         return refuse(Reason::SourceUnavailable, &reason);
     }
-    Ok(Ok(Some((accepted, buy.revision()))))
+    Ok(Ok(Some((amendment::as_controlled(accepted, &buy)?, buy.revision()))))
 }
