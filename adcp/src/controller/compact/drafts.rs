@@ -4,10 +4,11 @@ use jiff::Timestamp;
 
 use crate::controller::discovery;
 use crate::domain::proposals::drafting::Drafter;
-use crate::domain::proposals::{Proposals, mapping, purchase};
+use crate::domain::proposals::{Proposals, change_terms, mapping, purchase};
 use crate::server::Call;
 use crate::services::compact::plans;
 use crate::services::discovery::select;
+use crate::services::sales::supported_actions;
 use crate::types::tools::RequestProposals;
 use crate::types::{ProductDiscoveryCriteria, RequestProposalsResponse};
 use crate::{Money, Result};
@@ -45,6 +46,8 @@ pub(super) async fn resize(
     let settings = &Proposals::new(Money::new(TOTAL, &total.currency)?);
     let drafter = Drafter { request: &query, settings, products: &products, now: Timestamp::now() };
     if let Some(mut draft) = drafter.own()?.into_iter().next() {
+        let supported = supported_actions(call);
+        change_terms::state(&mut draft, products.iter().map(|own| &**own), supported.as_ref())?;
         draft.proposal.opportunity_id = request.opportunity.map(|own| own.opportunity_id);
         call.stage(plans::table(call).write(draft.id(), &draft)?);
         call.remember(field!(CanonicalProposal.proposal_id), draft.id());
