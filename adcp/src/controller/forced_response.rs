@@ -50,7 +50,13 @@ pub(crate) async fn forced<T: Tool>(call: Call<'_>) -> Result<Option<Flow<T>>> {
     call.touched_overlay();
     let message = directive["message"].as_str().map(str::to_owned);
     Ok(Some(match directive.word("arm") {
-        "submitted" => call.hold(directive["task_id"].as_str(), message),
+        "submitted" => {
+            let mut flow = call.hold(directive["task_id"].as_str(), message);
+            if let Flow::Waiting(Step::Deferred(deferred)) = &mut flow {
+                deferred.evaluation_id = directive["evaluation_id"].as_str().map(str::to_owned);
+            }
+            flow
+        }
         COMPLETED => Flow::Done(typed(&directive["result"])?),
         "rejected" => {
             let mut answer = directive.only(&["reason", "suggestions"]);

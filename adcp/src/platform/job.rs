@@ -68,6 +68,9 @@ pub(crate) struct Deferred {
     /// The approval that it must have before it goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaits: Option<Box<Awaited>>,
+    /// What the `submitted` answer of `get_creative_features` calls its evaluation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluation_id: Option<String>,
 }
 
 impl Deferred {
@@ -81,6 +84,7 @@ impl Deferred {
             frames: Vec::new(),
             continues: false,
             awaits: None,
+            evaluation_id: None,
         }
     }
 }

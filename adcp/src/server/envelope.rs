@@ -151,15 +151,19 @@ fn accept(call: Call<'_>, answer: Node<'_>) -> Result<Option<Vec<u8>>> {
 }
 
 /// The answer that gives the buyer a task to follow.
-pub(crate) fn submitted(call: Call<'_>, message: Option<&str>) -> Sealed {
+pub(crate) fn submitted(call: Call<'_>, deferred: &crate::platform::Deferred) -> Sealed {
     let scope = call.scope();
     let mut members =
         json!({ "status": "submitted", field!(GetTaskStatusResponse.task_id): scope.task().id() });
     if !unwanted(call.tool.name).contains(&field!(SyncAccountsRequest.adcp_version)) {
         members[field!(SyncAccountsRequest.adcp_version)] = scope.version.to_string().into();
     }
-    if let Some(message) = message {
+    if let Some(message) = deferred.message.as_deref() {
         members["message"] = message.into();
+    }
+    #[cfg(feature = "creative")]
+    if let Some(id) = deferred.evaluation_id.as_deref() {
+        members[field!(GetCreativeFeaturesSubmitted.evaluation_id)] = id.into();
     }
     if call.tool.has_sandbox_flag && call.mode().is_test() {
         members["sandbox"] = true.into();

@@ -60,6 +60,7 @@ async fn a_forced_task_waits_for_its_forced_completion() {
     for _ in 0..2 {
         let answer = evaluate(&agent, 1).await;
         assert_eq!([&answer["status"], &answer["task_id"]], ["submitted", "scan"], "{answer}");
+        assert_eq!(answer["evaluation_id"], "e2");
         assert!(answer.get("results").is_none());
     }
     let ending = json!({ "task_id": "scan", "result": result("e2") });

@@ -10,8 +10,8 @@ mod money;
 mod overlay;
 mod products;
 mod provenance;
-mod released_fixtures;
 mod purchases;
+mod released_fixtures;
 mod seeded_formats;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -78,7 +78,7 @@ async fn a_fixture_in_older_words_is_seeded_and_can_be_proposed() {
     assert_eq!(product["pricing_options"][0]["fixed_price"], 9);
 
     let total = async || {
-        let asked = json!({ "brief": "Stories", "criteria": { "product_ids": ["stories"] } });
+        let asked = json!({ "brief": "Stories, for USD 2,400.", "criteria": { "product_ids": ["stories"] } });
         let mut proposed = shop.call("request_proposals", asked).await;
         assert_eq!(proposed["outcome"], "proposed", "{proposed}");
         proposed["proposals"][0]["commercial_terms"]["total_budget"]["amount"].take()
@@ -86,7 +86,7 @@ async fn a_fixture_in_older_words_is_seeded_and_can_be_proposed() {
     assert_eq!(total().await, 50_000);
     let prepare = json!({ "operation": "prepare", "product_id": "stories" });
     shop.control("compact_product_lifecycle_probe", prepare).await;
-    assert_eq!(total().await, 1000);
+    assert_eq!(total().await, 2400);
 }
 
 #[tokio::test]
@@ -243,13 +243,15 @@ async fn vendor_metrics_are_simulated_and_deferred_for_one_package() {
     let simulate =
         |more| shop.control("simulate_delivery", with(json!({ "media_buy_id": buy }), more));
     let values = |key: &str| json!({ "vendor_metric_values_by_package": { key: [with(metric("glances"), json!({ "value": 3 }))] } });
-    assert_eq!(simulate(values("pkg-2")).await["error"], "INVALID_PARAMS");
+    assert_eq!(simulate(values("another")).await["error"], "INVALID_PARAMS");
+    let screens = json!({ "dooh_metrics": { "loop_plays": 4 } });
+    assert_eq!(simulate(screens).await["error"], "INVALID_PARAMS");
 
     let deferred = json!({
         "measurement_window": "early",
         "not_yet_measurable_vendor_metrics_by_package": { first.as_str().unwrap(): [metric("recall")] },
     });
-    assert_eq!(simulate(with(values("pkg-0"), deferred)).await["success"], true);
+    assert_eq!(simulate(with(values(first.as_str().unwrap()), deferred)).await["success"], true);
     let lines = shop.report(&buy).await["by_package"].take();
     assert_eq!(lines[0]["vendor_metric_values"][0]["value"], 3, "{lines}");
     assert_eq!(lines[0]["missing_metrics"], json!([]));

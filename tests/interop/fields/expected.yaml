@@ -126,6 +126,7 @@ hints:
   "social_seller/sync_creatives|creative_*/sync_creatives assignments": An agent that manages no media buys ignores it.
   "social_seller/list_creatives|creative_*/list_creatives filters.media_buy_ids filters.assigned_to_packages filters.unassigned": An agent that manages no media buys should ignore it.
   "list_products|decline_proposals push_notification_config": The tool starts no task, so it must accept and ignore this envelope field.
+  "list_products criteria.outcome_target": A listing has no proposals, so every seller must accept and ignore it.
   "get_products if_wholesale_feed_version if_pricing_version": A seller may always send the whole feed, and one that gives no version does.
   "get_products preferred_delivery_types": It is a preference, and other delivery types may still be returned.
   "get_products time_budget": It bounds slow work, and the examples start none.

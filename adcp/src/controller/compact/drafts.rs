@@ -1,4 +1,4 @@
-//! Drafts a prepared product for a known total, whatever the seller's usual budget and minimum are.
+//! Drafts a prepared product for the total that its brief states, whatever the seller's usual budget and minimum are.
 
 use jiff::Timestamp;
 
@@ -13,8 +13,11 @@ use crate::types::tools::RequestProposals;
 use crate::types::{ProductDiscoveryCriteria, RequestProposalsResponse};
 use crate::{Money, Result};
 
-/// A storyboard states this total only in its brief's prose, and later lowers it by a share.
-const TOTAL: f64 = 1000.0;
+/// The amount that follows the code of a currency in a brief, as in "EUR 2,500".
+fn stated_total(brief: &str, currency: &str) -> Option<f64> {
+    let mut words = brief.split_whitespace().skip_while(|word| *word != currency);
+    words.nth(1)?.trim_end_matches('.').replace(',', "").parse().ok()
+}
 
 /// Replaces the drafts for a request whose only criterion is one prepared product.
 pub(super) async fn resize(
@@ -32,6 +35,10 @@ pub(super) async fn resize(
     let Some(total) = usual.and_then(|own| own.commercial_terms.total_budget.as_ref()) else {
         return Ok(response);
     };
+    let stated = stated_total(&request.brief, &total.currency);
+    let Some(Ok(total)) = stated.map(|amount| Money::new(amount, &total.currency)) else {
+        return Ok(response);
+    };
     if *criteria != ProductDiscoveryCriteria::new().product_ids([id.clone()])
         || !discovery::is_prepared(call, id).await?
     {
@@ -43,14 +50,13 @@ pub(super) async fn resize(
     let query = mapping::discovery(criteria, account, Some(&brand), None)?;
     let mut products = select(call, query.clone()).await?.products.unwrap_or_default();
     products.retain(|product| product.product_id == *id);
-    let settings = &Proposals::new(Money::new(TOTAL, &total.currency)?);
+    let settings = &Proposals::new(total);
     let drafter = Drafter { request: &query, settings, products: &products, now: Timestamp::now() };
     if let Some(mut draft) = drafter.own()?.into_iter().next() {
         let supported = supported_actions(call);
         change_terms::state(&mut draft, products.iter().map(|own| &**own), supported.as_ref())?;
         draft.proposal.opportunity_id = request.opportunity.map(|own| own.opportunity_id);
-        call.stage(plans::table(call).write(draft.id(), &draft)?);
-        call.remember(field!(CanonicalProposal.proposal_id), draft.id());
+        plans::stage_draft(call, &draft)?;
         call.touched_overlay();
         proposed.proposals = vec![draft.proposal];
     }

@@ -131,6 +131,9 @@ pub(super) async fn simulate_delivery(params: Node<'_>, call: Call<'_>) -> Resul
             "`params.reported_spend` must be in the buy's currency",
         ));
     }
+    if given.has(field!(DeliveryMetrics.dooh_metrics)) && buy.packages.len() > 1 {
+        return Err(Refusal::invalid_params("`params.dooh_metrics` needs a buy of one package"));
+    }
     given.set("spend", spent["amount"].clone());
     if let Some(count) = given.amount("conversions").filter(|_| seeks_value(&buy)) {
         given.fill(&json!({ "conversion_value": number(count * CONVERSION_VALUE) }));

@@ -22,22 +22,14 @@ pub(super) fn by_package(params: &Value, buy: &BuyRecord) -> Result<Value, Refus
     }
     for member in [VALUES, DEFERRED] {
         for (key, metrics) in params[member].entries() {
-            let id = package_id(buy, key).ok_or_else(|| {
-                Refusal::invalid_params(format!(
-                    "`params.{member}` names a package that the buy lacks"
-                ))
-            })?;
-            named[member].set(id, metrics.clone());
+            if buy.packages.iter().all(|own| own.package.package_id != *key) {
+                let why = format!("`params.{member}` names a package that the buy lacks");
+                return Err(Refusal::invalid_params(why));
+            }
+            named[member].set(key, metrics.clone());
         }
     }
     Ok(named)
-}
-
-/// A storyboard that has not captured the ids calls the first package `pkg-0`.
-fn package_id<'b>(buy: &'b BuyRecord, key: &str) -> Option<&'b str> {
-    let by_place = || buy.packages.get(key.strip_prefix("pkg-")?.parse::<usize>().ok()?);
-    let found = buy.packages.iter().find(|own| own.package.package_id == key).or_else(by_place)?;
-    Some(found.package.package_id.as_str())
 }
 
 /// Adds them to the `latest` simulation. A deferral lasts until another measurement `window` is simulated.

@@ -8,8 +8,8 @@ use crate::domain::discovery::configured::has_expired;
 use crate::domain::offer::{Offer, Rates};
 use crate::domain::targeting;
 use crate::types::{
-    BiddingPolicy, CreativeAsset, CreativeAssignment, ErrorCode, Package, PackageRequest,
-    PricingOption, Product,
+    BiddingPolicy, CreativeAsset, CreativeAssignment, ErrorCode, FrequencyCap, Package,
+    PackageRequest, PricingOption, Product,
 };
 use crate::{Error, Money, Result};
 
@@ -142,14 +142,14 @@ pub(crate) fn check_bid(
 }
 
 /// Refuses a frequency cap on a whole buy, unless each of its products can share one counter.
-pub(crate) fn check_shared_cap<'a>(mut offers: impl Iterator<Item = &'a Offer>) -> Result<()> {
-    let shares = |offer: &Offer| {
-        offer.product.media_buy_support.as_ref().is_some_and(|own| own.frequency_cap == Some(true))
-    };
-    if offers.all(shares) {
+pub(crate) fn check_shared_cap<'a>(
+    cap: &FrequencyCap,
+    mut offers: impl Iterator<Item = &'a Offer>,
+) -> Result<()> {
+    if offers.all(|offer| targeting::frequency::can_share(&offer.product, cap)) {
         return Ok(());
     }
-    let message = "one of the products cannot share a frequency cap with the rest of its buy";
+    let message = "one of the products cannot share this frequency cap with the rest of its buy";
     Err(Error::new(ErrorCode::UnsupportedFeature, message)
         .at(pointer!(CreateMediaBuyRequest.frequency_cap)))
 }

@@ -1,9 +1,10 @@
 //! The rules of a `get_products` request that its schema does not state.
 
+use crate::domain::targeting;
 use crate::types::{BuyingMode, GetProductsRequest};
 use crate::{Error, Result};
 
-/// Refuses a field that the buying mode has no use for, and filters that contradict the targeting.
+/// Refuses a field that the buying mode has no use for, and targeting that contradicts itself or the filters.
 pub(crate) fn check(request: &GetProductsRequest) -> Result<()> {
     let mode = &request.buying_mode;
     if request.brief.is_some() && matches!(mode, BuyingMode::Wholesale | BuyingMode::Refine) {
@@ -28,5 +29,5 @@ pub(crate) fn check(request: &GetProductsRequest) -> Result<()> {
         let message = "these countries contradict targeting_overlay.geo_countries";
         return Err(Error::invalid(pointer!(GetProductsRequest.filters.countries), message));
     }
-    Ok(())
+    request.targeting_overlay.as_deref().map_or(Ok(()), |own| targeting::check_consistent(own, ""))
 }

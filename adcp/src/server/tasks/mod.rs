@@ -97,7 +97,7 @@ pub(super) fn create(call: Call<'_>, deferred: Deferred) -> Result<(Sealed, Vec<
             "this request takes time, so it needs credentials",
         ));
     }
-    let answer = envelope::submitted(call, deferred.message.as_deref());
+    let answer = envelope::submitted(call, &deferred);
     let reference = call.scope().task();
     let mut task = Task::new(call);
     task.shared =

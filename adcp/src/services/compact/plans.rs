@@ -27,7 +27,7 @@ pub(super) fn write(call: Call<'_>, plan: &Plan) -> Result<Write> {
 }
 
 /// Stores a draft together with the response. Its id is forgotten when it is.
-pub(super) fn stage_draft(call: Call<'_>, draft: &Plan) -> Result<()> {
+pub(crate) fn stage_draft(call: Call<'_>, draft: &Plan) -> Result<()> {
     let write = write(call, draft)?;
     if let Some(expires) = write.expires.filter(|_| !call.scope().caller.is_anonymous()) {
         call.remember_until(field!(CanonicalProposal.proposal_id), draft.id(), expires);

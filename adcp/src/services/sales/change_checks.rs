@@ -40,12 +40,15 @@ pub(super) fn check_controls(
         goals.check_vendors(&offer.product)?;
         own.check_covers(&goals)?;
     }
-    if request.frequency_cap.value().is_some() {
+    if let Some(cap) = request.frequency_cap.value() {
         purchase::check_shared_cap(
+            cap,
             buy.running().filter_map(|own| buy.offer(own)).chain(&added.offers),
         )?;
-    } else if request.frequency_cap.is_absent() && buy.state.frequency_cap.is_some() {
-        purchase::check_shared_cap(added.offers.iter())?;
+    } else if request.frequency_cap.is_absent()
+        && let Some(cap) = &buy.state.frequency_cap
+    {
+        purchase::check_shared_cap(cap, added.offers.iter())?;
     }
     Ok(())
 }

@@ -279,8 +279,8 @@ async fn agree(
     for line in order.lines().filter(|line| line.package.bidding.is_none()) {
         purchase::check_bid(line.price, None, request.bidding.as_deref(), "")?;
     }
-    if request.frequency_cap.is_some() {
-        purchase::check_shared_cap(order.offers.iter())?;
+    if let Some(cap) = &request.frequency_cap {
+        purchase::check_shared_cap(cap, order.offers.iter())?;
     }
 
     // The money: one currency, whole minor units, and a total that equals the packages' budgets.

@@ -78,6 +78,10 @@ pub(super) async fn resolve(
                 references::check_signals(call, &offer.product, &package, at).await?;
             }
             inherit(offer, asked, &mut package);
+            if let Some(whole) = offer.targeting.as_ref().and(package.targeting_overlay.as_deref())
+            {
+                targeting::check_consistent(whole, at)?;
+            }
         }
         let product = offer.map(|offer| &*offer.product);
         if let Some(own) =

@@ -72,12 +72,12 @@ impl Service for Update {
         change::check_state(&buy, request, now)?;
         terms::refuse_changes(call, &buy)?;
         check_not_empty(request, call)?;
-        actions::check(&buy, request)?;
-
-        // Whatever the handler does not declare is refused, unless it would change nothing.
         if call.scope().version < Version::new(3, 2) {
             replace_targeting_whole(request, &buy);
         }
+        actions::check(&buy, request)?;
+
+        // Whatever the handler does not declare is refused, unless it would change nothing.
         pin_places(request, &buy, call);
         let (fields, flight) =
             (call.fields::<UpdateMediaBuy>(), dates::moved(&buy, request, now).or(buy.dates()));

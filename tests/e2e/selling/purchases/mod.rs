@@ -265,3 +265,24 @@ async fn only_an_accepted_governance_agent_is_bound() {
     assert_eq!(error["details"]["attempted_agent_origin"], "https://rules.example");
     assert!(!refused.to_string().contains("hidden"));
 }
+
+#[tokio::test]
+async fn places_that_contradict_a_discoverys_targeting_are_refused() {
+    let seller = Optimizer::start(json!({})).await;
+    let city =
+        json!([{ "country": "PT", "system": "geonames", "place_type": "city", "values": ["7"] }]);
+    let discover = |targeting: Value| {
+        let request = json!({ "buying_mode": "wholesale", "targeting_overlay": targeting });
+        seller.call("get_products", request)
+    };
+    let both = discover(json!({ "geo_places": city, "geo_places_exclude": city })).await;
+    assert_eq!(refusal(&both).0, "INVALID_REQUEST");
+
+    let found = accepted(discover(json!({ "geo_places": city })).await);
+    let package = json!({
+        "product_id": found["products"][0]["product_id"],
+        "targeting_overlay": { "geo_places_exclude": city },
+    });
+    assert_eq!(refusal(&seller.order(package).await).0, "INVALID_REQUEST");
+    assert_eq!(seller.writes(), 0);
+}

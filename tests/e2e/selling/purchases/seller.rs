@@ -134,11 +134,12 @@ impl Sales for Seller {
         let supported = [with(vendor_metric("dwell"), targets), vendor_metric("recall")];
         run["vendor_metric_optimization"] = json!({ "supported_metrics": supported });
         let catalog = json!({ "countries": { "PT": ["city"] }, "current_version": "b", "system_versions": ["a", "b"] });
+        let places = json!({ "systems": { "geonames": catalog } });
         let hikers = json!({ "scope": "product", "signal_id": "hikers" });
         let local = with(
             adcp_tests::buyer::product("local"),
             json!({
-                "overlay_support": { "geo_places": { "systems": { "geonames": catalog } } },
+                "overlay_support": { "geo_places": places, "geo_places_exclude": places },
                 "signal_targeting_allowed": true,
                 "signal_targeting_options": [{ "signal_ref": hikers, "name": "Hikers", "value_type": "binary" }],
             }),
@@ -154,7 +155,12 @@ impl Sales for Seller {
             pacing,
             min_spend_target,
             optimization_goals,
-            targeting_overlay(geo_places, audience_include, signal_targeting_groups)
+            targeting_overlay(
+                geo_places,
+                geo_places_exclude,
+                audience_include,
+                signal_targeting_groups
+            )
         )
     )]
     async fn create_media_buy(
