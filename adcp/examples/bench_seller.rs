@@ -23,6 +23,9 @@ struct Args {
     /// Keep the SDK's state at sqlite:FILE or postgres://..., not in memory
     #[arg(long, value_name = "URL")]
     store: Option<String>,
+    /// Declare a wholesale list, from which the SDK serves `list_products`
+    #[arg(long)]
+    wholesale: bool,
 }
 
 struct Seller {
@@ -240,9 +243,13 @@ async fn main() -> Result<()> {
     let products = read_products(&args.products)
         .map_err(|error| Error::config(format!("{}: {error}", args.products.display())))?;
     let keys = ApiKeys::new().key("test-token", Caller::new("buyer"));
+    let mut selling = MediaBuyCapabilities::new().supported_pricing_models([PricingModel::Cpm]);
+    if args.wholesale {
+        selling = selling.buying_modes(["brief", "wholesale"]);
+    }
     let server = Server::new(Seller { products, buys: Mutex::default() }, keys)
         .claim(SalesNonGuaranteed)
-        .capabilities(MediaBuyCapabilities::new().supported_pricing_models([PricingModel::Cpm]))
+        .capabilities(selling)
         .limits(Limits::default().without_rates());
     match args.store {
         Some(url) => server.store_url(url).serve(args.port).await,

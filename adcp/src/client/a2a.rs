@@ -14,9 +14,9 @@ use super::{
         Answer, Found, OpenTask, copy, envelope_error, is_bare_error, is_object, misconfigured,
         payload_error, quote,
     },
-    rpc::{items, text},
     send::{join_url, shown},
 };
+use crate::wire::members::{items, text};
 use crate::{
     Result,
     wire::a2a::{Dialect, EXTENSIONS_HEADER, PROFILE, VERSION_HEADER},

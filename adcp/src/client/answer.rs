@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-pub(super) use crate::wire::members::list;
+use crate::wire::members::list;
 use adcp_types::{
     ErrorCode, Recovery,
     json::{Doc, Kind, Map, Node, Value},
@@ -11,10 +11,11 @@ use bytes::Bytes;
 use regex::Regex;
 
 use super::{
-    rpc::{Exchange, answers, items, text},
+    rpc::{Exchange, answers},
     send::shown,
 };
 use crate::Error;
+use crate::wire::members::{items, text};
 
 /// The spec's limits on an error object and its code.
 const MAX_ERROR: usize = 4096;

@@ -10,7 +10,8 @@ use adcp_types::tools::{
 use adcp_types::{ErrorCode, Tool, ToolInfo, Wire};
 use serde_json::json;
 
-use super::{Client, answer::list, answer::unusable, step::parse};
+use super::{Client, answer::unusable, step::parse};
+use crate::wire::members::list;
 use crate::{Error, Result, schema::Schemas};
 
 /// Each older tool, with the compact one that does its job.

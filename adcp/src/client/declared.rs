@@ -9,11 +9,12 @@ use adcp_types::{ErrorCode, Idempotency, ToolInfo, Wire, json::Value};
 
 use super::{
     Client,
-    answer::{NO_TOOL, is_auth_failure, list, misconfigured, quote},
+    answer::{NO_TOOL, is_auth_failure, misconfigured, quote},
     retry::Repeat,
     send::shown,
     step::succeeded,
 };
+use crate::wire::members::list;
 use crate::{
     Error, Result,
     schema::Schemas,

@@ -12,10 +12,11 @@ use super::{
         Answer, Found, copy, envelope_error, is_bare_error, is_object, misconfigured,
         payload_error, quote, unusable,
     },
-    rpc::{Exchange, items, text},
+    rpc::Exchange,
     send::shown,
 };
 use crate::Result;
+use crate::wire::members::{items, text};
 
 /// The newest revision that opens with `initialize`. A server may answer with an older one.
 const WITH_HANDSHAKE: &str = "2025-11-25";

@@ -6,7 +6,8 @@ use adcp_types::{
 };
 use http::{HeaderMap, StatusCode};
 
-use super::{Client, SavedTask, answer::Answer, retry::Repeat, rpc::text, step};
+use super::{Client, SavedTask, answer::Answer, retry::Repeat, step};
+use crate::wire::members::text;
 use crate::{Error, Result};
 
 /// A tool that an agent offers.

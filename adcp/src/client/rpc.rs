@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-pub(super) use crate::wire::members::{items, text};
+use crate::wire::members::{items, text};
 use adcp_types::json::Node;
 use bytes::Bytes;
 use http::{

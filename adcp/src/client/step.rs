@@ -7,10 +7,10 @@ use adcp_types::{
 use bytes::Bytes;
 use serde_json::json;
 
-use super::{
-    answer::{Answer, checked_error, envelope_error, payload_error, quote, read_error, unusable},
-    rpc::{items, text},
+use super::answer::{
+    Answer, checked_error, envelope_error, payload_error, quote, read_error, unusable,
 };
+use crate::wire::members::{items, text};
 use crate::{Error, Result};
 
 pub(super) const READ_STEP: &str = "get_task";

@@ -7,7 +7,7 @@ use adcp_types::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::rpc::{items, text};
+use crate::wire::members::{items, text};
 use crate::{Error, Result};
 
 /// The statuses in which a buy spends, or will with no further request.

@@ -11,10 +11,11 @@ use url::Url;
 use super::{
     Client,
     answer::unavailable,
-    rpc::{answers, text},
+    rpc::answers,
     send::{shown, unread},
     sse::Events,
 };
+use crate::wire::members::text;
 use crate::{
     Result,
     wire::http::{BodyError, read_capped},

@@ -11,11 +11,11 @@ use super::{
     answer::{Answer, NO_TOOL, copy, is_object, quote, unavailable, unusable},
     outcome::input_required,
     retry::Repeat,
-    rpc::text,
     step::{self, Step},
     step::{POLL_TOOLS, READ_STEP},
 };
 use crate::Result;
+use crate::wire::members::text;
 
 /// What an agent says of a task.
 pub(super) enum Report {

@@ -13,10 +13,10 @@ use super::{
     Client, Done, Outcome, Question, SavedTask, Task,
     answer::Answer,
     retry::Repeat,
-    rpc::text,
     step::{self, Step},
     stop::Stops,
 };
+use crate::wire::members::text;
 use crate::{Error, Result, schema::Schemas};
 
 macro_rules! methods {

@@ -5,13 +5,14 @@ use adcp_types::json::Value;
 use bytes::Bytes;
 use serde_json::json;
 
-use super::answer::{list, unusable};
+use super::answer::unusable;
 use super::{
     Client, SavedTask,
     retry::Repeat,
     step::{self},
 };
 use crate::Result;
+use crate::wire::members::list;
 
 const LIST_STEPS: &str = "list_tasks";
 /// The type of a step's object that is a buy.

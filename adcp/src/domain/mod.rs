@@ -12,6 +12,8 @@ pub(crate) mod buy;
 #[cfg(all(feature = "server", feature = "media-buy"))]
 pub(crate) mod creatives;
 #[cfg(all(feature = "server", feature = "media-buy"))]
+pub(crate) mod derived;
+#[cfg(feature = "media-buy")]
 pub(crate) mod discovery;
 #[cfg(feature = "server")]
 pub(crate) mod fields;

@@ -1,6 +1,6 @@
 //! A product that can be bought, and its prices.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::stored;
 use crate::types::{PricingOption, Product, ProductId, Shared, Targeting};
@@ -8,7 +8,7 @@ use crate::types::{PricingOption, Product, ProductId, Shared, Targeting};
 /// A product as a buyer may buy it. It is stored with each buy that is made from it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Offer {
-    #[serde(with = "stored")]
+    #[serde(serialize_with = "write_product", deserialize_with = "stored::deserialize")]
     pub product: Shared<Product>,
     /// The id that the adapter knows the product by, if the SDK configured it for a discovery.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -16,6 +16,10 @@ pub(crate) struct Offer {
     /// The targeting that it was configured with, which each of its packages inherits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub targeting: Option<Shared<Targeting>>,
+}
+
+fn write_product<S: Serializer>(product: &Shared<Product>, to: S) -> Result<S::Ok, S::Error> {
+    Shared::json(product).serialize(to)
 }
 
 impl Offer {

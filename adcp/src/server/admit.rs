@@ -8,6 +8,7 @@ use http::request::Parts;
 
 use hyper::body::Body as _;
 
+use super::budget::Room;
 use super::rejection::Rejection;
 use super::{Engine, body};
 use crate::platform::Caller;
@@ -18,6 +19,9 @@ pub(super) struct Admitted {
     pub caller: Caller,
     pub head: Parts,
     pub body: Bytes,
+    /// What the body counts as, in bytes.
+    pub weight: usize,
+    _room: Room,
 }
 
 impl Engine {
@@ -67,7 +71,7 @@ impl Engine {
         let Some(signatures) = &self.signatures else {
             let caller = self.identify(&head).await?;
             let body = self.body(body, &caller, !caller.is_anonymous()).await?;
-            return Ok(Admitted { caller, head, body });
+            return self.admitted(caller, head, body);
         };
         // A credential that is refused counts as none until the signature has been judged.
         let (caller, refused) = match self.authenticate(&head).await {
@@ -88,14 +92,26 @@ impl Engine {
             Box::pin(signatures.vouch(&head)).await?;
         }
         let body = self.body(body, &caller, only_signed || !caller.is_anonymous()).await?;
-        let signer = Box::pin(signatures.check(&head, &body, &caller, &self.limits.json)).await?;
+        let signer = Box::pin(signatures.check(&head, &body.0, &caller, &self.limits.json)).await?;
         if only_signed {
             self.count(signer.as_ref().unwrap_or(&caller))?;
         }
         match (signer, refused) {
             (None, Some(refused)) => Err(refused),
-            (signer, _) => Ok(Admitted { caller: signer.unwrap_or(caller), head, body }),
+            (signer, _) => self.admitted(signer.unwrap_or(caller), head, body),
         }
+    }
+
+    /// Counts a body that has arrived by its weight, before it is parsed.
+    fn admitted(
+        &self,
+        caller: Caller,
+        head: Parts,
+        (body, mut room): (Bytes, Room),
+    ) -> Result<Admitted, Box<Rejection>> {
+        let weight = self.rates.budget.weight(&body);
+        self.rates.budget.hold(&mut room, caller.name(), body.len(), weight)?;
+        Ok(Admitted { caller, head, body, weight, _room: room })
     }
 
     /// Reads the body of a caller who is `known`, or the shorter one that anybody may send.
@@ -104,7 +120,7 @@ impl Engine {
         body: Body,
         caller: &Caller,
         known: bool,
-    ) -> Result<Bytes, Box<Rejection>> {
+    ) -> Result<(Bytes, Room), Box<Rejection>> {
         let most = self.limits.body_bytes;
         let limit = if known { most } else { most.min(self.limits.anonymous_body_bytes) };
         self.read_body(body, caller.name(), limit).await?.ok_or_else(|| match known {

@@ -208,7 +208,9 @@ impl<'a> Call<'a> {
         Box::pin(async move {
             let attached = self.attached(self.tool);
             let journal = &self.scope().journal;
-            let is_kept = journal.keeps_calls() && self.tool.idempotency == Idempotency::Required;
+            let is_kept = journal.keeps_calls()
+                && self.tool.idempotency == Idempotency::Required
+                && !attached.prepares_again();
             let name = is_kept.then(|| journal.next_name(agreement_of(self.tool)));
             // What an earlier attempt agreed is not checked again.
             if name.as_ref().is_none_or(|name| journal.get(name).is_none()) {

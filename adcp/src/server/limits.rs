@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::body;
+use super::budget;
 use crate::types::json::{self, Kind, Node};
 use crate::upstream::HttpLimits;
 use crate::{Error, Result};
@@ -15,10 +15,11 @@ pub struct Limits {
     pub body_bytes: usize,
     /// The longest request body without credentials: 256 KiB.
     pub anonymous_body_bytes: usize,
-    /// The memory that all bodies of over 256 KiB may hold at once: 96 MiB.
+    /// The weight of all bodies of over 256 KiB that are in progress: 96 MiB. A body weighs its length, or 32 bytes for
+    /// each of its values if that is more.
     pub buffered_bytes: usize,
-    /// The memory that one caller's shorter bodies may hold while they arrive: 32 MiB. Anonymous callers count as one.
-    pub arriving_bytes: usize,
+    /// The weight of one caller's shorter bodies that are in progress: 32 MiB. Anonymous callers count as one.
+    pub caller_bytes: usize,
     /// The most items in one array of a request: 100,000.
     pub array_items: usize,
     /// A request's deepest nesting, 64, and the most values in it, a million.
@@ -56,7 +57,7 @@ impl Default for Limits {
             body_bytes: 32 << 20,
             anonymous_body_bytes: 256 << 10,
             buffered_bytes: 96 << 20,
-            arriving_bytes: 32 << 20,
+            caller_bytes: 32 << 20,
             array_items: 100_000,
             json: json::Limits::default(),
             requests_per_second: 2_000,
@@ -101,8 +102,8 @@ impl Limits {
         if self.buffered_bytes < self.body_bytes {
             return refuse("buffered_bytes", "must be at least body_bytes");
         }
-        if self.arriving_bytes < body::ORDINARY {
-            return refuse("arriving_bytes", "must be at least 256 KiB");
+        if self.caller_bytes < budget::ORDINARY {
+            return refuse("caller_bytes", "must be at least 256 KiB");
         }
         // A stored task holds its request, and is read back by a parser that stops at 128 levels.
         if self.json.depth > 100 {

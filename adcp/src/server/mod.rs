@@ -6,6 +6,7 @@ mod admit;
 mod agent;
 mod auth;
 mod body;
+mod budget;
 mod builder;
 mod call;
 mod capabilities;

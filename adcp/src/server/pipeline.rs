@@ -137,7 +137,6 @@ impl Engine {
         if is::<GetAdcpCapabilities>(tool) {
             return self.capabilities_for(self.home_mode(caller).await, input, version);
         }
-        let request = self.read_request(tool, input)?;
         let session = owners::open(self, caller, input, version).await?;
         watch.resolved(&session.scope);
         let call = Call { engine: self, session: &session, tool, input };
@@ -145,8 +144,8 @@ impl Engine {
 
         match idempotency::begin(call).await? {
             Begun::Replay(sealed) => Ok(sealed),
-            Begun::Unkeyed => self.attempt(call, request, None, Start::New).await,
-            Begun::Claimed(claim, start) => self.attempt(call, request, Some(claim), start).await,
+            Begun::Unkeyed => self.attempt(call, None, Start::New).await,
+            Begun::Claimed(claim, start) => self.attempt(call, Some(claim), start).await,
         }
     }
 
@@ -162,15 +161,15 @@ impl Engine {
     pub(super) async fn attempt(
         &self,
         call: Call<'_>,
-        request: Erased,
         claim: Option<Claim>,
         start: Start,
     ) -> Result<Sealed> {
+        let request = || self.read_request(call.tool, call.input);
         let work = async {
             match (start, &claim) {
-                (Start::Interrupted, Some(claim)) => Box::pin(claim.resume(call, request)).await,
+                (Start::Interrupted, Some(claim)) => Box::pin(claim.resume(call, request()?)).await,
                 (Start::Settled(step), _) => Box::pin(call.settle(step)).await,
-                _ => self.handle(call, request).await,
+                _ => self.handle(call, request()?).await,
             }
         };
         let renew = || async {

@@ -1,14 +1,13 @@
 //! The counters that enforce an agent's rates, and its budgets for bodies.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::time::Instant;
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
-use super::{Limits, body};
+use super::Limits;
+use super::budget::Budget;
 use crate::types::ErrorCode;
 use crate::{Error, Result};
 
@@ -54,9 +53,7 @@ pub(crate) struct Rates {
     keyed_reads: Buckets,
     #[cfg(feature = "media-buy")]
     verifications: Buckets,
-    /// What is left of `buffered_bytes`, in KiB.
-    pub(super) bodies: Arc<Semaphore>,
-    pub(super) arriving: body::Arriving,
+    pub(super) budget: Budget,
 }
 
 impl Rates {
@@ -64,15 +61,13 @@ impl Rates {
         let [requests, writes, keyed_reads] =
             [limits.requests_per_second, limits.writes_per_second, limits.keyed_reads_per_second]
                 .map(Buckets::new);
-        let bodies = Arc::new(Semaphore::new(limits.buffered_bytes / 1024));
         Rates {
             requests,
             writes,
             keyed_reads,
             #[cfg(feature = "media-buy")]
             verifications: Buckets::new(f64::from(limits.verifications_per_hour) / HOUR),
-            bodies,
-            arriving: body::Arriving::default(),
+            budget: Budget::new(limits),
         }
     }
 

@@ -84,6 +84,11 @@ pub(crate) struct Attached {
 }
 
 impl Attached {
+    /// See [`Service::PREPARES_AGAIN`].
+    pub(super) fn prepares_again(&self) -> bool {
+        self.service.as_ref().is_some_and(|own| own.prepares_again())
+    }
+
     /// What the handler does with each field, inside its wrappers or bare.
     pub(super) fn fields_for(&self, is_wrapped: bool) -> &Fields {
         self.wrappers.fields.as_ref().filter(|_| is_wrapped).unwrap_or(&self.fields)

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::Call;
 use crate::platform::{Erased, Output, Step};
 use crate::types::{Tool, ToolInfo, Wire};
-use crate::wire::digest::sha256_hex;
 use crate::{Error, Result};
 
 pub(crate) type Request<S> = <<S as Service>::Tool as Tool>::Request;
@@ -31,6 +30,10 @@ pub(crate) trait Service: Sized + 'static {
 
     /// Whether the handler gets the fields that the schema does not define. The service must then store none.
     const KEEPS_UNDEFINED: bool = false;
+
+    /// Whether `prepare` depends on the request alone, and so runs again in each attempt. The journal then has no copy of
+    /// a request that may be long, unless the handler has steps to undo.
+    const PREPARES_AGAIN: bool = false;
 
     /// Checks the request, and makes it the one that the handler is to get. It writes nothing upstream.
     fn prepare(
@@ -117,6 +120,10 @@ pub(crate) trait AnyService: Send + Sync {
         false
     }
 
+    fn prepares_again(&self) -> bool {
+        false
+    }
+
     /// Finishes a call whose output did not come through [`run`](Self::run).
     fn complete<'a>(
         &'a self,
@@ -140,8 +147,7 @@ pub(super) struct Halves<S>(pub PhantomData<fn() -> S>);
 /// A request as its handler is to get it, and what was prepared with it.
 #[derive(Serialize, Deserialize)]
 struct Agreement<P> {
-    /// A long request is left out if it was not changed, since each attempt is given it anyway.
-    request: Option<String>,
+    request: String,
     prepared: P,
 }
 
@@ -169,21 +175,15 @@ impl<S: Service> Halves<S> {
         if let Some(name) = &name
             && let Some(earlier) = journal.recall::<Agreement<S::Prepared>>(name)?
         {
-            if let Some(text) = earlier.request {
-                *request = Wire::read(super::envelope::parsed(text.as_bytes())?.root())?;
-            }
+            *request = Wire::read(super::envelope::parsed(earlier.request.as_bytes())?.root())?;
             return Ok(earlier.prepared);
         }
-        let is_long = name.is_some() && call.input.raw().len() > super::body::ORDINARY;
-        let before = is_long.then(|| sha256_hex(&request.to_vec()));
         let was_preparing = std::mem::replace(&mut journal.attempt().is_preparing, true);
         let prepared = S::prepare(request, call).await;
         journal.attempt().is_preparing = was_preparing;
         let prepared = prepared?;
         if let Some(name) = name {
             let request = String::from_utf8(request.to_vec()).map_err(Error::internal)?;
-            let request = Some(request)
-                .filter(|text| before.is_none_or(|own| own != sha256_hex(text.as_bytes())));
             journal.keep(&name, &Agreement { request, prepared: &prepared })?;
         }
         Ok(prepared)
@@ -228,6 +228,10 @@ impl<S: Service> AnyService for Halves<S> {
 
     fn keeps_undefined(&self) -> bool {
         S::KEEPS_UNDEFINED
+    }
+
+    fn prepares_again(&self) -> bool {
+        S::PREPARES_AGAIN
     }
 
     fn complete<'a>(

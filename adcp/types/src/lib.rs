@@ -11,13 +11,15 @@ mod recovery;
 pub mod reflect;
 #[doc(hidden)]
 pub mod secrets;
+mod shared;
 mod table;
 mod wire;
 
 pub use codec::Gap;
 pub use formats::{Date, DateTime, Url};
 pub use generated::*;
-pub use members::{Extra, Nullable, OneOrMany, Shared};
+pub use members::{Extra, Nullable, OneOrMany};
+pub use shared::Shared;
 pub use table::{
     AccountField, Deferrable, Idempotency, SPEC_VERSION, TOOLS, Tool, ToolInfo, tool, tools,
 };

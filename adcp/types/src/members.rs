@@ -1,9 +1,7 @@
 //! Containers for the members of the wire types.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, LazyLock};
-
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::sync::LazyLock;
 
 use crate::json::{Map, Value};
 
@@ -102,57 +100,6 @@ impl<T, const N: usize> From<[T; N]> for OneOrMany<T> {
 impl From<&str> for OneOrMany<String> {
     fn from(one: &str) -> Self {
         OneOrMany::One(one.to_owned())
-    }
-}
-
-/// A value whose clones are one in memory, until one of them is changed. It derefs to the value.
-///
-/// Keep a catalog as a `Vec<Shared<Product>>`, and an answer takes its products with no copy.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Shared<T>(Arc<T>);
-
-impl<T: Clone> Shared<T> {
-    /// Takes the value, or a copy of it if it has other holders.
-    pub fn into_inner(self) -> T {
-        Arc::unwrap_or_clone(self.0)
-    }
-}
-
-impl<T> From<T> for Shared<T> {
-    fn from(value: T) -> Self {
-        Shared(Arc::new(value))
-    }
-}
-
-impl<T> Deref for Shared<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T: Clone> DerefMut for Shared<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        Arc::make_mut(&mut self.0)
-    }
-}
-
-impl<T: std::fmt::Debug> std::fmt::Debug for Shared<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl<T: Serialize> Serialize for Shared<T> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        T::serialize(self, to)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Shared<T> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        T::deserialize(from).map(Shared::from)
     }
 }
 

@@ -75,6 +75,18 @@ pub fn builds(lab: &Lab) {
         println!("| {name} | `cargo {arguments}` | {}", spent(|| run(folder, arguments)).0);
     };
     println!("| build | command | seconds | CPU s | peak MB |\n|---|---|---|---|---|");
+    if lab.wants("baseline") {
+        let plain = lab.path("plain");
+        run(&lab.path(""), "new --vcs none plain");
+        let features = "tokio/full,reqwest/json,serde/derive,rusqlite/bundled";
+        run(
+            &plain,
+            &format!("add tokio axum reqwest serde serde_json rusqlite --features {features}"),
+        );
+        run(&plain, "fetch");
+        row("Only tokio, axum, reqwest, serde and SQLite", &plain, "build");
+        run(&plain, "clean");
+    }
     if lab.wants("project") {
         let edit = |round: usize| {
             let main = project.join("src/main.rs");
@@ -94,6 +106,18 @@ pub fn builds(lab: &Lab) {
         run(&project, "check");
         edit(2);
         row("The same", &project, "check");
+        run(
+            &project,
+            "add anyhow async-trait chrono rand thiserror tracing url uuid --features url/serde,uuid/serde",
+        );
+        run(&project, "fetch");
+        row("After adding eight common crates", &project, "build");
+    }
+    if lab.wants("release") {
+        run(&project, "fetch");
+        row("A new project, from cold", &project, "build --release");
+        let binary = fs::metadata(target.join("release/agent")).expect("the program is built");
+        println!("\nThe program takes {} MB.\n", binary.len() / 1_000_000);
     }
     if lab.wants("types") {
         for command in ["check -p adcp-types", "build -p adcp-types"] {

@@ -20,11 +20,12 @@ pub fn median(mut times: Vec<Duration>) -> f64 {
 /// The time from starting a server to its first answer, and that of a command to its end.
 pub async fn start(lab: &Lab) {
     println!("| program | median ms | CPU ms | MB |\n|---|---|---|---|");
+    let catalogue = lab.catalogue(50, inputs::product);
     let servers: [(&str, usize, &dyn Fn() -> Running); 4] = [
         ("our seller, memory", 9, &|| lab.ours(50, None)),
         ("our seller, new SQLite file", 9, &|| lab.ours(50, Some(&lab.sqlite()))),
-        ("TypeScript seller", 1, &|| lab.typescript(50)),
-        ("Python seller", 1, &|| lab.python(50)),
+        ("TypeScript seller", 1, &|| lab.typescript(&catalogue)),
+        ("Python seller", 1, &|| lab.python(&catalogue)),
     ];
     let input = inputs::products(50);
     for (name, rounds, start) in servers.into_iter().filter(|row| lab.wants(row.0)) {

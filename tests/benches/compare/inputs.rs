@@ -100,17 +100,17 @@ pub fn products(count: usize) -> Input {
     call("get_products", discovery(&count.to_string()), (r#""delivery_type""#, count))
 }
 
-/// The same, with filters that every product passes at one of its two prices.
-pub fn filtered_products(count: usize) -> Input {
+/// The same, with one more member.
+pub fn products_with(count: usize, member: &str, value: Value) -> Input {
     let mut ask = discovery(&count.to_string());
-    ask["filters"] =
-        json!({"channels": ["display"], "required_metrics": ["clicks"], "is_fixed_price": true});
+    ask[member] = value;
     call("get_products", ask, (r#""delivery_type""#, count))
 }
 
 /// The first page of the 3.2 feed.
-pub fn listing() -> Input {
-    call("list_products", json!({"account": {"account_id": "acc_1"}}), (r#""delivery_type""#, 25))
+pub fn listing(count: usize) -> Input {
+    let ask = json!({"account": {"account_id": "acc_1"}, "max_results": count});
+    call("list_products", ask, (r#""delivery_type""#, count))
 }
 
 /// Two products that the seller reads from its upstream, which takes `delay` ms over them.

@@ -11,6 +11,7 @@ mod history;
 mod indexed;
 mod inputs;
 mod load;
+mod memory;
 mod refusals;
 mod servers;
 mod stored;
@@ -19,8 +20,19 @@ mod wide;
 
 use std::time::Duration;
 
-const USUAL: [&str; 9] =
-    ["peers", "scale", "setups", "slow", "refusals", "start", "client", "signature", "runner"];
+const USUAL: [&str; 11] = [
+    "peers",
+    "discoveries",
+    "memory",
+    "scale",
+    "setups",
+    "slow",
+    "refusals",
+    "start",
+    "client",
+    "signature",
+    "runner",
+];
 /// `floor` is `peers` without the official SDKs. The others take many minutes.
 const ON_REQUEST: [&str; 5] = ["floor", "history", "million", "soak", "build"];
 
@@ -52,6 +64,8 @@ fn main() {
             match section.as_str() {
                 "peers" => tables::peers(&lab, true).await,
                 "floor" => tables::peers(&lab, false).await,
+                "discoveries" => tables::discoveries(&lab).await,
+                "memory" => memory::largest_requests(&lab).await,
                 "scale" => tables::scale(&lab).await,
                 "setups" => tables::setups(&lab).await,
                 "slow" => endurance::slow_upstream(&lab).await,

@@ -84,8 +84,8 @@ impl Lab {
         path.display().to_string()
     }
 
-    fn catalogue(&self, products: usize) -> String {
-        self.file(&format!("{products}.json"), &(0..products).map(inputs::product).collect())
+    pub fn catalogue(&self, products: usize, product: fn(usize) -> Value) -> String {
+        self.file(&format!("{}.json", fastrand::u64(..)), &(0..products).map(product).collect())
     }
 
     pub fn sqlite(&self) -> String {
@@ -105,17 +105,15 @@ impl Lab {
 
     /// `bench_seller`, which answers any brief but `two` with all its products.
     pub fn ours(&self, products: usize, store: Option<&str>) -> Running {
-        self.ours_of(&self.catalogue(products), store)
+        let store = store.map(|url| format!("--store={url}"));
+        self.ours_of(&self.catalogue(products, inputs::product), store.as_deref().as_slice())
     }
 
-    /// The same, with the products in the file `catalogue`.
-    pub fn ours_of(&self, catalogue: &str, store: Option<&str>) -> Running {
+    /// The same, with the products in the file `catalogue`, and with further `flags`.
+    pub fn ours_of(&self, catalogue: &str, flags: &[&str]) -> Running {
         let program = example("bench_seller");
         start(200, |port| {
-            let mut command =
-                with(Command::new(program), &["--port", port, "--products", catalogue]);
-            command.args(store.map(|url| format!("--store={url}")));
-            command
+            with(with(Command::new(program), &["--port", port, "--products", catalogue]), flags)
         })
     }
 
@@ -136,12 +134,20 @@ impl Lab {
 
     /// The seller with more tools, many accounts, an upstream, and a buyer's public key.
     pub fn wide(&self, upstream: &Running, accounts: usize, key: &Value) -> Running {
-        self.own_role("wide", &[&upstream.url(""), &accounts.to_string(), &key.to_string()])
+        self.own_role(
+            "wide",
+            &[&upstream.url(""), &accounts.to_string(), &key.to_string(), "memory:"],
+        )
     }
 
-    /// The same seller with a complete wholesale list, from which the SDK serves the 3.2 feed.
-    pub fn wholesale(&self, upstream: &Running) -> Running {
-        self.own_role("wide", &[&upstream.url(""), "1", "null", "wholesale"])
+    /// The same seller on SQLite, in a process that the kernel denies more than `bytes` of data.
+    pub fn capped(&self, upstream: &Running, bytes: usize) -> Running {
+        let program = std::env::current_exe().expect("this program has a path");
+        start(200, |port| {
+            let mut capped = with(Command::new("prlimit"), &[&format!("--data={bytes}")]);
+            capped.arg(program);
+            with(capped, &["--serve", "wide", port, &upstream.url(""), "1", "null", &self.sqlite()])
+        })
     }
 
     /// The seller that pages, on this store.
@@ -150,20 +156,19 @@ impl Lab {
     }
 
     /// Its compiler keeps speeding it up for some thousands of requests.
-    pub fn typescript(&self, products: usize) -> Running {
+    pub fn typescript(&self, catalogue: &str) -> Running {
         let mut node = peers::node();
         node.env("NODE_ENV", "production");
-        self.peer(node, &peers::script(script("seller.mjs")), products, 10_000)
+        self.peer(node, &peers::script(script("seller.mjs")), catalogue, 10_000)
     }
 
     /// It takes a request with no version for an old buyer's, whose formats these products lack.
-    pub fn python(&self, products: usize) -> Running {
-        self.peer(peers::python(), &script("seller.py"), products, 500).pinned("3.2")
+    pub fn python(&self, catalogue: &str) -> Running {
+        self.peer(peers::python(), &script("seller.py"), catalogue, 500).pinned("3.2")
     }
 
-    fn peer(&self, mut command: Command, script: &Path, products: usize, warm_up: u64) -> Running {
-        let catalogue = self.catalogue(products);
+    fn peer(&self, mut command: Command, script: &Path, catalogue: &str, warm_up: u64) -> Running {
         command.arg(script);
-        start(warm_up, |port| with(command, &[port, &catalogue]))
+        start(warm_up, |port| with(command, &[port, catalogue]))
     }
 }

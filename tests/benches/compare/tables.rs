@@ -39,27 +39,74 @@ pub async fn peers(lab: &Lab, official: bool) {
         ("500 products", inputs::products(500), 500),
         ("create, 200 packages", inputs::buy(200), 2),
     ];
-    let sdks = official.then(|| [("TypeScript", lab.typescript(500)), ("Python", lab.python(500))]);
+    let start_sdks = |catalogue: &str| {
+        official
+            .then(|| [("TypeScript", lab.typescript(catalogue)), ("Python", lab.python(catalogue))])
+    };
+    let sdks = start_sdks(&lab.catalogue(500, inputs::product));
     heading("request | server", " CPU against ours | CPU µs on 4 connections | against ours |");
     for (name, input, products) in rows.into_iter().filter(|row| lab.wants(row.0)) {
-        let seller = lab.ours(products, None);
-        // The second answer is the one that a replay gets.
-        let load = Load::new(&seller, &input);
-        let (_, answer) = (load.once().await, load.once().await);
-        let floor = lab.floor(&serde_json::from_str(&answer).expect("our answer is JSON"));
-        let others = sdks.iter().flatten().map(|(sdk, server)| (*sdk, server));
         // The Python SDK refuses to send an answer of over 10,000 values.
-        let others = others.filter(|(sdk, _)| *sdk != "Python" || products < 500);
-        let servers = [("ours", &seller), ("floor", &floor)].into_iter().chain(others);
-        let (names, loads): (Vec<_>, Vec<_>) =
-            servers.map(|(name, server)| (name, Load::new(server, &input))).unzip();
-        let (all, few) = (in_turn(&loads, CONNECTIONS).await, in_turn(&loads, FEW).await);
-        println!("| {name} | ours | {} | {:.0} | |", cells(&all[0]), few[0].micros);
-        for ((other, theirs), on_few) in names.iter().zip(&all).zip(&few).skip(1) {
-            let times = [theirs.micros / all[0].micros, on_few.micros / few[0].micros];
-            let (cells, micros) = (cells(theirs), on_few.micros);
-            println!("| | {other} | {cells} {:.1}x | {micros:.0} | {:.1}x |", times[0], times[1]);
-        }
+        let others = sdks.iter().flatten().filter(|(sdk, _)| *sdk != "Python" || products < 500);
+        side_by_side(lab, name, &input, &lab.ours(products, None), others).await;
+    }
+    let name = "50 products, no two alike";
+    if lab.wants(name) {
+        let catalogue = lab.catalogue(50, inputs::unlike_product);
+        let (seller, sdks) = (lab.ours_of(&catalogue, &[]), start_sdks(&catalogue));
+        side_by_side(lab, name, &inputs::products(50), &seller, sdks.iter().flatten()).await;
+    }
+}
+
+async fn side_by_side<'a>(
+    lab: &Lab,
+    name: &str,
+    input: &Input,
+    seller: &Running,
+    others: impl Iterator<Item = &'a (&'static str, Running)>,
+) {
+    // The second answer is the one that a replay gets.
+    let load = Load::new(seller, input);
+    let (_, answer) = (load.once().await, load.once().await);
+    let floor = lab.floor(&serde_json::from_str(&answer).expect("our answer is JSON"));
+    let mut servers = vec![("ours", seller), ("floor", &floor)];
+    others.for_each(|(sdk, server)| servers.push((sdk, server)));
+    let (names, loads): (Vec<_>, Vec<_>) =
+        servers.into_iter().map(|(name, server)| (name, Load::new(server, input))).unzip();
+    let (all, few) = (in_turn(&loads, CONNECTIONS).await, in_turn(&loads, FEW).await);
+    println!("| {name} | ours | {} | {:.0} | |", cells(&all[0]), few[0].micros);
+    for ((other, theirs), on_few) in names.iter().zip(&all).zip(&few).skip(1) {
+        let times = [theirs.micros / all[0].micros, on_few.micros / few[0].micros];
+        let (cells, micros) = (cells(theirs), on_few.micros);
+        println!("| | {other} | {cells} {:.1}x | {micros:.0} | {:.1}x |", times[0], times[1]);
+    }
+}
+
+/// Each kind of discovery of 50 products, beside a plain one on the same seller.
+pub async fn discoveries(lab: &Lab) {
+    let targetable = |index| {
+        let mut product = inputs::product(index);
+        product["overlay_support"] = json!({"geo_countries": true});
+        product
+    };
+    // Every product passes these at one of its two prices.
+    let filters =
+        json!({"channels": ["display"], "required_metrics": ["clicks"], "is_fixed_price": true});
+    let with = |member, value| inputs::products_with(50, member, value);
+    let rows = [
+        ("plain", inputs::products(50)),
+        ("filtered", with("filters", filters)),
+        ("with `fields`", with("fields", json!(["channels"]))),
+        ("with targeting", with("targeting_overlay", json!({"geo_countries": ["FR", "BE"]}))),
+        ("`list_products`", inputs::listing(50)),
+    ];
+    let catalogue = lab.catalogue(50, targetable);
+    let sellers = rows.each_ref().map(|_| lab.ours_of(&catalogue, &["--wholesale"]));
+    let loads = rows.iter().zip(&sellers).map(|((_, input), seller)| Load::new(seller, input));
+    let all = in_turn(&loads.collect::<Vec<_>>(), CONNECTIONS).await;
+    heading("discovery", " CPU against plain |");
+    for ((name, _), figures) in rows.iter().zip(&all) {
+        println!("| {name} | {} {:.1}x |", cells(figures), figures.micros / all[0].micros);
     }
 }
 
@@ -106,22 +153,11 @@ pub async fn setups(lab: &Lab) {
     };
     heading("setup", "");
     let ours = |products| move || lab.ours(products, None);
-    let unlike = lab.file("unlike.json", &(0..50).map(inputs::unlike_product).collect());
-    row(
-        "50 products, no two alike",
-        &|| lab.ours_of(&unlike, None),
-        inputs::products(50),
-        CONNECTIONS,
-    )
-    .await;
-    row("50 products, filtered", &ours(50), inputs::filtered_products(50), CONNECTIONS).await;
     let for_3_1 = || lab.ours(50, None).pinned("3.1");
     row("50 products, for a 3.1 buyer", &for_3_1, inputs::products(50), CONNECTIONS).await;
     let upstream = lab.upstream();
     let copying = || lab.wide(&upstream, 1, &Value::Null);
     row("50 products, copied for each answer", &copying, inputs::products(50), CONNECTIONS).await;
-    row("list_products, 25 of 50", &|| lab.wholesale(&upstream), inputs::listing(), CONNECTIONS)
-        .await;
     row("A2A, capabilities", &ours(2), inputs::capabilities().over_a2a(), CONNECTIONS).await;
     row("A2A, 2 products", &ours(2), inputs::products(2).over_a2a(), CONNECTIONS).await;
     row("A2A, 50 products", &ours(50), inputs::products(50).over_a2a(), CONNECTIONS).await;

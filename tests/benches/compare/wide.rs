@@ -33,15 +33,6 @@ impl Sales for Wide {
         done(GetProductsResponse::new().products(products).cache_scope("public"))
     }
 
-    /// A seller that takes no buys has no feed.
-    async fn create_media_buy(
-        &self,
-        _: CreateMediaBuyRequest,
-        _: &Ctx<Self>,
-    ) -> Reply<CreateMediaBuy> {
-        Err(Error::new(ErrorCode::ProductUnavailable, "everything is sold out"))
-    }
-
     async fn get_media_buy_delivery(
         &self,
         ask: GetMediaBuyDeliveryRequest,
@@ -88,21 +79,19 @@ pub fn delivery(ask: GetMediaBuyDeliveryRequest) -> GetMediaBuyDeliveryResponse 
     GetMediaBuyDeliveryResponse::new(period, rows).currency("EUR")
 }
 
-/// `arguments` are the upstream's URL, the number of accounts, the buyer's public key or `null`, and any
-/// buying modes besides `brief`.
+/// `arguments` are the upstream's URL, the number of accounts, the buyer's public key or `null`, and the store's URL.
 pub async fn serve(port: u16, arguments: &[String]) -> Result<()> {
-    let [upstream, accounts, key, modes @ ..] = arguments else { panic!("too few arguments") };
-    let modes = [&["brief".to_owned()], modes].concat();
+    let [upstream, accounts, key, store] = arguments else { panic!("expected four arguments") };
     let account = |index: usize| (format!("acc_{index}"), format!("token-{index}"));
     let tokens = (0..=accounts.parse().expect("a count")).map(account).collect();
     let products = (0..50).map(|index| Product::from_value(&crate::inputs::product(index)));
     let seller = Wide { tokens, products: products.collect::<Result<_, _>>()? };
-    let mut server = Server::new(seller, ApiKeys::new().key("test-token", Caller::new("buyer")))
+    let keys = ApiKeys::new().key("test-token", Caller::new("buyer"));
+    let mut server = Server::new(seller, keys.key("heavy-token", Caller::new("heavy")))
         .live(upstream, Live::secret("shared"))
         .public_url(format!("http://127.0.0.1:{port}"))
-        .capabilities(serde_json::json!({"media_buy": {"buying_modes": modes}}))
         .limits(Limits::default().without_rates())
-        .store(Store::memory());
+        .store(Store::open(store).await?);
     if let Some(key) = serde_json::from_str::<Option<Jwk>>(key)? {
         server = server.request_signing(RequestSigning::new(Keyring::new().pin("buyer", key)));
     }

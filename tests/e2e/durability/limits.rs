@@ -125,9 +125,31 @@ async fn long_bodies_share_a_budget_that_ordinary_calls_do_not_need() {
 }
 
 #[tokio::test]
+async fn a_body_of_many_values_holds_their_weight_until_its_response() {
+    let upstream = Upstream::start().await;
+    let small = limits(|limits| limits.caller_bytes = 256 << 10);
+    let agent = Seller::default().server(&upstream).limits(small).spawn().await.unwrap();
+    let (buyer, other) = (Buyer::new(agent.url(), "a"), Buyer::new(agent.url(), "b"));
+    // It is 10 KB long, and weighs 160.
+    let dense = |name| {
+        let request = with(&buy(name), json!({ "ext": { "v": vec![0; 5000] } }));
+        rpc("create_media_buy", &request).to_string()
+    };
+    let status = async |buyer: &Buyer, name| buyer.post(dense(name)).send().await.unwrap().status();
+    upstream.pause(true);
+    let crowd = async {
+        upstream.has_orders(1).await;
+        assert_eq!([status(&buyer, "low").await, status(&other, "low").await], [503, 200]);
+        upstream.pause(false);
+    };
+    assert_eq!(tokio::join!(status(&buyer, "plain"), crowd).0, 200);
+    assert_eq!(status(&buyer, "low").await, 200);
+}
+
+#[tokio::test]
 async fn one_callers_unfinished_bodies_have_a_budget_of_their_own() {
     let upstream = Upstream::start().await;
-    let small = limits(|limits| limits.arriving_bytes = 256 << 10);
+    let small = limits(|limits| limits.caller_bytes = 256 << 10);
     let agent = Seller::default().server(&upstream).limits(small).spawn().await.unwrap();
     let short = rpc("get_adcp_capabilities", &json!({})).to_string();
     let long = short.clone() + &" ".repeat(250_000);

@@ -5,6 +5,7 @@ mod buys;
 mod catalog;
 mod changes;
 mod creatives;
+mod kept_catalog;
 mod manual;
 mod money;
 mod overlay;

@@ -95,3 +95,18 @@ fn a_change_to_a_shared_product_leaves_the_catalog_as_it_was() {
     assert_eq!(answer.to_value()["products"][0]["name"], "Another");
     assert_eq!(serde_json::to_value(&catalog[0]).unwrap(), listed);
 }
+
+#[test]
+fn a_shared_product_that_has_been_written_shows_a_later_change() {
+    let listed = adcp_tests::buyer::product("p");
+    let mut product = Shared::<Product>::from_value(&listed).unwrap();
+    for name in ["First", "Second"] {
+        product.name = name.into();
+        let mut copy = product.clone();
+        for _ in 0..3 {
+            assert_eq!(product.to_value()["name"], name);
+        }
+        copy.name = "Copy".into();
+        assert_eq!([&copy.to_value()["name"], &product.to_value()["name"]], ["Copy", name]);
+    }
+}

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::publisher::{Selection, domains, names_domain, texts};
 use super::{Publisher, given_domain, normal_domain, revokes};
-use crate::client::answer::list;
+use crate::wire::members::list;
 use crate::{Error, Result};
 
 /// A publisher's `adagents.json` that lets one agent sell its products.

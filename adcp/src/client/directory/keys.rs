@@ -6,9 +6,10 @@ use url::Url;
 
 use super::{Directory, denied, site};
 use crate::client::send::bare_origin;
+use crate::wire::members::list;
 use crate::{
     Error, Result,
-    client::{Client, answer::list, send::shown},
+    client::{Client, send::shown},
     wire::signing::RemoteKeys,
 };
 

@@ -20,10 +20,8 @@ use url::{Host, Url};
 pub use self::authorization::Authorization;
 pub use self::publisher::{Grant, Publisher};
 pub use self::verdict::{FileVerdict, WellKnown};
-use super::{
-    answer::{list, quote},
-    send::shown,
-};
+use super::{answer::quote, send::shown};
+use crate::wire::members::list;
 use crate::{
     Error, Result,
     mode::Mode,

@@ -5,8 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use adcp_types::{DateTime, json::Value};
 
 use super::{is_domain, normal_domain};
+use crate::wire::members::list;
 use crate::{
-    client::answer::{list, quote},
+    client::answer::quote,
     wire::{canonical_url, signing::Jwks},
 };
 

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::publisher::texts;
 use super::{Directory, MAX_NETWORK_FILE, MAX_REDIRECTS, keys::MAX_BRAND_FILE};
-use crate::client::answer::list;
 use crate::schema::{Issue, MAX_ISSUES, Schemas};
 use crate::wire::destination::MAX_DOCUMENT;
+use crate::wire::members::list;
 use crate::{Error, Result};
 
 const LOCATION: &str = "authoritative_location";

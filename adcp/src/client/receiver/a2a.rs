@@ -5,8 +5,8 @@ use bytes::Bytes;
 use serde_json::json;
 
 use crate::client::a2a::{enveloped, extract, state_of};
-use crate::client::rpc::text;
 use crate::wire::digest::sha256_hex;
+use crate::wire::members::text;
 
 /// The same news in AdCP's envelope, if `body` has A2A's. A2A has no idempotency key, so a repeat is known by its bytes.
 pub(super) fn as_adcp(body: &[u8]) -> Option<Bytes> {

@@ -2,7 +2,8 @@
 
 use super::seller::Seller;
 use crate::types::{
-    GetProductsRequest, Product, Shared, SignalTargetingRulesSelectionMode, TargetingOverlaySupport,
+    GetProductsRequestField, Product, Shared, SignalTargetingRulesSelectionMode,
+    TargetingOverlaySupport,
 };
 
 /// Takes out of a product each promise of targeting that a purchase would be refused for.
@@ -71,8 +72,12 @@ fn has_own_signals(product: &Product) -> bool {
     mode == Some(&SignalTargetingRulesSelectionMode::Fixed)
 }
 
-/// The product with the optional fields that the request's `fields` name, and those that say what is being bought.
-pub(crate) fn project(product: &Product, request: &GetProductsRequest) -> Product {
+/// The product with the optional fields that `fields` name, and those that say what is being bought.
+pub(crate) fn project(
+    product: &Product,
+    fields: &[GetProductsRequestField],
+    needs_support: bool,
+) -> Product {
     let mut shown = Product::new(
         product.product_id.clone(),
         &product.name,
@@ -87,7 +92,7 @@ pub(crate) fn project(product: &Product, request: &GetProductsRequest) -> Produc
     }
     macro_rules! if_named {
         ($($name:ident)*) => {$(
-            if request.fields.iter().flatten().any(|field| field.as_str() == stringify!($name)) {
+            if fields.iter().any(|field| field.as_str() == stringify!($name)) {
                 always!($name);
             }
         )*};
@@ -107,7 +112,7 @@ pub(crate) fn project(product: &Product, request: &GetProductsRequest) -> Produc
         included_signals signal_targeting_options installments product_card product_card_detailed
         enforced_policies trusted_match
     );
-    if request.required_overlay_support.is_some() {
+    if needs_support {
         always!(overlay_support);
     }
     shown

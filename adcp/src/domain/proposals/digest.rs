@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{Context, SHA256};
 
+use crate::domain::derived::Derived;
 use crate::types::json::Doc;
 use crate::types::{PricingOption, Product, Shared, Wire};
 use crate::wire::jcs;
@@ -84,7 +85,8 @@ pub(crate) fn feed_version(products: &[Shared<Product>]) -> Result<String> {
     hash.update(b"[");
     for (index, product) in products.iter().enumerate() {
         hash.update(if index == 0 { b"" } else { b"," });
-        hash.update(&canonical(&product.to_vec(), PASSING)?);
+        let text = || canonical(&Product::to_vec(product), PASSING).map(Into::into);
+        hash.update(&Derived::with(product, |own| own.canonical.try_get(&(), text))?);
     }
     hash.update(b"]");
     Ok(spelt(hash))

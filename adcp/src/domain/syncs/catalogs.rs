@@ -1,6 +1,7 @@
 //! Catalogs, and the selection of their items.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,7 +24,8 @@ pub(crate) struct CatalogDefinition {
 
 /// A catalog's items as JSON text, which takes far less memory than their values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Items(Box<RawValue>);
+#[allow(clippy::redundant_allocation, reason = "moving the text into an `Arc` would copy it")]
+pub(crate) struct Items(Arc<Box<RawValue>>);
 
 impl Items {
     pub fn values(&self) -> Result<Vec<Value>> {
@@ -42,7 +44,7 @@ impl CatalogDefinition {
         let items = catalog.items.as_ref().map(to_raw_value).transpose();
         Ok(CatalogDefinition {
             name: catalog.name.clone(),
-            items: items.map_err(Error::internal)?.map(Items),
+            items: items.map_err(Error::internal)?.map(|text| Items(text.into())),
             from_feed: catalog.url.is_some(),
         })
     }

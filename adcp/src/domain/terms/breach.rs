@@ -12,6 +12,7 @@ use crate::types::{
     BrandRef, DeliveryMetricsViewability, MakegoodRemedy, PerformanceStandard,
     PerformanceStandardMetric as Metric, VendorMetricValue, ViewabilityStandard, Wire,
 };
+use crate::wire::members;
 
 /// The two counts of the billed metric, for one period and measurement window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -175,11 +176,12 @@ struct Rates {
 impl Rates {
     fn read(row: Node<'_>) -> Rates {
         let number = |name| row.get(name).and_then(Node::as_f64);
-        let attested = read::items(row, field!(PackageDelivery.vendor_metric_values));
+        let attested = members::items(row, field!(PackageDelivery.vendor_metric_values));
         Rates {
             attested: attested.filter_map(|value| Wire::read(value).ok()).collect(),
             viewability: read::field(row, field!(PackageDelivery.viewability)).unwrap_or_default(),
-            source: read::text(row, field!(PackageDelivery.measurement_source)).map(Vendor::from),
+            source: members::text(row, field!(PackageDelivery.measurement_source))
+                .map(Vendor::from),
             completion: rate(
                 number(field!(PackageDelivery.completion_rate)),
                 number(field!(PackageDelivery.completed_views)),

@@ -9,6 +9,7 @@ use super::{Terms, read};
 use crate::Result;
 use crate::types::Wire;
 use crate::types::json::{Node, push_pointer};
+use crate::wire::members;
 
 /// One thing that the seller changed, dropped or added.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,10 +97,10 @@ fn packages(carrier: Node<'_>) -> Result<(&'static str, Vec<Bought>)> {
     let purchases = field!(CommercialTerms.purchases);
     let list = carrier.get(purchases).map_or(field!(CreateMediaBuyRequest.packages), |_| purchases);
     let bought = |package| {
-        let product = read::text(package, field!(Package.product_id));
+        let product = members::text(package, field!(Package.product_id));
         Ok((product.map(str::to_owned), Terms::read(package)?))
     };
-    Ok((list, read::items(carrier, list).map(bought).collect::<Result<_>>()?))
+    Ok((list, members::items(carrier, list).map(bought).collect::<Result<_>>()?))
 }
 
 /// The places of a list's items by key, each to be taken once.

@@ -10,6 +10,7 @@ use super::breach::time_to_finalize;
 use super::{Breach, Counts, Review, Terms, Vendor, decimal, finalized_late, read, review};
 use crate::types::json::Node;
 use crate::types::{PerformanceStandardMetric, PricingModel, VendorMetricValue, Wire};
+use crate::wire::members;
 
 /// The fewest impressions on which a rate or a variance is judged before the flight has ended.
 const SAMPLE: f64 = 1000.0;
@@ -89,7 +90,7 @@ impl Guarantee {
     }
 
     fn figures(&self, row: Node<'_>) -> Figures {
-        let published = read::text(row, field!(PackageDelivery.finalized_at));
+        let published = members::text(row, field!(PackageDelivery.finalized_at));
         Figures {
             impressions: row.get(field!(PackageDelivery.impressions)).and_then(Node::as_f64),
             measurable: row.get(field!(PackageDelivery.viewability)).and_then(|own| {
@@ -103,19 +104,20 @@ impl Guarantee {
 
     fn counts(&self, row: Node<'_>) -> Option<Counts> {
         let billing = self.terms.measurement_terms.billing_measurement.as_ref()?;
-        let window = read::text(row, field!(PackageDelivery.measurement_window));
+        let window = members::text(row, field!(PackageDelivery.measurement_window));
         if billing.measurement_window.as_deref().is_some_and(|billed| Some(billed) != window) {
             return None;
         }
-        let metric =
-            match read::text(row, field!(PackageDelivery.pricing_model)).map(PricingModel::from) {
-                None | Some(PricingModel::Cpm) => field!(PackageDelivery.impressions),
-                Some(PricingModel::Cpc) => field!(PackageDelivery.clicks),
-                Some(PricingModel::Cpcv) => field!(PackageDelivery.completed_views),
-                Some(PricingModel::Cpv) => field!(PackageDelivery.views),
-                Some(_) => return None,
-            };
-        let theirs = read::items(row, field!(PackageDelivery.vendor_metric_values))
+        let metric = match members::text(row, field!(PackageDelivery.pricing_model))
+            .map(PricingModel::from)
+        {
+            None | Some(PricingModel::Cpm) => field!(PackageDelivery.impressions),
+            Some(PricingModel::Cpc) => field!(PackageDelivery.clicks),
+            Some(PricingModel::Cpcv) => field!(PackageDelivery.completed_views),
+            Some(PricingModel::Cpv) => field!(PackageDelivery.views),
+            Some(_) => return None,
+        };
+        let theirs = members::items(row, field!(PackageDelivery.vendor_metric_values))
             .filter_map(|value| VendorMetricValue::read(value).ok())
             .find(|own| {
                 own.metric_id == metric

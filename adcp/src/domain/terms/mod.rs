@@ -41,6 +41,7 @@ use serde_json::{Map, Value};
 use crate::Result;
 use crate::types::json::Node;
 use crate::types::{CancellationPolicy, MeasurementTerms, PerformanceStandard, Product, Wire};
+use crate::wire::members;
 
 /// The terms that a product declares, a buyer proposes or a package confirms.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,8 +66,8 @@ impl Terms {
         let windows = carrier
             .get(field!(Product.reporting_capabilities))
             .into_iter()
-            .flat_map(|own| read::items(own, field!(ReportingCapabilities.measurement_windows)))
-            .filter_map(|window| read::text(window, field!(MeasurementWindow.window_id)));
+            .flat_map(|own| members::items(own, field!(ReportingCapabilities.measurement_windows)))
+            .filter_map(|window| members::text(window, field!(MeasurementWindow.window_id)));
         Ok(Terms {
             performance_standards: read::list(carrier, field!(Product.performance_standards))?,
             measurement_terms: read::field(carrier, field!(Product.measurement_terms))?

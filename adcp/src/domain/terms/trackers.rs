@@ -8,6 +8,7 @@ use crate::types::{
     AssetUnion, BaseSlotAssetType as SlotType, CanonicalFormatKind, DaastTrackingEvent,
     PixelTrackingEvent, UrlAssetRequirementsRole as Role, UrlAssetType, VastTrackingEvent, Wire,
 };
+use crate::wire::members;
 
 /// Whether a format, or a product's format option, has a slot for a measurement tracker.
 ///
@@ -24,7 +25,7 @@ fn option_has_slot(option: Node<'_>) -> bool {
         Some(slots) => slots.items().any(is_tracker_slot),
         // The one kind of format whose default slots include trackers.
         None => {
-            read::text(option, field!(CreativeManifest.format_kind))
+            members::text(option, field!(CreativeManifest.format_kind))
                 == Some(CanonicalFormatKind::NativeInFeed.as_str())
         }
     };
@@ -34,22 +35,22 @@ fn option_has_slot(option: Node<'_>) -> bool {
 }
 
 fn named_format_has_slot(format: Node<'_>) -> bool {
-    let grouped = |group| read::items(group, field!(FormatAssetRepeatableGroup.assets));
-    let mut slots = read::items(format, field!(Format.assets));
+    let grouped = |group| members::items(group, field!(FormatAssetRepeatableGroup.assets));
+    let mut slots = members::items(format, field!(Format.assets));
     slots.any(|slot| is_tracker_slot(slot) || grouped(slot).any(is_tracker_slot))
 }
 
 fn is_tracker_slot(slot: Node<'_>) -> bool {
     let requirements = slot.get(field!(FormatAssetIndividualUrl.requirements));
-    let required = |name| read::text(requirements?, name);
+    let required = |name| members::text(requirements?, name);
     let names = [
         required(field!(UrlAssetRequirements.role)),
-        read::text(slot, field!(FormatAssetIndividualUrl.asset_role)),
-        read::text(slot, field!(FormatAssetIndividualUrl.asset_group_id)),
-        read::text(slot, field!(FormatAssetIndividualUrl.asset_id)),
+        members::text(slot, field!(FormatAssetIndividualUrl.asset_role)),
+        members::text(slot, field!(FormatAssetIndividualUrl.asset_group_id)),
+        members::text(slot, field!(FormatAssetIndividualUrl.asset_id)),
     ];
     let has_role = |role: &Role| names.contains(&Some(role.as_str()));
-    match read::text(slot, field!(BaseSlot.asset_type)).map(SlotType::from) {
+    match members::text(slot, field!(BaseSlot.asset_type)).map(SlotType::from) {
         Some(SlotType::Url) => {
             let roles =
                 [Role::ImpressionTracker, Role::ViewabilityTracker, Role::ThirdPartyTracker];

@@ -44,7 +44,7 @@ async fn serve(engine: Arc<Engine>, request: Request) -> Response {
         Ok(request) => request,
         Err(rejection) => return rejection.respond(None),
     };
-    super::long_request::run(request.body.len(), std::pin::pin!(respond(engine, request))).await
+    super::long_request::run(request.weight, std::pin::pin!(respond(engine, request))).await
 }
 
 async fn respond(engine: Arc<Engine>, request: Admitted) -> Response {

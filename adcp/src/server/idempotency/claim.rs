@@ -177,8 +177,7 @@ impl Claim {
         let store = &call.engine.store;
         if let Some((record, _)) = own(store, &self.key, self.header.holder).await? {
             let end = lease::end();
-            let write = self.claimed(call).due(end).if_version(record.version);
-            if store.commit(vec![write]).await? == Commit::Done {
+            if store.commit(vec![record.postponed(end)]).await? == Commit::Done {
                 call.scope().journal.attempt().lease_end = Some(end);
             }
         }

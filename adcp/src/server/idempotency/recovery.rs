@@ -43,11 +43,10 @@ impl Engine {
             };
             let doc = parsed(input)?;
             let call = Call { engine: self, session: &session, tool, input: doc.root() };
-            let request = self.read_request(tool, call.input)?;
             let mut claim = Claim::new(call, record.key.clone(), header.hash.clone());
             if claim.take_over(call, &record).await? {
                 session.scope.journal.attempt().is_expendable = true;
-                let outcome = self.attempt(call, request, Some(claim), Start::Interrupted).await;
+                let outcome = self.attempt(call, Some(claim), Start::Interrupted).await;
                 outcome.as_ref().err().into_iter().for_each(observe::log_cause);
             }
             Ok(())

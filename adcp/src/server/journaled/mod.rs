@@ -44,12 +44,13 @@ impl Session {
             None => journal.next_name(format!("{} for {}", tool.name, self.scope.account.id)),
         };
         let new = || {
-            let text = match journal.keeps_calls() {
+            let attached = &engine.registry.tools[tool.index];
+            let has_steps = attached.has_steps;
+            let text = match journal.keeps_calls() && (has_steps || !attached.prepares_again()) {
                 true => (engine.registry.reader(tool)?.text)(&request),
                 false => Vec::new(),
             };
             let input = String::from_utf8(text).map_err(Error::internal)?.into();
-            let has_steps = engine.registry.tools[tool.index].has_steps;
             Ok((Target::Handler(Frame { tool: tool.name.to_owned(), input }), has_steps))
         };
         let (call, is_repeat) = Journaled::find(engine, self, name, new)?;
@@ -288,13 +289,6 @@ impl<'a> Journaled<'a> {
         }
         let is_kept = self.is_handler() && self.journal().keeps_calls();
         let answer = if is_kept { stored(&step)? } else { StoredAnswer::Unkept };
-        // Only an undo would run the handler again, so a long request need not be stored a second time.
-        if let Target::Handler(frame) = &mut self.entry.target
-            && !self.entry.has_steps
-            && frame.input.len() > super::body::ORDINARY
-        {
-            frame.input = "".into();
-        }
         self.set(CallState::Done { answer, wrote });
         self.journal().save_outcome().await;
         Ok(step)

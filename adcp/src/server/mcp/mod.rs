@@ -48,7 +48,7 @@ impl Mcp {
             Ok(request) => request,
             Err(rejection) => return rejection.respond(None),
         };
-        super::long_request::run(request.body.len(), std::pin::pin!(self.respond(request))).await
+        super::long_request::run(request.weight, std::pin::pin!(self.respond(request))).await
     }
 
     async fn respond(&self, request: Admitted) -> Response {

@@ -1,5 +1,7 @@
 //! The result of `tools/list`, within the bytes that a model's context can spare.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use crate::schema::Schemas;
@@ -26,16 +28,19 @@ pub(super) fn list(engine: &Engine, tester: bool, is_wrapped: bool) -> Vec<u8> {
         Schemas::pinned().input_schema_without(tool, bytes, &refused, meanings)
     };
     // The shares are the same for every caller, so that no schema's size tells of the controller.
-    let least = |tool, is_explained| outline(tool, 0, is_explained, true).to_string().len();
-    let total =
-        |is_explained| engine.tools(true).map(|tool| least(tool, is_explained)).sum::<usize>();
-    let is_explained = total(true) <= EXPLAINED;
+    let least = |is_explained| {
+        let size = |tool| outline(tool, 0, is_explained, true).to_string().len();
+        engine.tools(true).map(|tool| (tool.index, size(tool))).collect::<HashMap<_, _>>()
+    };
+    let explained = least(true);
+    let is_explained = explained.values().sum::<usize>() <= EXPLAINED;
+    let least = if is_explained { explained } else { least(false) };
     let weight = |tool: &ToolInfo| if BUYING.contains(&tool.name) { 3 } else { 1 };
-    let spare = ALL_INPUT_SCHEMAS.saturating_sub(total(is_explained));
+    let spare = ALL_INPUT_SCHEMAS.saturating_sub(least.values().sum());
     let unit = spare / engine.tools(true).map(weight).sum::<usize>();
 
     let describe = |tool: &'static ToolInfo| {
-        let share = least(tool, is_explained) + (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
+        let share = least[&tool.index] + (unit * weight(tool)).min(ONE_INPUT_SCHEMA);
         let mut input = outline(tool, share, is_explained, is_wrapped);
         let edit = engine.registry.tools[tool.index].wrappers.input_schema.filter(|_| is_wrapped);
         edit.into_iter().for_each(|edit| edit(&mut input));

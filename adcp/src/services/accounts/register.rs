@@ -49,9 +49,14 @@ pub(super) struct State {
 
 impl State {
     pub async fn of(call: Call<'_>) -> Result<Option<State>> {
-        let key = Registered::table(call).key(&call.scope().register_id());
-        call.engine.store.get(&key).await?.as_ref().map(decode).transpose()
+        part(call).await
     }
+}
+
+/// Some members of the record of the call's own account.
+async fn part<T: serde::de::DeserializeOwned>(call: Call<'_>) -> Result<Option<T>> {
+    let key = Registered::table(call).key(&call.scope().register_id());
+    call.engine.store.get(&key).await?.as_ref().map(decode).transpose()
 }
 
 /// How the buyer came by an account.
@@ -104,6 +109,15 @@ impl Registered {
     /// The record of the call's own account.
     pub async fn of(call: Call<'_>) -> Result<Option<Registered>> {
         Registered::table(call).get(&call.scope().register_id()).await
+    }
+
+    /// The governance agent of the call's own account. Every purchase reads this, and skips the rest.
+    pub async fn governance(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
+        #[derive(Deserialize)]
+        struct Governed {
+            governance: Option<GovernanceAgentRegistration>,
+        }
+        Ok(part::<Governed>(call).await?.and_then(|own| own.governance))
     }
 
     /// Resolves the account that is stored as `id` again, unless its key now leads elsewhere.

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::handover;
 use crate::Result;
+use crate::domain::derived::Derived;
 use crate::domain::discovery::configured;
 use crate::domain::proposals::digest::{self, Fingerprints};
 use crate::domain::proposals::routes;
@@ -98,21 +99,23 @@ pub(super) fn compact<'p>(
         field!(CanonicalProduct.ext),
     ];
     let shown: HashSet<&str> = fields.iter().map(ProductField::as_str).chain(always).collect();
-    let mut all = Vec::new();
-    for product in products {
+    let compact = |product: &Shared<Product>| {
         let mut product = product.clone();
         keep_other_terms(&mut product)?;
         // The compact form is stricter at every depth, so its schema says what can stay.
         let (release, schema) = (compat::current(), "core/canonical-product.json");
-        all.extend(if fields.is_empty() {
-            release.trimmed_as(schema, &*product)?
-        } else {
-            let mut json = product.to_value();
-            if let Some(json) = json.as_object_mut() {
-                json.retain(|name, _| shown.contains(name.as_str()));
-            }
-            release.trimmed_as(schema, &json)?
-        });
+        if fields.is_empty() {
+            return release.trimmed_as(schema, &*product);
+        }
+        let mut json = Product::to_value(&product);
+        if let Some(json) = json.as_object_mut() {
+            json.retain(|name, _| shown.contains(name.as_str()));
+        }
+        release.trimmed_as(schema, &json)
+    };
+    let (asked, mut all) = (fields.to_vec(), Vec::new());
+    for product in products {
+        all.extend(Derived::with(product, |own| own.compact.try_get(&asked, || compact(product)))?);
     }
     Ok(all)
 }

@@ -114,8 +114,8 @@ impl<'a> Catalog<'a> {
         let Some(index) = self.index else { return Ok(false) };
         let mut recall = |wanted: &mut HashSet<&ProductId>| {
             wanted.retain(|id| {
-                let known = (!self.fresh).then(|| index.get(self.shelf(), id, validity::is_valid));
-                let Some(product) = known.flatten() else { return true };
+                let known = (!self.fresh).then(|| index.get(self.shelf(), id));
+                let Some(product) = known.flatten().filter(validity::is_valid) else { return true };
                 found.insert((*id).clone(), Offer::new(product));
                 false
             });

@@ -6,6 +6,7 @@ use super::catalog::{self, next_cursor};
 use super::query::Query;
 use super::selection::{self, Selection};
 use super::validity;
+use crate::domain::derived::Derived;
 use crate::domain::discovery::shown;
 use crate::domain::formats;
 use crate::domain::targeting::requirements;
@@ -69,7 +70,7 @@ impl Service for Discovery {
         selection.keep(&kept, call).await?;
 
         warn(&products, &mut response, call);
-        products.iter_mut().for_each(|product| present(product, &query.request, call));
+        present(&mut products, &query.request, call);
         response.products = Some(products);
         Ok(response)
     }
@@ -176,12 +177,17 @@ fn warn(products: &[Shared<Product>], response: &mut GetProductsResponse, call: 
 }
 
 /// Leaves the fields that the buyer asked for, and that its release has.
-fn present(product: &mut Shared<Product>, request: &GetProductsRequest, call: Call<'_>) {
-    if request.fields.is_some() {
-        *product = shown::project(product, request).into();
-    }
-    let is_too_new = product.overlay_support.is_some() || product.targeting_resolution.is_some();
-    if is_too_new && call.scope().version < Version::new(3, 2) {
-        (product.overlay_support, product.targeting_resolution) = (None, None);
+fn present(products: &mut [Shared<Product>], request: &GetProductsRequest, call: Call<'_>) {
+    let asked = request.fields.clone().map(|own| (own, request.required_overlay_support.is_some()));
+    for product in products {
+        if let Some(asked @ (fields, needs_support)) = &asked {
+            let project = || shown::project(product, fields, *needs_support).into();
+            *product = Derived::with(product, |own| own.projected.get(asked, project));
+        }
+        let is_too_new =
+            product.overlay_support.is_some() || product.targeting_resolution.is_some();
+        if is_too_new && call.scope().version < Version::new(3, 2) {
+            (product.overlay_support, product.targeting_resolution) = (None, None);
+        }
     }
 }

@@ -56,13 +56,11 @@ type Products = HashMap<ProductId, KnownProduct>;
 struct KnownProduct {
     product: Shared<Product>,
     read: Instant,
-    /// Whether the product is known to meet its schema.
-    valid: bool,
 }
 
 impl KnownProduct {
     fn new(product: &Shared<Product>, read: Instant) -> (ProductId, KnownProduct) {
-        (product.product_id.clone(), KnownProduct { product: product.clone(), read, valid: false })
+        (product.product_id.clone(), KnownProduct { product: product.clone(), read })
     }
 
     fn is(&self, product: &Shared<Product>) -> bool {
@@ -75,22 +73,13 @@ impl Index {
         Index { max_age, shelves: Arc::default() }
     }
 
-    /// The product `id`, if it was read recently and `is_valid`, which is asked once.
-    pub fn get(
-        &self,
-        (account, brand): (&str, &Brand),
-        id: &ProductId,
-        is_valid: impl FnOnce(&Product) -> bool,
-    ) -> Option<Shared<Product>> {
+    /// The product `id`, if it was read recently.
+    pub fn get(&self, (account, brand): (&str, &Brand), id: &ProductId) -> Option<Shared<Product>> {
         let mut shelves = self.shelves.lock();
         let shelf = shelves.by_account.get_mut(account)?;
         let entry = shelf.by_brand.get_mut(brand)?.get_mut(id)?;
         shelf.used = Instant::now();
-        if shelf.used.duration_since(entry.read) >= self.max_age {
-            return None;
-        }
-        entry.valid = entry.valid || is_valid(&entry.product);
-        entry.valid.then(|| entry.product.clone())
+        (shelf.used.duration_since(entry.read) < self.max_age).then(|| entry.product.clone())
     }
 
     /// The lock that lets one purchase at a time read a whole catalog again, while the others wait for it.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::query::{self, Query};
 use super::{seller, stored_products, validity};
 use crate::Result;
+use crate::domain::derived::Derived;
 use crate::domain::discovery::seller::Seller;
 use crate::domain::discovery::{configured, filters, prices, refine, shown};
 use crate::domain::offer::Offer;
@@ -193,12 +194,20 @@ impl<'a> Rules<'a> {
         if standards.is_some_and(|standards| !terms::guarantees(self.call, own, standards)) {
             return None;
         }
-        match own.pricing_options.iter().filter(|option| prices::passes(option, filters)).count() {
-            0 => return None,
-            all if all == own.pricing_options.len() => {}
-            _ => product.pricing_options.retain(|option| prices::passes(option, filters)),
+        let passing: Vec<_> =
+            product.pricing_options.iter().map(|option| prices::passes(option, filters)).collect();
+        let with_only_those = || {
+            let (mut copy, mut passes) = (product.clone(), passing.iter());
+            copy.pricing_options.retain(|_| passes.next() == Some(&true));
+            copy
+        };
+        match (passing.contains(&true), passing.contains(&false)) {
+            (false, _) => None,
+            (true, false) => Some(product),
+            (true, true) => {
+                Some(Derived::with(&product, |own| own.priced.get(&passing, with_only_those)))
+            }
         }
-        Some(product)
     }
 
     /// The `filtered` product as it is offered for some targeting, if it can run it.

@@ -5,17 +5,21 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::domain::derived::Derived;
 use crate::schema::{Schema, Schemas};
 use crate::types::json::{Doc, Node};
-use crate::types::{ErrorCode, ErrorInfo, ErrorInfoSource, Product, Recovery, Wire};
+use crate::types::{ErrorCode, ErrorInfo, ErrorInfoSource, Product, Recovery, Shared, Wire};
 
 static SCHEMA: LazyLock<Option<Schema>> =
     LazyLock::new(|| Schemas::pinned().get("core/product.json").ok());
 
 /// Whether a product meets its schema. The log says why one does not.
-pub(super) fn is_valid(product: &Product) -> bool {
-    let text = product.to_vec();
-    Doc::parse_written(&text).is_ok_and(|doc| is_valid_json(doc.root()))
+pub(super) fn is_valid(product: &Shared<Product>) -> bool {
+    let check = || {
+        let text = Product::to_vec(product);
+        Doc::parse_written(&text).is_ok_and(|doc| is_valid_json(doc.root()))
+    };
+    Derived::with(product, |own| *own.is_valid.get_or_init(check))
 }
 
 fn is_valid_json(product: Node<'_>) -> bool {

@@ -120,7 +120,7 @@ pub(crate) fn share(call: Call<'_>, agent: &GovernanceAgentRegistration) -> Resu
 
 /// The agent that the caller registered for the account, or else the one that another caller did, or else the brand's.
 async fn agent_of(call: Call<'_>) -> Result<Option<GovernanceAgentRegistration>> {
-    let mut agent = Registered::of(call).await?.and_then(|account| account.governance);
+    let mut agent = Registered::governance(call).await?;
     if let (None, Some(table)) = (&agent, last_registered(call)) {
         agent = table.get(LAST).await?;
     }

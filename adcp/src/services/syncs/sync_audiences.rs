@@ -14,6 +14,7 @@ impl Service for SyncAudiencesService {
     type Tool = SyncAudiences;
     type Prepared = Asked<AudienceDefinition>;
     type Outcome = SyncAudiencesSuccess;
+    const PREPARES_AGAIN: bool = true;
 
     async fn prepare(request: &mut SyncAudiencesRequest, _: Call<'_>) -> Result<Self::Prepared> {
         let audiences = request.audiences.as_deref();

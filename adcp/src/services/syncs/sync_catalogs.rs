@@ -14,13 +14,10 @@ use crate::{Error, Result};
 
 pub(super) struct SyncCatalogsService;
 
-/// A catalog may be very long, so this is not stored. A later attempt makes it again from the request.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Prepared {
-    #[serde(skip)]
-    asked: Option<Asked<CatalogDefinition>>,
+    asked: Asked<CatalogDefinition>,
     /// The ids that the request is limited to.
-    #[serde(skip)]
     only: Option<HashSet<String>>,
 }
 
@@ -28,6 +25,7 @@ impl Service for SyncCatalogsService {
     type Tool = SyncCatalogs;
     type Prepared = Prepared;
     type Outcome = SyncCatalogsSuccess;
+    const PREPARES_AGAIN: bool = true;
 
     async fn prepare(request: &mut SyncCatalogsRequest, _: Call<'_>) -> Result<Prepared> {
         let ids = request.catalogs.as_deref().map(|all| all.iter().map(id_of));
@@ -36,8 +34,7 @@ impl Service for SyncCatalogsService {
             let message = "this would delete the catalogs that `catalog_ids` is to leave alone";
             return Err(Error::invalid(pointer!(SyncCatalogsRequest.delete_missing), message));
         }
-        let (asked, only) = limit_to_ids(request)?;
-        Ok(Prepared { asked: Some(asked), only })
+        limit_to_ids(request)
     }
 
     async fn finish(
@@ -45,10 +42,7 @@ impl Service for SyncCatalogsService {
         mut synced: SyncCatalogsSuccess,
         call: Call<'_>,
     ) -> Result<SyncCatalogsSuccess> {
-        let (asked, only) = match prepared.asked {
-            Some(asked) => (asked, prepared.only),
-            None => limit_to_ids(&mut call.request::<SyncCatalogs>()?)?,
-        };
+        let Prepared { asked, only } = prepared;
         let only = only.filter(|_| asked.discovery);
         synced.dry_run = synced.dry_run.or(asked.dry_run.then_some(true));
         register::record(call, asked, &mut synced.catalogs).await?;
@@ -56,8 +50,8 @@ impl Service for SyncCatalogsService {
         Ok(synced)
     }
 
-    async fn recover(_: Call<'_>) -> Result<Prepared> {
-        Ok(Prepared::default())
+    async fn recover(call: Call<'_>) -> Result<Prepared> {
+        limit_to_ids(&mut call.request::<SyncCatalogs>()?)
     }
 }
 
@@ -66,9 +60,7 @@ fn id_of(catalog: &Catalog) -> &str {
 }
 
 /// Drops the catalogs that `catalog_ids` leaves out, and gives what is asked of the others, with those ids.
-fn limit_to_ids(
-    request: &mut SyncCatalogsRequest,
-) -> Result<(Asked<CatalogDefinition>, Option<HashSet<String>>)> {
+fn limit_to_ids(request: &mut SyncCatalogsRequest) -> Result<Prepared> {
     let only = request.catalog_ids.clone().map(HashSet::<String>::from_iter);
     if let (Some(catalogs), Some(only)) = (&mut request.catalogs, &only) {
         catalogs.retain(|catalog| only.contains(id_of(catalog)));
@@ -80,5 +72,5 @@ fn limit_to_ids(
     asked.discovery &=
         request.item_availability_updates.is_none() && request.item_availability_queries.is_none();
     asked.dry_run = request.dry_run == Some(true);
-    Ok((asked, only))
+    Ok(Prepared { asked, only })
 }

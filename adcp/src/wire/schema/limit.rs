@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use adcp_types::json::{Doc, Kind, Node};
+use adcp_types::json::{Doc, Kind, Node, fingerprint};
 use serde_json::Value;
 
 use super::SchemaError;
@@ -111,26 +111,36 @@ fn canonical(node: Node<'_>) -> Vec<u8> {
     text
 }
 
+/// A cheap digest that equal values share.
+fn outline(node: Node<'_>) -> u32 {
+    let mixed = |digest: u32| digest.wrapping_mul(0x9E37_79B9).rotate_left(13);
+    let member = |(key, value): (&str, _)| mixed(fingerprint(key.as_bytes()) ^ outline(value));
+    match node.kind() {
+        Kind::Object => node.entries().map(member).fold(0, u32::wrapping_add),
+        Kind::Array => node.items().fold(1, |digest, item| mixed(digest ^ outline(item))),
+        // Adding zero makes -0 the same as 0.
+        Kind::Number => fingerprint(&(node.as_f64().unwrap_or_default() + 0.0).to_le_bytes()),
+        _ => fingerprint(node.as_str().unwrap_or(node.raw()).as_bytes()),
+    }
+}
+
 /// The index of the first item that equals an earlier one.
 fn repeated(array: Node<'_>) -> Option<usize> {
-    const FEW: usize = 12;
-    if array.len() < 2 {
+    const FEW: usize = 24;
+    let mut seen = [0; FEW];
+    let is_new = |(index, item)| {
+        seen[index] = outline(item);
+        !seen[..index].contains(&seen[index])
+    };
+    if array.len() < 2 || (array.len() <= FEW && array.items().enumerate().all(is_new)) {
         return None;
     }
     if array.items().any(|item| item.kind() != Kind::String) {
         let mut seen = HashSet::with_capacity(array.len());
         return array.items().position(|item| !seen.insert(canonical(item)));
     }
-    let mut texts = array.items().filter_map(Node::as_str);
-    if array.len() > FEW {
-        let mut seen = HashSet::with_capacity(array.len());
-        return texts.position(|text| !seen.insert(text));
-    }
-    let mut seen = [""; FEW];
-    texts.enumerate().position(|(index, text)| {
-        seen[index] = text;
-        seen[..index].contains(&text)
-    })
+    let mut seen = HashSet::with_capacity(array.len());
+    array.items().filter_map(Node::as_str).position(|text| !seen.insert(text))
 }
 
 impl Limit {

@@ -1,5 +1,6 @@
 //! Reads as much as can be read of a value that breaks its schema, and makes nothing up.
 
+use super::values::List;
 use super::{Codec, Filled, Out, Reading, Shape};
 use crate::json::{Doc, Node};
 use crate::{Extra, ReadError};
@@ -140,19 +141,18 @@ impl Shape {
 }
 
 /// Reads the items that can be read. A list that would be left empty is not read.
-pub(super) fn fill_list<T: Codec>(
-    list: &mut Vec<T>,
-    node: Node<'_>,
-    reading: &mut Reading,
-) -> Filled {
-    let mut first_fault = None;
+pub(super) fn fill_list(list: &mut dyn List, node: Node<'_>, reading: &mut Reading) -> Filled {
+    let (mut first_fault, mut count) = (None, 0);
     for (index, item) in node.items().enumerate() {
-        if let Some(fault) = fill_item(list.push_mut(T::blank()), index, item, reading) {
-            list.pop();
-            first_fault.get_or_insert(fault);
+        match fill_item(list.add(), index, item, reading) {
+            Some(fault) => {
+                list.keep(count);
+                first_fault.get_or_insert(fault);
+            }
+            None => count += 1,
         }
     }
-    first_fault.filter(|_| list.is_empty()).map_or(Ok(()), Err)
+    first_fault.filter(|_| count == 0).map_or(Ok(()), Err)
 }
 
 fn fill_item(

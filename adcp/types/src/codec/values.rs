@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::object::{close, put_key};
 use super::{Codec, Filled, Out, Reading, text};
 use crate::json::{Kind, Map, Node, Value, write_str};
-use crate::{Nullable, OneOrMany, ReadError, Shared};
+use crate::{Nullable, OneOrMany, ReadError};
 
 fn serialize(out: &mut Out, value: &impl Serialize) {
     serde_json::to_writer(&mut out.json, value)
@@ -93,20 +93,6 @@ impl<T: Codec> Codec for Box<T> {
     }
 }
 
-impl<T: Codec + Clone> Codec for Shared<T> {
-    fn blank() -> Self {
-        T::blank().into()
-    }
-
-    fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
-        T::fill(self, node, reading)
-    }
-
-    fn put(&self, out: &mut Out) {
-        T::put(self, out);
-    }
-}
-
 impl<T: Codec> Codec for Option<T> {
     fn blank() -> Self {
         None
@@ -117,7 +103,13 @@ impl<T: Codec> Codec for Option<T> {
             *self = Some(T::blank());
         }
         match self {
-            Some(value) => value.fill(node, reading).inspect_err(|_| *self = None),
+            Some(value) => match value.fill(node, reading) {
+                Ok(()) => Ok(()),
+                fault => {
+                    *self = None;
+                    fault
+                }
+            },
             None => Ok(()),
         }
     }
@@ -129,8 +121,12 @@ impl<T: Codec> Codec for Option<T> {
         }
     }
 
+    #[allow(
+        clippy::redundant_pattern_matching,
+        reason = "`is_none` would be built once for each type"
+    )]
     fn is_absent(&self) -> bool {
-        self.is_none()
+        matches!(self, None)
     }
 }
 
@@ -172,13 +168,7 @@ impl<T: Codec> Codec for Vec<T> {
 
     fn fill(&mut self, node: Node<'_>, reading: &mut Reading) -> Filled {
         *self = Vec::with_capacity(capacity(node));
-        if let Some(tolerance) = &mut reading.tolerance {
-            tolerance.met_list = true;
-            if node.kind() == Kind::Array {
-                return super::tolerant::fill_list(self, node, reading);
-            }
-        }
-        each_item(node, &mut |item| self.push_mut(T::blank()).fill(item, reading))
+        fill_list(self, node, reading)
     }
 
     fn put(&self, out: &mut Out) {
@@ -197,12 +187,37 @@ fn capacity(node: Node<'_>) -> usize {
     node.len().min(64)
 }
 
-fn each_item(node: Node<'_>, fill: &mut dyn FnMut(Node<'_>) -> Filled) -> Filled {
+/// A list of any type, so that reading one is built only once.
+pub(super) trait List {
+    /// Adds a blank item.
+    fn add(&mut self) -> &mut dyn Codec;
+
+    /// Leaves the first `count` items.
+    fn keep(&mut self, count: usize);
+}
+
+impl<T: Codec> List for Vec<T> {
+    fn add(&mut self) -> &mut dyn Codec {
+        self.push_mut(T::blank())
+    }
+
+    fn keep(&mut self, count: usize) {
+        self.truncate(count);
+    }
+}
+
+fn fill_list(list: &mut dyn List, node: Node<'_>, reading: &mut Reading) -> Filled {
+    if let Some(tolerance) = &mut reading.tolerance {
+        tolerance.met_list = true;
+    }
     if node.kind() != Kind::Array {
         return Err(ReadError::expected("an array", node));
+    } else if reading.tolerance.is_some() {
+        return super::tolerant::fill_list(list, node, reading);
     }
-    let mut items = node.items().enumerate();
-    items.try_for_each(|(index, item)| fill(item).map_err(|error| error.inside(&index.to_string())))
+    node.items().enumerate().try_for_each(|(index, item)| {
+        list.add().fill(item, reading).map_err(|error| error.inside(&index.to_string()))
+    })
 }
 
 impl<T: Codec> Codec for OneOrMany<T> {

@@ -23,6 +23,16 @@ impl Kind {
             Kind::Governance => GOVERNANCE,
         }
     }
+
+    /// The SDK's features for its domains, as they stand between the quotes of a manifest.
+    pub fn feature(self) -> &'static str {
+        match self {
+            Kind::Adapter(Specialism::SignalMarketplace) => "signals",
+            Kind::Adapter(Specialism::SponsoredIntelligence) => "sponsored-intelligence",
+            Kind::Adapter(_) => "media-buy",
+            Kind::Governance => r#"governance", "media-buy"#,
+        }
+    }
 }
 
 impl std::str::FromStr for Kind {

@@ -141,6 +141,7 @@ pub fn files(specialism: Kind, name: &str, sdk: &str) -> Result<Vec<(PathBuf, St
         ("%NAME%", name),
         ("%SPECIALISM%", specialism.as_str()),
         ("%OFFICIAL%", &official),
+        ("%DOMAIN%", specialism.feature()),
         ("%RUST%", env!("CARGO_PKG_RUST_VERSION")),
         // Last, since a path may hold any text.
         ("%SDK%", sdk),
