@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use crate::wire::members::list;
 use adcp_types::{
     ErrorCode, Recovery,
     json::{Doc, Kind, Map, Node, Value},

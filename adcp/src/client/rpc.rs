@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use crate::wire::members::{items, text};
 use adcp_types::json::Node;
 use bytes::Bytes;
 use http::{

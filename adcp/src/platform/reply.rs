@@ -33,6 +33,7 @@ pub fn needs_input<T: Tool>(question: impl Into<String>) -> Reply<T> {
 }
 
 /// An answer, for whichever tool.
+#[allow(clippy::large_enum_variant, reason = "a request has one at a time")]
 pub(crate) enum Step {
     Done(Box<dyn Output>),
     Deferred(Deferred),

@@ -63,6 +63,12 @@ pub async fn a_put_replaces_the_whole_record(one: &Store, other: &Store) {
         assert_eq!(one.get(&key("a")).await.unwrap(), Some(put));
     }
     assert_eq!(one.due("thing", i64::MAX, 9).await.unwrap(), []);
+
+    let long = |seed| Vec::from_iter((0..2_000_000_u32).map(|at| (at % 251 + seed) as u8));
+    done(one, [Write::put(key("b"), long(1)), Write::put(key("c"), long(2))]).await;
+    for (id, seed) in [("b", 1), ("c", 2)] {
+        assert!(other.get(&key(id)).await.unwrap().unwrap().value == long(seed));
+    }
 }
 
 pub async fn a_failed_condition_writes_nothing(one: &Store, other: &Store) {

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 
 use crate::types::json::{Doc, Node};
 use crate::types::{ErrorCode, Wire};
-use crate::wire::members::{items, text};
+use crate::wire::members::items;
 use crate::{Error, Result};
 
 /// A number from the wire as the decimal that its sender wrote: 0.1 is exactly one tenth.

@@ -65,6 +65,7 @@ pub(crate) enum CallState {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "there is one for each call of a handler")]
 pub(crate) enum StoredAnswer {
     /// The JSON text of an output.
     Output(String),

@@ -1,8 +1,12 @@
 //! The statements that read and write records.
 
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::blob::ZeroBlob;
+use rusqlite::{Connection, MAIN_DB, OptionalExtension, Result, Row, ToSql, params};
 
 use crate::store::{Key, Record, Space, Write, sql};
+
+/// A longer value is written into its row in place, since a statement would copy it twice.
+const LONGEST_BOUND: usize = 1 << 20;
 
 fn record(key: Key, row: &Row<'_>) -> Result<Record> {
     let (version, value): (i64, Vec<u8>) = (row.get(0)?, row.get(1)?);
@@ -91,20 +95,31 @@ pub(super) fn commit(db: &Connection, writes: &[Write], now: i64) -> Result<bool
         writes.iter().zip(planned)
     {
         let (kind, scope, id) = (key.kind.as_bytes(), key.scope.as_bytes(), key.id.as_bytes());
-        match (value.as_deref(), row) {
-            (Some(value), None) => db
+        let Some(value) = value.as_deref() else {
+            if let Some(row) = row {
+                db.prepare_cached("DELETE FROM records WHERE row = ?")?.execute([row])?;
+            }
+            continue;
+        };
+        let room =
+            value.len().try_into().ok().filter(|_| value.len() > LONGEST_BOUND).map(ZeroBlob);
+        let bound: &dyn ToSql = room.as_ref().map_or(&value, |room| room);
+        match row {
+            None => db
                 .prepare_cached("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
-                .execute(params![space, id, version, due, expires, kind, scope, value])?,
-            (Some(value), Some(row)) => db
+                .execute(params![space, id, version, due, expires, kind, scope, bound])?,
+            Some(row) => db
                 .prepare_cached(
                     "UPDATE records SET version = ?, due = ?, expires = ?, value = ? WHERE row = ?",
                 )?
-                .execute(params![version, due, expires, value, row])?,
-            (None, Some(row)) => {
-                db.prepare_cached("DELETE FROM records WHERE row = ?")?.execute([row])?
-            }
-            (None, None) => 0,
+                .execute(params![version, due, expires, bound, row])?,
         };
+        if room.is_some() {
+            let row = row.unwrap_or_else(|| db.last_insert_rowid());
+            let mut blob = db.blob_open(MAIN_DB, c"records", c"value", row, false)?;
+            blob.write_at(value, 0)?;
+            blob.close()?;
+        }
     }
     Ok(true)
 }
