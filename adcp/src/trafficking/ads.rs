@@ -6,8 +6,8 @@ use super::ad_server::is_xml;
 use super::{Format, Size};
 use crate::creative::{Assets, Macros, escape, escape_url};
 use crate::types::{
-    AssetUnion, CreativeToSync, DisplayTagAsset, ErrorCode, PixelTrackerAssetMethod,
-    PixelTrackingEvent, UrlAssetType, VastAsset, VastTrackingEvent,
+    AssetUnion, CanonicalFormatKind as Kind, CreativeToSync, DisplayTagAsset, ErrorCode,
+    PixelTrackerAssetMethod, PixelTrackingEvent, UrlAssetType, VastAsset, VastTrackingEvent,
 };
 use crate::{Error, Result};
 
@@ -137,6 +137,47 @@ impl Media {
         }))
     }
 
+    /// The one piece of media that a creative shows. It must be the one that the creative's format was checked against.
+    fn chosen(assets: &Assets<'_>, named: Option<Format>, kind: Option<&Kind>) -> Result<Media> {
+        let (mut images, mut others) = (Vec::new(), Vec::new());
+        for asset in assets.all() {
+            match Media::of(asset, named)? {
+                Some(image @ Media::Image { .. }) => images.push(image),
+                other => others.extend(other),
+            }
+        }
+        let main = assets.get("image_main").map(|own| Media::of(own, named)).transpose()?.flatten();
+        // An image that comes with a video or a tag is its poster or its backup.
+        let mut all = match main {
+            _ if !others.is_empty() => others,
+            Some(main) => vec![main],
+            None => images,
+        };
+        let needed = "a creative needs an image, a tag's markup, a video file or a VAST address";
+        let media = all.pop().ok_or_else(|| unsupported(needed))?;
+        if !all.is_empty() {
+            return Err(unsupported("a creative has one tag or video, or else one main image"));
+        }
+        let is_of_format = matches!(
+            (named, &media),
+            (None, _)
+                | (Some(Format::Image(_)), Media::Image { .. })
+                | (Some(Format::Tag(_)), Media::Tag { .. })
+                | (Some(Format::Video(_)), Media::Video { .. })
+                | (Some(Format::Vast(_)), Media::Vast { .. })
+        );
+        let is_of_kind = matches!(
+            (kind, &media),
+            (None, _)
+                | (Some(Kind::Image), Media::Image { .. })
+                | (Some(Kind::DisplayTag), Media::Tag { .. })
+                | (Some(Kind::VideoHosted), Media::Video { .. })
+                | (Some(Kind::VideoVast), Media::Vast { .. })
+        );
+        let stray = "the creative has a tag or a video that is no part of its format, or lacks one";
+        (is_of_format && is_of_kind).then_some(media).ok_or_else(|| unsupported(stray))
+    }
+
     /// Whether it is a video file or a VAST tag.
     pub fn is_video(&self) -> bool {
         matches!(self, Media::Video { .. } | Media::Vast { .. })
@@ -203,14 +244,7 @@ impl Ad {
         let option = creative.format_option_ref.as_ref().and_then(|own| own.format_option_id());
         let named = option.or(creative.format_id.as_ref().map(|own| &own.id));
         let (named, assets) = (named.and_then(|id| id.parse().ok()), Assets::of(&creative.assets));
-        let mut all = Vec::new();
-        // An image that comes with a video or a tag is its poster or its backup.
-        for asset in assets.get("image_main").into_iter().chain(assets.all()) {
-            all.extend(Media::of(asset, named)?);
-        }
-        let media = all.into_iter().min_by_key(|media| matches!(media, Media::Image { .. }));
-        let needed = "a creative needs an image, a tag's markup, a video file or a VAST address";
-        let media = media.ok_or_else(|| unsupported(needed))?;
+        let media = Media::chosen(&assets, named, creative.format_kind.as_ref())?;
 
         let mut trackers = Vec::new();
         for asset in assets.all() {

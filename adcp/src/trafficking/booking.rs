@@ -123,6 +123,11 @@ pub(super) fn is_cut_short(asked: Timestamp, fitted: Timestamp) -> bool {
     asked.duration_since(fitted).as_hours() > 24
 }
 
+/// Whether two times differ by more than an ad server's rounding.
+pub(super) fn is_another_time(one: Timestamp, other: Timestamp) -> bool {
+    one.duration_since(other).abs().as_mins() > 5
+}
+
 /// The whole impressions that a budget buys. `at` is the package's pointer.
 pub(super) fn goal(budget: Money, cpm: f64, at: &str) -> Result<u64> {
     let goal = impressions_for(budget, cpm);

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::booking::{Booked, Booking, goal, is_cut_short};
+use super::booking::{Booked, Booking, goal, is_another_time, is_cut_short};
 use super::library::Stored;
 use super::{AdServer, LineItem, Order, Plan, Trafficker, label, unless_found};
 use crate::domain::buy::dates;
 use crate::platform::Platform;
 use crate::types::{
     BrandRef, CreateMediaBuyRequest, CreateMediaBuySuccess, DeliveryType, ErrorCode, Package,
-    PricingOption,
+    PlannedDelivery, PricingOption,
 };
 use crate::{Error, Flight, Money, Result};
 
@@ -118,13 +118,16 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
             package.end_time = (has_end || ends_early).then(|| flight.end.into());
             package
         });
-        Ok(CreateMediaBuySuccess::new(
+        let mut made = CreateMediaBuySuccess::new(
             &*booking.id,
             crate::types::DateTime::from(booking.booked_at),
             1,
             packages,
         )
-        .media_buy_status(status))
+        .media_buy_status(status);
+        let asked = cx.order().lines().map(|line| line.flight);
+        made.planned_delivery = other_dates(asked, lines.iter().map(|line| line.plan.flight));
+        Ok(made)
     }
 
     async fn draft(&self, request: &CreateMediaBuyRequest) -> Result<Draft<A::Inventory>> {
@@ -218,4 +221,19 @@ impl<P: Platform<Upstream = A>, A: AdServer> Trafficker<'_, P, A> {
 
 fn name(request: &CreateMediaBuyRequest) -> String {
     label(request.name.as_ref().unwrap_or(&request.brand.domain), 140)
+}
+
+/// The buy's dates in the ad server, if they are not those that were `asked` for.
+fn other_dates(
+    asked: impl Iterator<Item = Flight>,
+    booked: impl Iterator<Item = Flight>,
+) -> Option<Box<PlannedDelivery>> {
+    let span = |one: Flight, other: Flight| Flight {
+        start: one.start.min(other.start),
+        end: one.end.max(other.end),
+    };
+    let (asked, booked) = (asked.reduce(span)?, booked.reduce(span)?);
+    let dates = || Box::new(PlannedDelivery::new().start_time(booked.start).end_time(booked.end));
+    (is_another_time(asked.start, booked.start) || is_another_time(asked.end, booked.end))
+        .then(dates)
 }

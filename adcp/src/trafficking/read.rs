@@ -235,7 +235,7 @@ impl<I> Buy<I> {
                 .paused(is_paused(package) && (own.paused || !self.booking.paused))
                 .canceled(held.state == State::Canceled);
             let differs = |own: Timestamp, buys: Option<Timestamp>| {
-                buys.is_none_or(|buys| own.duration_since(buys).abs().as_mins() > 5)
+                buys.is_none_or(|buys| super::booking::is_another_time(own, buys))
             };
             shown.start_time = (own.has_start || differs(plan.flight.start, start))
                 .then(|| plan.flight.start.into());

@@ -49,3 +49,32 @@ async fn a_creative_can_be_revised_after_its_format_is_taken_off_sale() {
     assert_eq!(row(&buyer, revised).await["action"], "updated");
     assert_eq!(row(&buyer, sized("other", 728, 90)).await["action"], "failed");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_asset_that_no_format_checked_is_never_trafficked() {
+    let video = |seconds: u32| {
+        json!({
+            "asset_type": "video", "url": "https://cdn.example/spot.mp4", "width": 640, "height": 360,
+            "duration_ms": seconds * 1000,
+        })
+    };
+    let mut scripted = image("scripted");
+    scripted["format_option_ref"] =
+        json!({ "scope": "product", "format_option_id": "display_300x250" });
+    scripted["assets"]["extra"] = json!({ "asset_type": "html", "content": "<script>1</script>" });
+    let mut moving = image("moving");
+    moving["assets"]["extra"] = video(30);
+    let longer = json!({
+        "creative_id": "longer", "name": "longer", "format_kind": "video_hosted",
+        "assets": { "alt": video(90), "video_main": video(30) },
+    });
+    for adapter in [REVIVE, AD_MANAGER] {
+        let site = Site::running(adapter);
+        let buyer = Buyer::at(&site);
+        for creative in [&scripted, &moving, &longer] {
+            let row = row(&buyer, creative.clone()).await;
+            assert_eq!(row["errors"][0]["code"], "FORMAT_NOT_SUPPORTED", "{row}");
+        }
+        assert_eq!(buyer.call::<ListCreatives>(json!({})).await.unwrap()["creatives"], json!([]));
+    }
+}

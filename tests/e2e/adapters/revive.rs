@@ -156,6 +156,30 @@ async fn a_real_revive_gets_the_verdicts_that_the_fake_does() {
 }
 
 #[tokio::test]
+async fn a_direct_purchase_states_the_days_that_were_booked() {
+    let site = Site::running(REVIVE);
+    let buyer = Buyer::at(&site);
+    let (order, listed) = (
+        buy([package("homepage", 1000.0, &[])]),
+        buyer.call::<adcp::tools::ListProducts>(json!({})).await.unwrap(),
+    );
+    let purchase = json!({
+        "brand": order["brand"], "feed_version": listed["feed_version"],
+        "purchases": [{ "product_id": "homepage", "pricing_option_id": order["packages"][0]["pricing_option_id"], "budget": 1000 }],
+        "start_time": "2036-07-01T16:00:00Z", "end_time": "2036-07-04T16:00:00Z",
+    });
+    let receipt = buyer.call::<adcp::tools::BuyProducts>(purchase).await.unwrap();
+    let (id, proposal) = (receipt["media_buy_id"].as_str().unwrap(), &receipt["accepted_proposal"]);
+    let terms = &proposal["commercial_terms"];
+    for dated in [terms, &terms["purchases"][0], &buyer.read(id).await] {
+        let days = ["2036-07-02T04:00:00Z", "2036-07-04T03:59:59Z"];
+        assert_eq!([&dated["start_time"], &dated["end_time"]], days);
+    }
+    buyer.change(id, json!({ "paused": true })).await.unwrap();
+    assert_eq!(buyer.read(id).await["accepted_proposal_id"], proposal["proposal_id"]);
+}
+
+#[tokio::test]
 async fn a_flight_is_cut_to_the_whole_days_within_it() {
     let site = Site::running(REVIVE);
     let buyer = Buyer::at(&site);

@@ -109,3 +109,20 @@ async fn a_direct_purchase_states_its_terms_too() {
     let terms = &receipt["accepted_proposal"]["commercial_terms"];
     assert_eq!(each(&terms["change_terms"], "term_id"), term_ids());
 }
+
+#[tokio::test]
+async fn each_term_of_a_coarse_action_is_an_available_action() {
+    let world = World::new().await;
+    for product in &mut world.books.lock().products {
+        product["allowed_actions"] =
+            json!([{"action": "update_packages", "modes": ["self_serve"]}]);
+    }
+    let receipt = world.ok("accept_proposal", acceptance(&held(&world).await)).await;
+    let terms = each(&receipt["accepted_proposal"]["commercial_terms"]["change_terms"], "term_id");
+    assert!(terms.as_array().unwrap().contains(&json!("change_remove_packages")), "{terms}");
+    let available = each(&receipt["available_actions"], "change_term_id");
+    assert!(
+        terms.as_array().unwrap().iter().all(|term| available.as_array().unwrap().contains(term)),
+        "{available}"
+    );
+}

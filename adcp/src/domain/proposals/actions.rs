@@ -1,6 +1,7 @@
 //! Which compact tool carries out each action that a media buy allows.
 
 use super::change_terms;
+use crate::domain::buy::actions::finer;
 use crate::domain::twin::twin;
 use crate::types::{
     CanonicalMediaBuyAction, CanonicalMediaBuyActionControlMediaBuy as Control,
@@ -19,14 +20,18 @@ pub(crate) struct Offered {
     pub creatives: bool,
 }
 
-/// The actions that a coarse one surely covers.
-fn finer(action: &Id) -> &[Id] {
-    match action {
-        Id::UpdateBudget => &[Id::IncreaseBudget, Id::DecreaseBudget, Id::ReallocateBudget],
-        Id::UpdateDates => &[Id::ExtendFlight],
-        Id::SyncCreatives => &[Id::ReplaceCreative, Id::UpdateCreativeAssignments],
-        _ => &[],
-    }
+/// Whether a seller that lists the coarse action over this one surely means it too.
+fn is_sure(action: &Id) -> bool {
+    use Id::*;
+    matches!(
+        action,
+        IncreaseBudget
+            | DecreaseBudget
+            | ReallocateBudget
+            | ExtendFlight
+            | ReplaceCreative
+            | UpdateCreativeAssignments
+    )
 }
 
 /// Each of the `allowed` actions that a tool on offer carries out, in the mode that the seller gave it.
@@ -39,8 +44,14 @@ pub(crate) fn routed<'a>(
 ) -> Vec<CanonicalMediaBuyAction> {
     let allowed: Vec<_> = allowed.into_iter().collect();
     let named = allowed.iter().map(|entry| (&entry.action, *entry));
-    let covered =
-        allowed.iter().flat_map(|entry| finer(&entry.action).iter().map(|own| (own, *entry)));
+    let has_term =
+        |action: &Id| terms.and_then(|terms| change_terms::find(terms, action.as_str())).is_some();
+    let covered = allowed.iter().flat_map(|entry| {
+        let finer = finer(&entry.action).iter();
+        finer
+            .filter(|own| has_term(own) || (is_sure(own) && entry.action != Id::UpdatePackages))
+            .map(|own| (own, *entry))
+    });
     let mut seen = std::collections::HashSet::new();
     let distinct = named.chain(covered).filter(|(action, _)| seen.insert(*action));
     distinct.filter_map(|(action, entry)| route(action, entry, offered, terms)).collect()

@@ -9,8 +9,8 @@ use crate::domain::twin::twin;
 use crate::types::{
     AccountRef, BrandKey, BuyProductsRequest, CanonicalAccountRef, CanonicalPricingOption,
     ChangeTerm, CommercialTerms, CreateMediaBuyRequest, CreateMediaBuySuccess, ErrorCode,
-    PackageRequest, PricingOption, Product, ProductPurchase, ProductPurchaseInput, TotalBudget,
-    Wire,
+    PackageRequest, PricingOption, Product, ProductPurchase, ProductPurchaseInput, StartTiming,
+    TotalBudget, Wire,
 };
 use crate::{Error, Result};
 
@@ -170,14 +170,18 @@ pub(crate) fn as_booked(
             performance_standards = twins(&package.performance_standards)?;
         }
     }
-    let start = start_of(&order.start_time).map_or_else(|| to_second(now), Into::into);
+    // The handler states its plan's dates where they are not those of the order.
+    let planned = made.planned_delivery.as_deref();
+    let timing = planned.and_then(|own| own.start_time.clone());
+    let timing = timing.map_or_else(|| order.start_time.clone(), StartTiming::At);
+    let end = planned.and_then(|own| own.end_time.as_ref()).unwrap_or(&order.end_time);
+    let start = start_of(&timing).map_or_else(|| to_second(now), Into::into);
     for purchase in &mut purchases {
         purchase.start_time.get_or_insert_with(|| start.clone());
-        purchase.end_time.get_or_insert_with(|| order.end_time.clone());
+        purchase.end_time.get_or_insert_with(|| end.clone());
     }
     let brand: BrandKey = twin(&order.brand)?;
-    let start = order.start_time.clone();
-    let mut terms = CommercialTerms::new(brand, purchases, start, order.end_time.clone());
+    let mut terms = CommercialTerms::new(brand, purchases, timing, end.clone());
     carry!(order => terms:
         advertiser_industry, total_budget, daily_budget_cap, frequency_cap, budget_cap_timezone,
         pacing, bidding, invoice_recipient, agency_estimate_number);

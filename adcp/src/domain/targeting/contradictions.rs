@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::fault::{Fault, Refusal};
 use crate::Result;
-use crate::types::{GeoPlaceArea, Targeting};
+use crate::types::{GeoPlaceArea, PostalArea, Targeting};
 
 /// Checks the whole targeting of the package or request at the pointer `at`.
 pub(crate) fn check_consistent(targeting: &Targeting, at: &str) -> Result<()> {
@@ -12,6 +12,25 @@ pub(crate) fn check_consistent(targeting: &Targeting, at: &str) -> Result<()> {
 }
 
 pub(super) fn find(targeting: &Targeting) -> Result<(), Refusal> {
+    macro_rules! apart {
+        ($included:ident, $excluded:ident, $areas:expr) => {
+            let included: HashSet<_> =
+                targeting.$included.iter().flatten().flat_map($areas).collect();
+            if targeting
+                .$excluded
+                .iter()
+                .flatten()
+                .flat_map($areas)
+                .any(|own| included.contains(&own))
+            {
+                return Err((field!(Targeting.$excluded), Fault::BothWays));
+            }
+        };
+    }
+    apart!(geo_countries, geo_countries_exclude, Some);
+    apart!(geo_regions, geo_regions_exclude, Some);
+    apart!(geo_metros, geo_metros_exclude, |own| std::iter::repeat(&own.system).zip(&own.values));
+    apart!(geo_postal_areas, geo_postal_areas_exclude, postal_codes);
     let included = targeting.geo_places.as_deref().unwrap_or_default();
     let excluded = targeting.geo_places_exclude.as_deref().unwrap_or_default();
     labels(included).map_err(|fault| (field!(Targeting.geo_places), fault))?;
@@ -19,6 +38,16 @@ pub(super) fn find(targeting: &Targeting) -> Result<(), Refusal> {
         .and_then(|()| overlap(included, excluded))
         .map_err(|fault| (field!(Targeting.geo_places_exclude), fault))?;
     ages(targeting).map_err(|fault| (field!(Targeting.demographics), fault))
+}
+
+/// Each of an area's codes, after its system as the earlier form spells it, such as `us_zip`.
+fn postal_codes(area: &PostalArea) -> impl Iterator<Item = (String, &String)> {
+    let system = match area {
+        PostalArea::Country(own) => format!("{}_{}", own.country.to_lowercase(), own.system),
+        PostalArea::Legacy(own) => own.system.to_string(),
+        _ => String::new(),
+    };
+    std::iter::repeat(system).zip(area.values().into_iter().flatten())
 }
 
 fn labels(areas: &[GeoPlaceArea]) -> Result<(), Fault> {

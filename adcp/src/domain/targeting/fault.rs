@@ -18,6 +18,8 @@ pub(super) enum Fault {
     UnknownAges,
     /// The range of ages has nobody in it.
     NoAges(&'static str),
+    /// One of the excluded areas is also targeted.
+    BothWays,
     SoldTogether,
     UnknownCollection,
     /// The placement reference at this index is wrong.
@@ -63,6 +65,9 @@ impl Fault {
             }
             Fault::InvalidPlace(index, member, message) => {
                 return Error::invalid(format!("{place}/{index}{member}"), message);
+            }
+            Fault::BothWays => {
+                return Error::invalid(place, "an area is both targeted and excluded");
             }
             Fault::SoldTogether => "the product's placements are sold only together",
             Fault::UnknownCollection => {

@@ -236,6 +236,8 @@ fn targeting_that_contradicts_itself_is_invalid_on_any_product() {
     let excluding = |other| json!({ "geo_places": [towns(json!({}))], "geo_places_exclude": [towns(json!({ "values": ["8"] })), towns(other)] });
     let labelled =
         |id: &str| json!({ "geo_places": [towns(json!({ "value_labels": { id: "Lyon" } }))] });
+    let coded = |system: &str| json!([{ "system": system, "values": ["501"] }]);
+    let zip = json!([{ "country": "US", "system": "zip", "values": ["501"] }]);
     let restricted =
         |min| json!({ "demographics": aged(13, 17, false), "age_restriction": { "min": min } });
     for (targeting, expected) in [
@@ -245,6 +247,24 @@ fn targeting_that_contradicts_itself_is_invalid_on_any_product() {
             "INVALID_REQUEST geo_places_exclude[1].values",
         ),
         (excluding(json!({ "place_type": "county" })), ""),
+        (
+            json!({ "geo_countries": ["US", "CA"], "geo_countries_exclude": ["CA"] }),
+            "INVALID_REQUEST geo_countries_exclude",
+        ),
+        (json!({ "geo_countries": ["US"], "geo_regions_exclude": ["US-NY"] }), ""),
+        (
+            json!({ "geo_regions": ["US-NY"], "geo_regions_exclude": ["US-NY"] }),
+            "INVALID_REQUEST geo_regions_exclude",
+        ),
+        (
+            json!({ "geo_metros": coded("nielsen_dma"), "geo_metros_exclude": coded("nielsen_dma") }),
+            "INVALID_REQUEST geo_metros_exclude",
+        ),
+        (json!({ "geo_metros": coded("nielsen_dma"), "geo_metros_exclude": coded("uk_itl1") }), ""),
+        (
+            json!({ "geo_postal_areas": zip, "geo_postal_areas_exclude": coded("us_zip") }),
+            "INVALID_REQUEST geo_postal_areas_exclude",
+        ),
         (labelled("7"), ""),
         (labelled("8"), "INVALID_REQUEST geo_places[0].value_labels"),
         (json!({ "demographics": aged(40, 40, false) }), ""),

@@ -19,6 +19,7 @@ use crate::domain::flight::Dates;
 use crate::domain::order::Order;
 use crate::domain::reports::Subscription;
 use crate::platform::Step;
+use crate::server::envelope::parsed;
 use crate::server::{Call, Service};
 use crate::services::accounts;
 use crate::services::compact::hooks::{self as proposals, Execution};
@@ -28,7 +29,8 @@ use crate::services::governance::buys::{self as governance, Approval};
 use crate::services::reports::{self, watch};
 use crate::types::tools::CreateMediaBuy;
 use crate::types::{
-    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus, StartTiming,
+    CanceledBy, CreateMediaBuyRequest, CreateMediaBuySuccess, DateTime, MediaBuyStatus,
+    StartTiming, Wire,
 };
 
 const PACKAGES: &str = pointer!(CreateMediaBuyRequest.packages);
@@ -154,7 +156,9 @@ impl Service for Create {
         super::show_actions(call, &buy, &mut made.valid_actions, &mut made.available_actions);
         if let Some(approval) = approval {
             approval.keep(call, buy.id())?;
-            made.planned_delivery.get_or_insert(Box::new(approval.planned_delivery));
+            let approved = approval.planned_delivery.to_vec();
+            let planned = made.planned_delivery.get_or_insert_default();
+            planned.complete(parsed(&approved)?.root(), &[])?;
         }
         if let Some(proposal) = proposal {
             Box::pin(proposal.executed(call, &mut made)).await?;

@@ -1,6 +1,7 @@
 //! Which actions an update asks for, and how far it moves the budgets.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 
 use crate::domain::buy::{BuyRecord, budgets, change};
 use crate::domain::flight::Dates;
@@ -32,7 +33,13 @@ impl BudgetMove {
         let stated = change.total_budget.as_ref().and_then(|total| minor(total.amount));
         let allocation = change.budget_allocation.as_ref().or(buy.state.budget_allocation.as_ref());
         let is_shared = budgets::is_shared(allocation.map(Box::as_ref));
-        let total = stated.unwrap_or(if is_shared { was } else { was + raised - lowered });
+        let removed = updates.iter().filter(|own| own.canceled.is_some()).filter_map(|update| {
+            let was = buy.packages[*places.get(&update.package_id)?].package.budget;
+            minor(update.budget.value().copied().or(was)?)
+        });
+        let added = change.new_packages.iter().flatten().filter_map(|own| minor(own.budget?));
+        let of_packages = was + raised - lowered + added.sum::<i128>() - removed.sum::<i128>();
+        let total = stated.unwrap_or(if is_shared { was } else { of_packages });
         // A fixed total follows its packages, and adding or canceling one is an action of its own.
         let resizes =
             change.new_packages.is_some() || updates.iter().any(|own| own.canceled.is_some());
@@ -55,7 +62,7 @@ pub(super) fn attempted(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Vec<
     let mut actions = Vec::new();
     let mut ask = |asked: bool, action: Action| actions.extend(asked.then_some(action));
     ask(change.name.is_some(), UpdateName);
-    ask(change.canceled.is_some(), Cancel);
+    ask(change.canceled.is_some() || empties(buy, change), Cancel);
     ask(change.budget_allocation.is_some(), UpdateBudgetAllocation);
     ask(!change.frequency_cap.is_absent(), UpdateMediaBuyFrequencyCap);
     ask(change.new_packages.is_some(), AddPackages);
@@ -71,7 +78,7 @@ pub(super) fn attempted(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Vec<
             ask(end.is_some_and(|(new, old)| new < old), ShortenFlight);
             let cap = cap_move(&$part.daily_budget_cap, $was.daily_budget_cap);
             ask(cap == Some(Ordering::Greater), IncreaseBudget);
-            ask(cap.is_some_and(Ordering::is_le), DecreaseBudget);
+            ask(cap == Some(Ordering::Less), DecreaseBudget);
         };
     }
     of_buy_or_package!(change, buy.state, buy.dates());
@@ -104,6 +111,15 @@ pub(super) fn attempted(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> Vec<
     ask(raised > 0 && !reallocates, IncreaseBudget);
     ask(lowered > 0 && !reallocates, DecreaseBudget);
     actions
+}
+
+/// Whether a change cancels every package that is left, which ends the buy's delivery as a cancellation would.
+fn empties(buy: &BuyRecord, change: &UpdateMediaBuyRequest) -> bool {
+    let canceled = change.packages.iter().flatten().filter(|own| own.canceled.is_some());
+    let canceled: HashSet<_> = canceled.map(|own| &own.package_id).collect();
+    !canceled.is_empty()
+        && change.new_packages.is_none()
+        && buy.running().all(|own| canceled.contains(&own.package.package_id))
 }
 
 /// How a change moves a cap, if it names it. No cap is the highest.

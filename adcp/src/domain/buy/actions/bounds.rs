@@ -52,10 +52,7 @@ pub(super) fn check(
             moves.all(|(from, to)| keeps_flight(own, from, to, now))
         }
         Bound::PackageCount(own) => keeps_count(own, buy, change),
-        Bound::EffectiveTiming(own) => {
-            is_between(now, &own.earliest_effective_at, &own.latest_effective_at)
-        }
-        _ => true,
+        _ => is_open(bound, now),
     };
     if is_kept {
         return Ok(());
@@ -68,6 +65,12 @@ pub(super) fn check(
         field!(ChangeTerm.constraints): bound,
     });
     Err(error.details(details).suggestion("Keep within the constraints, or make a separate buy."))
+}
+
+/// Whether `bound` lets its action take effect at this time.
+pub(super) fn is_open(bound: &Bound, now: Timestamp) -> bool {
+    let Bound::EffectiveTiming(own) = bound else { return true };
+    is_between(now, &own.earliest_effective_at, &own.latest_effective_at)
 }
 
 /// The field of `change` that asks for `action`.

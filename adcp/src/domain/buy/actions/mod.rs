@@ -126,6 +126,11 @@ impl Supported {
     pub fn on(&self, buy: &BuyRecord, now: Timestamp) -> Listed {
         let Some(mut available) = granted(buy) else { return self.by_status(buy, now) };
         if buy.actions.is_none() {
+            let rights = rights(buy);
+            available.retain(|entry| {
+                let right = rights.as_ref().and_then(|all| all.get(&entry.action));
+                right.iter().flat_map(Right::bounds).all(|bound| bounds::is_open(bound, now))
+            });
             available.retain_mut(|entry| {
                 let Some(own) = self.mode(&entry.action) else { return false };
                 entry.mode = std::cmp::max_by_key(own, entry.mode.clone(), rank);
@@ -179,7 +184,7 @@ fn granted(buy: &BuyRecord) -> Option<Vec<MediaBuyAvailableAction>> {
         return buy.actions.clone();
     }
     let all = rights(buy)?.all();
-    let held = all.iter().filter(|right| right.holds_in(buy.status()));
+    let held = all.iter().filter(|right| right.holds_for(buy));
     let mut available = held.filter_map(Right::available).collect();
     frequency_caps::narrow(buy, &mut available);
     Some(available)
@@ -247,7 +252,7 @@ fn check_among(
         (Some(entry), _) if entry.mode != Mode::RequiresApproval => return Ok(()),
         (Some(_), _) => Reason::ModeMismatch,
         (None, Some(None)) => Reason::NotSupportedOnProduct,
-        (None, Some(Some(right))) if !right.holds_in(buy.status()) || buy.actions.is_some() => {
+        (None, Some(Some(right))) if !right.holds_for(buy) || buy.actions.is_some() => {
             Reason::WrongStatus
         }
         (None, _) => Reason::NotSupportedOnBuy,

@@ -1,6 +1,7 @@
 //! What the products of a buy allow together, and those rights as a proposal's change terms.
 
 use super::{Supported, bounds, covers, frequency_caps, rank};
+use crate::domain::buy::BuyRecord;
 use crate::domain::buy::status;
 use crate::types::{
     CanonicalMediaBuyActionKind as Kind, ChangeTerm, ChangeTermConstraints,
@@ -57,6 +58,15 @@ impl<'a> Right<'a> {
             entry.allowed_statuses.as_ref().is_none_or(|own| own.contains(status))
         };
         !status::is_terminal(status) && self.entries.iter().all(lists)
+    }
+
+    /// A buy that is paused before it starts keeps its pending status, and may be resumed as a paused one may.
+    pub fn holds_for(&self, buy: &BuyRecord) -> bool {
+        let waits_paused = buy.paused && status::is_pending(buy.status());
+        self.holds_in(buy.status())
+            || (waits_paused
+                && *self.action == Action::Resume
+                && self.holds_in(&MediaBuyStatus::Paused))
     }
 
     /// The action as the most demanding of the products offers it.

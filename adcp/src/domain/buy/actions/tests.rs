@@ -270,3 +270,44 @@ fn change_terms_state_every_right_exactly_or_are_left_out() {
         assert_eq!(terms(&products), None, "{products:?}");
     }
 }
+
+fn granting(actions: Value) -> Value {
+    let mut actions = actions;
+    actions.as_array_mut().unwrap().iter_mut().for_each(|own| own["modes"] = json!(["self_serve"]));
+    json!({ "allowed_actions": actions })
+}
+
+#[test]
+fn a_bound_on_the_total_leaves_out_a_package_that_the_same_change_cancels() {
+    let usd = |amount| json!({ "amount": amount, "currency": "USD" });
+    let product = granting(json!([
+        { "action": "remove_packages" },
+        { "action": "decrease_budget", "constraints": { "kind": "budget", "min_result_amount": usd(750) } },
+        { "action": "increase_budget", "constraints": { "kind": "budget", "max_result_amount": usd(1200) } },
+    ]));
+    let buy = buy(&[product.clone(), product]);
+    for (budget, expected) in [(300, "REQUOTE_REQUIRED packages"), (800, "")] {
+        let packages = json!([{ "package_id": "p0", "canceled": true }, { "package_id": "p1", "budget": budget }]);
+        assert_eq!(verdict(&buy, json!({ "packages": packages })), expected);
+    }
+}
+
+#[test]
+fn stopping_and_resuming_follow_their_own_rights() {
+    let closed =
+        json!({ "kind": "effective_timing", "latest_effective_at": "2030-01-09T00:00:00Z" });
+    let mut buy = buy(&[granting(json!([
+        { "action": "pause" }, { "action": "remove_packages" },
+        { "action": "resume", "allowed_statuses": ["paused"] },
+        { "action": "cancel", "constraints": closed },
+    ]))]);
+    assert_eq!(verdict(&buy, json!({ "paused": true, "daily_budget_cap": null })), "");
+    let emptying = json!({ "packages": [{ "package_id": "p0", "canceled": true }] });
+    assert_eq!(verdict(&buy, emptying), "REQUOTE_REQUIRED canceled");
+    assert!(supported().on(&buy, now()).available.iter().all(|own| own.action != Cancel));
+
+    buy.state.status = crate::types::MediaBuyStatus::PendingCreatives;
+    assert_eq!(verdict(&buy, json!({ "paused": false })), "ACTION_NOT_ALLOWED");
+    buy.paused = true;
+    assert_eq!(verdict(&buy, json!({ "paused": false })), "");
+}
