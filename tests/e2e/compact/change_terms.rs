@@ -114,8 +114,10 @@ async fn a_direct_purchase_states_its_terms_too() {
 async fn each_term_of_a_coarse_action_is_an_available_action() {
     let world = World::new().await;
     for product in &mut world.books.lock().products {
-        product["allowed_actions"] =
-            json!([{"action": "update_packages", "modes": ["self_serve"]}]);
+        product["allowed_actions"] = json!([
+            {"action": "update_packages", "modes": ["self_serve"]},
+            {"action": "decrease_budget", "modes": ["self_serve"], "constraints": {"kind": "budget", "max_delta_percent": 5}},
+        ]);
     }
     let receipt = world.ok("accept_proposal", acceptance(&held(&world).await)).await;
     let terms = each(&receipt["accepted_proposal"]["commercial_terms"]["change_terms"], "term_id");

@@ -116,6 +116,7 @@ impl Supported {
     /// The change terms of a buy of `products`: each action that they allow and the handler can do.
     ///
     /// A list of terms denies each right that it leaves out, so there is none unless it can state them all.
+    /// Nor is there one with no bounds. `available_actions` says as much, and a client of a 3.2 prerelease refuses terms.
     pub fn change_terms(&self, products: &[&Product], currency: &str) -> Option<Vec<ChangeTerm>> {
         let rights = Rights::of(products.iter().copied())?;
         let named = rights.all();
@@ -132,6 +133,6 @@ impl Supported {
                 terms.push(right.term(least, currency)?);
             }
         }
-        Some(terms).filter(|terms| !terms.is_empty())
+        Some(terms).filter(|terms| terms.iter().any(|term| term.constraints.is_some()))
     }
 }

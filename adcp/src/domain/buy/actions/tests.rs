@@ -259,6 +259,7 @@ fn change_terms_state_every_right_exactly_or_are_left_out() {
         json!({ "kind": "effective_timing", "minimum_notice": { "interval": 2, "unit": "hours" } });
     for products in [
         vec![json!({})],
+        vec![json!({ "allowed_actions": [entry("pause")] })],
         vec![narrow, allowing("decrease_budget", percent(6))],
         vec![allowing("decrease_budget", euros)],
         vec![allowing("pause", notice)],
