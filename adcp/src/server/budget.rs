@@ -17,8 +17,8 @@ const SMALL: usize = 16 << 10;
 /// A body of up to this length counts against its caller's own budget, so that uploads never crowd out ordinary calls.
 pub(super) const ORDINARY: usize = 256 << 10;
 
-/// The weight of one JSON value. A parsed value takes as much memory as this many bytes of text do.
-const VALUE: usize = 32;
+/// The weight of one JSON value. A parsed value and its copies take about as much memory as this many bytes of text do.
+const VALUE: usize = 64;
 
 /// Whose budget a body counts against: a caller's, or if none, that of all long bodies.
 type Holder = Option<String>;

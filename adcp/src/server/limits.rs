@@ -15,7 +15,7 @@ pub struct Limits {
     pub body_bytes: usize,
     /// The longest request body without credentials: 256 KiB.
     pub anonymous_body_bytes: usize,
-    /// The weight of all bodies of over 256 KiB that are in progress: 96 MiB. A body weighs its length, or 32 bytes for
+    /// The weight of all bodies of over 256 KiB that are in progress: 96 MiB. A body weighs its length, or 64 bytes for
     /// each of its values if that is more.
     pub buffered_bytes: usize,
     /// The weight of one caller's shorter bodies that are in progress: 32 MiB. Anonymous callers count as one.

@@ -13,13 +13,13 @@ use crate::servers::Lab;
 
 /// The terms of the formula in the manual's page on limits.
 const BASE: usize = 128 << 20;
-const FACTOR: usize = 24;
+const FACTOR: usize = 32;
 
-/// A creative's sync that has `value` in the creative's `ext`.
+/// A buy that has `value` in its package's `context`, which the SDK stores and gives back.
 fn holding(value: &str) -> Input {
-    let input = inputs::creatives(1);
-    let body = input.body.replacen("\"assets\"", &format!(r#""ext":{{"v":{value}}},"assets""#), 1);
-    Input { body, ..input }
+    let input = inputs::buy(1);
+    let context = format!(r#""context":{{"v":{value}}},"budget""#);
+    Input { body: input.body.replacen("\"budget\"", &context, 1), ..input }
 }
 
 fn list(item: &str, count: usize) -> String {
@@ -51,7 +51,7 @@ pub async fn largest_requests(lab: &Lab) {
     let rows = [
         ("A string of 31 MB", holding(&format!("\"{}\"", "x".repeat(31_000_000))), 6),
         ("100,000 audience members", inputs::audience(100_000), 12),
-        ("990,000 numbers", holding(&list(&list("0", 1000), 990)), 6),
+        ("100,000 packages", inputs::buy(100_000), 6),
         ("990,000 nested objects", holding(&list(&nested, 99_000)), 6),
         ("40,000 nested objects, in 256 KB", holding(&list(&nested, 4_000)), 64),
     ];

@@ -33,6 +33,17 @@ impl Sales for Wide {
         done(GetProductsResponse::new().products(products).cache_scope("public"))
     }
 
+    async fn create_media_buy(
+        &self,
+        _: CreateMediaBuyRequest,
+        cx: &Ctx<Self>,
+    ) -> Reply<CreateMediaBuy> {
+        let id = format!("mb_{:x}", fastrand::u64(..));
+        let packages = (0..cx.order().lines().count()).map(|at| Package::new(format!("{id}_{at}")));
+        let made = CreateMediaBuySuccess::new(id.as_str(), DateTime::now(), 1, packages);
+        done(made.media_buy_status(MediaBuyStatus::PendingCreatives))
+    }
+
     async fn get_media_buy_delivery(
         &self,
         ask: GetMediaBuyDeliveryRequest,

@@ -130,7 +130,7 @@ async fn a_body_of_many_values_holds_their_weight_until_its_response() {
     let small = limits(|limits| limits.caller_bytes = 256 << 10);
     let agent = Seller::default().server(&upstream).limits(small).spawn().await.unwrap();
     let (buyer, other) = (Buyer::new(agent.url(), "a"), Buyer::new(agent.url(), "b"));
-    // It is 10 KB long, and weighs 160.
+    // It is 10 KB long, and weighs 320.
     let dense = |name| {
         let request = with(&buy(name), json!({ "ext": { "v": vec![0; 5000] } }));
         rpc("create_media_buy", &request).to_string()
