@@ -164,7 +164,7 @@ async fn a_direct_purchase_states_the_days_that_were_booked() {
         buyer.call::<adcp::tools::ListProducts>(json!({})).await.unwrap(),
     );
     let purchase = json!({
-        "brand": order["brand"], "feed_version": listed["feed_version"],
+        "feed_version": listed["feed_version"],
         "purchases": [{ "product_id": "homepage", "pricing_option_id": order["packages"][0]["pricing_option_id"], "budget": 1000 }],
         "start_time": "2036-07-01T16:00:00Z", "end_time": "2036-07-04T16:00:00Z",
     });
