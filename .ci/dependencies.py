@@ -56,6 +56,7 @@ def unused(package: dict[str, Any]) -> Iterator[str]:
     others = [manifest.parent for manifest in folder.glob("*/Cargo.toml")]
     files = (file for file in folder.rglob("*.rs") if not any(map(file.is_relative_to, others)))
     named = {name for file in files for name in re.findall(r"\b(\w+)::", file.read_text(encoding="utf-8"))}
+    named |= set((package["metadata"] or {}).get("ci", {}).get("for-features", []))
     for dependency in package["dependencies"]:
         if (dependency["rename"] or dependency["name"]).replace("-", "_") not in named:
             yield dependency["name"]

@@ -9,8 +9,6 @@ mod fault;
 mod fit;
 mod limits;
 pub(crate) mod named;
-#[cfg(test)]
-mod rule_tests;
 mod selectors;
 mod slots;
 mod stateful;

@@ -105,3 +105,6 @@ fn warning(fault: &Fault, expected: Value) -> Warning {
     warning.extra.insert(field!(ValidateInputResultViolation.field).into(), fault.field().into());
     warning
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::tests::{image, option, product};
-use super::{fitting, of_product, validation};
+use crate::domain::formats::tests::{image, option, product};
+use crate::domain::formats::{fitting, of_product, validation};
 use crate::types::{CreativeManifest, Product, ValidateInputResultTarget, Wire};
 
 const STATEFUL: &str = "seller_rendered_stateful_display";
