@@ -92,16 +92,19 @@ pub(crate) fn seal(call: Call<'_>, output: &dyn Output) -> Result<Sealed> {
     let mut body = Vec::with_capacity(1024);
     output.write_json(&mut body);
     let own = body.len();
-    let flag = if sandbox { ",\"sandbox\":true" } else { "" };
-    append(
-        &mut body,
-        format_args!("\"status\":\"completed\",\"adcp_version\":\"{version}\"{flag}"),
-    );
     let unwanted = unwanted(call.tool.name);
+    if !unwanted.contains(&"status") {
+        append(&mut body, format_args!("\"status\":\"completed\""));
+    }
+    if !unwanted.contains(&field!(SyncAccountsRequest.adcp_version)) {
+        append(&mut body, format_args!("\"adcp_version\":\"{version}\""));
+    }
+    if sandbox {
+        append(&mut body, format_args!("\"sandbox\":true"));
+    }
     if !touched
-        && unwanted.is_empty()
         && let Ok(doc) = parsed(&body)
-        && RESERVED.iter().all(|member| doc.root().get(member).is_none())
+        && unwanted.iter().chain(&RESERVED).all(|member| doc.root().get(member).is_none())
     {
         return Ok(Sealed::answered(accept(call, doc.root())?.unwrap_or(body)));
     }

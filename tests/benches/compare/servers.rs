@@ -145,7 +145,8 @@ impl Lab {
         let program = std::env::current_exe().expect("this program has a path");
         start(200, |port| {
             let mut capped = with(Command::new("prlimit"), &[&format!("--data={bytes}")]);
-            capped.arg(program);
+            // With an arena for each thread, glibc keeps what each long request has freed.
+            capped.arg(program).env("MALLOC_ARENA_MAX", "1");
             with(capped, &["--serve", "wide", port, &upstream.url(""), "1", "null", &self.sqlite()])
         })
     }
